@@ -271,8 +271,9 @@ class Inputs:
     def _open_openbr(self, path: Path, spec: TableFile, options: ReadOptions, holds_distances: bool) -> OpenedFile:
         """Open a binary score matrix of the OpenBR toolkit, with its mask and its lists of ids if it has them.
 
-        The mask is a second file that marks each score as mated, non-mated or ignored. It is an error if the plan does
-        not set the layout "matrix", or if the file says that it holds distances and the plan states no `direction`.
+        The mask is a second file that marks each score as mated, non-mated or ignored. If the plan names none, a file
+        beside the matrix with the ending .mask is used. It is an error if the plan does not set the layout "matrix", or
+        if the file says that it holds distances and the plan states no `direction`.
         """
         key = options.key
         if options.layout is not LAYOUTS["matrix"]:
@@ -331,7 +332,8 @@ def _parquet_files_under(folder: Path) -> list[Path]:
 
 def _read_options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str | None) -> ReadOptions:
     """Gather what a table's section of the plan, and its layout, say about how to read its files."""
-    layout = LAYOUTS.get(layout_name or getattr(spec, "layout", None) or "")
+    layout_name = layout_name or getattr(spec, "layout", None)
+    layout = LAYOUTS.get(layout_name) if layout_name else None
     text_keys = {name: value for name, value in spec if isinstance(value, str)}
     expected = [*expect, *(value for name, value in text_keys.items() if name not in _KEYS_THAT_NAME_NO_COLUMN)]
     often_blank = [value for name, value in text_keys.items() if name in _KEYS_OF_OFTEN_BLANK_COLUMNS]
@@ -339,8 +341,8 @@ def _read_options(spec: TableFile, key: str, expect: Iterable[str], layout_name:
     if layout is LAYOUTS["matrix"]:
         expected = []  # The header of a matrix holds sample ids.
     elif layout is not None:
-        expected += layout.needs
-        declared_names = layout.columns or spec.columns
+        expected += layout.needs  # The columns that the tool's header must have.
+        declared_names = layout.columns or spec.columns  # A layout has `columns` if the tool writes no header.
     return ReadOptions(
         key=key,
         expected_names=frozenset(map(fold_name, expected)),
@@ -374,7 +376,7 @@ def _open_text(path: Path, options: ReadOptions) -> Container:
     """Open a text file as JSON Lines, Markdown or delimited text, by how it starts."""
     start = unpacked_start(path, _START_BYTES)
     # Only punctuation matters here, so bytes that cannot be decoded are dropped.
-    text = start.decode(encoding_to_recode(start, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
+    text = start.decode(encoding_to_recode(start, declared=None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
     if _JSON_LINES_START.match(text):
         return JsonLinesFile(path, options)
     if text.startswith("[") and text[1:].lstrip().startswith("{"):

@@ -34,10 +34,12 @@ class TableView:
         self.columns: tuple[str, ...] = (*table.columns, *self.added)
         self.name: str = table.name
         self.key: str = table.key
+        """Where the plan names the table, such as `systems.a.comparisons`. Messages quote it."""
         self.layout: Layout | None = table.layout
         self.parts: Sequence[object] = table.parts
         self.rows: int = table.rows
         self.ids_are_positions: bool = table.ids_are_positions
+        """Whether it is a score matrix without ids, so that `probe` and `reference` hold row and column numbers."""
 
     def find(self, name: str) -> str | None:
         """Return the column of that name, regardless of case and spaces, or None."""

@@ -137,14 +137,14 @@ def discover_people(plan: Plan, inputs: Inputs) -> DiscoveredPeople:
         return source_name if anonymous else f"{source_name}, subject {quote_cell(people[SUBJECT][row])}"
 
     key = describing[0].table.key if describing else "subjects"
-    batch = Batch(people.drop(_DATE), place, key, {}, _declared_decimal_mark(plan))
+    batch = Batch(people.drop(_DATE), place, key, decimal=_declared_decimal_mark(plan))
     dates = people[_DATE] if people[_DATE].count() else None
     return DiscoveredPeople(batch, dates, anonymous, gathered.baseline_ids())
 
 
 def baseline_people(plan: Plan, inputs: Inputs) -> pl.Series | None:
     """Return the ids of those who have a row in the baseline periods, or None if the rows have no dates."""
-    gathered = _GatheredPeople(plan, [])
+    gathered = _GatheredPeople(plan, columns=[])
     no_columns: ColumnsBySide = {side: {} for side in SIDES}
     for table in tables_of_people(plan, inputs):
         for frame in _people_in(plan, inputs, table, no_columns, with_dates=True):
@@ -157,7 +157,8 @@ def _is_anonymous(plan: Plan, tables: Sequence[SidedTable]) -> bool:
     nameless = [table for table in tables if not table.namings]
     if not nameless:
         return False
-    if len(nameless) < len(tables) or any(system.searches for system in plan.systems.values()):
+    has_1_to_n_system = any(system.searches for system in plan.systems.values())  # Such a system always names people.
+    if len(nameless) < len(tables) or has_1_to_n_system:
         raise InputError(
             f"{nameless[0].table.name}: these trials name nobody, and the plan's other inputs do. Give "
             f"{nameless[0].table.key} its subject ids, or a plan of its own."
@@ -241,9 +242,10 @@ def _find_dates(plan: Plan, inputs: Inputs, sided: SidedTable, describes_people:
     column is that of `subjects.date`, its absence is an error.
     """
     table = sided.table
-    rule_date = plan.subjects.date if plan.subjects and plan.subjects.path == () else None
+    # A [subjects] section with an empty path lists nobody, so its `date` is a column of the other inputs.
+    subjects_date = plan.subjects.date if plan.subjects and plan.subjects.path == () else None
     monitor_date = plan.monitor.date if plan.monitor else None
-    name = monitor_date or rule_date
+    name = monitor_date or subjects_date
     if name is None:
         return None
     order = date_order_of(plan)
@@ -263,7 +265,7 @@ def _find_dates(plan: Plan, inputs: Inputs, sided: SidedTable, describes_people:
                 return sample_dates.gather(read_sample_owners(plan, inputs).index.positions_in(batch, sample_column))
 
             return _RowDates(sample_column, dates_of_probes)
-    if describes_people and name == rule_date:
+    if describes_people and name == subjects_date:
         table.column(name, "subjects.date")  # This raises the error for an absent column.
     return None
 
@@ -274,7 +276,8 @@ def _people_in(
     """Yield a frame of people for each side of each batch of a table's rows.
 
     A frame has `SUBJECT`, the columns in `described` under the plan's names, and `_DATE` if `with_dates` is true and
-    the rows have dates. A person may occur many times.
+    the rows have dates. A person may occur many times. A table with neither ids nor demographics gives the one person
+    `EVERYONE`.
     """
     id_readers = id_readers_by_side(plan, inputs, sided)
     sides = SIDES[:1] if sided.one_person_per_row else SIDES
@@ -288,7 +291,7 @@ def _people_in(
         yield pl.DataFrame({SUBJECT: [EVERYONE]})
         return
     to_read += sided.labels.columns
-    row_dates = _find_dates(plan, inputs, sided, any(described.values())) if with_dates else None
+    row_dates = _find_dates(plan, inputs, sided, describes_people=any(described.values())) if with_dates else None
     if row_dates:
         to_read.append(row_dates.column)
 
@@ -328,7 +331,7 @@ def _first_distinct_rows(batch: Batch, columns: Sequence[str], rows: Ints) -> In
     """Return the first of `rows` to have each combination of cells in the columns."""
     keys: dict[str, pl.Series | Ints] = {}
     for position, column in enumerate(columns):
-        codes, cells = batch.encoded(column)
+        codes, cells = batch.encoded(column)  # `codes` number the cells if the file does so, and are otherwise None.
         keys[str(position)] = cells if codes is None else codes
     frame = pl.DataFrame(keys)
     if len(rows) < len(batch):
@@ -382,6 +385,7 @@ class _GatheredPeople:
             raise InputError(
                 f"The trial rows describe more people than the limit of {MAX_WHOLE_ROWS:,}. Check the id columns."
             )
+        # The text is copied so that the batches it came from need not stay in memory.
         return rows.with_columns(copied_text(pl.col(pl.String)))
 
     def baseline_ids(self) -> pl.Series | None:
@@ -389,7 +393,8 @@ class _GatheredPeople:
         if self._monitor is None or not self._periods:
             return None
         rows = self.by_table()
-        last_period = sorted(self._periods)[: self._monitor.baseline][-1]
+        baseline_period_count = self._monitor.baseline
+        last_period = sorted(self._periods)[:baseline_period_count][-1]
         return rows[SUBJECT].filter(period_names(rows[_DATE], self._monitor.period) <= last_period)
 
 

@@ -60,12 +60,13 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
         ledger["subjects"] = _subject_table_ledger(rows.records)
         _check_conditions_exist(plan, inputs, rows.records.batch.frame.columns)
         if plan.monitor and any(variable.quantiles for variable in plan.variables.values()):
+            # Only the people of the baseline periods set the edges of quantiles.
             baseline_ids = baseline_people(plan, inputs)
     else:
-        _check_conditions_exist(plan, inputs, ())
+        _check_conditions_exist(plan, inputs, subject_columns=())
         discovered = discover_people(plan, inputs)
         rows = _rows_of_discovered(plan, discovered)
-        anonymous = discovered.anonymous
+        anonymous = discovered.anonymous  # The trials have no subject ids.
         baseline_ids = discovered.baseline_ids
     records = _first_period_only(plan, inputs, rows.records)
     rows = replace(rows, records=records)
@@ -101,12 +102,13 @@ def _read_subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> Demograph
 
     They are needed if the plan sets `subjects.date`, or if it has a [monitor] and someone has several rows.
     """
-    table = inputs.table(spec, "subjects", [column for column, _ in variable_columns(plan)])
+    table = inputs.table(spec, "subjects", expect=[column for column, _ in variable_columns(plan)])
     subject_column = table.column(spec.subject, "subject")
     batch = table.whole()
-    require_column(table, batch, subject_column, "subject")
+    require_column(table, batch, subject_column, key="subject")  # This raises an error if any file lacks the column.
     ids = batch.required_text(subject_column)
     _check_footer(inputs, batch, subject_column, ids)
+    # If one side of the trials has no subject ids, its people get made-up ids, which no subject table can list.
     records = _number_people(batch, normalise_subject_ids(plan, ids), unnamed_people_ids(plan, inputs))
     rows = DemographicRows(records, table)
 
@@ -121,14 +123,17 @@ def _read_subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> Demograph
 
 
 def _check_footer(inputs: Inputs, batch: Batch, subject_column: str, ids: pl.Series) -> None:
-    """Refuse a row of totals at the foot of the subject table, and note a last row that looks like a footnote."""
+    """Refuse a row of totals at the foot of the subject table, and note a last row that looks like a footnote.
+
+    A footnote is suspected if the last id has a space in it, and no id above the last `_FOOTER_ROWS` rows has one.
+    """
     footer_start = max(len(ids) - _FOOTER_ROWS, 0)
     for row in range(footer_start, len(ids)):
         if looks_like_summary(ids[row]) and not _shares_a_group(batch, subject_column, row):
             raise batch.error(row, f"{ids[row]!r} looks like a summary of the rows above, not a person. Remove it.")
     has_space = ids.str.contains(" ")
     unlike_other_ids = has_space[-1] and not has_space[: max(footer_start, 1)].any()
-    if unlike_other_ids and not _shares_a_group(batch, subject_column, -1):
+    if unlike_other_ids and not _shares_a_group(batch, subject_column, row=-1):
         inputs.note("The subject table's last row counts as a person, and looks like a footnote. If so, remove it.")
 
 
@@ -166,7 +171,7 @@ def _rows_of_discovered(plan: Plan, discovered: DiscoveredPeople) -> Demographic
 
 
 def _rows_for_other_variables(plan: Plan, inputs: Inputs, rows: DemographicRows) -> dict[str, DemographicRows]:
-    """Return the rows to read each variable from that the subject table lacks, keyed by the variable's name.
+    """For each variable that the subject table lacks, return the rows to read it from, keyed by the variable's name.
 
     The rows are discovered in the other inputs. An example is a variable that a `subject_pattern` takes from the folder
     of each sample. The result is empty unless the other inputs have all the lacking variables. The caller then looks in
@@ -223,14 +228,14 @@ def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> Pe
 def _subject_table_ledger(records: PersonRecords) -> dict[str, int]:
     """Return what became of the subject table's rows."""
     people = len(np.unique(records.person))
-    return _row_counts(people, len(records.person)) | dict(records.batch.set_aside)
+    return _row_counts(used=people, rows=len(records.person)) | dict(records.batch.set_aside)
 
 
 def _sample_table_ledger(plan: Plan, inputs: Inputs, ids: pl.Series) -> dict[str, int]:
     """Return what became of the sample table's rows, given the ids of the population."""
     owners = read_sample_owners(plan, inputs)
     unknown = int((IdIndex(ids).exact_positions(owners.subjects.drop_nulls()) < 0).sum())
-    return _row_counts(len(owners.subjects) - unknown, owners.rows, unknown) | dict(owners.set_aside)
+    return _row_counts(used=len(owners.subjects) - unknown, rows=owners.rows, unknown=unknown) | dict(owners.set_aside)
 
 
 def _row_counts(used: int, rows: int, unknown: int = 0) -> dict[str, int]:
@@ -271,8 +276,16 @@ def _check_conditions_exist(plan: Plan, inputs: Inputs, subject_columns: Sequenc
             continue
         tables = tables_of_people(plan, inputs)
         locations = (
-            locate_condition(plan, inputs, name, t.table, t.sample_columns, subject_columns, not t.holds_comparisons)
-            for t in tables
+            locate_condition(
+                plan,
+                inputs,
+                name,
+                sided.table,
+                sided.sample_columns,
+                subject_columns,
+                probe_only=not sided.holds_comparisons,
+            )
+            for sided in tables
         )
         if not tables or any(locations):
             continue

@@ -49,11 +49,12 @@ class _PossibleRange(NamedTuple):
     """The words for a value outside the range."""
 
 
+_JUST_ABOVE_ZERO = 1e-9
 _POSSIBLE_RANGES: dict[VariableKind | None, _PossibleRange] = {
     "age": _PossibleRange(0, 125, "below 0 or above 125"),
-    "height": _PossibleRange(1e-9, 280, "0 or less, or above 280"),
-    "weight": _PossibleRange(1e-9, 900, "0 or less, or above 900"),
-    "skin_lightness": _PossibleRange(1e-9, 100, "0 or less, or above 100"),
+    "height": _PossibleRange(_JUST_ABOVE_ZERO, 280, "0 or less, or above 280"),
+    "weight": _PossibleRange(_JUST_ABOVE_ZERO, 900, "0 or less, or above 900"),
+    "skin_lightness": _PossibleRange(_JUST_ABOVE_ZERO, 100, "0 or less, or above 100"),
 }
 
 
@@ -67,7 +68,7 @@ class DemographicRows:
     already have the plan's names."""
 
     def find(self, name: str) -> str | None:
-        """Return the column that the plan calls `name`, or None."""
+        """Return the column that the plan calls `name`, or None. Without a subject table, `name` is taken on trust."""
         if self.subject_table is None:
             return name
         column = self.subject_table.find(name)
@@ -142,7 +143,10 @@ class VariableReader:
         return records.one_value_each(values, name)
 
     def _grouping_by_label(self, name: str, records: PersonRecords, column: str) -> Grouping:
-        """Return the grouping of a variable that has no bins, so that each distinct label is a group."""
+        """Return the grouping of a variable that has no bins, so that each distinct label is a group.
+
+        If all the labels are numbers and the variable is a measurement, such as age, the grouping keeps those too.
+        """
         variable = self.plan.variables[name]
         missing = self._missing_values(variable)
         text = records.batch.text(column)
@@ -155,7 +159,8 @@ class VariableReader:
         labels = self._one_value_each(name, records, row_labels)
 
         numbers = labels.cast(pl.Float64, strict=False)
-        if numbers.null_count() != labels.null_count():
+        some_label_is_no_number = numbers.null_count() != labels.null_count()
+        if some_label_is_no_number:
             return categorical(name, labels)
         count = labels.drop_nulls().n_unique()
         if count > _MAX_NUMERIC_CODES:
@@ -166,9 +171,8 @@ class VariableReader:
         kind = variable.kind_of(name)
         if kind not in _POSSIBLE_RANGES:
             return categorical(name, labels)
-        # The labels are measurements, so the grouping also keeps them as numbers.
         values = numbers.to_numpy()
-        self._note_impossible(name, kind, values[:, None], np.arange(len(values)))
+        self._note_impossible(name, kind, readings=values[:, None], person=np.arange(len(values)))
         return categorical(name, labels, np.where(np.isinf(values), np.nan, values))
 
     def _measurements(self, name: str, records: PersonRecords, columns: Sequence[str]) -> Floats:
@@ -211,7 +215,7 @@ class VariableReader:
         else:
             captures = self._captures_in_sample_table(name, variable.capture_date, records.ids)
         ages = _ages_at_first_capture(records, name, dates[0], captures).to_numpy()
-        self._note_impossible(name, "age", ages[:, None], np.arange(len(ages)))
+        self._note_impossible(name, kind="age", readings=ages[:, None], person=np.arange(len(ages)))
         return ages
 
     def _captures_in_sample_table(self, name: str, date_name: str, ids: pl.Series) -> pl.DataFrame:

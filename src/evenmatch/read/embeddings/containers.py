@@ -61,7 +61,7 @@ def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) 
     arrays = {label: array for label, array in everything.items() if array is not None}
     pickled = [label for label in everything if label not in arrays]
     if kind == "npy":
-        return StoredVectors(arrays[""])
+        return StoredVectors(arrays[""])  # Its one array has no name.
     numeric = {label: array for label, array in arrays.items() if array.dtype.kind in "fiu" and array.size > 1}
     matrices = [label for label, array in numeric.items() if array.size > max(array.shape)]
     if wanted is None and not matrices and len(numeric) > 1:

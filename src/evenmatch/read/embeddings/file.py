@@ -53,7 +53,7 @@ class VectorFile:
     def __init__(self, path: Path, load: Callable[[], StoredVectors]) -> None:
         self.path = path
         self._load = load
-        self._stamp = FileStamp.of(path)
+        self._stamp = FileStamp.of(path)  # The file's size and time now, by which a later change is noticed.
         self._order: Ints | None = None
         self._matrix: Floats | None = None
         self._lock = threading.Lock()
@@ -153,13 +153,13 @@ def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFil
     file = VectorFile(path, loader.load)
     stored = loader.load()
     inner_table = loader.table
-    if stored.descriptions.width:
+    if stored.descriptions.width:  # The file has arrays that describe the vectors, such as their subjects.
         inner_table = InputTable(
             str(path), [OpenedFile(InMemoryFrame(str(path), stored.descriptions))], ReadOptions(key)
         )
 
     if spec.samples:
-        table = inputs.table(spec.samples, f"{key}.samples", _expected_columns(spec))
+        table = inputs.table(spec.samples, f"{key}.samples", expect=_expected_columns(spec))
         order = _vector_order(inner_table, table, spec, stored.keyed_by_sample, key) if inner_table else None
         file.keep(stored, order)
         return file, table
@@ -170,7 +170,7 @@ def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFil
             f"{path}: this file does not say whose vectors it holds.{unread} Add {key}.samples, a table with a row "
             f"for each vector and a column {spec.subject!r}."
         )
-    file.keep(stored, None)
+    file.keep(stored, order=None)
     return file, inner_table
 
 

@@ -139,7 +139,8 @@ def _split_by_overlap(side: range, other_side: range, subjects: Ints) -> tuple[r
 def _halves(side: range, subjects: Ints) -> tuple[range, range]:
     """Return a side split in two, at the first sample of the person in its middle.
 
-    If that sample is in the first quarter of the side, the split is at the middle itself.
+    If that sample is in the first quarter of the side, the halves would be too unequal, so the split is at the middle
+    itself.
     """
     side_subjects = subjects[as_slice(side)]
     middle = len(side) // 2

@@ -79,16 +79,23 @@ def _tiled_source(reader: "_TileReader", regions: list[MatrixTile], name: str) -
     parts = []
     for region in regions:
         parts += [tile for tile in tiles(region, reader.tiling.side) if tile.pairs]
-    return _source(reader, reader.samples, parts, name, sum(region.pairs for region in regions))
+    return _source(reader, reader.samples, parts, name, rows=sum(region.pairs for region in regions))
 
 
 def _source(
     reader: Reader[_BatchType], samples: VectorSamples, parts: Sequence[object], name: str, rows: int | None
 ) -> Source[_BatchType]:
-    """Return a `Source` of the reader and parts, which declares the conditions that these samples have."""
+    """Return a `Source` that declares these samples' conditions. `rows` is the number of trials, or None if unknown."""
     conditions = samples.conditions
-    levels = level_order(conditions.levels)
-    return Source(reader, parts, name, rows, conditions.baseline, levels, conditions.subject_conditions)
+    return Source(
+        reader=reader,
+        parts=parts,
+        name=name,
+        rows=rows,
+        baseline=conditions.baseline,
+        conditions=level_order(conditions.levels),
+        subject_conditions=conditions.subject_conditions,
+    )
 
 
 def mated_only(source: Source[Trials | Block]) -> Source[Trials] | None:
@@ -101,7 +108,8 @@ def mated_only(source: Source[Trials | Block]) -> Source[Trials] | None:
         return None
     subjects = reader.samples.subjects
     parts = [tile for tile in source.parts if isinstance(tile, MatrixTile) and _may_have_mates(tile, subjects)]
-    return _source(_MatedReader(replace(reader, skip_non_mated_pieces=True)), reader.samples, parts, source.name, None)
+    mated_reader = _MatedReader(replace(reader, skip_non_mated_pieces=True))
+    return _source(mated_reader, reader.samples, parts, source.name, rows=None)
 
 
 def _may_have_mates(tile: MatrixTile, subjects: Ints) -> bool:
@@ -145,6 +153,7 @@ def _trials_of_pairs(
     mated_rows = np.flatnonzero(kind == MATED)
     first, second = probe[mated_rows], reference[mated_rows]
     other_instance = samples.instances[first] != samples.instances[second]
+    # Two entries have equal `identities` only if they are one sample, listed twice. An unknown session is -1.
     same_sample = ~other_instance & (samples.identities[first] == samples.identities[second])
     sessions = samples.sessions[first]
     same_session = ~other_instance & ~same_sample & (sessions >= 0) & (sessions == samples.sessions[second])
@@ -239,7 +248,9 @@ class _TileReader:
         probe = np.concatenate([pairs.probe for pairs in pending])
         reference = np.concatenate([pairs.reference for pairs in pending])
         score = np.concatenate([pairs.score for pairs in pending]).astype(np.float64)
-        return _trials_of_pairs(self.samples, _ScoredPairs(probe, reference, score), self.by_reference, Counter())
+        return _trials_of_pairs(
+            self.samples, _ScoredPairs(probe, reference, score), self.by_reference, set_aside=Counter()
+        )
 
 
 def _within(part: range, whole: range) -> slice:
@@ -267,7 +278,8 @@ def listed_pairs(
 
     `by_reference` says whose label picks a threshold, and `key` is the plan's key of the embeddings.
     """
-    ids, excluded_ids = vectors.sample_ids, vectors.excluded_ids
+    ids = vectors.sample_ids
+    excluded_ids = vectors.excluded_ids  # The samples whose subject is not in the subject table.
     if spec.layout == "lfw":
         # The list has neither the folder nor the ending of an image's file.
         ids = ids.str.replace(_LFW_IMAGE_PATH, "$1")
@@ -284,7 +296,7 @@ def listed_pairs(
     table = open_trials(inputs, spec, f"{key}.pairs")
     probe_column = table.column(spec.probe, "probe")
     reference_column = table.column(spec.reference, "reference")
-    labels = KindLabels.find(table, table.find("mated"), [probe_column, reference_column])
+    labels = KindLabels.find(table, mated_column=table.find("mated"), used=[probe_column, reference_column])
     # The last entry takes the position -1, of an unknown id.
     is_probe = np.zeros(len(index) + 1, np.bool_)
     if vectors.condition_reader.monitor:
@@ -347,6 +359,7 @@ class _PairListReader:
         """Return the score of each pair of samples, or NaN if either is a failed template."""
         scorer = self.samples.scorer
         scores = np.full(len(probe), np.nan)
+        # The length of a failed template's vector is NaN.
         usable = np.flatnonzero(~np.isnan(scorer.lengths[probe] + scorer.lengths[reference]))
         step = max(1, _VALUES_SCORED_AT_ONCE // scorer.file.matrix().shape[1])
         for start in range(0, len(usable), step):

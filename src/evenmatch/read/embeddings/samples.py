@@ -12,8 +12,6 @@ gallery, depend on their order, which therefore must not depend on the file's.
 - `has_sides` is false where the trials are unordered pairs, so that neither sample is the probe.
 - If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
   the *baseline*.
-- A `SidedTable` is an input table together with its `namings`, which say in which column and how each side identifies
-  its people. A table of samples has the same naming on both sides, probe and reference.
 """
 
 from collections.abc import Mapping
@@ -80,11 +78,12 @@ class SampleConditions:
         # References may have been enrolled long before monitoring began, so their dates must not make periods.
         rows = np.flatnonzero(is_probe) if reader.monitor else np.arange(len(batch))
         fitted = reader.with_date_order_of(batch).fitted(
-            lambda: [IdentifiedRows(batch.take(rows), subjects[rows], subjects[rows])]
+            lambda: [IdentifiedRows(batch.take(rows), probe=subjects[rows], reference=subjects[rows])]
         )
-        levels = fitted.levels_of(IdentifiedRows(batch, subjects, subjects))
+        levels = fitted.levels_of(IdentifiedRows(batch, probe=subjects, reference=subjects))
         rules: dict[str, PairRule] = dict.fromkeys(levels, "probe" if has_sides else "shared")
         for column in reader.located:
+            # A continuous condition also has a second form, cut at its deciles, which follows the same rule.
             for name in (column.name, bands_of(column.name)):
                 if name in levels:
                     rules[name] = _pair_rule(column, has_sides)
@@ -237,7 +236,11 @@ def embeddings_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
 
 
 def open_vector_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
-    """Return the table that has a row for each of a system's vectors, with how it names people."""
+    """Return the table that has a row for each of a system's vectors, with how it names people.
+
+    A `Naming` is a column and a `Route` from it to the person: the column holds subject ids, or it holds sample ids for
+    a pattern or the [samples] table to resolve. The result has the same naming for the probe and the reference.
+    """
     spec, key = embeddings_of(plan, system)
     _, table = open_vectors(spec, inputs, key)
     pattern = spec.subject_pattern
@@ -253,7 +256,8 @@ def open_vector_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
         naming = Naming(table.column(spec.sample, f"{key}.sample"), route, pattern)
     sample_column = table.find(spec.sample)
     sample_columns: dict[Side, str] = {"probe": sample_column} if sample_column else {}
-    sided = SidedTable.of_one_person(with_pattern_columns(table, pattern, {"": naming.column}), naming)
+    no_prefix = ""  # The pattern's other named groups become columns, under their own names.
+    sided = SidedTable.of_one_person(with_pattern_columns(table, pattern, {no_prefix: naming.column}), naming)
     return replace(sided, sample_columns=sample_columns)
 
 
@@ -288,7 +292,13 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
 
     rows = frame["row"].to_numpy().astype(np.intp)
     samples = VectorSamples(
-        scorer=Scorer(file, spec.metric, rows, lengths[rows], Float32Ties.of_system(plan, system, spec.direction)),
+        scorer=Scorer(
+            file=file,
+            metric=spec.metric,
+            file_rows=rows,
+            lengths=lengths[rows],
+            ties=Float32Ties.of_system(plan, system, spec.direction),
+        ),
         subjects=frame["subject"].to_numpy().astype(np.intp),
         is_reference=frame["is_reference"].to_numpy(),
         sessions=frame["session"].to_numpy(),
@@ -296,7 +306,14 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
         labels=frame["label"].to_numpy() if "label" in frame.columns else None,
         instances=frame["instance"].to_numpy(),
     )
-    return SystemVectors(samples, frame["sample"], batch.take(rows), condition_reader, excluded_ids, batch.set_aside)
+    return SystemVectors(
+        samples=samples,
+        sample_ids=frame["sample"],
+        rows=batch.take(rows),
+        condition_reader=condition_reader,
+        excluded_ids=excluded_ids,
+        set_aside=batch.set_aside,
+    )
 
 
 def _read_table(
@@ -329,14 +346,15 @@ def _read_table(
         rows.required_text(role_column)  # This raises the error for a blank cell.
         is_reference = rows.choice(role_column, _ROLE_OF_WORD, "probe or reference") == _REFERENCE
     if sample_column and spec.pairs is not None:
-        rows.required_text(sample_column)
+        rows.required_text(sample_column)  # A list of pairs needs every sample's id, so a blank is an error.
 
     blank = pl.lit(None, pl.String)
     instances: pl.Series | pl.Expr = blank
     if table_instance_columns:
         instances = instance_names(rows, table_instance_columns)
     elif spec.instance is None and sample_column:
-        in_sample_table = PairInstances.from_sample_table(plan, inputs, sample_column, sample_column)
+        # This reader is made for pairs of samples. Here it gets the one column on both sides, and one side is read.
+        in_sample_table = PairInstances.from_sample_table(plan, inputs, probe=sample_column, reference=sample_column)
         if in_sample_table:
             instances = in_sample_table.names(rows, "probe")
     frame = pl.DataFrame({"subject": subjects, "is_reference": is_reference}).with_columns(
@@ -348,6 +366,7 @@ def _read_table(
     _refuse_partly_known_instances(frame, rows)
 
     if system_labels is not None:
+        # Only the samples of known people, in the role whose label picks the threshold, need a label.
         needed = subjects >= 0
         if role_column is not None:
             needed &= is_reference == system_labels.by_reference
@@ -360,7 +379,8 @@ def _refuse_summary_row(plan: Plan, rows: Batch, id_column: str) -> None:
     ids_from_last = rows.text(id_column).reverse()
     if plan.subjects and plan.subjects.path:
         return
-    if ids_from_last.is_unique().head(1).any() and looks_like_summary(ids_from_last[0] or ""):
+    last_id_occurs_once = ids_from_last.is_unique().head(1).any()
+    if last_id_occurs_once and looks_like_summary(ids_from_last[0] or ""):
         raise rows.error(
             len(rows) - 1, f"{ids_from_last[0]!r} sums up the rows above, and is nobody's vector. Remove the row."
         )

@@ -55,7 +55,7 @@ class Scorer:
             # Work them out again in float64. Subtracting one of the vectors from all of them leaves the distances as
             # they are, and makes |a|² + |b|² small where the vectors lie close together.
             origin = rows[0].astype(np.float64)
-            squares, _ = _squared_distances(rows - origin, columns - origin, None)
+            squares, _ = _squared_distances(rows - origin, columns - origin, out=None)
             np.maximum(squares, 0, out=squares)
         distances = np.sqrt(squares, out=squares)
         return self.ties.apply(np.negative(distances, out=out))

@@ -56,7 +56,7 @@ def draw_gallery(
     shares = {_WHOLE_TABLE: 1.0}
     if spec.by is not None:
         grouping = population.groupings[spec.by]
-        codes = grouping.codes[people[draw_order]]
+        codes = grouping.codes[people[draw_order]]  # Each person's group, as a position in `grouping.labels`.
         pools = {label: draw_order[codes == code] for code, label in enumerate(grouping.labels)}
         shares = _shares_of_groups(spec, pools, key)
 
@@ -79,7 +79,10 @@ def draw_gallery(
 
 
 def _shares_of_groups(spec: DrawnGallery, pools: Mapping[str, Ints], key: str) -> dict[str, float]:
-    """Return each group's weight in the gallery: as the plan states, or else equal for all that have people."""
+    """Return each group's weight in the gallery: as the plan states, or else equal for all that have people.
+
+    By default, the people who have no value of the variable (`MISSING`) get no share.
+    """
     shares = spec.proportions or {group: 1.0 for group, pool in pools.items() if len(pool) and group != MISSING}
     if not shares:
         raise InputError(f"{key}.by: nobody has a value of {spec.by!r}. Name another variable.")
@@ -165,9 +168,9 @@ def vector_searches(
         gallery=references.subjects,
         subjects=probes.subjects,
         mated=np.isin(probes.subjects, references.subjects),
-        candidates=Source(reader, parts, spec.path, len(usable_searches) * len(np.unique(gallery.subjects))),
-        table=None,
-        complete=True,
+        candidates=Source(reader, parts, name=spec.path, rows=len(usable_searches) * len(np.unique(gallery.subjects))),
+        table=None,  # The candidates are computed, and come from no table.
+        complete=True,  # Every search is scored against the whole gallery.
         labels=labels,
         conditions=probes.conditions.levels,
         baseline=samples.conditions.baseline,

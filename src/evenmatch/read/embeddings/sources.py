@@ -88,6 +88,7 @@ def read_embeddings(
     """
     spec, key = embeddings_of(plan, system)
     vectors = read_system_vectors(plan, system, inputs, population)
+    # Where the system has a threshold for each group, either the probe's group or the reference's picks it.
     by_reference = threshold_side(plan, system) == "reference"
     # Unless the samples have roles, each may be on either side.
     is_probe = is_reference = np.ones(len(vectors.samples), bool)
@@ -106,7 +107,7 @@ def read_embeddings(
         trials = unordered_pairs(samples, groups[samples.subjects], spec.path, tiling)
         if not trials.parts:
             raise InputError(f"{spec.path}: no two vectors make a pair. Add vectors, or change {key}.trials.")
-    templates = _account_for_vectors(vectors, samples, population, is_probe, is_reference, {})
+    templates = _account_for_vectors(vectors, samples, population, is_probe, is_reference, set_aside={})
     return VectorTrials(**vars(templates), trials=trials)
 
 
@@ -118,7 +119,7 @@ def read_vector_searches(
     vectors = read_system_vectors(plan, system, inputs, population)
     is_reference = vectors.samples.is_reference
     warnings: tuple[str, ...] = ()
-    if spec.gallery is not None:
+    if spec.gallery is not None:  # The plan asks for a gallery drawn at random, in place of the samples' own roles.
         is_reference, warnings = draw_gallery(
             spec.gallery, vectors.samples.subjects, population, plan.analysis.seed, f"{key}.gallery"
         )

@@ -288,7 +288,11 @@ class Batch:
 
 
 def join_batches(batches: Sequence[Batch]) -> Batch:
-    """Return one batch with the rows of them all, in order. A column whose type differs between them becomes text."""
+    """Return one batch with the rows of them all, in order. A column whose type differs between them becomes text.
+
+    If only some of the batches seem to have decimal commas, the result's `likely_decimal` is `MIXED_MARKS`, and a cell
+    such as 1,234 is then refused when it is read as a number, unless the plan declares the decimal mark.
+    """
     if len(batches) == 1:
         return batches[0]
     first_batch = batches[0]

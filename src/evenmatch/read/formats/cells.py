@@ -23,6 +23,7 @@ _FLOAT64_EXACT_INTEGERS = 2**53
 _FLOAT32_EXACT_INTEGERS = 2**24
 _LONGEST_QUOTE = 60
 _LONGEST_SAMPLED_NUMBER = 39
+"""A cell with more characters than this is not taken as evidence of a file's decimal mark."""
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _OTHER_MARK = {".": ",", ",": "."}
 

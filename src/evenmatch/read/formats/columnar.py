@@ -122,7 +122,7 @@ class InMemoryFrame(Container):
         """Hold a frame that messages call `name`.
 
         `row_numbers` holds each row's number in its file, where that is not simply its position. `commented_out` is
-        how many of the file's rows were left out of the frame as comments.
+        how many of the file's rows were left out of the frame as comments. A chunk reports them in its `set_aside`.
         """
         self._frame = frame
         self._row_numbers = row_numbers
@@ -172,7 +172,7 @@ class LazyQuery(Container):
         self.name = name
         self.columns = tuple(query.collect_schema().names())
         self.rows = query.select(pl.len()).collect().item()
-        self.spans = (None,)
+        self.spans = (None,)  # A query cannot be divided, so its one span is all its rows.
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
         """Run the query from its start, whatever the span, and yield a chunk for each batch that it gives."""

@@ -90,6 +90,7 @@ class RawChunk:
 
     frame: pl.DataFrame
     place: Place
+    """A function that names the file and line of a row of `frame`."""
     text_bytes: int = 0
     """The size of the text that the rows came from, or 0 if the format is not text."""
     set_aside: Mapping[str, int] = field(default_factory=dict)

@@ -67,12 +67,14 @@ class DelimitedFile(Container):
         dialect = find_dialect(lines, options, self.name)
         self._separator = dialect.separator
         self._header = dialect.header
+        """Its `cells` are None if the file has no header row. Its `data_start` counts the lines above the data."""
         self.columns = self._header.names
         self.rows = self._file.estimated_rows
         self.decimal = options.decimal or evident_decimal_mark(dialect.sample_rows, self._separator)
         # A file with line breaks inside its cells cannot be entered at an arbitrary line.
         has_breaks_in_cells = any(line.count('"') % 2 == 1 for line in lines[self._header.data_start :])
-        self.spans = [None] if has_breaks_in_cells else self._file.spans(self._header.data_start)
+        whole_file = None
+        self.spans = [whole_file] if has_breaks_in_cells else self._file.spans(skip_lines=self._header.data_start)
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
         """Yield the named `columns` for each run of lines in a span, which is a range of bytes or None for all.
@@ -89,8 +91,9 @@ class DelimitedFile(Container):
             if chunk is None:
                 chunk = self._parse_with_polars(self._tidied(run), numbers=())
             if chunk is None:
-                # A preview reads columns only to see what they hold, so a short row may lack them.
-                chunk = self._parse_with_csv_module(run, () if span is PREVIEW else columns, numbers)
+                # The span `PREVIEW` is a look at what the file's first rows hold, so a short row may lack the columns.
+                needed_columns = () if span is PREVIEW else columns
+                chunk = self._parse_with_csv_module(run, needed_columns, numbers)
             yield replace(chunk, frame=chunk.frame.select(chunk.frame[name] for name in columns))
 
     def _place(self, run: LineRun, line: int) -> str:
@@ -141,7 +144,7 @@ class DelimitedFile(Container):
             return None
         if self._may_have_blank_or_short_rows(frame, data, numbers, has_quotes):
             return self._without_blank_rows(frame, run, has_quotes)
-        return RawChunk(frame, lambda row: self._place(run, row), len(data))
+        return RawChunk(frame, place=lambda row: self._place(run, row), text_bytes=len(data))
 
     def _would_mislead_polars(self, data: bytes, has_quotes: bool) -> bool:
         """Return whether the lines hold something that Polars would read without complaint, and wrongly.
@@ -212,7 +215,7 @@ class DelimitedFile(Container):
         frame = frame[kept]
         if self._separator == WHITESPACE and not has_quotes and _has_nulls(frame):
             return None
-        return RawChunk(frame, lambda row: self._place(run, kept[row]), len(run.data))
+        return RawChunk(frame, place=lambda row: self._place(run, kept[row]), text_bytes=len(run.data))
 
     # The careful parser.
 
@@ -233,7 +236,12 @@ class DelimitedFile(Container):
             frames.append(pl.DataFrame([self._fit_to_header(cells) for _, cells in rows], schema=schema, orient="row"))
         if wrong_rows:
             self._check_widths(wrong_rows, run, columns, numbers)
-        return RawChunk(pl.concat(frames), lambda row: self._place(run, lines[row]), len(run.data), set_aside)
+        return RawChunk(
+            pl.concat(frames),
+            place=lambda row: self._place(run, lines[row]),
+            text_bytes=len(run.data),
+            set_aside=set_aside,
+        )
 
     def _data_rows(self, run: LineRun, set_aside: Counter[str]) -> Iterator[tuple[int, list[str]]]:
         """Yield the line within the run, from 0, and the cells of each row of data.
@@ -306,7 +314,10 @@ class DelimitedFile(Container):
             )
 
     def _fit_to_header(self, cells: list[str]) -> list[str]:
-        """Return a row cut or padded to the header's width. `_check_widths` decides whether that was allowed."""
+        """Return a row cut or padded to the header's width. `_check_widths` decides whether that was allowed.
+
+        Blank cells are added at the end, except that a row which is one cell short gets its blank at `_omitted_column`.
+        """
         absent = len(self.columns) - len(cells)
         if absent <= 0:
             return cells[: len(self.columns)]
@@ -347,7 +358,7 @@ class DelimitedFile(Container):
             fewest_cells = self._fewest_cells({*numbers, *columns} if is_only_one else numbers)
 
         for row in wrong_rows:
-            if row.width < width and layout is not None and layout.ragged:
+            if row.width < width and layout is not None and layout.ragged:  # Its rows may stop after any cell.
                 continue
             if row.width == width - 1 and self._omitted_column is not None and not stops_in_mid_line:
                 continue

@@ -82,7 +82,7 @@ def find_dialect(lines: list[str], options: ReadOptions, name: str) -> Dialect:
     declared = _SEPARATOR_LINE.fullmatch(lines[0])
     if declared:
         separators = [declared[1]]
-        lines = ["", *lines[1:]]
+        lines = ["", *lines[1:]]  # The line is blanked and not dropped, so that the others keep their numbers.
     preamble_lines = next((index for index, line in enumerate(lines) if _has_content(line)), 0)
     lines = lines[: min(preamble_lines, MAX_PREAMBLE_LINES) + _SAMPLE_LINES]
 
@@ -125,7 +125,9 @@ def _bare_scores_dialect(lines: list[str], options: ReadOptions, name: str) -> D
             f'If it is a header, change it to {LONE_COLUMN}. If it is a score, set {key} = ["{LONE_COLUMN}"].',
             key=key,
         )
-    return Dialect(",", Header((LONE_COLUMN,), indices[0], fitting_share=1.0), [[cell] for cell in cells])
+    header = Header(names=(LONE_COLUMN,), data_start=indices[0], fitting_share=1.0)
+    # No line holds a comma, so as the separator it leaves each line as one cell.
+    return Dialect(separator=",", header=header, sample_rows=[[cell] for cell in cells])
 
 
 def _with_unnamed_first_column(header: Header, lines: list[str], rows: list[list[str]], options: ReadOptions) -> Header:
@@ -143,7 +145,8 @@ def _with_unnamed_first_column(header: Header, lines: list[str], rows: list[list
     has_extra_cell = all(len(row) == len(cells) + 1 for row in rows_below)
     # An extra cell that is always blank is only a separator at the end of each line.
     if has_extra_cell and any(row[-1].strip() for row in rows_below):
-        return replace(header, names=distinct_names(("", *cells)), fitting_share=1.0)
+        blank_corner = ""
+        return replace(header, names=distinct_names((blank_corner, *cells)), fitting_share=1.0)
     return header
 
 

@@ -25,7 +25,7 @@ def encoding_to_recode(start: bytes, declared: str | None) -> str | None:
     if start.startswith(codecs.BOM_UTF8):
         return None
     encoding = encoding_of(start[:_SAMPLE_BYTES])
-    has_mark = encoding in ("utf_16", "utf_32")
+    has_mark = encoding in ("utf_16", "utf_32")  # Without a byte-order mark, the name would end in the byte order.
     if encoding in (None, "utf_8", WINDOWS_1252) or (declared and not has_mark):
         return declared
     return str(encoding).replace("_", "-")
@@ -54,7 +54,8 @@ def decode_lines(data: bytes, name: str, key: str, notes: set[TableNote]) -> str
         return data.decode()
     if encoding != WINDOWS_1252 or _NOT_WESTERN.search(data):
         raise _unknown_encoding(f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text.", key)
-    if not data.decode("utf-8", "ignore").isascii():
+    has_utf8_letters = not data.decode("utf-8", "ignore").isascii()
+    if has_utf8_letters:
         raise _unknown_encoding(f"{name}: some of this text looks like UTF-8, and some is not UTF-8.", key)
     notes.add(encoding_note("Windows-1252", key))
     return data.decode(WINDOWS_1252)

@@ -94,7 +94,8 @@ def find_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
     """
     body = [index for index, cells in enumerate(rows) if count_filled(cells) and not is_comment(cells)]
     if options.declared_names is not None:
-        return _declared_header(rows, body, options.declared_names, options.layout or Layout(""))
+        plain_layout = Layout(name="")  # It has no optional columns, and its rows are all equally long.
+        return _declared_header(rows, body, options.declared_names, options.layout or plain_layout)
 
     header_index, cells = _row_with_most_expected_names(rows, body, options)
     usual_filled = _commonest([count_filled(rows[index]) for index in body]) if body else 0
@@ -112,7 +113,13 @@ def find_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
     if len(widths) == 1 and _filled_width(cells) <= min(widths):
         cells = cells[: min(widths)]  # The header alone may end in a separator.
     fitting_share = _fitting_share(rows_below, len(cells), allow_short=expected_name_count > 0)
-    return Header(distinct_names(cells), header_index + 1, expected_name_count, fitting_share, tuple(cells))
+    return Header(
+        names=distinct_names(cells),
+        data_start=header_index + 1,
+        expected_name_count=expected_name_count,
+        fitting_share=fitting_share,
+        cells=tuple(cells),
+    )
 
 
 def _commonest(values: Sequence[int]) -> int:
@@ -184,7 +191,7 @@ def _declared_header(rows: Sequence[Cells], body: Sequence[int], names: Cells, l
     body_rows = [rows[index] for index in body]
     if layout.ragged:
         fitting = sum(1 for row in body_rows if 1 < _filled_width(row) <= len(names))
-        return Header(distinct_names(names), body[0], fitting_share=fitting / len(body))
+        return Header(distinct_names(names), data_start=body[0], fitting_share=fitting / len(body))
 
     usual_width = _commonest([_filled_width(row) for row in body_rows])
     if len(names) - layout.optional_column_count <= usual_width < len(names):

@@ -28,17 +28,17 @@ class JsonLinesFile(Container):
         self._file.read_head()  # This refuses a binary file, and settles the size of a run.
         # A key that is left out where it has no value may first appear anywhere, so the whole file is searched.
         keys = []
-        for run in self._file.runs(None, 0, respect_quotes=False):
+        for run in self._file.runs(span=None, skip_lines=0, respect_quotes=False):
             keys += self._keys(run)
         self.columns = tuple(dict.fromkeys(keys))
         self.rows = self._file.estimated_rows
-        self.spans = self._file.spans(0)
+        self.spans = self._file.spans(skip_lines=0)
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
         """Yield the named `columns`, as text, for each run of lines in a span: a range of bytes, or None for all."""
         self._check_one_spelling(columns)
         schema = dict.fromkeys(columns, pl.String)
-        for run in self._file.runs(span, 0, respect_quotes=False):
+        for run in self._file.runs(span, skip_lines=0, respect_quotes=False):
             try:
                 frame = pl.read_ndjson(run.data, schema=schema)
             except POLARS_ERRORS:
@@ -46,7 +46,7 @@ class JsonLinesFile(Container):
             if frame is None or len(frame) != run.line_count():
                 rows = [_as_cells(record, columns) for record in self._records(run)]
                 frame = pl.DataFrame(rows, schema=schema, orient="row")
-            yield RawChunk(frame, partial(self._place, run), len(run.data))
+            yield RawChunk(frame, place=partial(self._place, run), text_bytes=len(run.data))
 
     def _check_one_spelling(self, columns: Sequence[str]) -> None:
         """Refuse a key that is spelled in two ways, since lines with the other spelling would seem to have no value."""

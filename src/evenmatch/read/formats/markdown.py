@@ -58,7 +58,7 @@ def read_markdown(path: Path, options: ReadOptions) -> InMemoryFrame:
 def _all_lines(file: TextFile) -> list[str]:
     """Return every line of a page, or refuse one that is too large."""
     data = b""
-    for run in file.runs(None, 0, respect_quotes=False):
+    for run in file.runs(span=None, skip_lines=0, respect_quotes=False):
         data += run.data
         if len(data) > MAX_MARKDOWN_BYTES:
             raise InputError(

@@ -65,6 +65,7 @@ class LabelledMatrix(Container):
         self.spans = table.spans
         self.decimal = table.decimal
 
+        # A column whose header cell is blank has been given a name such as "(column 3)".
         has_unnamed_column = any(name == UNNAMED.format(number) for number, name in enumerate(table.columns[1:], 2))
         if len(table.columns) < 2 or has_unnamed_column or self._references.has_nulls():
             raise InputError(
@@ -81,11 +82,12 @@ class LabelledMatrix(Container):
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
         """Yield a trial for each score in the span, which is a span of the underlying table."""
         all_columns = self._table.columns
-        for chunk in self._table.read(span, all_columns, frozenset(all_columns[1:])):
+        for chunk in self._table.read(span, all_columns, numbers=frozenset(all_columns[1:])):
             yield from self._unpivot(chunk, columns)
 
     def _unpivot(self, chunk: RawChunk, columns: Sequence[str]) -> Iterator[RawChunk]:
         """Yield a trial for each score in a chunk of the matrix's rows, in chunks of about `BATCH_ROWS` trials."""
+        # Parquet may give a column as positions in a list of values. Decoding puts the values in their place.
         probes, *score_columns = EncodedFrame(chunk.frame, chunk.dictionaries).decoded.get_columns()
         width = len(self._references)
         is_numeric = all(column.dtype.is_numeric() for column in score_columns)
@@ -216,7 +218,7 @@ class OpenBrMatrix(Container):
         invalid = np.flatnonzero((marks != _MATED) & (marks != _NON_MATED) & (marks != _IGNORED))
         if len(invalid):
             raise InputError(
-                f"{self._place(invalid + start, 0)}: its mask holds {marks[invalid[0]]}.",
+                f"{self._place(invalid + start, position=0)}: its mask holds {marks[invalid[0]]}.",
                 "It must be 255 (mated), 127 (non-mated) or 0 (ignored).",
             )
         return marks

@@ -110,7 +110,8 @@ def find_copies(files: Mapping[Path, Hashable]) -> set[Path]:
     """
     # The files' first bytes are compared first, so that only those which start alike are read to the end.
     suspects = [list(files)]
-    for size in (_QUICK_DIGEST_BYTES, None):
+    whole_content = None
+    for size in (_QUICK_DIGEST_BYTES, whole_content):
         alike = defaultdict(list)
         for group in suspects:
             if len(group) > 1:

@@ -103,13 +103,17 @@ class InputTable:
     """
 
     def __init__(self, name: str, files: Sequence[OpenedFile], options: ReadOptions) -> None:
-        """Join the files, and refuse any that has no rows or lacks a column that the layout needs."""
+        """Join the files, and refuse any that has no rows or lacks a column that the layout needs.
+
+        Presentation attacks often come in a file of their own. So if only some files have a column that marks attacks
+        (one of `ATTACK_COLUMNS`), the other files are given a blank column of that name.
+        """
         if len(files) > 1:
             for column in ATTACK_COLUMNS:
                 files = _blank_where_absent(files, column)
         self._files = files
         self._containers = [file.container for file in files]
-        self._decimal = options.decimal
+        self._declared_decimal = options.decimal
 
         self.name = name
         self.key = options.key
@@ -127,12 +131,13 @@ class InputTable:
             self.parts += [(position, span) for span in container.spans]
 
         self._result_columns: list[str] = []
+        """The columns, such as the score, that are read as blank on a row whose status column shows a failure."""
         if self.layout is not None:
             self._result_columns = list(filter(None, map(self.find, self.layout.result)))
             for needed in self.layout.needs:
                 column = self.column(needed, "layout")
                 for container in self._containers[1:]:
-                    self._name_in_file(column, container)
+                    self._name_in_file(column, container)  # This raises an error if the file lacks the column.
 
     # Finding columns.
 
@@ -238,10 +243,14 @@ class InputTable:
         """
         preview = None
         for position in range(len(self._files)):
-            preview = _first_with_rows(self.read((position, PREVIEW), text)) or preview
+            start_of_file = (position, PREVIEW)  # The special span `PREVIEW` asks for only a file's first rows.
+            first_rows = _first_with_rows(self.read(start_of_file, text))
+            if first_rows is not None:
+                preview = first_rows
             if preview is not None and any(preview.raw(name).count() for name in text):
                 break
         if preview is None:
+            # Each file may start with nothing but rows that are left out, such as comments, so look further on.
             preview = _first_with_rows(self.batches(text))
         if preview is None:
             raise self._no_rows_error(self._containers[0])
@@ -259,7 +268,8 @@ class InputTable:
         total_rows = 0
         for position in range(len(self._files)):
             # No column is parsed while reading, or it could be floats in one batch and text in the next.
-            for batch, chunk in self._read_part((position, None), [*text, *numbers], ()):
+            whole_file = (position, None)
+            for batch, chunk in self._read_part(whole_file, text=[*text, *numbers], numbers=()):
                 total_bytes += chunk.text_bytes or int(batch.frame.estimated_size())
                 total_rows += len(batch)
                 if total_bytes > MAX_WHOLE_BYTES or total_rows > MAX_WHOLE_ROWS:
@@ -286,6 +296,7 @@ class InputTable:
     ) -> Iterator[tuple[Batch, RawChunk]]:
         """Yield each batch of a part, with the file's chunk that it was made from.
 
+        A batch with no rows is yielded only if it counts rows that were left out, such as comments (`set_aside`).
         It is an error if the file has changed, or if the part is a whole file that has no rows.
         """
         position, span = part
@@ -299,8 +310,16 @@ class InputTable:
             for chunk in file.container.read(span, list(names_in_file.values()), numbers_in_file):
                 rows_read += chunk.rows_read
                 frame = _under_table_names(chunk, names_in_file, is_first_file=position == 0)
-                if len(frame.stored) or chunk.set_aside:
-                    batch = Batch(frame, chunk.place, self.key, chunk.set_aside, self._decimal, file.container.decimal)
+                has_rows = len(frame.stored) > 0
+                if has_rows or chunk.set_aside:
+                    batch = Batch(
+                        frame=frame,
+                        place=chunk.place,  # A function that names the file and line of a row.
+                        key=self.key,
+                        set_aside=chunk.set_aside,
+                        decimal=self._declared_decimal,
+                        likely_decimal=file.container.decimal,
+                    )
                     yield self._with_failed_results_blank(batch, wanted), chunk
         except InputError:
             file.check_unchanged()  # A file that is being rewritten looks damaged, so say that it changed.
@@ -317,7 +336,7 @@ class InputTable:
         container = self._containers[position]
         names = {name: name if position == 0 else self._name_in_file(name, container) for name in wanted}
         if self.layout is not None:
-            for name in self.layout.success:
+            for name in self.layout.success:  # Its keys are the names of the status columns.
                 column = self.column(name)
                 names[column] = self._name_in_file(column, container)
         return names
@@ -370,6 +389,9 @@ def _under_table_names(chunk: RawChunk, names_in_file: Mapping[str, str], is_fir
     """Return a chunk's columns renamed from its file's names to the table's. The first file's need no renaming.
 
     `names_in_file` maps the table's name of each column to the file's name for it.
+
+    A column may be dictionary-encoded: the frame then holds each row's position in a list of values, and
+    `chunk.dictionaries` holds that list under the column's name. The result keeps both, and both are renamed.
     """
     frame = chunk.frame
     if not is_first_file:

@@ -58,9 +58,9 @@ class TextFile:
         self._path = path.absolute()
         self._key = options.key
         self._size = path.stat().st_size
-        self._unpacked_size = estimate_unpacked_size(path)
+        self._unpacked_size = estimate_unpacked_size(path)  # None if the file is not packed.
         start = unpacked_start(path)
-        self._recode_from = encoding_to_recode(start, options.encoding)
+        self._recode_from = encoding_to_recode(start, options.encoding)  # None if it needs no recoding.
         if self._recode_from and not options.encoding:
             self.notes.add(encoding_note(self._recode_from.upper(), self._key))
         self._has_cr_line_ends = start.count(b"\r") > 2 * start.count(b"\n")
@@ -139,7 +139,7 @@ class TextFile:
         with closing(unpacked_blocks(self._path, self.name, self._note_other_files)) as blocks:
             content = _without_first_lines(self._normalised(blocks), skip_lines)
             for data in _gather_lines(content, run_bytes, self.name, respect_quotes):
-                yield LineRun(data, partial(int, line_number))
+                yield LineRun(data, first_line=partial(int, line_number))  # A function that returns this number.
                 if span is PREVIEW:
                     return
                 line_number += count_character(data, "\n")
@@ -157,7 +157,7 @@ class TextFile:
                 end = _next_line_start(file, min(offset + self._bytes_per_run, stop), self.name)
                 if end > begin:
                     file.seek(begin)
-                    yield LineRun(file.read(end - begin), partial(self._line_number_at, begin))
+                    yield LineRun(file.read(end - begin), first_line=partial(self._line_number_at, begin))
                     begin = end
 
     def _line_number_at(self, offset: int) -> int:

@@ -4,9 +4,9 @@ fastexcel reads the cells of a sheet, which are held as a *grid*: a list of text
 first row, and at its first column that is not empty. The library does not tell which cells are merged, or which hold
 a formula that was never calculated. Those are read from the sheet's XML, in the kinds of workbook that have XML.
 
-A `Header` holds the table's column `names`, and `data_start`, the number of rows above its data. `ReadOptions` holds
-what the plan says about the file, and its `key` is where the plan names the table. A `name` is what messages call the
-sheet.
+A `Header` holds the table's column `names`, the `cells` of its header row (None if it has none), and `data_start`, the
+number of rows above its data. `ReadOptions` holds what the plan says about the file, and its `key` is where the plan
+names the table. A `name` is what messages call the sheet.
 """
 
 import re
@@ -303,7 +303,7 @@ def _table_below_header(name: str, grid: list[pl.Series], header: Header) -> InM
         pairs = zip(stripped, header.cells, strict=True)
         is_skipped |= pl.all_horizontal(column == header_cell.strip() for column, header_cell in pairs)
     kept = pl.select(~is_skipped).to_series().arg_true()
-    return InMemoryFrame(name, frame[kept], kept + header.data_start + 1, commented_out)
+    return InMemoryFrame(name, frame[kept], row_numbers=kept + header.data_start + 1, commented_out=commented_out)
 
 
 def _formula_errors(formulas: Sequence[_CellAddress], first_column: int, header: Header, name: str) -> dict[str, str]:
@@ -326,18 +326,22 @@ def _formula_errors(formulas: Sequence[_CellAddress], first_column: int, header:
 
 
 def _sheet_details(path: Path, sheet: str) -> _SheetDetails | None:
-    """Return a sheet's merged cells and uncalculated formulas, or None for the binary kinds, .xls and .xlsb."""
+    """Return a sheet's merged cells and uncalculated formulas, or None for the binary kinds, .xls and .xlsb.
+
+    Formulas are looked at only in Excel's workbooks, and not in OpenDocument ones.
+    """
     if not zipfile.is_zipfile(path):
         return None
     with zipfile.ZipFile(path) as archive:
         if "content.xml" in archive.namelist():
-            return _SheetDetails(_open_document_merged_cells(archive.read("content.xml"), sheet), [])
+            merged_cells = _open_document_merged_cells(archive.read("content.xml"), sheet)
+            return _SheetDetails(merged_cells, uncalculated_formulas=[])
         if "xl/workbook.xml" not in archive.namelist():
             return None
         book_xml = archive.read("xl/workbook.xml")
         sheet_xml = archive.read(_xlsx_sheet_member(archive, book_xml, sheet))
     merged_cells = [
-        _MergedCell(int(top) - 1, _column_number(letters) - 1, int(bottom) - int(top) + 1)
+        _MergedCell(row=int(top) - 1, column=_column_number(letters) - 1, height=int(bottom) - int(top) + 1)
         for letters, top, bottom in _MERGED_RANGE.findall(sheet_xml)
     ]
     return _SheetDetails(merged_cells, _xlsx_uncalculated_formulas(book_xml, sheet_xml))
@@ -365,7 +369,7 @@ def _xlsx_uncalculated_formulas(book_xml: bytes, sheet_xml: bytes) -> list[_Cell
             continue
         address = _CELL_ADDRESS.search(attributes)
         if address:
-            cells.append(_CellAddress(int(address[2]) - 1, _column_number(address[1]) - 1))
+            cells.append(_CellAddress(row=int(address[2]) - 1, column=_column_number(address[1]) - 1))
     return cells
 
 

@@ -49,6 +49,7 @@ class SubjectFinder:
         self._index = inputs.once(("subjects", id(population.ids)), lambda: IdIndex(population.ids))
         self._exclude_unknown = unknown == "exclude"
         self._subject_of_sample = None
+        """If there are `owners`: the subject number of each of their samples."""
         if id_reader.owners is not None:
             # The last entry serves the position -1, of a sample that the table lacks.
             self._subject_of_sample = np.append(self._index.exact_positions(id_reader.owners.subjects), -1)
@@ -73,6 +74,7 @@ class SubjectFinder:
         """
         column, owners = self._id_reader.column, self._id_reader.owners
         if owners is not None and self._subject_of_sample is not None:
+            # Either `cells[codes]` is the column, or `codes` is None and `cells` is the column itself.
             codes, cells = batch.encoded(column)
             numbers: Ints = self._subject_of_sample[owners.index.exact_positions(cells)]
             return numbers if codes is None else numbers[codes]

@@ -220,7 +220,7 @@ def binned(name: str, values: Floats, edges: Sequence[float]) -> Grouping:
     A value on an edge is in the bin above it, and NaN is in `MISSING`. Bins with nobody in them are left out.
     """
     labels = [*bin_labels(edges), MISSING]
-    bounds = [*pairwise([None, *edges, None]), (None, None)]
+    bounds = [*pairwise([None, *edges, None]), (None, None)]  # None is an open end. The last pair is for `MISSING`.
     bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
     occupied, codes = np.unique(bins, return_inverse=True)
     return Grouping(name, tuple(labels[i] for i in occupied), codes, values, tuple(bounds[i] for i in occupied))

@@ -112,7 +112,7 @@ def route_of_side(plan: Plan, table: AnyTable, spec: TwoSidedSpec, side: Side, *
     if subject_name == "":
         return None
     # The sides for which the plan names a column of subject ids other than the default.
-    renamed_sides = [s for s in SIDES if _subject_column_name(spec, s) not in ("", f"{s}_subject")]
+    renamed_sides = [each for each in SIDES if _subject_column_name(spec, each) not in ("", f"{each}_subject")]
     has_subject_column = bool(table.find(subject_name)) or side in renamed_sides
     has_sample_column = bool(find_sample_column(table, getattr(spec, side)))
     if has_subject_column and (renamed_sides == [side] or not has_sample_column):
@@ -176,8 +176,10 @@ class SubjectIdReader:
         self.column = naming.column
         self.pattern = naming.pattern
         self.numeric_ids = plan.subjects.numeric_ids if plan.subjects else None
+        """Whether ids that are whole numbers are written plainly, as 123 for 00123. None if the plan does not say."""
         self.owners = owners
         self._group = 1
+        """Which capture group of the pattern is the subject id: the one named `subject`, or else the first."""
         if self.pattern is not None:
             groups = pattern_groups(self.pattern, key)
             if "subject" in groups:

@@ -94,4 +94,10 @@ def _read_owners(plan: Plan, table: InputTable) -> SampleOwners:
                 f"sample {quote_cell(sample)} belongs to {quote_cell(owner)} here and to {quote_cell(earlier)} above. "
                 "Keep one.",
             )
-    return SampleOwners(table.name, IdIndex(rows["sample"]), rows["subject"], len(batch), batch.set_aside)
+    return SampleOwners(
+        name=table.name,
+        index=IdIndex(rows["sample"]),
+        subjects=rows["subject"],
+        rows=len(batch),
+        set_aside=batch.set_aside,
+    )

@@ -283,7 +283,8 @@ def _read_numbers(
     """Yield each row's error rate and counts, or None where it gives no rate or has no trials.
 
     `is_success_rate` says which rows give a success rate. Where a row has errors and trials, its rate is worked out
-    from them, and any written rate must agree to its last digit.
+    from them, and any written rate must agree to its last digit. A count of errors without trials is dropped if the
+    row has a rate, and is otherwise an error.
     """
     rows = zip(
         _read_rates(batch, columns, is_success_rate),
@@ -302,13 +303,17 @@ def _read_numbers(
                     f"the rate {rate:g} is not {errors:,} errors in {trials:,} trials.",
                     f"Correct it, or if it is a percentage name its column '{columns.rate} (%)'.",
                 )
-            yield _RateAndCounts(errors / trials, errors, trials, subjects) if trials else None
+            yield (
+                _RateAndCounts(rate=errors / trials, errors=errors, trials=trials, subjects=subjects)
+                if trials
+                else None
+            )
         elif rate is None and errors is not None:
             raise batch.error(row, "gives errors without trials or a rate.", "Add one of them.")
         elif rate is None or trials == 0:
             yield None
         else:
-            yield _RateAndCounts(rate, None, trials, subjects)
+            yield _RateAndCounts(rate=rate, errors=None, trials=trials, subjects=subjects)
 
 
 def _unit_of_last_digit(rate: float) -> float:

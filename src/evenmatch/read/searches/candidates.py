@@ -123,7 +123,7 @@ def gallery_people(
     """
     named = np.flatnonzero(references.text(id_reader.column).is_not_null().to_numpy())
     people = np.full(len(references), -1, np.intp)
-    people[named] = SubjectFinder(id_reader, inputs, population, "exclude").numbers(references.take(named))
+    people[named] = SubjectFinder(id_reader, inputs, population, unknown="exclude").numbers(references.take(named))
     unknown = named[people[named] < 0]
     warnings: tuple[str, ...] = ()
     if len(unknown):
@@ -172,6 +172,7 @@ def searches_from_table(
     subjects = probes.people[counted]
     conditions, baseline = condition_reader.levels_of_whole(search_rows, subjects)
 
+    # This makes a float32 score of 0.7, which is really 0.699999988, match at the threshold 0.7.
     ties = Float32Ties.of_system(plan, system, spec.direction)
     reader = _CandidateReader(
         table=table,
@@ -186,13 +187,14 @@ def searches_from_table(
         has_self_comparisons=bool(is_also_reference.any()),
     )
     is_subject = references.people < len(population)
+    # Facts are rows that say which samples each subject gave, and under which conditions.
     facts = [
         sample_facts(subjects, probes.sample_ids.filter(counted), "probe"),
         condition_facts(subjects, conditions, condition_reader.subject_conditions),
         sample_facts(references.people[is_subject], references.sample_ids.filter(is_subject), "reference"),
     ]
     ledger = {}
-    if spec.candidates:
+    if spec.candidates:  # Only then do the searches and the gallery come in tables of their own.
         ledger["searches"] = {"used": len(search_rows), **search_rows.set_aside}
         ledger["gallery"] = {"used": len(references.rows), **references.rows.set_aside}
     # A probe that is itself enrolled needs another reference of its subject to be mated.
@@ -293,5 +295,7 @@ class _CandidateReader:
         person = self.person_of_reference[self.reference_ids.positions(batch)]
         if self.mated_column is not None:
             same_person = self.subject_of_search[search] == person
-            check_labels_against_ids(batch, batch.flags(self.mated_column), same_person, self.has_instances)
+            check_labels_against_ids(
+                batch, batch.flags(self.mated_column), same_person, other_instance=self.has_instances
+            )
         return Candidates(search, person, score, batch.set_aside)

@@ -159,6 +159,7 @@ class ScoreList:
         if self._route is not None:
             self._namings = {side: naming_of_side(plan, table, scores, side, self._route) for side in SIDES}
 
+        # The labels are any columns that mark mated trials or presentation attacks. Attacks are left out.
         used = [*self._id_columns("probe"), *self._id_columns("reference"), table.find(scores.score)]
         labels = KindLabels.find(table, table.find("mated"), used)
         prefixed_columns = {f"{side}_": column for side, column in self._sample_columns.items()}
@@ -210,7 +211,7 @@ class ScoreList:
 
         references_per_id = self._references_per_id(probes, references)
         is_also_reference = np.zeros(len(subjects), bool)
-        if self._namings["probe"].by_sample:
+        if self._namings["probe"].by_sample:  # The sample id gives the person, so equal ids mean one sample.
             is_also_reference = probes.sample_ids.is_in(references.sample_ids.implode()).to_numpy()
         warnings += _incompleteness_warnings(probes, int(references_per_id.sum()), is_also_reference)
         ledger = {}
@@ -222,7 +223,7 @@ class ScoreList:
         conditions = ConditionReader.find(plan, inputs, population, table, self._sample_columns, probe_only=True)
         instances = PairInstances.find(plan, inputs, table, self._sample_columns)
         probe_side = self._search_side("probe", probes, subjects, instances, conditions.columns)
-        reference_side = self._search_side("reference", references, people, instances, ())
+        reference_side = self._search_side("reference", references, people, instances, condition_columns=())
         if references_per_id.max() > 1:
             # The references are listed by subject id, so their sample ids are unknown and are made null.
             reference_side = replace(reference_side, sample_ids=references.sample_ids.clear(len(references.rows)))
@@ -256,7 +257,9 @@ class ScoreList:
             people=people,
             sample_ids=samples.sample_ids,
             instances=instances.names(rows, side) if instances else None,
-            candidate_ids=CandidateIds(samples.id_columns, IdIndex(samples.joined_ids), side, self._table.name),
+            candidate_ids=CandidateIds(
+                columns=samples.id_columns, index=IdIndex(samples.joined_ids), noun=side, listed_in=self._table.name
+            ),
         )
 
     def _with_more_columns(self, samples: _DistinctSamples, wanted: Sequence[str]) -> Batch:

@@ -71,13 +71,15 @@ def other_subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple
     spec, key = identification_of(plan, system)
     if spec.gallery is None:
         score_list = open_score_list(plan, system, inputs)
-        if score_list.as_comparisons() is None:
+        only_true_pairs_name_people = score_list.as_comparisons() is None
+        if only_true_pairs_name_people:
             yield from score_list.subject_ids()
         return
     table = inputs.table(spec.gallery, f"{key}.gallery")
     id_reader = SubjectIdReader(plan, inputs, key, Naming(table.column(spec.gallery.subject, "subject")))
     for batch in table.batches([id_reader.column]):
-        named = batch.where(batch.text(id_reader.column).is_not_null().to_numpy(), "filler")
+        # A reference without a subject id only pads the gallery.
+        named = batch.where(batch.text(id_reader.column).is_not_null().to_numpy(), reason="filler")
         yield table.name, id_reader.ids(named)
 
 
@@ -94,7 +96,7 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
     label_columns = [system_labels.column] if system_labels and system_labels.column else []
     search_column = search_table.column(spec.searches.search, "search")
     probe_naming = Naming(search_table.column(spec.searches.subject, "subject"))
-    conditions = ConditionReader.find(plan, inputs, population, search_table, {}, probe_only=True)
+    conditions = ConditionReader.find(plan, inputs, population, search_table, sample_columns={}, probe_only=True)
 
     # Eyes and fingers are of use only if both tables name them.
     probe_instance_columns, reference_instance_columns = [], []
@@ -146,7 +148,9 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
             listed_in=f"the gallery ({manifest.name})",
         ),
     )
-    is_also_reference = np.zeros(len(subjects), np.bool_)
+    is_also_reference = np.zeros(
+        len(subjects), np.bool_
+    )  # In this form, no probe is taken to be in the gallery itself.
     searches = searches_from_table(
         plan, system, population, candidate_table, probes, references, conditions, system_labels, is_also_reference
     )

@@ -79,6 +79,7 @@ def roll_up(
         attempts = attempts.filter(allowed)
 
     failed = pl.col("failed").drop_nulls()
+    # If any success is enough, the transaction fails only if all its attempts do, which is the minimum of `failed`.
     failed_by_rule = {"any": failed.min(), "all": failed.max(), "first": failed.first(), "last": failed.last()}
     # With times of start and end, the pauses between attempts count too.
     seconds = pl.max("end") - pl.min("start") if "end" in columns else pl.sum("seconds")

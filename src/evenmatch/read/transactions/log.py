@@ -89,7 +89,7 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
     """Return a system's transactions and exceptions."""
     spec, table = _open_log(plan, system, inputs)
     columns = _find_columns(spec, table)
-    condition_reader = ConditionReader.find(plan, inputs, population, table, {}, probe_only=True)
+    condition_reader = ConditionReader.find(plan, inputs, population, table, sample_columns={}, probe_only=True)
     batch = table.whole(list(dict.fromkeys([*columns.values(), *condition_reader.columns])))
 
     id_reader = SubjectIdReader(plan, inputs, table.key, Naming(columns["subject"]))
@@ -104,7 +104,7 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
     batch = with_iso_times(batch, [columns[key] for key in ("start", "end") if key in columns])
     clock = Clock(spec, batch, date_order_of(plan))
     attempts = _read_attempts(spec, batch, columns, subjects, clock)
-    if DATE not in conditions:
+    if DATE not in conditions:  # The log has no column of dates.
         conditions = conditions | _days_from_start_times(batch, columns, clock)
     ranks = _rank_by_conditions(conditions, len(batch))
     attempts = attempts.with_columns(rank=ranks[attempts["row"].to_numpy()])
@@ -144,7 +144,7 @@ def _find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
     Durations come from a column of their own or from the times of start and end, so the result never has both
     "duration" and "end".
     """
-    stated = spec.model_fields_set
+    stated = spec.model_fields_set  # The settings that the user wrote, as opposed to defaults.
     required = {"subject", *stated}
     if "end" in stated:
         required.add("start")
@@ -211,7 +211,10 @@ def _blank_missing_values(spec: Transactions, batch: Batch, columns: Mapping[str
 
 
 def _read_meanings(spec: Transactions, batch: Batch, column: str | None, meanings: tuple[str, ...]) -> Ints:
-    """Return what each cell of a column means, as a position in `meanings`. It is -1 for a blank, or with no column."""
+    """Return what each cell of a column means, as a position in `meanings`. It is -1 for a blank, or with no column.
+
+    The plan's `values` give the meaning of words beyond the usual ones. Any other word is an error.
+    """
     if column is None:
         return np.full(len(batch), -1)
     position_of_word = {}

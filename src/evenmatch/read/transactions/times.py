@@ -69,6 +69,7 @@ def with_iso_times(batch: Batch, columns: Iterable[str]) -> Batch:
         in_utc = text.str.ends_with("Z").all()
         iso_format = "%Y-%m-%dT%H:%M:%S%.fZ" if in_utc else "%Y-%m-%dT%H:%M:%S%.f"
         parsed = text.str.to_datetime(iso_format, time_unit="us", strict=False)
+        # A time on a day in 1899 is a spreadsheet's clock time, and not a timestamp (see `_CLOCK_TIME`).
         if 0 < parsed.count() == cells.count() and (parsed.dt.year() > 1900).all():
             parsed = parsed.dt.replace_time_zone("UTC" if in_utc else None)
             batch = replace(batch, frame=batch.frame.with_columns(parsed))
@@ -116,17 +117,17 @@ class Clock:
 
         if form == "timestamps":
             self._refuse_mixed_zones(start, end, timed)
-            unit = 1e-6
+            seconds_per_unit = 1e-6  # Timestamps are read as microseconds.
         elif form == "clock times":
-            unit = 1.0
+            seconds_per_unit = 1.0
         elif self._unit_is_stated or not timed.any():
-            unit = self._seconds_per_unit(start)
+            seconds_per_unit = self._seconds_per_unit(start)
         else:
-            unit = self._infer_unit(start, end, starts, ends)
+            seconds_per_unit = self._infer_unit(start, end, starts, ends)
         # Taking the origin away first keeps the digits that a float would spend on the date.
         origin = starts[timed].min() if timed.any() else 0.0
-        starts = self._without_day_noise((starts - origin) * unit)
-        ends = self._without_day_noise((ends - origin) * unit)
+        starts = self._without_day_noise((starts - origin) * seconds_per_unit)
+        ends = self._without_day_noise((ends - origin) * seconds_per_unit)
         self._check_durations(ends - starts, f"from {start!r} to {end!r} is")
         return starts, ends
 
@@ -208,6 +209,7 @@ class Clock:
                 return unit
 
         lengths = ends[timed] - starts[timed]
+        # A spreadsheet stores a time of day as a fraction from 0 to 1, and a date with its time as a day number.
         like_days = latest <= 1 or (earliest > _EARLIEST_DAY_NUMBER and latest < _LATEST_DAY_NUMBER)
         if like_days and lengths.any() and np.median(lengths) < _SPAN_THAT_SUGGESTS_DAYS:
             raise self._may_be_days_error(start, timed, lengths[0])

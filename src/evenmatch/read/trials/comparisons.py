@@ -11,9 +11,7 @@ presentation attack. It sets aside the rows that are of no kind, such as a sampl
 - A row's `labels` are what the table itself says of its kind, as in a column `mated`. `SystemLabels` are something
   else: the groups by which a system chooses among several thresholds.
 - To *set aside* a row is to leave it out, and count it in the report under a reason such as "unknown_subject".
-- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes.
-- An *instance* is one of a person's eyes or fingers.
-- A *part* is a piece of an input that one worker reads by itself.
+- A *condition* is a circumstance of capture, such as the device. An *instance* is one of a person's eyes or fingers.
 
 Every row of the largest inputs passes through here, so work is done on whole arrays, and is skipped where it can be.
 """
@@ -69,7 +67,7 @@ def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Popula
         parts=reader.table.parts,
         name=reader.table.name,
         rows=reader.table.rows,
-        baseline=reader.conditions.baseline,
+        baseline=reader.conditions.baseline,  # If rates are monitored over time: the first periods.
         conditions=reader.conditions.level_order,
         subject_conditions=reader.conditions.subject_conditions,
     )
@@ -122,7 +120,9 @@ class _TrialClassifier:
         self._spec = spec
         self._index = IdIndex(population.ids)
         self._finders = {
-            side: SubjectFinder(id_reader, inputs, population, spec.unknown_subjects, f"{side}_subject")
+            side: SubjectFinder(
+                id_reader, inputs, population, spec.unknown_subjects, subject_column_key=f"{side}_subject"
+            )
             for side, id_reader in id_readers_by_side(plan, inputs, sided).items()
         }
         # If neither side names anybody, a side's combination of groups, such as (F, north), serves as its subject id.
@@ -132,6 +132,7 @@ class _TrialClassifier:
         self.instances = PairInstances.find(
             plan, inputs, sided.table, sided.sample_columns, spec.probe_instance, spec.reference_instance
         )
+        """Reads which eye or finger each side is of. None if nothing says."""
 
         self.columns = sided.identifying_columns
         """The columns that `classify` reads."""
@@ -160,25 +161,26 @@ class _TrialClassifier:
         kind[attacks] = ATTACK
         rows = _ClassifiedRows(batch, probe, reference, kind)
 
-        set_aside: dict[str, Ints] = {}
+        rows_to_set_aside: dict[str, Ints] = {}
         if self._spec.unknown_subjects == "exclude":
             # The bitwise or is negative if either number is.
-            set_aside["unknown_subject"] = np.flatnonzero((probe | reference) < 0)
-        set_aside |= self._rows_of_no_kind(rows, labels)
+            rows_to_set_aside["unknown_subject"] = np.flatnonzero((probe | reference) < 0)
+        rows_to_set_aside |= self._rows_of_no_kind(rows, labels)
         if labels is not None and namings:
             opposite_kind = 1 - kind.view(np.int8)
             contradicted = labels == opposite_kind
-            contradicted[np.concatenate([attacks, *set_aside.values()])] = False
+            contradicted[np.concatenate([attacks, *rows_to_set_aside.values()])] = False
             if contradicted.any():
                 raise self._contradiction_error(rows, int(contradicted.argmax()))
-        return rows.without(set_aside)
+        return rows.without(rows_to_set_aside)
 
     def _people(self, batch: Batch, labels: Ints | None, attacks: Ints) -> tuple[Ints, Ints]:
         """Return the subject numbers of the probes and of the references, with -1 for an unknown, excluded subject.
 
         `labels` has each row's labelled kind, if any, and `attacks` has the positions of the attacks. Both sides of an
         attack are the person attacked, so the attack's own sample need not belong to anyone. A side that names nobody
-        has the other side's person, except in non-mated trials.
+        has the other side's person, except in non-mated trials. If neither side names anybody, each combination of
+        groups is numbered as if it were a person.
         """
         sided = self._sided
         if not sided.namings:
@@ -215,8 +217,8 @@ class _TrialClassifier:
         `instance_by_label`, a row of one person that is labelled non-mated is taken for the latter.
         """
         namings = self._sided.namings
-        both_by_sample = len(namings) == len(SIDES) and all(naming.by_sample for naming in namings.values())
-        compares_samples = both_by_sample and not self._sided.one_person_per_row
+        both_have_sample_ids = len(namings) == len(SIDES) and all(naming.by_sample for naming in namings.values())
+        compares_samples = both_have_sample_ids and not self._sided.one_person_per_row
         instance_by_label = self._spec.instance_by_label and labels is not None and bool(namings)
         if not (compares_samples or self.instances or instance_by_label):
             return {}
@@ -277,6 +279,7 @@ class _ComparisonReader:
         score_name = table.find_in_all(spec.score) if spec.decision else table.column(spec.score, "score")
         self._scores = None
         if score_name is not None:
+            # This makes a float32 score of 0.7, which is really 0.699999988, match at the threshold 0.7.
             ties = Float32Ties.of_system(plan, system, spec.direction)
             self._scores = ScoreColumn(score_name, spec.direction, spec.failure_values, table.key, ties)
         self._decision_column = (
@@ -341,12 +344,20 @@ class _ComparisonReader:
             score: Floats = np.where(decisions < 0, np.nan, decisions)
         else:
             score = self._scores.read(batch)
-        label = None
+        threshold_positions = None
         if self._system_labels is not None:
             people = rows.reference if self._system_labels.by_reference else rows.probe
-            label = self._system_labels.positions(batch, people)
+            threshold_positions = self._system_labels.positions(batch, people)
         conditions = self.conditions.levels_of(rows)
-        trials = Trials(rows.probe, rows.reference, score, rows.kind, label, batch.set_aside, conditions=conditions)
+        trials = Trials(
+            probe=rows.probe,
+            reference=rows.reference,
+            score=score,
+            kind=rows.kind,
+            label=threshold_positions,
+            set_aside=batch.set_aside,
+            conditions=conditions,
+        )
         if not self.with_facts:
             return trials
         return replace(
@@ -380,7 +391,11 @@ class _ComparisonReader:
             return None
 
     def _read_decisions(self, batch: Batch) -> Ints:
-        """Return each row's decision: 1 for a match, 0 for a non-match, and -1 for none."""
+        """Return each row's decision: 1 for a match, 0 for a non-match, and -1 for none.
+
+        The plan's `values` give the meaning of further words. Its `failure_values` mean no decision, but only if the
+        plan asks for the decisions. Otherwise they are about the scores.
+        """
         assert self._decision_column is not None
         meanings = dict(_DECISION_OF_WORD)
         for word, meaning in self._spec.values.items():

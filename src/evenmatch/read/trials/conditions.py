@@ -73,7 +73,7 @@ A column of dates gives two conditions, `DATE` and `UNREAD_DATE`."""
 
 @dataclass(frozen=True)
 class IdentifiedRows:
-    """Some rows of an input, with the subject number of each side."""
+    """Some rows of an input, with each side's person as a subject number: a position in `Population.ids`."""
 
     batch: Batch
     probe: Ints
@@ -133,10 +133,12 @@ def locate_condition(
     4. A column `device` in the subject table. The condition `date` is never taken from there.
 
     `sample_columns` are the table's columns of sample ids, and `subject_columns` are the subject table's columns. With
-    `probe_only`, as in a search or a transaction log, the probe is the only deciding side.
+    `probe_only`, as in a search or a transaction log, the probe is the only deciding side. Otherwise, in case 4, both
+    sides decide unless the plan states a `side` or the condition is the period.
     """
     spec = wanted_conditions(plan).get(name) or Condition()
     wanted = spec.column or name
+    # If only some of the table's files have the column, `find` leads to an error, and `find_in_all` ignores it.
     find = table.find if is_declared(plan, name) else table.find_in_all
     sides = _deciding_sides(spec, probe_only)
 
@@ -211,13 +213,14 @@ class ConditionColumn:
     blank, which the position -1 of an unknown sample or person selects. None for a condition in the input's rows."""
 
     def read(self, batch: Batch, column: str) -> ConditionCells:
-        """Return the numbers or the levels in one column of a batch."""
+        """Return the numbers or the levels in one column of a batch. An infinite number counts as missing."""
         spec = self.spec
         if self.name == PERIOD and self.monitor:
             return {PERIOD: period_levels(batch, column, self.date_order, self.monitor.period)}
         if spec.continuous:
             values = batch.numbers(column, spec.missing, key=f"conditions.{self.name}.missing")
             values = np.where(np.isinf(values), np.nan, values)
+            # A float32 value of 0.7 is really 0.699999988, and is raised so that it lies on a bin edge of 0.7.
             return Float32Ties.at(spec.bins or ()).apply(values) if batch.is_float32(column) else values
         if self.name == DATE:
             days, unread = day_levels(batch, column, self.date_order)
@@ -249,7 +252,7 @@ class ConditionColumn:
         column = self.location.first_column
         if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
             return self
-        _, unread = day_levels(whole, column, None)
+        _, unread = day_levels(whole, column, order=None)
         return replace(self, date_order=evident_date_order(pl.Series(unread.labels, dtype=pl.String)))
 
     def with_lookup(self, whole: Batch) -> "ConditionColumn":
@@ -298,10 +301,10 @@ class ConditionReader:
         `sample_columns` and `probe_only` are as in `locate_condition`.
         """
         located, absent = [], []
-        subject_columns = population.columns.columns
+        subject_table = population.columns
         for name, spec in wanted_conditions(plan).items():
             declared = is_declared(plan, name)
-            location = locate_condition(plan, inputs, name, table, sample_columns, subject_columns, probe_only)
+            location = locate_condition(plan, inputs, name, table, sample_columns, subject_table.columns, probe_only)
             if location is not None:
                 column = ConditionColumn(name, spec, location, declared, plan.monitor, date_order_of(plan))
                 if location.table == "samples":
@@ -318,7 +321,14 @@ class ConditionReader:
                     absent.append(bands_of(name))
         uses_sample_table = any(column.location.table == "samples" for column in located)
         sample_index = read_sample_owners(plan, inputs).index if uses_sample_table else None
-        return cls(table.name, located, absent, sample_columns, sample_index, plan.monitor)
+        return cls(
+            input_name=table.name,
+            located=located,
+            absent=absent,
+            sample_columns=sample_columns,
+            sample_index=sample_index,
+            monitor=plan.monitor,
+        )
 
     @property
     def columns(self) -> list[str]:
@@ -336,7 +346,8 @@ class ConditionReader:
     def baseline(self) -> frozenset[str] | None:
         """Once fitted, under [monitor]: the first periods, against which later ones are compared."""
         if self.monitor and self.periods:
-            return frozenset(self.periods[: self.monitor.baseline])
+            baseline_period_count = self.monitor.baseline
+            return frozenset(self.periods[:baseline_period_count])
         return None
 
     @property
@@ -369,8 +380,10 @@ class ConditionReader:
         conditions. Quantile edges come from each row's value, or the lower of its two values if both sides decide.
         Under [monitor], only the rows of the baseline set those edges.
         """
-        dated = next((column for column in self.located if column.name == PERIOD), None)
-        reader = self if dated is None else replace(self, periods=self._find_periods(dated, read_all()))
+        period_column = next((column for column in self.located if column.name == PERIOD), None)
+        reader = self
+        if period_column is not None:
+            reader = replace(self, periods=self._find_periods(period_column, read_all()))
         continuous = [column for column in self.located if column.spec.continuous]
         if not continuous:
             return reader
@@ -378,24 +391,26 @@ class ConditionReader:
         counts = {column.name: ValueCounts() for column in continuous}
         for rows in read_all():
             in_baseline: slice | Bools = slice(None)
-            if dated is not None:
-                periods = self._named_levels(dated, rows, {})[PERIOD]
+            if period_column is not None:
+                periods = self._named_levels(period_column, rows, sample_positions={})[PERIOD]
+                # Renumbering gives -1 to a period that is not in the list.
                 in_baseline = renumbered(periods, tuple(reader.baseline or ())).codes >= 0
             for column in continuous:
-                lowest = reduce(np.minimum, self._numbers_by_side(column, rows, {}))
+                lowest = reduce(np.minimum, self._numbers_by_side(column, rows, sample_positions={}))
                 counts[column.name].add(lowest[in_baseline])
         edges = {column.name: reader._find_edges(column, counts[column.name]) for column in continuous}
         return replace(reader, edges=edges)
 
-    def _find_periods(self, dated: ConditionColumn, batches: Iterable[IdentifiedRows]) -> tuple[str, ...]:
+    def _find_periods(self, period_column: ConditionColumn, batches: Iterable[IdentifiedRows]) -> tuple[str, ...]:
         """Return, in order, the periods that any row falls in."""
         periods: set[str] = set()
         for rows in batches:
-            levels = self._named_levels(dated, rows, {})[PERIOD]
+            levels = self._named_levels(period_column, rows, sample_positions={})[PERIOD]
             rows_per_level = np.bincount(levels.codes + 1)[1:]
             periods.update(levels.labels[code] for code in np.flatnonzero(rows_per_level))
         if not periods:
-            raise InputError(f"{self.input_name}: no row has a date in {dated.spec.column!r}. Check monitor.date.")
+            date_column = period_column.spec.column
+            raise InputError(f"{self.input_name}: no row has a date in {date_column!r}. Check monitor.date.")
         return tuple(sorted(periods))
 
     def _find_edges(self, column: ConditionColumn, value_counts: ValueCounts) -> dict[str, Sequence[float]]:
@@ -433,7 +448,7 @@ class ConditionReader:
 
         `subjects` numbers the person of each row. The second result is the baseline periods, or None.
         """
-        rows = IdentifiedRows(batch, subjects, subjects)
+        rows = IdentifiedRows(batch, probe=subjects, reference=subjects)
         reader = self.with_date_order_of(batch).fitted(lambda: [rows])
         return reader.levels_of(rows), reader.baseline
 
@@ -484,4 +499,4 @@ def _subject_table_rows(plan: Plan, population: Population) -> Batch:
     def place(row: int) -> str:
         return f"The subject table, subject {population.ids[row]!r}"
 
-    return Batch(population.columns, place, "subjects", decimal=plan.subjects.decimal if plan.subjects else None)
+    return Batch(population.columns, place, key="subjects", decimal=plan.subjects.decimal if plan.subjects else None)

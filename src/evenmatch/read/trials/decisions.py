@@ -59,11 +59,13 @@ class DecisionBounds:
         if self._minima is None:
             return
         for name, grouping in sorted(population.groupings.items(), key=lambda item: len(item[1].labels)):
+            # `codes` has each person's group, as a position in `labels`. `MISSING` labels those who have no value.
             has_group = np.array([label != MISSING for label in grouping.labels])[grouping.codes]
             groups = grouping.codes[has_group]
+            all_in_one_group = np.zeros_like(groups)
             for side_minima in self._minima:
                 minima = side_minima[..., has_group]
-                if _has_thresholds(minima, groups) and not _has_thresholds(minima, np.zeros_like(groups)):
+                if _has_thresholds(minima, groups) and not _has_thresholds(minima, all_in_one_group):
                     yield (
                         "No single threshold accounts for the system's own decisions, and one for each group of "
                         f"{name} does. So the system seems to vary its threshold by group, which is differential "

@@ -44,8 +44,9 @@ def sample_facts_of_trials(batch: Batch, column: str, subjects: Ints, side: Side
 
     `column` holds the sample ids of that side, and `subjects` has that side's person in each row.
     """
+    # `codes` is None unless the file numbered the distinct ids itself, as Parquet does. Without such numbers, a hash
+    # tells cells apart far more quickly than their text does.
     codes, cells = batch.encoded(column)
-    # A hash tells cells apart far more quickly than their text does.
     keys = cells.hash().to_numpy() if codes is None else codes.astype(np.uint64)
     rows = pl.Series(keys ^ (subjects.astype(np.uint64) * _HASH_MULTIPLIER)).arg_unique().to_numpy()
     sample_ids = batch.take(rows).text(column)

@@ -6,7 +6,8 @@ from a column that the user's plan names, or else from one called `instance` or 
 
 - A *side* is the probe or the reference of a comparison.
 - The *sample table* is the plan's optional [samples] table, which says whose each sample is.
-- `table.find` returns a column's name as the table spells it, or None. `table.column` raises an error in place of None.
+- `table.find_in_all` returns a column's name as the table spells it, or None unless all its files have that column.
+  `table.column` raises an error for an absent one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -101,7 +102,8 @@ class PairInstances:
 
         `stated_probe` and `stated_reference` are the columns that the plan names. They come first, and "" turns
         instances off. Then come pairs of columns such as `probe_eye` and `reference_eye`, and then the sample table,
-        which is reached through `sample_columns`, each side's column of sample ids.
+        which is reached through `sample_columns`, each side's column of sample ids. If nothing gives instances
+        but two columns look as if they do, the user gets a note.
         """
         key = f"{table.key}.probe_instance"
         if "" in (stated_probe, stated_reference):
@@ -146,7 +148,11 @@ class PairInstances:
         if columns:
             names = instance_names(read_sample_columns(plan, inputs, columns), columns)
             index = read_sample_owners(plan, inputs).index
-            return cls({"probe": [probe], "reference": [reference]}, index, names.extend_constant(None, 1))
+            return cls(
+                columns_of_side={"probe": [probe], "reference": [reference]},
+                sample_index=index,
+                instance_of_sample=names.extend_constant(None, 1),
+            )
         if plan.samples.instance is None:
             suspects = _columns_like_instances(plan, table)
             if suspects:

@@ -54,6 +54,7 @@ class _NumberedTable:
         checksum = 0
         set_aside = Counter[str]()
         for part in table.parts:
+            # Without ids, some column must still be read to count the rows.
             for batch in table.read(part, id_columns or table.columns[:1]):
                 if id_columns:
                     numbered_ids = _id_frame(batch, id_columns).with_columns(row=np.arange(rows, rows + len(batch)))
@@ -106,18 +107,20 @@ class KeyedTable(TableView):
         super().__init__(table, [name for name in key_file.columns if key_file.find_in_all(name)])
         self.layout = table.layout or key_file.layout
         shared = [name for name in key_file.columns if name not in (*self.added, *_RESULT_COLUMNS) and table.find(name)]
-        id_names, on_key = on or shared, f"{key_file.key}.on"
-        self._scores = _NumberedTable.count(table, [table.column(name, on_key) for name in id_names])
-        self._key_file = _NumberedTable.count(key_file, [key_file.column(name, on_key) for name in id_names])
+        id_names = on or shared
+        setting = f"{key_file.key}.on"  # What the error for an absent column tells the user to correct.
+        self._scores = _NumberedTable.count(table, [table.column(name, setting) for name in id_names])
+        self._key_file = _NumberedTable.count(key_file, [key_file.column(name, setting) for name in id_names])
 
         self._sorted_key: Batch | None = None
+        """The whole key file in the order of the scores. None if the two files are in the same order already."""
         if len(self._scores) != len(self._key_file) or self._scores.checksum != self._key_file.checksum:
             if not on:
                 raise self._out_of_step_error()
             self._sorted_key = self._key_in_order_of_scores()
 
         starts = self._scores.part_starts
-        if not self._sorted_key and len(self._key_file.part_starts) < len(starts):
+        if self._sorted_key is None and len(self._key_file.part_starts) < len(starts):
             # A compressed file can be read only from its start, so the table with fewer parts sets the ranges.
             starts = self._key_file.part_starts
         self.parts = [(begin, end) for begin, end in pairwise(starts) if end > begin]
@@ -168,12 +171,13 @@ class KeyedTable(TableView):
     def _out_of_step_error(self) -> InputError:
         """Return the error for two tables that are paired by their order, and whose lengths or ids differ."""
         scores, key_file = self._scores, self._key_file
-        key = key_file.table.key
+        section = key_file.table.key
         if len(scores) != len(key_file):
             return InputError(
                 f"{self.name} has {len(scores):,} rows, and {key_file.table.name} has {len(key_file):,}. They are "
                 "paired in order, so each row needs its partner. Check that the files belong together, and that one "
-                f"without a header has its `columns` or `layout`. To pair rows by their ids, list those in {key}.on."
+                "without a header has its `columns` or `layout`. To pair rows by their ids, list those in "
+                f"{section}.on."
             )
         for score_batch, key_batch in _side_by_side(scores.read_ids(), key_file.read_ids()):
             for column, key_column in zip(scores.id_columns, key_file.id_columns, strict=True):
@@ -184,7 +188,7 @@ class KeyedTable(TableView):
                         row,
                         f"column {column!r} holds {quote_cell(ids[row])}, and {key_batch.place(row)} has "
                         f"{quote_cell(key_ids[row])}. List the columns that pair the rows of the two tables in "
-                        f"{key}.on.",
+                        f"{section}.on.",
                     )
         return InputError(f"{self.name}: this file or its key changed while it was being read. Run again.")
 

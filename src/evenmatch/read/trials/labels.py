@@ -75,6 +75,7 @@ class KindLabels:
                 type_columns.append(cells.name)
             else:
                 word_columns.append(cells.name)
+        # Some tools mark an attack by a word in a column of ids, which their layout names in `attack_in`.
         if table.layout and table.layout.attack_in:
             word_columns.append(table.layout.attack_in)
         return cls(mated_column, tuple(type_columns), tuple(word_columns))
@@ -102,7 +103,9 @@ class KindLabels:
 
     def _attacks_in(self, batch: Batch, column: str) -> Bools | None:
         """Return which rows one column marks as attacks, or None if it marks none."""
-        levels = named_levels(batch, column)
+        levels = named_levels(
+            batch, column
+        )  # The distinct cells (`labels`), and each row's place among them (`codes`).
         words = [label.lower() for label in levels.labels]
         if column in self.attack_type_columns:
             marks_attack = [word not in _NO_ATTACK_WORDS for word in words]
@@ -127,7 +130,7 @@ def check_labels_against_ids(batch: Batch, labels: Ints, same_person: Bools, oth
     Other labels are not checked. `same_person` says whether a row's ids are of one person. `other_instance` marks the
     rows that may compare different eyes or fingers, for which one person with the label non-mated is no error.
     """
-    contradicted = labels == ~same_person
+    contradicted = labels == ~same_person  # True equals 1 (mated), and False equals 0 (non-mated).
     rows = np.flatnonzero(contradicted & ~(same_person & other_instance))
     if len(rows):
         label, people = ("non-mated", "one person") if same_person[rows[0]] else ("mated", "two people")

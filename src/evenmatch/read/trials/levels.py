@@ -80,6 +80,7 @@ def read_timestamps(batch: Batch, column: str, order: DateOrder | None) -> pl.Se
         # ISO 8601 is tried first, since the reader of every other form is many times slower.
         iso = cells.str.replace(" ", "T").str.strip_suffix("Z")
         parsed = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)
+        # Polars would take the 24 of 24-03-14 for the year 24, so short years are left to the other reader.
         if parsed.count() == cells.count() and (parsed.dt.year() > 1000).all():
             return parsed
     return batch.dates(column, order)
@@ -116,7 +117,7 @@ def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
     The branches deal in turn with a dictionary-encoded column, a column typed as dates, ISO 8601 text, and any other
     text, which may include Unix times.
     """
-    codes, cells = batch.encoded(column)
+    codes, cells = batch.encoded(column)  # `codes` is None unless the column is dictionary-encoded.
     if codes is not None:
         distinct, positions = _distinct_cells(batch, column)
         days, day_positions = _distinct_days(distinct, column)

@@ -3,7 +3,7 @@
 A trial compares a probe with a reference. It is mated if both are of one person, and non-mated otherwise. A condition
 is a circumstance of a trial, such as its device, and the values of a condition are its levels.
 
-Whatever the input was, the tallies see it as a `Source` of `Trials` or `Block` batches.
+Whatever the input was, the code that counts errors sees it as a `Source` of `Trials` or `Block` batches.
 
 - A *subject number* is a person's position among the sorted ids of everyone in the study.
 - A *part* is a piece of an input that one worker reads by itself.

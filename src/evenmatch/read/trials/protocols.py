@@ -58,7 +58,8 @@ class LfwPairs(TableView):
     def __init__(self, table: InputTable) -> None:
         self._cell_columns = table.columns[: len(_LFW_CELLS)]
         added = ["reference_subject", "reference", "probe_subject", "probe"]
-        if self._parse(table.head(self._cell_columns))["score"].count():
+        has_scores = self._parse(table.head(self._cell_columns))["score"].count() > 0
+        if has_scores:
             added.append("score")
         super().__init__(table, added)
         self.columns = (*self.added, *table.columns[len(_LFW_CELLS) :])

@@ -47,6 +47,7 @@ class Float32Ties:
         threshold = plan.threshold_of(system)
         if threshold is None:
             return cls()
+        # `by_group.values` maps each group to its own threshold. `value` is None if the plan states no number.
         values = threshold.by_group.values.values() if threshold.by_group else [threshold.value]
         return cls.at(-value if direction == "distance" else value for value in values if value is not None)
 

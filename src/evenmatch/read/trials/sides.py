@@ -111,6 +111,7 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
             f"{table.name}: an OpenBR matrix names no samples. List them in {key}.probe_list and reference_list."
         )
     if spec.subject is not None:
+        # One column names the person of both sides. A route says whether its cells are subject ids or sample ids.
         route = choose_route(plan, pattern, has_subject_column=True)
         assert route is not None
         namings = dict.fromkeys(SIDES, Naming(table.column(spec.subject, "subject"), route, pattern))
@@ -126,8 +127,9 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
         if column and column not in subject_columns:
             sample_columns[side] = column
     id_columns = [*(naming.column for naming in namings.values()), *sample_columns.values()]
-    labels = KindLabels.find(table, mated_column, [*id_columns, table.find(spec.decision or spec.score)])
+    labels = KindLabels.find(table, mated_column, used=[*id_columns, table.find(spec.decision or spec.score)])
 
+    # The pattern's other named groups, such as (?P<region>...), become columns such as `probe_region`.
     matched_columns = {side: naming.column for side, naming in namings.items() if naming.by_sample} or sample_columns
     table = with_pattern_columns(table, pattern, {f"{side}_": column for side, column in matched_columns.items()})
     return SidedTable(table, namings, sample_columns, labels)
@@ -142,7 +144,7 @@ def _namings_of_two_sides(plan: Plan, spec: Comparisons, table: AnyTable, has_la
     has_samples = {side: bool(find_sample_column(table, getattr(spec, side))) for side in SIDES}
     namings: dict[Side, Naming] = {}
     for side in SIDES:
-        route = route_of_side(plan, table, spec, side, sides_alike=False)
+        route = route_of_side(plan, table, spec, side, sides_alike=False)  # None if this side names nobody.
         if route is not None:
             namings[side] = naming_of_side(plan, table, spec, side, route)
 
@@ -199,7 +201,7 @@ def _nobody_named_error(spec: Comparisons, table: AnyTable, has_samples: bool) -
 def _no_subject_column_error(table: AnyTable, side: Side, advice: str) -> InputError:
     """Return the table's own error for a side's absent column of subject ids, followed by some advice."""
     try:
-        table.column(f"{side}_subject", f"{side}_subject")
+        table.column(f"{side}_subject", key=f"{side}_subject")
     except InputError as error:
         return with_advice(error, advice)
     # The column is there, so the plan has said not to read it.
@@ -253,8 +255,9 @@ def demographic_columns(plan: Plan, sided: SidedTable, side: Side) -> dict[str, 
     for wanted, name in variable_columns(plan):
         variable = plan.variables[name]
         stated = variable.probe_column if side == "probe" else variable.reference_column
+        is_main_column = wanted == variable.columns_of(name)[0]  # Not a further reading, or the date of capture.
         column: str | None
-        if stated is not None and wanted == variable.columns_of(name)[0] and sided.holds_comparisons:
+        if stated is not None and is_main_column and sided.holds_comparisons:
             column = table.column(stated, f"variables.{name}.{side}_column")
         else:
             column = side_column(table, side, wanted)
@@ -272,7 +275,7 @@ def demographic_columns(plan: Plan, sided: SidedTable, side: Side) -> dict[str, 
 def group_combination_ids(batch: Batch, columns: Mapping[str, str]) -> pl.Series:
     """Return what stands for each row's subject id where the trials name nobody: its cells of the variables, joined.
 
-    `columns` are one side's `demographic_columns`.
+    `columns` are one side's `demographic_columns`. If there are none, every row gets the id `EVERYONE`.
     """
     if not columns:
         return pl.repeat(EVERYONE, len(batch), eager=True)

@@ -66,7 +66,12 @@ class SpotSampler:
         share = _ROWS_TO_CHECK / max(rows, 1)
         columns = list(sample_columns.values()) if len(sample_columns) == len(SIDES) else []
         # A non-mated trial needs both of its people to be drawn, so their chance is the root of the share.
-        return cls(lots < np.sqrt(share), lots < share, columns, look_for_eyes)
+        return cls(
+            non_mated_people=lots < np.sqrt(share),
+            mated_people=lots < share,
+            sample_columns=columns,
+            look_for_eyes=look_for_eyes,
+        )
 
     def rows_to_check(self, batch: Batch, trials: Trials) -> pl.DataFrame:
         """Return the scored trials among the drawn people, in a form that does not depend on which side is which.

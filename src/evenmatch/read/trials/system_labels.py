@@ -37,7 +37,7 @@ def threshold_side(plan: Plan, system: str) -> str | None:
 
 
 def label_column(thresholds: GroupThresholds, table: AnyTable) -> str | None:
-    """Return the table's column of labels, or None if it has none."""
+    """Return the table's column of labels, or None. A name with the side in it, such as `probe_sex`, comes first."""
     return side_column(table, thresholds.side, thresholds.column) or table.find(thresholds.column)
 
 
@@ -76,14 +76,15 @@ class SystemLabels:
         column = label_column(thresholds, table)
         subject_labels = pl.Series(dtype=pl.String)
         if column is None:
-            matches = matching_columns(thresholds.column, population.columns.columns)
+            subject_table = population.columns
+            matches = matching_columns(thresholds.column, subject_table.columns)
             if not matches:
-                known = [*table.columns, *population.columns.columns]
+                known = [*table.columns, *subject_table.columns]
                 raise InputError(
                     f"{table.name}: no column {thresholds.column!r} here or in the subject table "
                     f"(threshold.by_group.column). {suggestion(thresholds.column, known)}"
                 )
-            subject_labels = population.columns[matches[0]]
+            subject_labels = subject_table[matches[0]]
         positions = np.append(_label_positions(subject_labels, list(thresholds.values)), -1)
         return cls(thresholds, column, population.ids, subject_labels, positions)
 

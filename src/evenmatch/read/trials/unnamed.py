@@ -38,8 +38,10 @@ def id_readers_by_side(plan: Plan, inputs: Inputs, sided: SidedTable) -> dict[Si
     key = sided.table.key
     readers = {side: SubjectIdReader(plan, inputs, key, naming) for side, naming in sided.namings.items()}
     if sided.unnamed_side:
+        # The owners that the labels show take the place of a table of samples and their people.
         naming = Naming(_linking_column(sided, sided.unnamed_side), Route.SAMPLE_TABLE)
-        readers[sided.unnamed_side] = SubjectIdReader(plan, inputs, key, naming, link_unnamed_side(plan, inputs, sided))
+        owners = link_unnamed_side(plan, inputs, sided)
+        readers[sided.unnamed_side] = SubjectIdReader(plan, inputs, key, naming, owners)
     return readers
 
 
@@ -84,7 +86,9 @@ def _link(plan: Plan, inputs: Inputs, sided: SidedTable) -> SampleOwners:
     if ownerless:
         inputs.note(_unnamed_people_note(plan, side, ownerless, has_sample_ids=column != named_ids.column))
     subjects = links.select(pl.col("subject").fill_null(UNNAMED + pl.col("sample"))).to_series()
-    return SampleOwners(table.name, IdIndex(links["sample"]), subjects, len(links), {})
+    return SampleOwners(
+        name=table.name, index=IdIndex(links["sample"]), subjects=subjects, rows=len(links), set_aside={}
+    )
 
 
 def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectIdReader) -> pl.DataFrame:
@@ -95,6 +99,7 @@ def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectId
     """
     kinds = sided.labels.kinds(batch)
     assert kinds is not None
+    # The codes number a column's distinct cells.
     named_codes, _ = batch.distinct(named_ids.column)
     sample_codes, _ = batch.distinct(column)
     # Of a non-mated trial only the sample matters.
@@ -110,6 +115,7 @@ def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectId
     subjects = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
     if len(mated):
         subjects = subjects.scatter(mated, named_ids.ids(distinct.take(mated)))
+    # The text is copied so that the whole batch need not stay in memory.
     return pl.DataFrame({"sample": copied_text(distinct.required_text(column)), "subject": copied_text(subjects)})
 
 
