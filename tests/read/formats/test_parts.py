@@ -109,7 +109,7 @@ def test_a_dictionary_entry_that_no_row_uses_is_nobody(tmp_path):
     assert values.gather(codes).to_list() == batch.frame["id"].to_list() == ["b", None, "a", "b", "a"]
     assert batch.is_float32("score")
     with pytest.raises(InputError, match="row 2: column 'id' is blank"):
-        batch.per_value("id", lambda distinct: distinct.required("id").to_numpy())
+        batch.per_value("id", lambda distinct: distinct.required_text("id").to_numpy())
 
 
 def test_corrupt_parquet_is_read_or_refused_in_our_words(tmp_path, capfd):
