@@ -9,7 +9,6 @@ tables and figures (the *details*) are added while there is room.
 - A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
 - An *alarm* is raised in a period in which a rate, or the ratio of two groups' rates, is worse than in the earlier
   periods by more than chance explains.
-- A *forest* is a forest plot of each group's value in one metric.
 """
 
 import math
@@ -70,7 +69,7 @@ class _Allowance(NamedTuple):
     """How much of a block is kept."""
 
     items: int
-    """The items of a list. A table keeps about twice as many rows."""
+    """The items of a list. A table keeps about twice as many rows, and a tester's statement three more lines."""
     characters: int
     """The length of any one text."""
 
@@ -99,7 +98,8 @@ def brief_of(view: View) -> Document:
 def _fitted_summary(view: View, page: Sequence[Block], room: float) -> list[Block]:
     """Return the first page, cut as little as will make it fit, and ending with a warning that it is not the report.
 
-    If even the smallest allowance does not fit, the page is returned as that allowance cuts it.
+    If even the smallest allowance does not fit, the page is returned as that allowance cuts it. The warning of an
+    evaluation adds that a brief does not meet the standard's requirements for a report.
     """
     disclaimer = NOT_THE_REPORT
     if view.results.provenance.kind == "evaluation":
@@ -153,6 +153,7 @@ def _details(view: View) -> Iterator[Section]:
     yield from forests[1:]
 
     if view.results.provenance.kind == "comparison" and view.results.systems:
+        # The first plot and table of the Pareto front of the systems' accuracy against their evenness.
         front = leading_front(view)
         for block in front.blocks:
             yield replace(front, blocks=[_cut(block, _ALLOWANCES[0])])
@@ -172,7 +173,8 @@ def _forest_sections(view: View) -> list[Section]:
 
     If no metric shows one, the plots are of the first metrics in which groups were compared.
     """
-    metrics = view.findings.uneven[:_MOST_FORESTS_WITH_GAP]
+    with_significant_gap = view.findings.uneven
+    metrics = with_significant_gap[:_MOST_FORESTS_WITH_GAP]
     if not metrics:
         metrics = [metric for metric in view.findings.metrics if metric.compared][:_MOST_FORESTS_WITHOUT_GAP]
     figures = [forest_figure(view, metric.system_metric, _LINES_IN_FOREST) for metric in metrics]
@@ -189,7 +191,7 @@ def _trend_section(view: View, alarm: Alarm) -> Section:
         # groups of people, so these lines have no rings.
         variable = alarm.places[0].variable
     else:
-        variable = alarm.leading.variable
+        variable = alarm.leading.variable  # That of the foremost alarm, or None if it is on everyone's rate.
         caption += " A ring marks an alarm."
     return Section("Since when", [Figure(caption, trend_pictures(view, alarm.system_metric, variable))])
 
@@ -219,7 +221,7 @@ def _cut_statement(statement: Prose, allowance: _Allowance) -> Prose:
 
 
 def _cut_table(table: Table, allowance: _Allowance) -> Table:
-    """Return the first rows of a long table, with its first notes."""
+    """Return the first rows of a long table, with its first notes. A short table is returned whole."""
     most_rows = 2 * allowance.items + 1
     if len(table.rows) <= most_rows:
         return table
@@ -233,6 +235,7 @@ def _with_short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
     for rate in view.results.rates:
         names.update((rate.system, rate.variable, rate.group))
     for stratum in view.results.strata:
+        # A condition and one of its values, such as "site" and "north".
         names.update((stratum.by, stratum.level))
     long_names = [name for name in names if name and len(name) > _LONGEST_NAME]
     if not long_names:

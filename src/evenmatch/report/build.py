@@ -1,13 +1,12 @@
 """Which sections each kind of report has, and in what order.
 
 A result is of an evaluation, of a test plan that has no data yet, or of a comparison of earlier results. An
-evaluation's sections follow clause 7 of ISO/IEC 19795-10. A section that turns out empty is dropped when the document
-is rendered.
+evaluation's sections follow what ISO/IEC 19795-10 requires of a report (clause 7). A section that turns out empty is
+dropped when the document is rendered.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
-- The *ledger* counts the input rows that were used, and those that were left out for each reason.
 """
 
 from collections.abc import Iterator
@@ -68,20 +67,20 @@ def _evaluation_report(view: View) -> Iterator[Section]:
         yield benchmarks_section(view, view.plan)
     yield sweep_section(view)
     if full_plan:
-        yield treatment_section(view, full_plan)
+        yield treatment_section(view, full_plan)  # On thresholds that vary by group.
     yield scores_section(view)
     yield exceptions_section(view)
     if full_plan:
         yield from explanatory_sections(view)
     if len(view.systems) > 1 or view.results.aggregates:
         yield from comparison_sections(view)
-        yield aggregates_section(view)
+        yield aggregates_section(view)  # On measures that merge FMR and FNMR, such as GARBE.
     yield criteria_section(view)
     yield advice_section(view)
     yield projections_section(view)
     yield accuracy_section(view)
     yield conformance_section(view)
-    yield ledger_section(view)
+    yield ledger_section(view)  # On what became of every input row.
     yield methods_section(view)
     yield provenance_section(view)
     if full_plan:

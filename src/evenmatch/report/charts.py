@@ -6,7 +6,7 @@ to draw. Forest plots and heat maps need no such step: `plots.forest` and `plots
 
 These arguments mean the same in every function:
 
-- `named`: the labels of the curves that get a colour and a place in the legend. The other curves are grey.
+- `coloured`: the labels of the curves that get a colour and a place in the legend. The other curves are grey.
 - `alt`: what the picture shows, for a reader who cannot see it.
 - `name`: the words that name the picture's file.
 
@@ -27,7 +27,7 @@ from evenmatch.result.scores import ScoreBinRow
 
 def sweep_chart(
     sweeps: Mapping[str, Sequence[SweepRow]],
-    named: Sequence[str],
+    coloured: Sequence[str],
     metric: str,
     *,
     threshold: float | None,
@@ -44,13 +44,13 @@ def sweep_chart(
         lines[label] = [(row.threshold, row.estimate) for row in rows]
         bands[label] = [(row.threshold, row.lower, row.upper) for row in rows]
     y = Axis(metric_entry(metric).title, percent=True, scale="log")
-    return curves(lines, named, Axis("Threshold"), y, alt, guide=threshold, bands=bands, name=name)
+    return curves(lines, coloured, Axis("Threshold"), y, alt, guide=threshold, bands=bands, name=name)
 
 
 def det_chart(
     false_positives: Mapping[str, Sequence[SweepRow]],
     false_negatives: Mapping[str, Sequence[SweepRow]],
-    named: Sequence[str],
+    coloured: Sequence[str],
     *,
     x_title: str,
     y_title: str,
@@ -68,6 +68,7 @@ def det_chart(
     for label, rows in false_negatives.items():
         if label not in false_positives:
             continue
+        # An unknown rate is taken as 0, which a log axis leaves out.
         false_positive_rate_at = {row.threshold: row.estimate or 0 for row in false_positives[label]}
         lines[label] = []
         marked[label] = []
@@ -80,17 +81,17 @@ def det_chart(
                 marked[label].append(point)
     x = Axis(x_title, percent=True, scale="log")
     y = Axis(y_title, percent=True, scale="log")
-    return curves(lines, named, x, y, alt, marked=marked, name=name)
+    return curves(lines, coloured, x, y, alt, marked=marked, name=name)
 
 
-def bins_with_width(bins: Iterable[ScoreBinRow]) -> list[ScoreBinRow]:
-    """Return the bins of a histogram that `distribution_chart` can draw. A bin of no width has no density."""
+def drawable_bins(bins: Iterable[ScoreBinRow]) -> list[ScoreBinRow]:
+    """Return the bins of a histogram without those of no width, which have no density to draw."""
     return [row for row in bins if row.end > row.start]
 
 
 def distribution_chart(
     histograms: Mapping[str, Sequence[ScoreBinRow]],
-    named: Sequence[str],
+    coloured: Sequence[str],
     metric: str,
     *,
     threshold: float | None,
@@ -104,7 +105,7 @@ def distribution_chart(
         densities = [row.share / (row.end - row.start) for row in bins]
         lines[label] = list(zip(midpoints, densities, strict=True))
     y = Axis(f"Density of {metric_entry(metric).name}")
-    return curves(lines, named, Axis("Score"), y, alt, guide=threshold, name=name)
+    return curves(lines, coloured, Axis("Score"), y, alt, guide=threshold, name=name)
 
 
 def trend_chart(
@@ -130,4 +131,4 @@ def trend_chart(
         if shade_baseline:
             baseline_periods.update(row.period for row in rows if row.baseline)
     alarm_periods = {label: [row.period for row in rows] for label, rows in alarms.items()}
-    return trend(lines, title, alt, alarms=alarm_periods, baseline=len(baseline_periods), name=name)
+    return trend(lines, title, alt, alarms=alarm_periods, baseline_count=len(baseline_periods), name=name)

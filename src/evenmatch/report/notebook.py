@@ -6,7 +6,7 @@ them, just as they do for the report.
 
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
-- A `View` is a result with look-ups by system, metric, variable and group.
+- A `View` is a result with look-ups by system, metric, variable and group. A row with no variable is for everyone.
 - A *sweep* is a group's error rate at each of a range of thresholds.
 """
 
@@ -58,7 +58,7 @@ def _choose_systems(view: View, requested: str | None) -> list[str]:
     """Return the one system that the user asked for, or else all of them."""
     if requested is None:
         return view.systems
-    _choose("system", requested, view.systems)
+    _choose("system", requested, view.systems)  # Called only to raise an error if there is no such system.
     return [requested]
 
 
@@ -126,6 +126,11 @@ def _summary_frame(groups: Sequence[str], values_by_column: Mapping[str, Mapping
 # The charts
 
 
+def _is_main_error_rate(metric: str) -> bool:
+    """Return whether a metric is FMR, FNMR, FPIR or FNIR."""
+    return metric_entry(metric).error_type is not None
+
+
 class _PlotRequest:
     """The systems, metric and variable that a user asked to see, and the means to pick their rows from a table."""
 
@@ -139,17 +144,17 @@ class _PlotRequest:
     def choose_metric(self, available: Iterable[str]) -> str:
         """Return the metric to draw: the one that the user named, or else the first available in the catalogue's order.
 
-        If none is available, return "" and leave it to `plot` to say what is lacking.
+        If the user named an error rate that this chart lacks, return the scores of the same kind of trial where the
+        chart has them, such as the mated scores for FNMR. If no metric is available, return "". No row has that metric,
+        so nothing is drawn, and `plot` says what is lacking.
         """
         metrics = sorted(set(available), key=metric_order)
         if not metrics:
             return ""
-        if self._metric and self._metric not in metrics and metric_entry(self._metric).error_type:
-            # The user named an error rate, which this chart lacks. Take the scores of the same kind of trial, such as
-            # the mated scores for FNMR.
-            trials = metric_entry(self._metric).trial_kind
+        if self._metric and self._metric not in metrics and _is_main_error_rate(self._metric):
+            trial_kind = metric_entry(self._metric).trial_kind
             for metric in metrics:
-                if is_score(metric) and metric_entry(metric).trial_kind == trials:
+                if is_score(metric) and metric_entry(metric).trial_kind == trial_kind:
                     return metric
         return _choose("metric", self._metric, metrics) or ""
 
@@ -184,7 +189,9 @@ class _PlotRequest:
 
     def _is_withheld(self, row: GroupValue) -> bool:
         """Return whether a row's group enters no comparison, as when it has too few people."""
-        values = self.view.groups(SystemMetric(row.system, row.metric), row.variable or "")
+        if row.variable is None:  # The row is for everyone.
+            return False
+        values = self.view.groups(SystemMetric(row.system, row.metric), row.variable)
         return row.group in values and values[row.group].withheld
 
     def shared_threshold(self) -> float | None:
@@ -233,17 +240,19 @@ def _sweep(request: _PlotRequest) -> list[Picture]:
 
 
 def _det(request: _PlotRequest) -> list[Picture]:
-    """Return the DET chart of the chosen error rate and its opposite, such as FNMR and FMR."""
+    """Return the DET chart of the chosen error rate and its opposite, such as FNMR and FMR, if both were swept."""
     rows = request.system_rows(request.results.sweep)
-    swept_metrics = map(metric_entry, {row.metric for row in rows})
-    error_rates = [entry for entry in swept_metrics if entry.error_type]
+    swept_metrics = {row.metric for row in rows}
+    error_rates = [metric_entry(metric) for metric in swept_metrics if _is_main_error_rate(metric)]
+    if not error_rates:
+        return []
     chosen = metric_entry(request.choose_metric(entry.key for entry in error_rates))
     # The two rates must come from the same kind of input, so that FMR goes with FNMR and FPIR with FNIR.
-    entry_by_error = {entry.error_type: entry for entry in error_rates if entry.inputs == chosen.inputs}
-    if len(entry_by_error) < 2:
+    entry_by_error_type = {entry.error_type: entry for entry in error_rates if entry.inputs == chosen.inputs}
+    if len(entry_by_error_type) < 2:
         return []
-    false_positive = entry_by_error["false_positive"]
-    false_negative = entry_by_error["false_negative"]
+    false_positive = entry_by_error_type["false_positive"]
+    false_negative = entry_by_error_type["false_negative"]
 
     all_false_positives = request.rows_by_label(rows, false_positive.key)
     false_negatives = request.rows_by_label(rows, false_negative.key)
@@ -252,13 +261,15 @@ def _det(request: _PlotRequest) -> list[Picture]:
     false_positives = {
         label: [row for row in all_false_positives.get(label, ()) if row.estimate] for label in false_negatives
     }
+    # A threshold with a `system_group` is one of several that a system varies by group, and gets no marker.
+    common_thresholds = [row for row in request.results.thresholds if row.system_group is None]
     return charts.det_chart(
         false_positives,
         false_negatives,
         _labels_to_colour(false_negatives),
         x_title=false_positive.short,
         y_title=false_negative.short,
-        operating_points={(row.system, row.value) for row in request.results.thresholds if row.system_group is None},
+        operating_points={(row.system, row.value) for row in common_thresholds},
     )
 
 
@@ -290,7 +301,7 @@ def _cross_group(request: _PlotRequest) -> list[Picture]:
 
 def _distributions(request: _PlotRequest) -> list[Picture]:
     """Return the chart of each group's distribution of mated or of non-mated scores."""
-    bins = charts.bins_with_width(request.system_rows(request.results.score_bins))
+    bins = charts.drawable_bins(request.system_rows(request.results.score_bins))
     metric = request.choose_metric(row.metric for row in bins)
     histograms = request.rows_by_label(bins, metric)
     return charts.distribution_chart(

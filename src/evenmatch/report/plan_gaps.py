@@ -65,7 +65,8 @@ def _new_sentences(rows: Sequence[ConformanceRow], printed: set[str]) -> list[De
 def _gap_line(rows: Sequence[ConformanceRow], sentences: Sequence[DetailSentence]) -> str:
     """Return the line for requirements with one cause: their ids, the first one's status and text, and `sentences`.
 
-    The line ends, in square brackets, with any of their plan keys that the sentences do not mention.
+    If there are no `sentences`, because all were printed earlier, the line says "As above." It ends, in square
+    brackets, with any of the requirements' plan keys that the sentences do not mention.
     """
     first = rows[0]
     ids = ", ".join(row.id for row in rows)

@@ -24,6 +24,7 @@ def render(
     from which report.docx takes its styles, header and footer.
     """
     check_formats(formats)
+    # The result with look-ups into its tables, and with the conclusions that every format shares.
     view = View(results)
     files: dict[str, bytes] = {}
     if _DOCUMENT_FORMATS.intersection(formats):

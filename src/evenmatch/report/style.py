@@ -116,12 +116,12 @@ _MATPLOTLIB_SETTINGS: dict[Any, Any] = {
 # Drawing a picture
 
 
-def image(picture: Picture, kind: str) -> bytes:
+def image(picture: Picture, image_format: str) -> bytes:
     """Draw the picture, and return it as the content of an `svg`, `png` or `pdf` file."""
     content = io.BytesIO()
-    with _house_style(kind):
+    with _house_style(image_format):
         figure = _figure_of(picture.plot(**picture.data))
-        figure.savefig(content, format=kind, dpi=DPI, metadata=_OMITTED_METADATA[kind])
+        figure.savefig(content, format=image_format, dpi=DPI, metadata=_OMITTED_METADATA[image_format])
     return content.getvalue()
 
 

@@ -9,7 +9,6 @@ metric at a glance. A comparison of systems and a test plan have shorter pages.
 - A *gap* is a differential between groups, such as the ratio of their FNMRs.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
-- A text in the plan is *stated* if it is there and is not a placeholder such as "TODO".
 - A metric is *uneven* if it shows a significant gap. `MetricFindings.significant` lists those gaps, one for each
   demographic variable, starting with the one that has the worst served group.
 - A *notice* is a statement that no report may leave off its first page, such as that thresholds differ by group.
@@ -89,7 +88,7 @@ def first_page(view: View) -> Document:
 
 
 def report_title(view: View) -> str:
-    """Return the plan's title, or a general one if it states none."""
+    """Return the plan's title, or a general one if it has none or only a placeholder such as "TODO"."""
     if view.plan and is_stated(view.plan.title):
         return view.plan.title
     if len(view.systems) > 1:
@@ -116,6 +115,7 @@ def _subtitle(view: View) -> str:
 def _evaluation_page(view: View) -> Iterator[Block]:
     """Yield the blocks of an evaluation's first page."""
     page = page_text(view)
+    # The grave warnings are signs that the input was misread, so they come before any finding.
     for warning in page.grave_warnings:
         yield Notice(warning)
     yield Text(page.lead, "lead")
@@ -128,10 +128,11 @@ def _evaluation_page(view: View) -> Iterator[Block]:
     for names_a_group, cards in grouped(page.cards, lambda carded: carded.finding.worst is not None).items():
         yield Text("Who is served worst" if names_a_group else "Gaps that single out no group", "heading")
         yield from (carded.card for carded in cards)
-    yield from _headed_lists(page.remarks)
+    yield from _headed_lists(page.remarks)  # Such as where and since when errors rose.
     yield _criteria_table(view)
     yield _glance_table(view)
-    yield from _headed_lists(page.decisions)
+    yield from _headed_lists(page.decisions)  # Such as which threshold or system to choose.
+    # The limits are sentences on what the study cannot show.
     yield from _headed_lists({"Read with care": [*page.limits, *first_few(page.warnings, _MOST_WARNINGS)]})
     yield Text(paragraph(_short_list_meaning(view), small_print(view)), "aside")
 
@@ -142,7 +143,7 @@ def _comparison_page(view: View) -> Iterator[Block]:
     yield from _headed_lists({"Which system?": which_system(view)})
     if meaning := _short_list_meaning(view):
         yield Text(meaning, "aside")
-    for warning in first_few(notes_at_level(view, "warning"), _MOST_WARNINGS_OF_COMPARISON, "results.json"):
+    for warning in first_few(notes_at_level(view, "warning"), _MOST_WARNINGS_OF_COMPARISON, where="results.json"):
         yield Notice(warning)
 
 
@@ -155,8 +156,8 @@ def _test_plan_page(view: View) -> Iterator[Block]:
     yield from _notice_blocks(notices(view))
     criteria = counted(len(plan.criteria), "acceptance criterion", "acceptance criteria")
     tiles = [
-        Tile("Systems", count(len(plan.systems)), listed(list(plan.systems), 3)),
-        Tile("Variables", count(len(plan.variable_names)), listed(plan.variable_names, 4)),
+        Tile("Systems", count(len(plan.systems)), listed(list(plan.systems), most=3)),
+        Tile("Variables", count(len(plan.variable_names)), listed(plan.variable_names, most=4)),
         Tile("Hypotheses", count(len(plan.hypotheses)), f"and {criteria}"),
     ]
     if conformance := _conformance_tile(view):
@@ -277,6 +278,7 @@ def _criteria_table(view: View) -> Table:
 
     columns: list[Column | str] = [Column("Criterion", "prose")]
     if column_for_each_system:
+        # The label is empty if there is only one system.
         columns += [view.system_label(system) or "Verdict" for system in systems]
     else:
         columns += number_columns(*(f"Systems: {verdict}" for verdict in counted_verdicts))
@@ -301,7 +303,7 @@ def _criteria_table(view: View) -> Table:
 
 
 def _glance_table(view: View) -> Table:
-    """Return the table with a row for each metric. If there are too many, those with gaps are kept first."""
+    """Return the table with a row for each metric, by system. If there are too many, those with gaps are kept first."""
     metrics = view.findings.metrics
     without_gap = [metric for metric in metrics if not metric.significant]
     kept = {metric.system_metric for metric in [*view.findings.uneven, *without_gap][:_MOST_METRICS]}
@@ -309,7 +311,8 @@ def _glance_table(view: View) -> Table:
 
     bands = []
     for system, system_metrics in grouped(shown, lambda metric: metric.system_metric.system).items():
-        title = capital(system_name(system)) if view.system_label(system) else ""
+        is_one_of_several = bool(view.system_label(system))
+        title = capital(system_name(system)) if is_one_of_several else ""
         bands.append((title, [_glance_row(view, metric) for metric in system_metrics]))
 
     if len(shown) < len(metrics):

@@ -92,6 +92,7 @@ def _summary(view: View) -> Iterator[_Paragraph]:
     else:
         yield from _titled_list("Warnings", notes_at_level(view, "warning"), _MOST_WARNINGS)
         yield from _titled_list("Which system?", which_system(view), _MOST_IN_LONG_LIST)
+    # How a measure that merges FMR and FNMR, such as FDR, behaves across the systems.
     yield from _titled_list("Outside the standard", audit_headline(view), _MOST_WARNINGS)
     if view.results.conformance:
         yield _BLANK_LINE
@@ -123,12 +124,13 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
     yield from _titled_list("Criteria", _criteria_verdicts(view), _MOST_CRITERIA)
     for title, items in page.decisions.items():
         yield from _titled_list(title, items)
+    # The limits are sentences on what the study cannot show.
     yield from _titled_list("Warnings", [*page.limits, *first_few(page.warnings, _MOST_WARNINGS)])
 
 
-def _system_prefix(view: View, system: str) -> str:
-    """Return the start of an item that names its system, such as "a: ". It is empty if there is only one system."""
-    return f"{system}: " if view.system_label(system) else ""
+def _system_prefix(view: View, names: str) -> str:
+    """Return the start of an item that names its systems, such as "a and b: ". A result of one system gets ""."""
+    return f"{names}: " if view.system_label(names) else ""
 
 
 def _short_name(metric_findings: MetricFindings) -> str:
@@ -152,7 +154,10 @@ def _card_texts(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragra
 
 
 def _gaps_without_card(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
-    """Yield the worst served group of each metric that shows a gap and has no card, with an item for each system."""
+    """Yield the worst served group of each metric that shows a gap and has no card, with an item for each system.
+
+    The exploratory metrics get a list of their own.
+    """
     with_gap = {gap.system_metric for gap in view.findings.gaps}
     with_card = {finding.system_metric for finding, _ in cards}
     without_card = with_gap - with_card
@@ -174,6 +179,7 @@ def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
     """
     without_gap = [metric for metric in view.findings.metrics if not metric.significant]
     compared = [metric for metric in without_gap if metric.compared]
+    # A metric's `without_gap` are the variables that show no gap. Metrics with the same variables share a list.
     for title, metrics in grouped(compared, lambda metric: no_gap_phrase(metric.without_gap)).items():
         items = [f"{_metric_label(view, metric)}: {could_be_missed_sentences(metric)}" for metric in metrics]
         yield from _titled_list(title, items, _MOST_METRICS)
@@ -190,6 +196,7 @@ def _overall_figures(view: View) -> list[str]:
     for system, metrics in grouped(view.findings.metrics, lambda metric: metric.system_metric.system).items():
         figures = []
         for threshold in view.rows(view.results.thresholds, system):
+            # `system_group` is the system's own label for a group, where it varies its threshold by group.
             for_group = "" if threshold.system_group is None else f" for {threshold.system_group}"
             figures.append(f"threshold {short_threshold(threshold.value)}{for_group}")
         for metric in metrics:

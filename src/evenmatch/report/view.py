@@ -18,7 +18,7 @@ class View(ResultIndex):
 
     @cached_property
     def findings(self) -> Findings:
-        """What the result shows."""
+        """What is concluded from the result's tables."""
         return find(self)
 
     @cached_property

@@ -27,7 +27,10 @@ _SMALLEST_P_VALUE = 0.001
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """Show a number to `digits` significant digits, without rounding away any of its whole part."""
+    """Show a number to `digits` significant digits, without rounding away any of its whole part.
+
+    A very small or very large number is shown in scientific notation.
+    """
     if value is None:
         return NO_VALUE
     if value == 0:
@@ -75,13 +78,13 @@ def percent(value: float | None) -> str:
     return NO_VALUE if value is None else f"{number(value * 100)}%"
 
 
-def points(value: float | None) -> str:
-    """Show a rate or a difference of rates in percentage points, without the unit."""
+def bare_percent(value: float | None) -> str:
+    """Show a rate in per cent, or a difference of rates in percentage points, without the unit: 0.01 is "1.00"."""
     return NO_VALUE if value is None else number(value * 100)
 
 
 def _points_with_unit(value: float | None) -> str:
-    return NO_VALUE if value is None else f"{points(value)} pp"
+    return NO_VALUE if value is None else f"{bare_percent(value)} pp"
 
 
 def per_10000(value: float | None) -> str:
@@ -90,7 +93,7 @@ def per_10000(value: float | None) -> str:
         return NO_VALUE
     if abs(value) >= 1e-3:
         return count(round(value * 10_000))
-    return number(value * 10_000, 2)
+    return number(value * 10_000, digits=2)
 
 
 def seconds(value: float | None) -> str:
@@ -100,11 +103,11 @@ def seconds(value: float | None) -> str:
 
 def score(value: float | None) -> str:
     """Show a comparison score, to four significant digits."""
-    return number(value, 4)
+    return number(value, digits=4)
 
 
 def p_value(value: float | None) -> str:
-    """Show a p-value to three decimals."""
+    """Show a p-value to three decimals, or as "<0.001"."""
     if value is None:
         return NO_VALUE
     return f"<{_SMALLEST_P_VALUE}" if value < _SMALLEST_P_VALUE else f"{value:.3f}"
@@ -149,7 +152,8 @@ def value_format(metric: str, measure: str = "rate") -> NumberFormat:
     if not MEASURES[measure].in_metric_units:
         return number
     if is_rate(metric):
-        return percent if MEASURES[measure].computed_from == "value" else _points_with_unit
+        is_the_rate_itself = MEASURES[measure].computed_from == "value"
+        return percent if is_the_rate_itself else _points_with_unit
     return seconds if is_duration(metric) else score
 
 
@@ -172,7 +176,7 @@ def lay_value(metric: str, value: float | None) -> str:
 def measure_name(measure: str) -> str:
     """Return the name of a measure, followed by "(outside the standard)" if ISO/IEC 19795-10 does not define it."""
     entry = MEASURES[measure]
-    return entry.name if entry.clause else f"{entry.name} (outside the standard)"
+    return entry.name if entry.in_standard else f"{entry.name} (outside the standard)"
 
 
 def system_name(name: str) -> str:

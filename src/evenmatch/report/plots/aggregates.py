@@ -53,7 +53,7 @@ def _draw_spread(measure: str, values: Sequence[float]) -> Axes:
     else:
         edges = [step / _HISTOGRAM_BINS for step in range(_HISTOGRAM_BINS + 1)]
 
-    axes = style.canvas(style.HALF_WIDTH, 1.75)
+    axes = style.canvas(style.HALF_WIDTH, height=1.75)
     axes.hist(values, edges, color=style.BLUE, histtype="stepfilled")
     style.set_ticks(axes, "x", log=measure in _UNBOUNDED)
     axes.yaxis.get_major_locator().set_params(nbins=4, integer=True)  # type: ignore[call-arg]
@@ -80,7 +80,7 @@ def _draw_weight(measure: str, audit: Sequence[AggregateAuditRow]) -> Axes:
         return [getattr(row, field) for row in audit]
 
     weights = column("weight")
-    axes = style.canvas(style.HALF_WIDTH, 1.75)
+    axes = style.canvas(style.HALF_WIDTH, height=1.75)
     axes.fill_between(weights, column("minimum"), column("maximum"), color=style.BLUE, alpha=0.12, linewidth=0)
     axes.fill_between(
         weights, column("lower_quartile"), column("upper_quartile"), color=style.BLUE, alpha=0.3, linewidth=0
@@ -109,7 +109,7 @@ def _draw_share(audits: Mapping[str, Sequence[AggregateAuditRow]]) -> Axes:
     """Draw the chart that `share_plot` describes."""
     labels = [AGGREGATE_NAMES[measure] for measure in audits]
     legend_height = style.legend_height(labels)
-    axes = style.canvas(style.HALF_WIDTH, 2.9 + legend_height, bottom=0.42 + legend_height)
+    axes = style.canvas(style.HALF_WIDTH, height=2.9 + legend_height, bottom=0.42 + legend_height)
     handles = []
     for index, audit in enumerate(audits.values()):
         weights = [row.weight for row in audit]

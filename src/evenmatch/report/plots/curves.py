@@ -23,7 +23,7 @@ IntervalBand = Sequence[tuple[float, float | None, float | None]]
 
 _BREAK = (math.nan, math.nan)
 """Matplotlib breaks a line at this point."""
-_UNNAMED_COLOUR = "#bcc5ce"
+_OTHER_GROUPS_COLOUR = "#bcc5ce"
 
 
 class Axis(NamedTuple):
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
 
 def curves(
     lines: Mapping[str, Points],
-    named: Sequence[str],
+    coloured: Sequence[str],
     x: Axis,
     y: Axis,
     alt: str,
@@ -50,7 +50,7 @@ def curves(
 
     Args:
         lines: Each group's curve.
-        named: The groups that get a colour and a place in the legend, in that order. The curves of the other groups
+        coloured: The groups that get a colour and a place in the legend, in that order. The curves of the other groups
             are thin and grey, and have neither markers nor a band.
         x: The horizontal axis.
         y: The vertical axis. Its title is the chart's heading.
@@ -65,7 +65,7 @@ def curves(
         return []
     data = {
         "lines": drawable,
-        "named": named,
+        "coloured": coloured,
         "x": x,
         "y": y,
         "guide": guide,
@@ -93,7 +93,7 @@ def _has_a_point(points: Sequence[tuple[float, float]]) -> bool:
 
 def _draw(
     lines: Mapping[str, Sequence[tuple[float, float]]],
-    named: Sequence[str],
+    coloured: Sequence[str],
     x: Axis,
     y: Axis,
     guide: float | None,
@@ -101,28 +101,28 @@ def _draw(
     bands: Mapping[str, IntervalBand],
 ) -> Axes:
     """Draw the chart that `curves` describes."""
-    # A group's colour comes from its place in `named`, so it is the same in charts where other groups have no curve.
-    coloured = [(index, group) for index, group in enumerate(named) if lines.get(group)]
-    grey_points = _as_one_line([points for group, points in lines.items() if group not in named])
+    # A group's colour comes from its place in `coloured`, so it stays the same where other groups have no curve.
+    drawn_in_colour = [(index, group) for index, group in enumerate(coloured) if lines.get(group)]
+    grey_points = _as_one_line([points for group, points in lines.items() if group not in coloured])
 
-    labels = [style.shortened(group, 20) for _, group in coloured]
+    labels = [style.shortened(group, most_letters=20) for _, group in drawn_in_colour]
     if grey_points:
         labels.append("other groups")
     legend_height = style.legend_height(labels)
-    axes = style.canvas(style.HALF_WIDTH, 2.05 + legend_height, bottom=0.42 + legend_height)
+    axes = style.canvas(style.HALF_WIDTH, height=2.05 + legend_height, bottom=0.42 + legend_height)
 
     handles = []
-    for index, group in coloured:
+    for index, group in drawn_in_colour:
         handles += axes.plot(*zip(*lines[group], strict=True), **style.line_style(index))
         _mark_points(axes, _with_breaks(marked.get(group, ()), x, y), index)
     if grey_points:
-        handles += axes.plot(*zip(*grey_points, strict=True), color=_UNNAMED_COLOUR, linewidth=0.6, zorder=1)
+        handles += axes.plot(*zip(*grey_points, strict=True), color=_OTHER_GROUPS_COLOUR, linewidth=0.6, zorder=1)
     if guide is not None:
         axes.axvline(guide, color=style.INK, linewidth=0.7)
 
     _set_up_axes(axes, x, y)
     # The bands come last, so that the curves alone set the range of the axes.
-    for index, group in coloured:
+    for index, group in drawn_in_colour:
         _shade_band(axes, bands.get(group, ()), style.line_colour(index))
     style.add_legend(axes, handles, labels)
     return axes
@@ -151,7 +151,7 @@ def _set_up_axes(axes: Axes, x: Axis, y: Axis) -> None:
     if y.scale == "linear":
         _, top = axes.get_ylim()
         axes.set_ylim(-top / 50, top)
-    axes.set_xlabel(style.shortened(x.title, 46))
+    axes.set_xlabel(style.shortened(x.title, most_letters=46))
     style.set_ticks(axes, "x", percent=x.percent, log=x.scale == "log", whole=x.scale == "whole")
     style.set_ticks(axes, "y", percent=y.percent, log=y.scale == "log")
 

@@ -57,12 +57,12 @@ def _draw(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: s
     labels = [style.shortened(f"{first.by} {by_group}" if by_group else "fitted") for by_group, _ in fitted_series]
     if observed:
         labels.append("observed")
-    group_names = [style.shortened(group, 16) for group in groups]
+    group_names = [style.shortened(group, most_letters=16) for group in groups]
     names_upright = style.text_width(group_names) * len(group_names) > _ROOM_FOR_GROUP_NAMES
     extra_height = style.legend_height(labels)
     if names_upright:
         extra_height += style.text_width(group_names)
-    axes = style.canvas(style.HALF_WIDTH, 2.05 + extra_height, bottom=0.42 + extra_height)
+    axes = style.canvas(style.HALF_WIDTH, height=2.05 + extra_height, bottom=0.42 + extra_height)
 
     handles = []
     observed_handles = []
@@ -78,7 +78,7 @@ def _draw(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: s
         handles.append(observed_handles[0])
 
     style.add_heading(axes, title)
-    axes.set_xlabel(style.shortened(first.variable, 46))
+    axes.set_xlabel(style.shortened(first.variable, most_letters=46))
     if groups:
         axes.set_xticks(range(len(group_names)), group_names, rotation=90 if names_upright else 0)
         axes.set_xlim(-0.6, len(group_names) - 0.4)
@@ -94,7 +94,7 @@ def _coordinates(points: Sequence[Point], positions: Mapping[str, int], shift: f
 
     A missing limit is drawn at the estimate.
     """
-    series = _EffectSeries([], [], [], [])
+    series = _EffectSeries(x=[], y=[], lower=[], upper=[])
     for point in points:
         if point.value is None:
             series.x.append(positions[point.group or ""] + shift)

@@ -97,7 +97,7 @@ def _draw(
     # Names are placed across the figure from its left edge, and down it by their row.
     margin = blended_transform_factory(axes.figure.transFigure, axes.transData)
     for row, heading in heading_at_row.items():
-        text = style.shortened(heading, 44)
+        text = style.shortened(heading, most_letters=44)
         axes.text(0.005, row, text, transform=margin, va="center", style="italic", color=style.GREY)
     for row, line in line_at_row.items():
         axes.text(0.03, row, style.shortened(line.name, _LONGEST_NAME), transform=margin, va="center")
@@ -201,7 +201,7 @@ def _draw_spans(axes: Axes, span_at_row: Mapping[int, Span], kind: LineKind, low
     right_arrows = []
     for row, span in span_at_row.items():
         if span.lower is not None:
-            upper = math.inf if span.upper is None else span.upper
+            upper = math.inf if span.upper is None else span.upper  # Without an upper limit, the interval has no end.
             bars += [(_clamp(span.lower, low, high), row), (_clamp(upper, low, high), row), (math.nan, row)]
             if span.lower < low:
                 left_arrows.append((low, row))

@@ -108,7 +108,7 @@ def _draw(points: Sequence[PlottedSystem], title: str, x_title: str, y_title: st
     few_systems = len(points) <= MOST_NAMED_SYSTEMS
     legend_labels = ["On the front", "Off the front"] if others else ["On the front"]
     legend_height = style.legend_height(legend_labels)
-    axes = style.canvas(style.HALF_WIDTH, 2.9 + legend_height, bottom=0.42 + legend_height)
+    axes = style.canvas(style.HALF_WIDTH, height=2.9 + legend_height, bottom=0.42 + legend_height)
 
     if few_systems:
         for point in points:
@@ -140,7 +140,7 @@ def _draw(points: Sequence[PlottedSystem], title: str, x_title: str, y_title: st
     axes.set(title=title, xlabel=x_title, ylabel=y_title)
 
     if few_systems:
-        labels = [(point, style.shortened(point.system, 16)) for point in points]
+        labels = [(point, style.shortened(point.system, most_letters=16)) for point in points]
     else:
         labels = [(point, str(point.rank)) for point in front[:MOST_NUMBERED_SYSTEMS]]
     _write_labels(axes, labels, points)

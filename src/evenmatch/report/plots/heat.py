@@ -82,8 +82,8 @@ def _draw(
     values = np.empty((len(rows), len(columns)))
     for index, row in enumerate(rows):
         values[index] = [rates.get((row, column), math.nan) for column in columns]
-    row_names = [style.shortened(row, 20) for row in rows]
-    column_names = [style.shortened(column, 20) for column in columns]
+    row_names = [style.shortened(row, most_letters=20) for row in rows]
+    column_names = [style.shortened(column, most_letters=20) for column in columns]
     has_numbers = len(columns) <= _MOST_COLUMNS_WITH_NUMBERS
 
     canvas = _canvas(row_names, column_names, width, has_numbers)
@@ -98,7 +98,11 @@ def _draw(
     axes.set_xticks(np.arange(len(columns)) + 0.5, column_names, rotation=rotation, size=canvas.name_size)
     axes.set_yticks(np.arange(len(rows)) + 0.5, row_names, size=canvas.name_size)
     axes.tick_params(length=0, labelcolor=style.INK)
-    axes.set(ylabel=style.shortened(row_title, 30), xlabel=style.shortened(column_title, 40), ylim=(len(rows), 0))
+    axes.set(
+        ylabel=style.shortened(row_title, most_letters=30),
+        xlabel=style.shortened(column_title, most_letters=40),
+        ylim=(len(rows), 0),
+    )
     axes.spines[:].set_visible(False)
     if not has_numbers:
         _add_colour_bar(axes, cells, scale)

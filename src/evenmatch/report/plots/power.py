@@ -43,7 +43,7 @@ def power_curve(
         "x_label": x_label,
         "y_label": y_label,
     }
-    return style.image(Picture("power", title, style.FULL_WIDTH, _draw, data), image_format)
+    return style.image(Picture("power", alt=title, width=style.FULL_WIDTH, plot=_draw, data=data), image_format)
 
 
 def _draw(
@@ -57,7 +57,7 @@ def _draw(
     """Draw the curve that `power_curve` describes."""
     title_lines = textwrap.wrap(printable(title), _TITLE_LETTERS_PER_LINE)
     top = 0.15 + style.LINE_HEIGHT * len(title_lines)
-    axes = style.canvas(style.FULL_WIDTH, 3.6, left=0.65, right=0.3, top=top)
+    axes = style.canvas(style.FULL_WIDTH, height=3.6, left=0.65, right=0.3, top=top)
     axes.plot(x_values, chances, color=style.BLUE, linewidth=1.6)
 
     answer_x, answer_chance = answer

@@ -33,7 +33,7 @@ def trend(
     alt: str,
     *,
     alarms: Mapping[str, Collection[str]],
-    baseline: int,
+    baseline_count: int,
     name: str = "",
 ) -> list[Picture]:
     """Return a list with the picture of these trends, or an empty list if no rate is known.
@@ -43,12 +43,12 @@ def trend(
         title: The chart's heading.
         alt: What the picture shows, for a reader who cannot see it.
         alarms: For each group, the periods to ring.
-        baseline: How many of the first periods to shade as the baseline.
+        baseline_count: How many of the first periods to shade as the baseline.
         name: The words that name the picture's file.
     """
     if not _estimates(lines):
         return []
-    data = {"lines": lines, "title": title, "alarms": alarms, "baseline": baseline}
+    data = {"lines": lines, "title": title, "alarms": alarms, "baseline_count": baseline_count}
     return [Picture(name or f"trend {title}", alt, style.FULL_WIDTH, _draw, data)]
 
 
@@ -61,18 +61,18 @@ def _estimates(lines: Mapping[str, Mapping[str, Span]]) -> list[float]:
 
 
 def _draw(
-    lines: Mapping[str, Mapping[str, Span]], title: str, alarms: Mapping[str, Collection[str]], baseline: int
+    lines: Mapping[str, Mapping[str, Span]], title: str, alarms: Mapping[str, Collection[str]], baseline_count: int
 ) -> Axes:
     """Draw the chart that `trend` describes. Periods stand at 0, 1, 2 and so on along the horizontal axis."""
     all_periods: set[str] = set()
     for span_by_period in lines.values():
         all_periods.update(span_by_period)
     periods = sorted(all_periods)
-    labels = [style.shortened(group, 20) for group in lines]
+    labels = [style.shortened(group, most_letters=20) for group in lines]
     if any(alarms.get(group) for group in lines):
         labels.append("alarm")
     legend_height = style.legend_height(labels, style.FULL_WIDTH)
-    axes = style.canvas(style.FULL_WIDTH, 2.0 + legend_height, right=0.3, bottom=0.26 + legend_height)
+    axes = style.canvas(style.FULL_WIDTH, height=2.0 + legend_height, right=0.3, bottom=0.26 + legend_height)
 
     with_bars = len(periods) <= _MOST_PERIODS_WITH_BARS
     handles = []
@@ -88,8 +88,8 @@ def _draw(
                 rings.append((x, _or_nan(span.estimate)))
     if rings:
         handles += axes.plot(*zip(*rings, strict=True), "o", color=style.INK, markerfacecolor="none", markersize=9)
-    if baseline:
-        axes.axvspan(-0.5, baseline - 0.5, color=_BASELINE_COLOUR, linewidth=0, zorder=0)
+    if baseline_count:
+        axes.axvspan(-0.5, baseline_count - 0.5, color=_BASELINE_COLOUR, linewidth=0, zorder=0)
         axes.text(-0.5, 0.98, "\u00a0baseline", transform=axes.get_xaxis_transform(), va="top", color=style.GREY)
 
     _limit_height(axes, highest_rate=max(_estimates(lines)))

@@ -63,7 +63,7 @@ class _SheetCell(NamedTuple):
 
 
 def write_buyers_sheet(spreadsheet: Spreadsheet, sheet: Any, view: View) -> None:
-    """Fill an empty sheet with the first page and the rates."""
+    """Fill an empty sheet with the first page and the rates. Beyond `_MOST_RATES`, it points to the sheet of rates."""
     sheet.hide_gridlines(2)  # On the screen and on paper.
     print_one_page_wide(sheet)
     for column, width in enumerate(_COLUMN_WIDTHS):
@@ -139,14 +139,22 @@ class _BuyersSheetWriter:
             label_cell = _SheetCell(label, {"font_color": _GREY})
             self._write_row([label_cell, _SheetCell(cell_text(value), {}, _ALL_COLUMNS - 1)])
 
-    def write_rates(self, title: str, rates: Sequence[RateRow], level: str) -> None:
+    def write_rates(self, title: str, rates: Sequence[RateRow], confidence_label: str) -> None:
         """Write a table of one metric's rates, as numbers, with a band for each variable.
 
-        `level` is the confidence level as text, such as "95%".
+        `confidence_label` is the confidence level as text, such as "95%".
         """
         self.write_text(title, "heading")
         header = _STYLES["header"]
-        number_titles = ["Rate", f"{level} interval from", "to", "Errors per 10,000", "People", "Trials", "Errors"]
+        number_titles = [
+            "Rate",
+            f"{confidence_label} interval from",
+            "to",
+            "Errors per 10,000",
+            "People",
+            "Trials",
+            "Errors",
+        ]
         number_headers = [_SheetCell(number_title, header | _RIGHT_ALIGNED) for number_title in number_titles]
         self._write_row([_SheetCell("Group", header), *number_headers, _SheetCell("Note", header | _INDENTED)])
         variable = None
@@ -200,7 +208,8 @@ class _BuyersSheetWriter:
         for value, style, span in cells:
             cell_format = self._spreadsheet.format_for({"text_wrap": True, "valign": "top"} | style)
             if span > 1:
-                self._sheet.merge_range(self._row, column, self._row, column + span - 1, "", cell_format)
+                last_column = column + span - 1
+                self._sheet.merge_range(self._row, column, self._row, last_column, data="", cell_format=cell_format)
             self._sheet.write_blank(self._row, column, None, cell_format)  # An empty cell keeps its rule and colour.
             self._spreadsheet.write(self._sheet, self._row, column, value, cell_format)
             if isinstance(value, str):
@@ -257,7 +266,7 @@ def _rate_cells(rate: RateRow) -> list[_SheetCell]:
     for total in (rate.subjects, rate.trials, rate.errors):
         cells.append(_SheetCell(total, style | {"num_format": "#,##0"}))
     note = None
-    if rate.withheld:
+    if rate.withheld:  # The group enters no comparison, for instance because it has too few people.
         note = f"Not compared: {REASONS[rate.reason]}" if rate.reason else "Not compared"
     cells.append(_SheetCell(note, style | _STYLES["aside"] | _INDENTED))
     return cells

@@ -131,6 +131,7 @@ class _ExplorerBuilder:
             "name": clean(system),
             "thresholds": thresholds,
             "evaluated": positions.evaluated,
+            # Whether its scores are distances, which match at or below the threshold.
             "distance": any(row.direction == "distance" for row in threshold_rows),
             "variables": [self._variable_node(system, variable, metrics, positions) for variable in variables],
         }
@@ -167,7 +168,7 @@ class _ExplorerBuilder:
         swept = grouped(self._swept_rates.get(table, []), lambda row: row.group)
         nodes = []
         for rate in self._rates.get(table, []):
-            is_pool = rate.variable is not None and rate.group is None
+            is_pool = rate.variable is not None and rate.group is None  # All of the variable's groups together.
             if not rate.trials or is_pool:
                 continue
             points = {positions.of_threshold[point.threshold]: point for point in swept.get(rate.group, [])}
@@ -181,7 +182,7 @@ class _ExplorerBuilder:
                     "trials": rate.trials,
                     "at": at,
                     "remark": _crude_remark(rate),
-                    "limits": limits.get(_GapKey("rate", rate.group, None), []),
+                    "limits": limits.get(_GapKey("rate", rate.group, versus=None), []),
                 }
             )
         return nodes
@@ -261,6 +262,7 @@ def _gaps_to_show(gaps: Sequence[Gap], limited_measures: Collection[str] = ()) -
     """
     ratios = {entry.key for entry in MEASURES.values() if entry.is_ratio and entry.in_standard and entry.limitable}
     chosen = [gap for gap in gaps if gap.measure in ratios or gap.measure in limited_measures]
+    # A measure that is computed from a "pair" compares one `group` with another, `versus`.
     pairs = {(gap.group, gap.versus) for gap in chosen if MEASURES[gap.measure].computed_from == "pair"}
     if len(pairs) <= _MOST_PAIRS:
         return chosen

@@ -40,7 +40,7 @@ def to_workbook(view: View, sheet_rows: int = _MOST_SHEET_ROWS) -> bytes:
     about_sheet = spreadsheet.file.add_worksheet("About")  # It comes second, but is filled in last.
 
     listings = []
-    for table in row_types():
+    for table in row_types():  # The names of the result's tables.
         listings += _add_table(spreadsheet, results, table, sheet_rows)
     if meanings := _column_meanings(results):
         spreadsheet.add_table_sheet("Columns", ("sheet", "column", "meaning"), meanings, frozen_columns=0)

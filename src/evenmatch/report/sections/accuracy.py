@@ -7,8 +7,6 @@ These figures are outside the standard and make no finding, so they have a secti
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
-- The *spread* of a figure is its standard deviation across a variable's groups, and its largest value over its
-  smallest.
 """
 
 import math
@@ -35,10 +33,10 @@ from evenmatch.report.wording import (
     EVERYONE,
     NO_VALUE,
     NumberFormat,
+    bare_percent,
     interval,
     listed,
     number,
-    points,
     stated,
     stated_percent,
 )
@@ -96,7 +94,7 @@ def _accuracy_table(view: View, plan: Plan, system: str, rows: Sequence[Accuracy
     spreads = view.rows(view.results.accuracy_spread, system)
     footnotes = Footnotes()
     parts = []
-    for variable in (None, *plan.variables):
+    for variable in (None, *plan.variables):  # None stands for everyone.
         table_rows = _group_rows(rows_by_variable.get(variable, []), footnotes)
         spread_by_metric = {row.metric: row for row in spreads if row.variable == variable}
         if spread_by_metric:
@@ -128,12 +126,12 @@ def _group_rows(rows: Sequence[AccuracyRow], footnotes: Footnotes) -> list[list[
     if len(by_group) > _MOST_GROUPS:
         return []
     table_rows = []
-    for group, figures in by_group.items():
+    for group, metric_rows in by_group.items():
         cells: list[Cell] = [EVERYONE if group is None else group]
-        for figure in figures:
-            show = _PLAIN_NUMBER_FORMATS.get(figure.metric, points)
-            cells.append(Stacked(show(figure.estimate), interval(figure.lower, figure.upper, show)))
-        cells.append(footnotes.cite(*(figure.note for figure in figures)))
+        for row in metric_rows:
+            show = _PLAIN_NUMBER_FORMATS.get(row.metric, bare_percent)
+            cells.append(Stacked(show(row.estimate), interval(row.lower, row.upper, show)))
+        cells.append(footnotes.cite(*(row.note for row in metric_rows)))
         table_rows.append(cells)
     return table_rows
 
@@ -146,7 +144,7 @@ def _spread_row(spread_by_metric: Mapping[str, AccuracySpreadRow], metrics: Sequ
         if spread is None:
             cells.append(NO_VALUE)
         else:
-            deviation = number(spread.sd) if metric in _PLAIN_NUMBER_FORMATS else points(spread.sd)
+            deviation = number(spread.sd) if metric in _PLAIN_NUMBER_FORMATS else bare_percent(spread.sd)
             cells.append(Stacked(deviation, number(spread.max_over_min)))
     return [*cells, ""]
 

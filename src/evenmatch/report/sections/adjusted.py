@@ -10,7 +10,6 @@ adjustment is made because the plan asks for it, or as a robustness check of a s
   intersection, and `plan.variables` holds only those.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
-- `by` names what an adjustment holds equal.
 - A ratio's `remainder` says what is left of the gap, such as "smaller". Only a significant crude gap has one.
 """
 
@@ -57,7 +56,7 @@ _RatiosByPair = dict[frozenset[str | None], _AdjustedRatio]
 
 
 class _AdjustmentKey(NamedTuple):
-    """One adjustment: a metric, compared between the groups of `variable`, at the same mix of `by`."""
+    """One adjustment: a metric, compared between the groups of `variable`, at the same mix of `by`, such as "site"."""
 
     metric: str
     variable: str
@@ -144,12 +143,12 @@ def _ratios_table(view: View, system: str, ratios: Mapping[_AdjustmentKey, _Rati
     rows = banded(
         (key.title(view), _ratio_rows(view, system, key, by_pair, footnotes)) for key, by_pair in ratios.items()
     )
-    figures = number_columns("Crude ratio", "Adjusted ratio", "p adjusted")
+    numeric_columns = number_columns("Crude ratio", "Adjusted ratio", "p adjusted")
     return Table(
         f"Crude and adjusted ratios, with {view.confidence_label} intervals{view.caption_suffix(system)}",
-        ["Higher over lower", *figures, "What is left of the gap", "Note"],
+        ["Higher over lower", *numeric_columns, "What is left of the gap", "Note"],
         rows,
-        notes=[*footnotes.texts, *left_out_note(left_out, "adjustments", "adjusted_rates")],
+        notes=[*footnotes.texts, *left_out_note(left_out, what="adjustments", result_table="adjusted_rates")],
         name=f"adjusted ratios {view.system_label(system)}",
     )
 
@@ -208,7 +207,7 @@ def _rates_table(view: View, system: str, rates: Mapping[_AdjustmentKey, Sequenc
         f"Crude and adjusted rates, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         columns,
         table_rows,
-        notes=[*footnotes.texts, *left_out_note(left_out, "groups’ rates", "adjusted_rates")],
+        notes=[*footnotes.texts, *left_out_note(left_out, what="groups’ rates", result_table="adjusted_rates")],
         name=f"adjusted rates {view.system_label(system)}",
     )
 
@@ -217,6 +216,7 @@ def _rate_rows(view: View, rows: Sequence[AdjustedRateRow], footnotes: Footnotes
     """Yield the rows of one adjustment's groups with the highest rates, or a single row if it could not be made."""
     first = rows[0]
     if first.reason:
+        # The reason why it could not be made is in the note, and none of the trials were kept.
         yield ["Every group", "", "", "0%", footnotes.cite(first.note)]
         return
     crude_rates = view.groups(SystemMetric(first.system, first.metric), first.variable)

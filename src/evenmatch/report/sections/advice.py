@@ -20,7 +20,7 @@ from evenmatch.report.document import Block, Cell, Notice, Section, Table, Text,
 from evenmatch.report.sections.layout import Footnotes, under_system_heading
 from evenmatch.report.sentences.advice import advice_paragraph
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, interval, points
+from evenmatch.report.wording import EVERYONE, bare_percent, interval
 from evenmatch.result.base import grouped
 from evenmatch.result.decide import AdviceRow, Basis
 
@@ -80,11 +80,11 @@ def _advice_table(view: View, system: str, brief: bool) -> Iterator[Block]:
 
     limited_rate, cost_rate = [metric_entry(metric).short for metric in metrics]
     limits = f"{view.confidence_label} interval"
-    figures = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
+    numeric_columns = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
     remark = f"The change is in {cost_rate}, from the evaluated threshold, in percentage points."
     table = Table(
         f"Thresholds that meet the limit, and what they cost{view.caption_suffix(system)}",
-        ["Group", *figures, "Note"],
+        ["Group", *numeric_columns, "Note"],
         banded(parts),
         notes=[remark, *footnotes.texts],
         name=f"advice {view.system_label(system)}",
@@ -98,12 +98,16 @@ def _group_row(view: View, rows: Sequence[AdviceRow], show_threshold: bool, foot
     cells: list[Cell] = [
         EVERYONE if limited.group is None else limited.group,
         repr(limited.threshold) if show_threshold and limited.threshold is not None else "",
-        points(limited.estimate),
-        interval(limited.lower, limited.upper, points),
+        bare_percent(limited.estimate),
+        interval(limited.lower, limited.upper, bare_percent),
     ]
     if len(rows) > 1:
         cost = rows[1]
-        cells += [points(cost.estimate), interval(cost.lower, cost.upper, points), _change_in_cost(view, cost)]
+        cells += [
+            bare_percent(cost.estimate),
+            interval(cost.lower, cost.upper, bare_percent),
+            _change_in_cost(view, cost),
+        ]
     else:
         cells += ["", "", ""]
     return [*cells, footnotes.cite(*(row.note for row in rows))]
@@ -119,4 +123,4 @@ def _change_in_cost(view: View, cost: AdviceRow) -> str:
     if evaluated is None or evaluated.estimate is None or cost.estimate is None:
         return ""
     change = cost.estimate - evaluated.estimate
-    return f"+{points(change)}" if change > 0 else points(change)
+    return f"+{bare_percent(change)}" if change > 0 else bare_percent(change)

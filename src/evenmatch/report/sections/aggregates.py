@@ -12,7 +12,8 @@ aggregates agree.
   other.
 - An aggregate's `false_match_share` is the share that false matches contribute to its distance from its value for equal
   groups.
-- The *headline variable* is the demographic variable by which the systems' FNMRs are chiefly compared.
+- The *headline variable* is the demographic variable that leads the comparison of the systems' FNMRs, usually the one
+  with the highest significant Gini.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -156,6 +157,7 @@ def _variable_blocks(aggregates: _VariableAggregates, is_headline: bool) -> Iter
 
 def _figures(aggregates: _VariableAggregates) -> Iterator[Figure]:
     """Yield the audit's two figures, unless every aggregate is undefined for every system."""
+    # A row's `systems` is the number of systems for which the aggregate is defined.
     audits = {measure: audit for measure, audit in aggregates.audits.items() if audit[0].systems}
     if audits:
         yield _front_and_share_figure(aggregates, audits)
@@ -172,11 +174,15 @@ def _front_and_share_figure(
         garbe = rows["garbe"].estimate
         if garbe is not None:
             fnmr = aggregates.overall_fnmr.get(system)
-            points.append(PlottedSystem(system, Span(fnmr, None, None), Span(garbe, None, None), rank_of.get(system)))
+            error_rate = Span(fnmr, lower=None, upper=None)
+            unevenness = Span(garbe, lower=None, upper=None)
+            points.append(PlottedSystem(system, error_rate, unevenness, rank_of.get(system)))
 
     pictures = []
     if points:
-        pictures.append(front_plot(points, "FNMR against GARBE", "Overall FNMR", "GARBE", name="front garbe"))
+        pictures.append(
+            front_plot(points, "FNMR against GARBE", x_title="Overall FNMR", y_title="GARBE", name="front garbe")
+        )
     pictures.append(share_plot(audits, aggregates.weight))
     caption = (
         f"The front of FNMR against GARBE by {aggregates.variable}, and the share of each measure that false matches "
@@ -220,10 +226,10 @@ def _values_table(aggregates: _VariableAggregates) -> Table:
     ]
     if has_chance_levels:
         notes.append("“By chance” is the median that equal groups of these sizes would show.")
-    figures = number_columns(
+    numeric_columns = number_columns(
         "Overall FNMR", *AGGREGATE_NAMES.values(), "FMR share of FDR", "FMR share of IR", "FMR share of GARBE"
     )
-    return Table(f"Merged measures by {aggregates.variable}", ["System", *figures], table_rows, notes)
+    return Table(f"Merged measures by {aggregates.variable}", ["System", *numeric_columns], table_rows, notes)
 
 
 def _value_cell(row: AggregateRow) -> Cell:
@@ -236,6 +242,7 @@ def _value_cell(row: AggregateRow) -> Cell:
 
 def _front_table(aggregates: _VariableAggregates) -> Table:
     """Return the table of the systems on the front of FNMR against GARBE, with what each step gives up and gains."""
+    # A step leads from one system on the front to the `next`, which is less accurate and more even.
     step_to = {
         step.next: step
         for step in aggregates.results.front_steps
@@ -246,10 +253,10 @@ def _front_table(aggregates: _VariableAggregates) -> Table:
         fnmr = percent(aggregates.overall_fnmr.get(system))
         garbe = number(aggregates.by_system[system]["garbe"].estimate)
         rows.append([str(rank), system, fnmr, garbe, *front_step_cells(step_to.get(system))])
-    figures = number_columns("Overall FNMR", "GARBE", "More errors per 10,000", "Change in GARBE")
+    numeric_columns = number_columns("Overall FNMR", "GARBE", "More errors per 10,000", "Change in GARBE")
     return Table(
         f"The front of FNMR against GARBE, by {aggregates.variable}",
-        [Column("No.", "number"), "System", *figures],
+        [Column("No.", "number"), "System", *numeric_columns],
         rows,
         notes=[ABOUT_FRONT_STEPS] if step_to else [],
     )
@@ -269,9 +276,11 @@ def _spread_table(aggregates: _VariableAggregates) -> Table:
         undefined = [system for system, rows in aggregates.audited_systems.items() if rows[measure].estimate is None]
         if undefined:
             notes.append(f"{name} is undefined for {listed(undefined)}.")
-    figures = number_columns("Systems", "Least", "Lower quartile", "Median", "Upper quartile", "Most", "FMR share")
+    numeric_columns = number_columns(
+        "Systems", "Least", "Lower quartile", "Median", "Upper quartile", "Most", "FMR share"
+    )
     caption = f"Spread of each measure across systems, by {aggregates.variable}"
-    return Table(caption, ["Measure", *figures], table_rows, notes)
+    return Table(caption, ["Measure", *numeric_columns], table_rows, notes)
 
 
 def _agreement_table(aggregates: _VariableAggregates) -> Table:

@@ -55,7 +55,7 @@ def benchmarks_section(view: View, plan: Plan) -> Section:
             if system_metric.metric == benchmark.metric:
                 table = _benchmark_table(view, system_metric, benchmark.value)
                 blocks.append(folded(table) if has_many_systems(view) else folded_if_long(table))
-    return Section("Benchmarks", blocks, "7.4.3")
+    return Section("Benchmarks", blocks, clause="7.4.3")
 
 
 def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) -> Table:
@@ -80,10 +80,10 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
         ]
 
     ratios = []
-    for variable in (None, *view.variables(system_metric)):
+    for variable in (None, *view.variables(system_metric)):  # None stands for everyone.
         ratios += view.gaps(system_metric, variable, "ratio_to_benchmark")
     rows = rows_by_variable(ratios, cells_of)
-    figures = number_columns(
+    numeric_columns = number_columns(
         "People",
         "Value",
         "Over the benchmark",
@@ -92,7 +92,7 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
         "p adjusted",
     )
     caption = f"{metric_entry(metric).title} against the benchmark{view.caption_suffix(system)}"
-    return Table(caption, ["Group", *figures, "Significant", "Planned effect", "Note"], rows, footnotes.texts)
+    return Table(caption, ["Group", *numeric_columns, "Significant", "Planned effect", "Note"], rows, footnotes.texts)
 
 
 def _significance_cell(ratio: DifferentialRow, benchmark: float) -> Cell:

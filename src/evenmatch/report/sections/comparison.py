@@ -5,9 +5,9 @@ is the Pareto front: the systems that no other beats on the overall rate or on t
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A metric's *headline variable* is the demographic variable by which the systems are chiefly compared in that metric.
+- A metric's *headline variable* is the demographic variable that leads the comparison of the systems in that metric,
+  usually the one with the highest significant Gini.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - The *leading* variables are the headline variables of the main error rates: FMR, FNMR, FPIR and FNIR.
 - A *degenerate* system is one whose evenness means nothing, such as one that accepts everyone.
 - A *ranking* is the systems' rows for one metric and variable, from the most accurate system on.
@@ -36,7 +36,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, MOST_NUMBERED_SYSTEMS, PlottedSystem, front_plot
 from evenmatch.report.sections.layout import ABOUT_FRONT_STEPS, estimate_cell, fixed_decimals, front_step_cells
-from evenmatch.report.sections.paired import main_headline_variables, paired_section, thresholds_aim_at
+from evenmatch.report.sections.paired import main_headline_variables, paired_section, thresholds_share_a_target
 from evenmatch.report.sentences.systems import cost_of_evenness, degenerate_warnings
 from evenmatch.report.view import View
 from evenmatch.report.wording import NO_VALUE, listed, percent
@@ -203,10 +203,11 @@ def _system_cells(row: SystemRow) -> list[Cell]:
 
 def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -> Table:
     """Return the table of each metric's short list, with what each step down the list gives up and gains."""
+    # A step leads from one system on the front to the `next`, which is less accurate and more even.
     step_to = {
         (step.metric, step.next): step
         for step in view.results.front_steps
-        if step.variable == variable and step.measure == EVENNESS
+        if step.variable == variable and step.measure == EVENNESS  # That is the Gini.
     }
     parts = []
     for metric, ranking in rankings.items():
@@ -220,7 +221,7 @@ def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -
     if any(metric in rankings for metric, _ in step_to):
         notes.append(ABOUT_FRONT_STEPS)
     for metric in rankings:
-        if thresholds_aim_at(view, metric):
+        if thresholds_share_a_target(view, metric):
             short = metric_entry(metric).short
             notes.append(f"The thresholds aim at one {short}, so that list turns mostly on the Gini.")
     step_columns = number_columns("More errors per 10,000", "Change in Gini")
@@ -245,6 +246,7 @@ def _costs_of_evenness(view: View, variable: str, metrics: Sequence[str]) -> Ite
 
 def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) -> Table:
     """Return the table of all systems, whether on the front or not, with the degenerate ones last."""
+    # This measure is the highest group's rate over the geometric mean of all the groups' rates.
     max_over_geomean = {
         (row.system, row.metric): row
         for row in view.results.differentials
@@ -262,7 +264,7 @@ def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) 
                 systems_by_note.setdefault((metric_entry(metric).short, row.note), []).append(row.system)
         parts.append((metric_entry(metric).title, rows))
 
-    notes = [f"{metric} of {listed(systems, 30)}: {note}" for (metric, note), systems in systems_by_note.items()]
+    notes = [f"{metric} of {listed(systems, most=30)}: {note}" for (metric, note), systems in systems_by_note.items()]
     if any(row.estimate is None for row in max_over_geomean.values()):
         notes.append("Max over geomean is undefined without errors, or where a rate is 0 and has no counts.")
     columns: list[Column | str] = ["System", *_SYSTEM_COLUMNS, Column("Max over geomean", "number"), "Place"]
@@ -297,7 +299,10 @@ def _rate_blocks(view: View, rates: Sequence[RateRow]) -> Iterator[Block]:
 
 
 def _rate_tables(rates: Sequence[RateRow]) -> Sequence[Block]:
-    """Return the tables of one metric by one variable. The groups are columns, so many groups take several tables."""
+    """Return the tables of one metric by one variable. The groups are columns, so many groups take several tables.
+
+    If the tables have many rows between them, they are folded away.
+    """
     all_groups = list(dict.fromkeys(row.group or "" for row in rates))
     groups = all_groups[:_MOST_GROUPS]
     caption = f"{metric_entry(rates[0].metric).title} by {rates[0].variable}"
@@ -306,6 +311,7 @@ def _rate_tables(rates: Sequence[RateRow]) -> Sequence[Block]:
 
     cells_by_system: dict[str, dict[str | None, Cell]] = {}
     for row in rates:
+        # A withheld group enters no comparison, for instance because it has too few people.
         cell = Stacked(percent(row.estimate), "not compared") if row.withheld else estimate_cell(row, percent)
         cells_by_system.setdefault(row.system, {})[row.group] = cell
 

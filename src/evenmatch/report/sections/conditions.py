@@ -7,7 +7,6 @@ site. In the result's table `strata`, the column `by` names the condition.
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - A `StratumRow` is an error rate at one level, for everyone (its `variable` is None) or for one group.
 - `MISSING` is the label of the people who have no value for a variable.
 """
@@ -115,8 +114,8 @@ def _overall_table(view: View, system: str, by_condition: Mapping[str, Sequence[
         ["Level", *number_columns("People", "Trials", "Errors", *metric_titles)],
         banded(parts),
         notes=[
-            *left_out_note(len(rates_by_level) - levels_shown, "levels", "strata"),
-            *left_out_note(len(all_metrics) - len(metrics), "metrics", "strata"),
+            *left_out_note(len(rates_by_level) - levels_shown, what="levels", result_table="strata"),
+            *left_out_note(len(all_metrics) - len(metrics), what="metrics", result_table="strata"),
         ],
         name=f"levels {view.system_label(system)}",
     )
@@ -164,6 +163,7 @@ def _levels_plot(view: View, all_rows: Sequence[StratumRow]) -> Picture:
         lines = []
         for row in rows_by_level[level]:
             has_enough_people = row.subjects >= view.analysis.min_subjects
+            # A "withheld" line is drawn as a grey cross.
             lines.append(ForestLine(row.group or "", span_of(row), "plain" if has_enough_people else "withheld"))
         parts[f"{first.by} {level}"] = lines
 

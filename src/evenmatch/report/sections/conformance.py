@@ -101,7 +101,7 @@ def _grounds(row: ConformanceRow) -> Cell:
     # Inside a sentence, a reader cannot tell where a key with a space or a comma ends.
     if all(key in named_keys and not _SPACE_OR_COMMA.search(key) for key in row.plan_keys):
         return row.detail
-    return Stacked(row.detail, f"Plan field: {row.field}")
+    return Stacked(row.detail, f"Plan field: {row.field}")  # `field` is the plan keys as one text.
 
 
 def _inapplicable_table(rows: Sequence[ConformanceRow], awaits_data: bool) -> Table:

@@ -161,6 +161,7 @@ def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cel
         mark(row.verdict),
         row.point_verdict,
         _more_people_cell([row]),
+        # These checks ask whether the result still fails its limit.
         survived(view.checks(row, "failed")) if row.verdict == "fail" else "",
         footnotes.cite(row.note),
     ]
@@ -194,6 +195,6 @@ def _notes_on_more_people(rows: Sequence[CriterionRow]) -> list[str]:
     if not metrics:
         return []
     note = "“More people” takes the true values to be those observed, and each new person to have as many trials."
-    if any(metric.has_two_people for metric in metrics):
+    if any(metric.has_two_people for metric in metrics):  # Each trial is a pair of people, as in FMR.
         note += " For a rate of pairs, pairing the same people more fully also narrows an interval."
     return [note]

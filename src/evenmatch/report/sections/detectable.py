@@ -36,14 +36,14 @@ from evenmatch.report.wording import NumberFormat, count, number, stated_percent
 from evenmatch.result.base import grouped
 from evenmatch.result.power import DetectableRow
 
-_FIGURE_COLUMNS = number_columns(
+_RANGE_COLUMNS = number_columns(
     "Starting from",
     "Detectable difference",
     "Detectable ratio",
     "Power for the gap that matters",
     "People a group needed for it",
 )
-"""The columns that `_figure_cells` fills."""
+"""The columns that `_range_cells` fills."""
 
 
 def detectable_section(view: View) -> Section:
@@ -79,11 +79,11 @@ def _main_table(view: View) -> Table:
         for (variable, against_benchmark), rows in by_variable.items():
             label = f"{variable} (benchmark)" if against_benchmark else variable
             notes = [row.note for row in rows if row.difference is None or row.contradicted]
-            table_rows.append([label, count(len(rows)), *_figure_cells(rows), footnotes.cite(*notes)])
+            table_rows.append([label, count(len(rows)), *_range_cells(rows), footnotes.cite(*notes)])
         # A minor metric has no rows in this table, but its notes are printed beneath it with the others.
         if not _is_minor(view, system_metric.metric):
             parts.append((_title(view, system_metric), table_rows))
-    columns: list[Column | str] = ["Variable", *number_columns("Pairs"), *_FIGURE_COLUMNS, "Note"]
+    columns: list[Column | str] = ["Variable", *number_columns("Pairs"), *_RANGE_COLUMNS, "Note"]
     return Table("The smallest detectable gaps", columns, banded(parts), footnotes.texts)
 
 
@@ -94,8 +94,8 @@ def _minor_metrics_table(view: View) -> Table:
         if _is_minor(view, system_metric.metric):
             pairs = [row for row in _detectable_rows(view, system_metric) if row.versus and not row.withheld]
             if pairs:
-                table_rows.append([_title(view, system_metric), count(len(pairs)), *_figure_cells(pairs)])
-    columns: list[Column | str] = ["Outcome", *number_columns("Pairs"), *_FIGURE_COLUMNS]
+                table_rows.append([_title(view, system_metric), count(len(pairs)), *_range_cells(pairs)])
+    columns: list[Column | str] = ["Outcome", *number_columns("Pairs"), *_RANGE_COLUMNS]
     return Table("The smallest detectable gaps in the other outcomes", columns, table_rows)
 
 
@@ -104,12 +104,12 @@ def _withheld_groups_table(view: View) -> Table:
     parts = []
     for system_metric in view.system_metrics:
         table_rows = [
-            [f"{row.group} against {row.versus or 'the benchmark'}", *_figure_cells([row])]
+            [f"{row.group} against {row.versus or 'the benchmark'}", *_range_cells([row])]
             for row in _detectable_rows(view, system_metric)
             if row.withheld and row.difference is not None
         ]
         parts.append((_title(view, system_metric), table_rows))
-    return Table("What the withheld groups could have shown", ["Groups", *_FIGURE_COLUMNS], banded(parts))
+    return Table("What the withheld groups could have shown", ["Groups", *_RANGE_COLUMNS], banded(parts))
 
 
 def _is_minor(view: View, metric: str) -> bool:
@@ -130,7 +130,7 @@ def _detectable_rows(view: View, system_metric: SystemMetric) -> list[Detectable
     return rows
 
 
-def _figure_cells(rows: Sequence[DetectableRow]) -> list[str]:
+def _range_cells(rows: Sequence[DetectableRow]) -> list[str]:
     """Return the range of each figure over these rows of one metric."""
     metric = rows[0].metric
     return [

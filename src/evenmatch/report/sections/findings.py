@@ -4,12 +4,10 @@ It words the same findings as the first page, but has room for all of them.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A *gap* is a differential between groups, such as the ratio of their FNMRs.
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
 - A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
-- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
   if it still holds.
 - The *fixed* checks are the four that are the same in every study. The others are adjustments for a confounder.
@@ -155,7 +153,7 @@ def _card_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Block]
     if not others:
         return
     name = metric_entry(metric_findings.system_metric.metric).name
-    title = f"The {name} also differs by {listed([finding.variable for finding in others], 5)}"
+    title = f"The {name} also differs by {listed([finding.variable for finding in others], most=5)}"
     if metric_findings.exploratory:
         yield Text(f"{title}.")
     else:
@@ -184,7 +182,8 @@ def _first_caveats(caveat_of: Callable[[Finding], str], findings: Sequence[Findi
 def _left_out_sentences(view: View, metric_findings: MetricFindings) -> list[str]:
     """Name the variables and groups that enter no comparison in a metric, with the reasons.
 
-    Then point out any withheld group whose figure is far above the rest, and any gap that is due to withheld groups.
+    Such a group is *withheld*, for instance because it has too few people. Then point out any withheld group whose
+    figure is far above the rest, and any gap that is due to withheld groups.
     """
     findings = metric_findings.by_variable
     not_compared: dict[Reason, list[str]] = {}
@@ -200,9 +199,9 @@ def _left_out_sentences(view: View, metric_findings: MetricFindings) -> list[str
     for reason, variables in not_compared.items():
         sentences.append(f"No two groups were compared by {listed(variables)}, because {REASONS[reason]}.")
     for reason, groups in withheld.items():
-        sentences.append(f"Withheld from every comparison, because {REASONS[reason]}: {quoted(groups, 24)}.")
+        sentences.append(f"Withheld from every comparison, because {REASONS[reason]}: {quoted(groups, most=24)}.")
     outliers = [study.outlier_sentence(outlier) for outlier in metric_findings.outliers]
-    sentences += first_few(outliers, _MOST_OUTLIERS, "the table of groups")
+    sentences += first_few(outliers, _MOST_OUTLIERS, where="the table of groups")
     for finding in findings:
         if finding.rests_on_withheld_groups:
             sentences.append(study.gap_through_withheld_sentences(view, finding))
@@ -272,7 +271,7 @@ def _robustness_row(checks: Sequence[RobustnessRow], higher: str | None, footnot
     show = value_format(result.metric, result.measure)
     cells: dict[str, Cell] = {}
     for check in checks:
-        estimate = show(seen_from(higher, check).estimate)
+        estimate = show(seen_from(higher, check).estimate)  # It is inverted if that puts the higher group first.
         cells[check.check] = f"yes, {estimate}" if check.survives else Mark(f"no, {estimate}", "unsure")
     return [
         result.variable or "",

@@ -8,7 +8,6 @@ The two plots have the same lines, one for each group under a subheading for eac
   metric's findings for all variables.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
-- A `Span` is an estimate with its interval, as (estimate, lower, upper). Any of the three may be None.
 - A finding's `pairs` are the pairs of groups that were compared. A pair's `higher` and `lower` are its groups' names.
 - An *intersection* is a variable that crosses others, such as sex with age. Any other variable is *plain*.
 """
@@ -153,7 +152,10 @@ def _groups_that_fit(finding: Finding, reference: str | None, room: int) -> list
 
 
 def _value_line(finding: Finding, group: str) -> ForestLine:
-    """Return the line of a group's own value."""
+    """Return the line of a group's own value, in which the worst served group is marked as significant.
+
+    The people with no value for the variable (`MISSING`) are drawn like a withheld group.
+    """
     value = finding.groups[group]
     kind: LineKind = "plain"
     if value.withheld or group == MISSING:
@@ -178,7 +180,7 @@ def _ratio_lines(finding: Finding, groups: Sequence[str], reference: str | None)
             lines.append(_ratio_line(group, pairs_with_reference[group]))
         else:
             remark = "reference" if group == reference else "not compared"
-            lines.append(ForestLine(group, Span(None, None, None), "plain", remark))
+            lines.append(ForestLine(group, Span(estimate=None, lower=None, upper=None), "plain", remark))
     return lines
 
 
@@ -219,14 +221,14 @@ def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesBy
 
 def _plot_of_ratios(view: View, system_metric: SystemMetric, lines: _LinesByVariable) -> tuple[Picture, str]:
     """Return the plot of the groups' ratios to the reference, and its part of the caption."""
-    effect = view.effect(system_metric.metric)
+    effect = view.effect(system_metric.metric)  # The size of gap that the plan says matters.
     ratio_that_matters = effect.ratio if effect else None
     show = value_format(system_metric.metric, "ratio")
     picture = forest(
         lines,
         "Ratio to the reference group",
         _alt_text("Forest plot of each group’s ratio to the reference group", lines, show),
-        guide=1,
+        guide=1,  # The dashed line at the ratio of equal groups.
         band=(1 / ratio_that_matters, ratio_that_matters) if ratio_that_matters else None,
         log=True,
         name=view.file_name("ratios", system_metric),

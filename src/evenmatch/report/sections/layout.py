@@ -18,6 +18,7 @@ from evenmatch.report.wording import (
     EVERYONE,
     NO_VALUE,
     NumberFormat,
+    bare_percent,
     capital,
     count,
     counted,
@@ -25,7 +26,6 @@ from evenmatch.report.wording import (
     number,
     per_10000,
     percent,
-    points,
     system_name,
 )
 from evenmatch.result.base import grouped
@@ -61,21 +61,21 @@ class Footnotes:
 # Cells and rows
 
 
-def estimate_cell(figure: HasInterval, show: NumberFormat = number) -> Cell:
+def estimate_cell(row: HasInterval, show: NumberFormat = number) -> Cell:
     """Return a cell with an estimate over its interval, or with the estimate alone if it has no interval."""
-    if figure.lower is None and figure.upper is None:
-        return show(figure.estimate)
-    return Stacked(show(figure.estimate), interval(figure.lower, figure.upper, show))
+    if row.lower is None and row.upper is None:
+        return show(row.estimate)
+    return Stacked(show(row.estimate), interval(row.lower, row.upper, show))
 
 
-def two_line_cell(figure: HasInterval | None, show: NumberFormat = number) -> Cell:
+def two_line_cell(row: HasInterval | None, show: NumberFormat = number) -> Cell:
     """Return a cell with an estimate over its interval, with a dash in place of whichever is missing.
 
-    Where there is no figure at all, the cell is a single dash.
+    Where there is no row, or it has neither, the cell is a single dash.
     """
-    if figure is None or (figure.estimate is None and figure.lower is None):
+    if row is None or (row.estimate is None and row.lower is None):
         return NO_VALUE
-    return Stacked(show(figure.estimate), interval(figure.lower, figure.upper, show))
+    return Stacked(show(row.estimate), interval(row.lower, row.upper, show))
 
 
 def trial_level_cell(row: RateRow | DifferentialRow, show: NumberFormat = number) -> str:
@@ -87,7 +87,7 @@ def trial_level_cell(row: RateRow | DifferentialRow, show: NumberFormat = number
 
 def counts_and_rate_cells(row: Counted) -> list[str]:
     """Return four cells: the trials, the errors, the rate, and its interval in per cent."""
-    return [count(row.trials), count(row.errors), percent(row.estimate), interval(row.lower, row.upper, points)]
+    return [count(row.trials), count(row.errors), percent(row.estimate), interval(row.lower, row.upper, bare_percent)]
 
 
 def fixed_decimals(value: float | None, places: int = 3) -> str:
@@ -109,7 +109,7 @@ def front_step_cells(step: FrontStepRow | None) -> list[Cell]:
     """
     if step is None:
         return ["", ""]
-    return [per_10000(step.estimate_change), number(step.measure_change, 2)]
+    return [per_10000(step.estimate_change), number(step.measure_change, digits=2)]
 
 
 class _RowOfGroup(Protocol):

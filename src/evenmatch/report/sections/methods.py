@@ -30,6 +30,7 @@ def _methods(view: View) -> Iterator[tuple[str, str]]:
         )
     if results.differentials:
         yield from _differential_methods(view)
+    # `operational` is a gap's verdict against the size that the plan says matters.
     if any(row.operational for row in results.differentials):
         yield (
             "The gap that matters",
@@ -58,7 +59,7 @@ def _rate_interval_description(view: View) -> str:
         "Korn and Graubard’s interval for a proportion, on a variance that treats each person as a cluster of "
         "trials, and for non-mated trials allows for both people of a pair."
     )
-    if view.analysis.interval == "subject":
+    if view.analysis.interval == "subject":  # The other choice is Korn and Graubard's interval as published.
         text += (
             " On the upper side we add one imagined cluster of errors, for the error-prone person that a sample "
             "may have missed. That addition is evenmatch’s own and is unpublished; the plan can turn it off."

@@ -9,9 +9,6 @@ takes trials as independent.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - The *planned effect* is the size of gap that the plan says matters. A row's `operational` says whether its interval
   exceeds that size, is within it, or is inconclusive.
-- A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
-  if it still holds.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A *gap* is a differential between groups in one *measure*, such as the ratio. `view.gaps` looks them up.
 - A `GroupPair` holds the gaps between two groups, by measure. Its `higher` and `lower` are the groups' names.
@@ -31,6 +28,7 @@ from evenmatch.report.view import View
 from evenmatch.report.wording import (
     EVERYONE,
     NumberFormat,
+    bare_percent,
     capital,
     count,
     interval,
@@ -39,7 +37,6 @@ from evenmatch.report.wording import (
     number,
     p_value,
     percent,
-    points,
     score,
     with_interval,
 )
@@ -74,10 +71,10 @@ def rates_table(view: View, system_metric: SystemMetric) -> Table:
         (variable or "", _rate_rows(view, system_metric, variable, rates, footnotes))
         for variable, rates in rates_by_variable.items()
     )
-    figures = number_columns(
+    numeric_columns = number_columns(
         "People",
         "Trials",
-        "Cases" if is_exception(system_metric.metric) else "Errors",
+        "Cases" if is_exception(system_metric.metric) else "Errors",  # An exception, such as needing help, is no error.
         "Rate",
         f"{view.confidence_label} interval, %",
         "Trial-level interval, %",
@@ -86,7 +83,7 @@ def rates_table(view: View, system_metric: SystemMetric) -> Table:
     )
     return Table(
         f"{entry.title} by group{view.caption_suffix(system_metric.system)}. Trials are {entry.unit}",
-        ["Group", *figures, "Note"],
+        ["Group", *numeric_columns, "Note"],
         rows,
         notes=[*_rates_legend(view, system_metric, list(rates_by_variable)), *footnotes.texts],
         name=view.file_name("rates", system_metric),
@@ -96,7 +93,10 @@ def rates_table(view: View, system_metric: SystemMetric) -> Table:
 def _rate_rows(
     view: View, system_metric: SystemMetric, variable: str | None, rates: Sequence[RateRow], footnotes: Footnotes
 ) -> list[list[Cell]]:
-    """Return the rows of one variable's groups and then of their pool, or everyone's row if `variable` is None."""
+    """Return the rows of one variable's groups and then of their pool, or everyone's row if `variable` is None.
+
+    A group without trials gets no row, and nor does a pool that has the same number of trials as everyone.
+    """
     ratios_to_overall = {row.group: row for row in view.gaps(system_metric, variable, "ratio_to_overall")}
     ratios_to_all_trials = {row.group: row for row in view.gaps(system_metric, variable, "ratio_to_all_trials")}
     everyone = view.overall(system_metric)
@@ -122,8 +122,8 @@ def _rate_rows(
                 count(rate.trials),
                 count(rate.errors),
                 percent(rate.estimate),
-                interval(rate.lower, rate.upper, points),
-                trial_level_cell(rate, points),
+                interval(rate.lower, rate.upper, bare_percent),
+                trial_level_cell(rate, bare_percent),
                 _WITHHELD if rate.withheld else _ratio_cell(ratio),
                 _ratio_cell(ratios_to_all_trials.get(rate.group)),
                 footnotes.cite(rate.note, ratio_note),
@@ -155,7 +155,7 @@ def _rates_legend(view: View, system_metric: SystemMetric, variables: Sequence[s
     if metric_entry(system_metric.metric).has_two_people and ratios_to_all_trials:
         legend.append(_TWO_READINGS_OF_OVERALL)
     if without_trials:
-        legend.append(f"No such trials, and so no rate: {listed(without_trials, 8)}.")
+        legend.append(f"No such trials, and so no rate: {listed(without_trials, most=8)}.")
     return legend
 
 
@@ -178,7 +178,7 @@ def means_table(view: View, system_metric: SystemMetric) -> Table:
         if isinstance(row, ScoreRow):
             figures = [score(row.mean), interval(row.lower, row.upper, score), number(row.sd)]
         else:
-            figures = [with_interval(*span) for span in row.figures.values()]
+            figures = [with_interval(*span) for span in row.figures.values()]  # The mean, median and 95th percentile.
         withheld = _WITHHELD if row.withheld else ""
         return [count(row.subjects), count(row.trials), *figures, withheld, footnotes.cite(row.note)]
 
@@ -207,7 +207,7 @@ def means_table(view: View, system_metric: SystemMetric) -> Table:
 def pairs_table(view: View, system_metric: SystemMetric) -> Table:
     """Return the table of the difference and the ratio between each two groups, with their tests."""
     if is_rate(system_metric.metric):
-        show: NumberFormat = points
+        show: NumberFormat = bare_percent
         unit = "percentage points"
     else:
         show = number
@@ -274,7 +274,10 @@ def _trial_limits_cell(pair: GroupPair, show_difference: NumberFormat) -> Cell:
 
 
 def _robustness_checks(view: View, gaps: Sequence[DifferentialRow]) -> list[RobustnessRow]:
-    """Return the checks of the last of a pair's measures that has any. That is usually its ratio."""
+    """Return the robustness checks of the last of a pair's measures that has any. That is usually its ratio.
+
+    A check works a significant gap out again in another way, such as at a stricter threshold.
+    """
     for gap in reversed(gaps):
         checks = view.checks(gap)
         if checks:
@@ -313,13 +316,16 @@ def percentiles_table(view: View, system_metric: SystemMetric) -> Table:
             title += f": {room} of {len(rows):,} pairs; results.json has all"
         parts.append((title, rows[:room]))
 
-    figures = number_columns(
+    numeric_columns = number_columns(
         "Median: difference, s", "Median: ratio", "95th percentile: difference, s", "95th percentile: ratio"
     )
     system, metric = system_metric
     caption = f"{metric_entry(metric).title}: percentiles of each pair of groups{view.caption_suffix(system)}"
     return Table(
-        caption, ["Groups", *figures], banded(parts), [f"With {view.confidence_label} intervals. * Significant."]
+        caption,
+        ["Groups", *numeric_columns],
+        banded(parts),
+        [f"With {view.confidence_label} intervals. * Significant."],
     )
 
 
@@ -380,13 +386,13 @@ def summaries_table(view: View, system_metric: SystemMetric) -> Table:
                     footnotes.cite(summary.note),
                 ]
             )
-    figures = number_columns(
+    numeric_columns = number_columns(
         "Value", f"{view.confidence_label} interval", "Trial-level interval", "By chance: median / 95th", "p"
     )
     system, metric = system_metric
     return Table(
         f"{metric_entry(metric).title}: all groups in one figure{view.caption_suffix(system)}",
-        ["Variable", "Summary", *figures, "Significant", "Planned effect", "Note"],
+        ["Variable", "Summary", *numeric_columns, "Significant", "Planned effect", "Note"],
         rows,
         notes=footnotes.texts,
         name=view.file_name("summaries", system_metric),
@@ -396,7 +402,8 @@ def summaries_table(view: View, system_metric: SystemMetric) -> Table:
 def zero_rules_table(view: View, system_metric: SystemMetric) -> Table:
     """Return the table of the highest rate over the geometric mean, under each rule for replacing a rate of 0.
 
-    The table has no rows if every group has errors.
+    A geometric mean cannot take a 0, so a *zero rule* puts a small rate in its place, such as one over the trials. The
+    table has no rows if every group has errors.
     """
     system, metric = system_metric
     rows = []

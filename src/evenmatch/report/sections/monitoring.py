@@ -7,7 +7,6 @@ when it gets worse than chance explains, and on the ratio of two groups' rates (
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - A `ChangeRow` is a rate, or such a ratio, in one period over its value in all earlier periods. It is `watched` if it
   could raise an alarm.
 - An `Alarm` gathers one metric's alarms: the first of each rate or ratio, as its `leading` one and the `others`. Its
@@ -83,14 +82,17 @@ def _alarms_table(view: View, system: str, alarms: Sequence[ChangeRow]) -> Table
         rows,
         notes=[
             "A change is the later value over that of all earlier periods.",
-            *left_out_note(len(alarms) - len(rows), "alarms", "changes"),
+            *left_out_note(len(alarms) - len(rows), what="alarms", result_table="changes"),
         ],
         name=f"alarms {view.system_label(system)}",
     )
 
 
 def _alarm_row(alarm: ChangeRow) -> list[Cell]:
-    """Return an alarm's row: its metric, whose rate or ratio changed, when, and by what factor."""
+    """Return an alarm's row: its metric, whose rate or ratio changed, when, and by what factor.
+
+    An alarm may rest on all the periods from `since` to `period`, and `change_since` is their change taken together.
+    """
     whose = EVERYONE
     if alarm.variable:
         groups = " over ".join(group for group in (alarm.group, alarm.versus) if group)
@@ -177,8 +179,8 @@ def _periods_table(view: View, system: str, metrics: Sequence[str]) -> Table:
         ["Period", *number_columns("People", "Trials", "Errors", "Rate", "Over all before"), "Status"],
         banded(parts),
         notes=[
-            *left_out_note(most_periods - _MOST_PERIODS_IN_THE_TABLE, "periods", "periods"),
-            *left_out_note(len(periods_by_metric) - len(shown_metrics), "metrics", "periods"),
+            *left_out_note(most_periods - _MOST_PERIODS_IN_THE_TABLE, what="periods", result_table="periods"),
+            *left_out_note(len(periods_by_metric) - len(shown_metrics), what="metrics", result_table="periods"),
         ],
         name=f"periods {view.system_label(system)}",
     )

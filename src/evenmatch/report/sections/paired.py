@@ -1,11 +1,12 @@
 """Whether one system is really better than another, where both were tried on the same people.
 
-Each row sets a first system against a second, in an overall rate, in one group's rate, or in evenness (the Gini). The
-intervals are paired: they allow for the correlation that comes from the same people being hard for both systems.
+Each row sets a first `system` against a second (`versus`), in an overall rate, in one group's rate, or in evenness (the
+Gini). The intervals are paired: they allow for the same people being hard for both systems.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A metric's *headline variable* is the demographic variable by which the systems are chiefly compared in that metric.
+- A metric's *headline variable* is the demographic variable that leads the comparison of the systems in that metric,
+  usually the one with the highest significant Gini.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - The *main* error rates are FMR, FNMR, FPIR and FNIR.
 - A row's `better` names the system that is significantly lower, or is None. A row is *unconfirmed* if its interval
@@ -30,7 +31,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.sections.layout import estimate_cell, fixed_decimals
 from evenmatch.report.view import View
-from evenmatch.report.wording import NO_VALUE, p_value, points
+from evenmatch.report.wording import NO_VALUE, bare_percent, p_value
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemDifferenceRow
 
@@ -38,10 +39,10 @@ _ComparisonKey = tuple[str | None, ...]
 """The two systems, the variable, the group and the metric. A difference and its ratio have the same key."""
 
 
-def thresholds_aim_at(view: View, metric: str) -> bool:
+def thresholds_share_a_target(view: View, metric: str) -> bool:
     """Return whether every system's threshold was chosen to give one and the same value of this rate."""
     targets = {row.target for row in view.results.thresholds if row.metric == metric}
-    return len(targets) == 1 and None not in targets
+    return len(targets) == 1 and None not in targets  # A threshold that the plan fixes has the target None.
 
 
 def main_headline_variables(view: View) -> set[str]:
@@ -93,7 +94,7 @@ def _overall_tables(
     view: View, differences: Sequence[SystemDifferenceRow], ratios: Mapping[_ComparisonKey, SystemDifferenceRow]
 ) -> tuple[Table, Table]:
     """Return the table of the main overall error rates, and the table of all other overall rates."""
-    equalised_metrics = [metric for metric in MAIN_METRICS if thresholds_aim_at(view, metric)]
+    equalised_metrics = [metric for metric in MAIN_METRICS if thresholds_share_a_target(view, metric)]
     main = []
     others = []
     for row in differences:
@@ -139,10 +140,12 @@ def _rates_table(
             group = f"{row.group} ({row.variable})" if row.group else ""
             ratio = ratios.get(_comparison_key(row))
             ratio_cell = estimate_cell(ratio) if ratio else NO_VALUE
-            rows.append([row.system, row.versus, group, estimate_cell(row, points), ratio_cell, *_test_cells(row)])
+            rows.append(
+                [row.system, row.versus, group, estimate_cell(row, bare_percent), ratio_cell, *_test_cells(row)]
+            )
         parts.append((metric_entry(metric).title, rows))
-    figures = number_columns("Difference, in points", "Ratio", "Adjusted p")
-    return Table(caption, ["First", "Second", "Group", *figures, "Fewer errors"], banded(parts), notes)
+    numeric_columns = number_columns("Difference, in points", "Ratio", "Adjusted p")
+    return Table(caption, ["First", "Second", "Group", *numeric_columns, "Fewer errors"], banded(parts), notes)
 
 
 def _evenness_tables(view: View) -> tuple[Table, Table]:
@@ -173,8 +176,8 @@ def _gini_table(caption: str, differences: Sequence[SystemDifferenceRow]) -> Tab
             for row in metric_differences
         ]
         parts.append((metric_entry(metric).title, rows))
-    figures = number_columns("Difference in Gini", "Adjusted p")
-    return Table(caption, ["First", "Second", "Variable", *figures, "More even"], banded(parts))
+    numeric_columns = number_columns("Difference in Gini", "Adjusted p")
+    return Table(caption, ["First", "Second", "Variable", *numeric_columns, "More even"], banded(parts))
 
 
 def _test_cells(row: SystemDifferenceRow) -> list[Cell]:

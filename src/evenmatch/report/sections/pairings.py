@@ -5,9 +5,7 @@ that of the top candidate.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - A *false alert* is a false positive in a 1:N search.
 - The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.
 """
@@ -60,14 +58,15 @@ def false_match_blocks(view: View, system_metric: SystemMetric) -> Iterator[Bloc
     """Return the heat maps and counts of false matches, by the groups of the probe and the reference."""
     rows = view.rows(view.results.cross_group, system_metric.system)
     pairings = [_GroupPairing(row.variable, row.probe_group, row.reference_group, row) for row in rows if row.trials]
-    return _pairing_blocks(view, system_metric, pairings, _PairingWords("false matches", "Reference", "cross_group"))
+    words = _PairingWords(errors="false matches", other_side="Reference", result_table="cross_group")
+    return _pairing_blocks(view, system_metric, pairings, words)
 
 
 def false_alert_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
     """Return the heat maps and counts of false alerts, by the groups of the probe and the top candidate."""
     rows = view.rows(view.results.false_alerts, system_metric.system)
     pairings = [_GroupPairing(row.variable, row.probe_group, row.candidate_group, row) for row in rows if row.trials]
-    words = _PairingWords("false alerts", "Top candidate", "false_alerts")
+    words = _PairingWords(errors="false alerts", other_side="Top candidate", result_table="false_alerts")
     return _pairing_blocks(view, system_metric, pairings, words)
 
 
@@ -83,7 +82,8 @@ def _pairing_blocks(
     maps = [by_variable[variable] for variable in drawn]
 
     none_across_groups = all(pairing.probe_group == pairing.other_group for pairing in pairings)
-    if pairings and none_across_groups and metric_entry(system_metric.metric).has_two_people:
+    is_one_to_one = metric_entry(system_metric.metric).has_two_people
+    if pairings and none_across_groups and is_one_to_one:
         yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
         # Such a map only repeats the groups' own rates, so the smallest one is enough.
         yield _heat_figure(view, system_metric, sorted(maps, key=len)[:1], words)
@@ -185,6 +185,6 @@ def _counts_table(
             title += f": the {len(shown)} pairings with the highest lower limits; results.json has all"
         rows = [[pairing.probe_group, pairing.other_group, *counts_and_rate_cells(pairing.counts)] for pairing in shown]
         parts.append((title, rows))
-    figures = number_columns("Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
+    numeric_columns = number_columns("Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
     caption = f"Counts of {words.errors} for each pairing of groups{view.caption_suffix(system)}"
-    return Table(caption, ["Probe", words.other_side, *figures], banded(parts))
+    return Table(caption, ["Probe", words.other_side, *numeric_columns], banded(parts))

@@ -5,10 +5,9 @@ operator. Its rates are laid out like the error rates, in a section of their own
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
-- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- The *main* error rates are FMR, FNMR, FPIR and FNIR. Their catalogue entries are those that have an `error`.
+- The *main* error rates are FMR, FNMR, FPIR and FNIR. Only their catalogue entries have an `error_type`.
 - In a study of very many systems, only the first ones are *tabled* (get tables), and only a few are *drawn* (get
   charts).
 """
@@ -57,7 +56,7 @@ _ABOUT_SUMMARIES = (
     "matters, or exceeds it. Max over geomean sets the worst group against a mean, so it can be within that size "
     "when a pair of groups is not."
 )
-_FURTHER_BLOCKS_BY_TRIALS = {
+_FURTHER_BLOCKS_BY_TRIAL_KIND = {
     "non_mated": false_match_blocks,
     "non_mated_search": false_alert_blocks,
     "mated_search": rank_blocks,
@@ -66,7 +65,11 @@ _FURTHER_BLOCKS_BY_TRIALS = {
 
 
 def performance_section(view: View) -> Section:
-    """Return the section with the thresholds, each rate and duration by group, the power and any regression."""
+    """Return the section of the main results.
+
+    It has the thresholds and then, for each system, each rate and duration by group and the people lost at each step on
+    the way to being matched. It ends with the smallest gaps that the study could have detected, and any regressions.
+    """
 
     def blocks_of(system: str) -> Iterator[Block]:
         for system_metric in _reported_metrics(view, system):
@@ -82,7 +85,7 @@ def performance_section(view: View) -> Section:
         detectable_section(view),
         regression_section(view),
     ]
-    return Section("Differential performance", blocks, "7.4.2")
+    return Section("Differential performance", blocks, clause="7.4.2")
 
 
 def exceptions_section(view: View) -> Section:
@@ -97,11 +100,11 @@ def exceptions_section(view: View) -> Section:
     procedures = view.plan.application.exception_procedures if view.plan else None
     if blocks and is_stated(procedures):
         blocks.insert(0, Facts([("Procedures", Prose(procedures))]))
-    return Section("Exception handling", blocks, "7.6")
+    return Section("Exception handling", blocks, clause="7.6")
 
 
 def _for_tabled_systems(view: View, blocks_of: Callable[[str], Iterable[Block]]) -> list[Block]:
-    """Return the blocks of each system that gets tables, after a remark if only some of the systems get figures."""
+    """Return the blocks of each system that gets tables, after a remark if only some of the systems get charts."""
     blocks = per_system_blocks(view, view.systems[:MOST_SYSTEMS_TABLED], blocks_of)
     drawn = drawn_systems(view)
     if blocks and drawn != view.systems:
@@ -123,21 +126,25 @@ def _reported_metrics(view: View, system: str) -> Iterator[SystemMetric]:
 
 
 def _metric_section(view: View, system_metric: SystemMetric) -> Section:
-    """Return the subsection of one metric of one system: its forest plots and its tables."""
+    """Return the subsection of one metric of one system: its forest plots and its tables.
+
+    A metric of 1:N searches starts with a note on the gallery. For a system that gets charts, FMR and FPIR end with
+    heat maps of who is mistaken for whom, and FNIR with the misses by rank.
+    """
     system, metric = system_metric
     entry = metric_entry(metric)
-    has_figures = system in drawn_systems(view)
+    has_charts = system in drawn_systems(view)
 
     blocks: list[Block] = []
     if "identification" in entry.inputs:
         about_the_gallery = gallery_sentence(view, system)
         if about_the_gallery:
             blocks.append(Notice(about_the_gallery, "note"))
-    if has_figures:
+    if has_charts:
         blocks.append(forest_figure(view, system_metric))
     blocks += _table_blocks(view, system_metric)
-    if has_figures and entry.error_type and entry.trial_kind in _FURTHER_BLOCKS_BY_TRIALS:
-        blocks += _FURTHER_BLOCKS_BY_TRIALS[entry.trial_kind](view, system_metric)
+    if has_charts and entry.error_type is not None and entry.trial_kind in _FURTHER_BLOCKS_BY_TRIAL_KIND:
+        blocks += _FURTHER_BLOCKS_BY_TRIAL_KIND[entry.trial_kind](view, system_metric)
 
     title = entry.title
     if view.results.is_exploratory(metric):
@@ -146,7 +153,10 @@ def _metric_section(view: View, system_metric: SystemMetric) -> Section:
 
 
 def _table_blocks(view: View, system_metric: SystemMetric) -> list[Block]:
-    """Return a metric's tables: of the groups, of summaries such as the Gini, of the zero rules, and of the pairs.
+    """Return a metric's tables: of the groups, of summaries such as the Gini, of zero rules, and of pairs of groups.
+
+    A *zero rule* gives a group without errors a small rate, so that the geometric mean of the rates is not 0. Its table
+    shows the highest rate over that mean under each such rule.
 
     With many systems all are folded away. Otherwise the groups' table is open unless it is long, and for a main error
     rate so are the summaries and the pairs. A duration also gets a folded table of its percentiles.
@@ -163,7 +173,7 @@ def _table_blocks(view: View, system_metric: SystemMetric) -> list[Block]:
     blocks: list[Block]
     if has_many_systems(view):
         blocks = [Fold(f"{entry.title}: counts, summaries and pairs", [groups, summaries, zero_rules, pairs])]
-    elif entry.error_type:
+    elif entry.error_type is not None:
         blocks = [
             folded_if_long(groups),
             folded_if_long(summaries, longest=20),

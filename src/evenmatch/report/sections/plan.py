@@ -6,9 +6,7 @@ data, and in the report of an evaluation.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
-- A text in the plan is *stated* if it is there and is not a placeholder such as "TODO".
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `Facts` is a list of labels with their values, and `Prose` is a statement in the tester's own words.
 - The *forecast* is the size of gap between groups that the planned numbers of people should be able to detect.
 - A *departure* is a difference that evenmatch detected between the registered plan and the present plan or the data. A
@@ -115,7 +113,7 @@ def plan_section(view: View, plan: Plan) -> Section:
         settings,
         Section("Departures from the plan", list(_departure_blocks(view, plan))),
     ]
-    return Section("Test plan", blocks, "7.1")
+    return Section("Test plan", blocks, clause="7.1")
 
 
 def _identifying_facts(view: View, plan: Plan) -> Facts:
@@ -142,7 +140,7 @@ def _hypotheses_table(view: View, plan: Plan) -> Table:
     for hypothesis in plan.hypotheses:
         statement = "" if hypothesis.id in judged_ids else statement_cell(hypothesis.statement)
         judged_by = "the tester"
-        if hypothesis.expect:
+        if hypothesis.expect:  # Such as "higher". A hypothesis that expects an outcome is judged against the data.
             metric = metric_entry(hypothesis.metric or "").short
             groups = " against ".join(group for group in (hypothesis.group, hypothesis.versus) if group)
             judged_by = f"{metric} by {hypothesis.variable}, {groups or 'all groups'}: {hypothesis.expect}"
@@ -168,7 +166,11 @@ def _effects_table(plan: Plan) -> Table:
 
 
 def _forecast_table(view: View) -> Table:
-    """Return the table of the gaps that the planned numbers of people should be able to detect."""
+    """Return the table of the gaps that the planned numbers of people should be able to detect.
+
+    `half_width` is half the expected width of a difference's interval, and `budget_effect` is the gap that the plan's
+    budget of people would detect.
+    """
     footnotes = Footnotes()
     parts = []
     for metric, forecasts in grouped(view.results.forecast, lambda row: row.metric).items():
@@ -275,7 +277,7 @@ def application_section(view: View, plan: Plan) -> Section:
     table = Table("Metrics, measures and their consequences", ["Metric", *columns], rows)
     required_fields = ["use_case", "component", "differences_from_operation"]
     facts = field_facts(plan.application, without=["consequences"], always=required_fields)
-    return Section("Target application", [facts, table], "7.2")
+    return Section("Target application", [facts, table], clause="7.2")
 
 
 # Data that were collected earlier
@@ -290,7 +292,7 @@ def historical_section(view: View, plan: Plan) -> Section:
     rows: list[list[Cell]] = []
     if plan.data.origin == "historical":
         for row in view.results.conformance:
-            # Clause 7 is about this report and not about the data, so it is listed only if the tester remarks on it.
+            # Clause 7 is about reporting and not about the data, so it is listed only if the tester remarks on it.
             concerns_the_data = not row.clause.startswith("7") or plan.data.inferential_error(row.id)
             if row.falls_short and concerns_the_data:
                 rows.append([row.id, row.requirement, mark(row.status), _how_it_could_mislead(plan, row)])
@@ -310,11 +312,14 @@ def historical_section(view: View, plan: Plan) -> Section:
     ]
     if plan.data.other_nonconformities is not None:
         other_statements.append(("Other shortfalls", statement_cell(plan.data.other_nonconformities)))
-    return Section("Previously collected data", [table, Facts(other_statements)], "7.4.1")
+    return Section("Previously collected data", [table, Facts(other_statements)], clause="7.4.1")
 
 
 def _how_it_could_mislead(plan: Plan, shortfall: ConformanceRow) -> Cell:
-    """Return the tester's statement on an unmet requirement, or why there is none."""
+    """Return the tester's statement on an unmet requirement, or why there is none.
+
+    Only a mandatory ("shall") requirement needs one.
+    """
     statement = plan.data.inferential_error(shortfall.id)
     if statement:
         return Prose(statement)

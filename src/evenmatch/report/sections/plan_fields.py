@@ -161,7 +161,8 @@ def raw_settings(table: dict[Any, Any] | list[Any], path: str = "") -> Iterator[
     An example is ("systems.a.comparisons", "path = scores.csv; score = s"). The tables of a list are numbered from 1.
     """
     entries = dict(enumerate(table, 1)) if isinstance(table, list) else table
-    simple = [f"{key} = {_in_words('', value)}" for key, value in entries.items() if not _holds_tables(value)]
+    no_field = ""  # Without a field's name, `_in_words` puts no value into other words.
+    simple = [f"{key} = {_in_words(no_field, value)}" for key, value in entries.items() if not _holds_tables(value)]
     if simple:
         yield path or "(top)", "; ".join(simple)
     for key, value in entries.items():

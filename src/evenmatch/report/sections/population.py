@@ -6,11 +6,9 @@ unevenly over its levels. A gap between the groups may then belong to the factor
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A person is *listed* if they are in the subject table, whether or not they took part in any trial.
 - `MISSING` is the label of the group of people who have no value for a variable.
-- An *intersection* is a variable that crosses others, such as sex with age.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -59,13 +57,14 @@ def population_section(view: View, plan: Plan) -> Section:
     blocks += [
         Section("Variables", _variable_blocks(plan)),
         Section("Gallery", list(_gallery_blocks(view, plan))),
-        Section("Balance and confounding", list(_confounding_blocks(view)), "6.10.2"),
+        Section("Balance and confounding", list(_confounding_blocks(view)), clause="6.10.2"),
     ]
-    return Section("Test population", blocks, "7.3")
+    return Section("Test population", blocks, clause="7.3")
 
 
 def _coverage_text(view: View) -> Text:
     """Return the sentence on how many people were tested, and whom they stand for."""
+    # Anonymous trials do not say whose they are.
     size = "an unknown number of people" if view.anonymous else people(view.findings.head_count)
     whole = "everyone who uses the system" if view.census else "a sample of those who might use the system"
     return Text(f"The evaluation covers {size}, taken as {whole}.")
@@ -75,7 +74,7 @@ def _changes_text(view: View, plan: Plan) -> Iterator[Text]:
     """Yield a sentence on the people whose recorded demographics changed, or on that not being known."""
     changes = view.results.demographic_changes
     if changes:
-        counts = listed([f"{row.variable} for {people(row.subjects)}" for row in changes], 20)
+        counts = listed([f"{row.variable} for {people(row.subjects)}" for row in changes], most=20)
         yield Text(f"Between collections the recorded value changed: {counts}.")
     elif plan.data.demographic_changes is None and plan.variables:
         yield Text("It is not known how many people’s demographics changed between collections.")
@@ -176,7 +175,7 @@ def _head_count_notes(view: View, systems: Sequence[str], absent_groups: Sequenc
     if any(row.group == MISSING for row in view.results.groups):
         notes.append(f"“{MISSING}” holds those with no value. They count overall and enter no comparison.")
     if absent_groups:
-        notes.append(f"Listed, but nobody took part: {listed(absent_groups, 100)}.")
+        notes.append(f"Listed, but nobody took part: {listed(absent_groups, most=100)}.")
     if any(_gallery_has_unlisted_people(view, system) for system in systems):
         notes.append("The gallery also holds people who are not listed. They are counted under “Gallery”.")
     return notes
@@ -194,7 +193,10 @@ def _gallery_has_unlisted_people(view: View, system: str) -> bool:
 
 
 def _variable_blocks(plan: Plan) -> list[Block]:
-    """Return what the plan says of each variable and each intersection, such as how it was established."""
+    """Return what the plan says of each variable, such as how it was established. Many variables are folded away.
+
+    The intersections come last. Each crosses the variables in its `of`, such as sex with age.
+    """
     blocks: list[Block] = []
     for name, variable in plan.variables.items():
         blocks += [Text(name, "heading"), field_facts(variable, always=["method"])]
@@ -211,7 +213,9 @@ def _gallery_blocks(view: View, plan: Plan) -> Iterator[Block]:
     """Yield what the plan says of the gallery of 1:N searches, and a table of who is in each system's."""
     yield field_facts(plan.gallery)
     for system, gallery in grouped(view.results.gallery, lambda row: row.system).items():
-        rows = rows_by_variable(gallery, lambda row: [count(row.references), count(row.subjects)], "Whole gallery")
+        rows = rows_by_variable(
+            gallery, lambda row: [count(row.references), count(row.subjects)], everyone_label="Whole gallery"
+        )
         caption = f"Who is in the gallery{view.caption_suffix(system)}"
         yield folded_if_long(Table(caption, ["Group", *number_columns("References", "People")], rows))
 
@@ -228,6 +232,7 @@ def _confounding_blocks(view: View) -> Iterator[Block]:
         "Where a device, site, operator, date or another variable goes with a variable, a gap between that "
         "variable’s groups may belong to the other. Cramér’s V is 0 for no association and 1 for a complete one."
     )
+    # A factor that could not be tested has no p-value.
     confounded_or_untested = [row for row in tests if row.confounded or row.p_adjusted is None]
     yield folded_if_long(_confounding_table(view, confounded_or_untested), longest=24)
     balanced = [row for row in tests if not row.confounded and row.p_adjusted is not None]
@@ -244,15 +249,15 @@ def _confounding_table(view: View, tests: Sequence[ConfoundingRow]) -> Table:
             view.system_label(row.system),
             row.variable,
             row.factor,
-            number(row.cramers_v, 2),
+            number(row.cramers_v, digits=2),
             p_value(row.p_adjusted),
             Mark("confounded", "bad") if row.confounded else "not tested",
             footnotes.cite(row.note),
         ]
         for row in tests
     ]
-    figures = number_columns("Cramér’s V", "p adjusted")
-    columns: list[Column | str] = ["System", "Variable", "With", *figures, "Verdict", "Note"]
+    numeric_columns = number_columns("Cramér’s V", "p adjusted")
+    columns: list[Column | str] = ["System", "Variable", "With", *numeric_columns, "Verdict", "Note"]
     return Table("What goes with each variable", columns, rows, footnotes.texts)
 
 
@@ -265,7 +270,7 @@ def _balanced_text(tests: Sequence[ConfoundingRow]) -> Text:
     if len(phrases) > _MOST_BALANCED_VARIABLES_NAMED:
         phrases = [*phrases[: _MOST_BALANCED_VARIABLES_NAMED - 1], "and others"]
     strongest = max(row.cramers_v or 0 for row in tests)
-    return Text(f"Tested and not flagged, with Cramér’s V at most {number(strongest, 2)}: {'; '.join(phrases)}.")
+    return Text(f"Tested and not flagged, with Cramér’s V at most {number(strongest, digits=2)}: {'; '.join(phrases)}.")
 
 
 def _spread_table(view: View) -> Table:
@@ -279,7 +284,7 @@ def _spread_table(view: View) -> Table:
         rows = []
         for group, levels in grouped(counts, lambda row: row.group).items():
             shares = [f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels]
-            rows.append([group, listed(shares, 20)])
+            rows.append([group, listed(shares, most=20)])
         parts.append((f"{variable} by {factor}{view.caption_suffix(system)}", rows))
     columns: list[Column | str] = ["Group", Column("People (share)", "prose")]
     return Table("Each group’s people, where they are spread unevenly", columns, banded(parts))

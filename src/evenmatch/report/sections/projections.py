@@ -2,7 +2,6 @@
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - The plan's `deployment` gives each group's share of the users (`shares`), its people in the `gallery`, and the number
   of `attempts` for which to expect errors.
@@ -18,13 +17,13 @@ from evenmatch.report.sections.layout import Footnotes, under_system_heading
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     EVERYONE,
+    bare_percent,
     count,
     interval,
     listed,
     number,
     people,
     percent,
-    points,
     stated_percent,
 )
 from evenmatch.result.base import grouped
@@ -35,7 +34,10 @@ _MOST_DEPARTING_GROUPS_NAMED = 6
 
 
 def projections_section(view: View) -> Section:
-    """Return the section with each system's projected rates. It is empty unless the plan describes a deployment."""
+    """Return the section with each system's projected rates.
+
+    It is empty unless the plan describes a deployment, and in a copy of the result that is made for publishing.
+    """
     if view.public or view.plan is None or view.plan.deployment is None:
         return EMPTY_SECTION
     deployment = view.plan.deployment
@@ -94,10 +96,10 @@ def _projections_table(view: View, deployment: Deployment, system: str) -> Table
     remarks = []
     if deployment.attempts and deployment.shares:
         remarks.append(f"Errors are expected in {count(deployment.attempts)} attempts of each metric’s own kind.")
-    figures = number_columns("Share, %", "Projected, %", f"{view.confidence_label} interval", "Expected errors")
+    numeric_columns = number_columns("Share, %", "Projected, %", f"{view.confidence_label} interval", "Expected errors")
     return Table(
         f"Projected rates{view.caption_suffix(system)}",
-        ["Metric", "Group", *figures, "Note"],
+        ["Metric", "Group", *numeric_columns, "Note"],
         rows,
         notes=[*remarks, *footnotes.texts],
         name=f"projections {view.system_label(system)}",
@@ -109,14 +111,15 @@ def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> 
     first = projections[0]
     entry = metric_entry(first.metric)
     title = f"{entry.short} in the gallery" if first.from_gallery else entry.short
-    shown = projections if entry.error_type else [first]
+    is_main_error_rate = entry.error_type is not None
+    shown = projections if is_main_error_rate else [first]
     for row in shown:
         yield [
             title if row is first else "",
             EVERYONE if row.group is None else row.group,
-            "" if row.share is None else points(row.share),
-            points(row.estimate),
-            interval(row.lower, row.upper, points),
+            "" if row.share is None else bare_percent(row.share),
+            bare_percent(row.estimate),
+            interval(row.lower, row.upper, bare_percent),
             _expected_errors(row.expected_errors),
             footnotes.cite(row.note),
         ]
@@ -126,4 +129,4 @@ def _expected_errors(errors: float | None) -> str:
     """Return an expected number of errors as a whole number, or with two significant digits if it is under ten."""
     if errors is None:
         return ""
-    return count(round(errors)) if errors >= 10 else number(errors, 2)
+    return count(round(errors)) if errors >= 10 else number(errors, digits=2)

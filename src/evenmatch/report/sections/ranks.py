@@ -5,9 +5,7 @@ candidates and also reaches the threshold. "Misses by rank alone" ignore the thr
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
-- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.
-- The *named* groups are those whose curves get a colour and a place in the legend.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,9 +15,9 @@ from evenmatch.report.document import Block, Figure, Picture, Table, folded, num
 from evenmatch.report.plots.curves import Axis, Points, curves
 from evenmatch.report.sections.layout import rows_by_variable
 from evenmatch.report.sections.selection import (
+    coloured_groups,
     compared_groups,
     featured_variables,
-    named_groups,
     undrawn_variables_remark,
 )
 from evenmatch.report.view import View
@@ -44,7 +42,7 @@ def rank_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
     variables = featured_variables(view, [system_metric])
     if variables:
         yield _rank_figure(view, system_metric, variables[0], rows_by_group)
-        yield from undrawn_variables_remark(view, [system_metric], variables[:1], "ranks")
+        yield from undrawn_variables_remark(view, [system_metric], variables[:1], result_table="ranks")
     yield folded(_rank_table(view, system_metric.system, ranks, rows_by_group))
 
 
@@ -61,7 +59,7 @@ def _rank_figure(view: View, system_metric: SystemMetric, variable: str, rows_by
         """Return a list with the chart of these curves, or an empty list if they have no points."""
         return curves(
             lines,
-            named_groups(view, [system_metric], variable),
+            coloured_groups(view, [system_metric], variable),
             Axis("Rank", scale="whole"),
             Axis(title, percent=True),
             alt=f"{title} against rank, by {variable}.",

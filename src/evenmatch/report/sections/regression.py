@@ -6,7 +6,6 @@ with the lowest AIC (Akaike's information criterion) is selected.
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A model is named by its terms. An *effect plot* shows its fitted outcome along one variable, beside the observed one.
 """
@@ -63,7 +62,7 @@ def regression_section(view: View) -> Section:
     blocks: list[Block] = [Text(_INTRODUCTION)]
     for models in grouped(all_models, lambda row: (row.system, row.regression)).values():
         blocks += _regression_blocks(view, models)
-    return Section("Regression", blocks, "6.8")
+    return Section("Regression", blocks, clause="6.8")
 
 
 def _regression_blocks(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
@@ -118,19 +117,19 @@ def _models_table(models: Sequence[ModelRow], outcome: str) -> Table:
             count(row.parameters),
             _one_decimal(row.aic),
             _one_decimal(row.delta_aic),
-            number(row.adjusted_r_squared, 2),
+            number(row.adjusted_r_squared, digits=2),
             Mark("selected", "good") if row.selected else "",
             footnotes.cite(row.note),
         ]
         for row in models
     ]
-    figures = number_columns("People", "Coefficients", "AIC", "AIC above the best", "Adjusted R²")
-    columns: list[Column | str] = [Column("Model", "prose"), *figures, "", "Note"]
+    numeric_columns = number_columns("People", "Coefficients", "AIC", "AIC above the best", "Adjusted R²")
+    columns: list[Column | str] = [Column("Model", "prose"), *numeric_columns, "", "Note"]
     return Table(f"Candidate models of {outcome}, best first", columns, rows, footnotes.texts)
 
 
 def _coefficients_table(view: View, by_model: Mapping[str, Sequence[CoefficientRow]], caption: str) -> Table:
-    """Return the table of these models' coefficients, with a band for each model."""
+    """Return the table of these models' coefficients, with a row across it that titles each model."""
     footnotes = Footnotes()
     parts = []
     for model, coefficients in by_model.items():
@@ -139,12 +138,15 @@ def _coefficients_table(view: View, by_model: Mapping[str, Sequence[CoefficientR
             limits = interval(row.lower, row.upper)
             rows.append([row.term, number(row.estimate), limits, p_value(row.p_value), footnotes.cite(row.note)])
         parts.append((_model_name(model), rows))
-    figures = number_columns("Coefficient", f"{view.confidence_label} interval", "p")
-    return Table(caption, ["Term", *figures, "Note"], banded(parts), footnotes.texts)
+    numeric_columns = number_columns("Coefficient", f"{view.confidence_label} interval", "p")
+    return Table(caption, ["Term", *numeric_columns, "Note"], banded(parts), footnotes.texts)
 
 
 def _effects_figure(view: View, models: Sequence[ModelRow], outcome: str) -> Figure:
-    """Return the figure with an effect plot for each variable of the best model that has any variables."""
+    """Return the figure with an effect plot for each variable of the best model that has any variables.
+
+    If the model without terms was selected, the caption says that the plotted one does no better.
+    """
     model = next((row for row in models if row.model != _NULL_MODEL), models[0])
     effects = [
         row for row in _same_regression(view, view.results.regression_effects, model) if row.model == model.model

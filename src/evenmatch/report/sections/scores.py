@@ -5,12 +5,10 @@ their distributions, and by the Kolmogorov-Smirnov distance (KS).
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A *gap* is one of those measures between two groups. A `GroupPair` holds them by measure, and its `higher` and `lower`
   are the groups' names, by their means.
-- The *named* groups are those whose curves get a colour and a place in the legend.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import GroupPair, SystemMetric
 from evenmatch.findings.metric_kinds import is_score
-from evenmatch.report.charts import bins_with_width, distribution_chart
+from evenmatch.report.charts import distribution_chart, drawable_bins
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
@@ -40,9 +38,9 @@ from evenmatch.report.sections.metric_tables import means_table, pairs_caption
 from evenmatch.report.sections.selection import (
     charted_groups,
     charted_variables,
+    coloured_groups,
     drawn_systems,
     listed_pairs,
-    named_groups,
     single_threshold,
     undrawn_variables_remark,
 )
@@ -65,7 +63,7 @@ def scores_section(view: View) -> Section:
     blocks = per_system_blocks(view, drawn_systems(view), lambda system: _system_blocks(view, system))
     if not blocks:
         return EMPTY_SECTION
-    return Section("Score distributions", [Text(_INTRODUCTION), *blocks], "7.5")
+    return Section("Score distributions", [Text(_INTRODUCTION), *blocks], clause="7.5")
 
 
 def _system_blocks(view: View, system: str) -> Iterator[Block]:
@@ -81,7 +79,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
         variables = charted_variables(view, system_metrics)
         figures = [[_distributions_figure(view, system_metrics, variable)] for variable in variables]
         yield from first_then_folded("Score distributions for other variables", figures)
-        yield from undrawn_variables_remark(view, system_metrics, variables, "score_bins")
+        yield from undrawn_variables_remark(view, system_metrics, variables, result_table="score_bins")
     for system_metric in system_metrics:
         title = f"{metric_entry(system_metric.metric).title}: means by group, and each pair of groups"
         yield Fold(title, [means_table(view, system_metric), _pairs_table(view, system_metric)])
@@ -100,7 +98,7 @@ def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
         return ""
 
     variables = [finding.variable for finding in findings.significant]
-    sentence = f"{scores} differ significantly by {listed(variables, 8)}."
+    sentence = f"{scores} differ significantly by {listed(variables, most=8)}."
     clearest = findings.clearest_mean_gap
     if clearest:
         finding, pair = clearest
@@ -115,10 +113,10 @@ def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
 def _distributions_figure(view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> Figure:
     """Return the figure with a chart for each kind of score, by one variable, or for everyone if that is None."""
     system = system_metrics[0].system
-    bins = bins_with_width(row for row in view.rows(view.results.score_bins, system) if row.variable == variable)
+    bins = drawable_bins(row for row in view.rows(view.results.score_bins, system) if row.variable == variable)
     histograms = grouped(sorted(bins, key=lambda row: row.start), lambda row: (row.metric, row.group))
     threshold = single_threshold(view, system)
-    named = named_groups(view, system_metrics, variable)
+    coloured = coloured_groups(view, system_metrics, variable)
     by_variable = f" by {variable}" if variable else ""
     suffix = by_variable + view.caption_suffix(system)
 
@@ -129,7 +127,7 @@ def _distributions_figure(view: View, system_metrics: Sequence[SystemMetric], va
         scores = metric_entry(metric).name
         pictures += distribution_chart(
             {label: histograms.get((metric, group), []) for label, group in groups.items()},
-            named,
+            coloured,
             metric,
             threshold=threshold,
             alt=f"Distributions of {scores}{suffix}. The table of scores gives each group’s mean and spread.",
@@ -183,7 +181,7 @@ def _by_chance_cell(pair: GroupPair) -> Cell:
     ks = pair.rows.get("ks")
     if emd is None or ks is None or emd.chance_median is None or ks.chance_median is None:
         return ""
-    return Stacked(number(emd.chance_median, 2), number(ks.chance_median, 2))
+    return Stacked(number(emd.chance_median, digits=2), number(ks.chance_median, digits=2))
 
 
 def _trial_level_cells(pair: GroupPair) -> tuple[Cell, Cell]:

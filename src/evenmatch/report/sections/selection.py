@@ -5,7 +5,6 @@ that bear most on the findings.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
-- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
@@ -40,11 +39,12 @@ _MOST_PAIRS_OF_AN_INTERSECTION = 6
 def drawn_systems(view: View) -> list[str]:
     """Return the systems that get charts, in their usual order.
 
-    That is all of them if there are few. If there are many, it is the three with the most pressing gaps, in the order
-    of `view.findings.uneven`, made up with the first systems if fewer show a gap.
+    That is all of them if there are few. If there are many, it is the three with the most pressing significant gaps,
+    made up with the first systems if fewer show a gap.
     """
     if len(view.systems) <= _MOST_SYSTEMS_ALL_DRAWN:
         return view.systems
+    # `uneven` lists the metrics that show a significant gap, the most pressing first.
     most_pressing = [findings.system_metric.system for findings in view.findings.uneven]
     chosen = list(dict.fromkeys([*most_pressing, *view.systems]))[:_SYSTEMS_DRAWN_AMONG_MANY]
     return [system for system in view.systems if system in chosen]
@@ -87,7 +87,8 @@ def featured_variables(view: View, system_metrics: Sequence[SystemMetric]) -> li
 
     with_a_finding: list[str] = []
     for system_metric in system_metrics:
-        with_a_finding.extend(finding.variable for finding in view.findings.of(system_metric).significant)
+        metric_findings = view.findings.of(system_metric)
+        with_a_finding.extend(finding.variable for finding in metric_findings.significant)
     most = max(1, 4 - len(view.systems))
     return easiest_to_read_first(with_a_finding)[:most] or easiest_to_read_first(group_counts)[:1]
 
@@ -122,7 +123,7 @@ def charted_groups(view: View, system_metric: SystemMetric, variable: str | None
     return {group or EVERYONE: group for group in compared_groups(view, system_metric, variable)}
 
 
-def named_groups(view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> list[str]:
+def coloured_groups(view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> list[str]:
     """Return the labels of the curves that get a colour, which are the same in the charts of all these metrics.
 
     Where there are more groups than colours, they are each metric's lowest group and its two highest.
@@ -197,11 +198,11 @@ def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> List
 
 
 def undrawn_variables_remark(
-    view: View, system_metrics: Sequence[SystemMetric], drawn: Collection[str | None], table: str
+    view: View, system_metrics: Sequence[SystemMetric], drawn: Collection[str | None], result_table: str
 ) -> list[Text]:
     """Return a remark that names the variables which could also have been drawn, or an empty list if there are none.
 
-    `table` is the table of results.json that has their figures.
+    `result_table` is the table of results.json that has their figures.
     """
     undrawn = []
     for system_metric in system_metrics:
@@ -211,15 +212,19 @@ def undrawn_variables_remark(
     if not undrawn:
         return []
     names = listed(list(dict.fromkeys(undrawn)), joiner="or")
-    remark = f"To save room, these are not drawn by {names}. The table “{table}” of results.json has every variable."
+    remark = (
+        f"To save room, these are not drawn by {names}. The table “{result_table}” of results.json has every variable."
+    )
     return [Text(remark, "aside")]
 
 
-def left_out_note(count: int, what: str, table: str) -> list[str]:
+def left_out_note(count: int, what: str, result_table: str) -> list[str]:
     """Return a list with the note that a table leaves out `count` things, or an empty list if `count` is 0 or less.
 
-    `what` names the things, such as "levels". `table` is the table of results.json that has them all.
+    `what` names the things, such as "levels". `result_table` is the table of results.json that has them all.
     """
     if count <= 0:
         return []
-    return [f"To save room, this leaves out {count:,} of the {what}. The table “{table}” of results.json has all."]
+    return [
+        f"To save room, this leaves out {count:,} of the {what}. The table “{result_table}” of results.json has all."
+    ]

@@ -4,7 +4,6 @@ A significant subgroup is called a lead and not a finding, because it was picked
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
-- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 """
 
@@ -51,9 +50,10 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
         parts.append((title, [_subgroup_row(view, row, footnotes) for row in shown]))
 
     caveats = []
+    # A variable is said to go with a factor, such as the site, with which it is confounded.
     confounded = [f"{row.variable} goes with {row.factor}" for row in view.findings.confounding_by_system[system]]
     if confounded:
-        caveats.append(f"The search does not allow for this: {listed(confounded, 4)}.")
+        caveats.append(f"The search does not allow for this: {listed(confounded, most=4)}.")
     yield Table(
         f"The subgroups that stand out most{view.caption_suffix(system)}",
         [Column("Subgroup", "prose"), *number_columns("People", "Errors", "Rate", "p"), "Verdict", "Note"],

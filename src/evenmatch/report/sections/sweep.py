@@ -5,7 +5,6 @@ operating threshold, the one at which the system was evaluated, would also be se
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *differential* is a measure of the gap between groups. *Max over geomean* is the highest group's rate over the
   geometric mean of all the groups' rates.
@@ -36,15 +35,15 @@ from evenmatch.report.sections.layout import first_then_folded, per_system_block
 from evenmatch.report.sections.selection import (
     charted_groups,
     charted_variables,
+    coloured_groups,
     drawn_systems,
     has_many_systems,
-    named_groups,
     single_threshold,
     undrawn_variables_remark,
 )
 from evenmatch.report.sentences.study import gallery_sentence
 from evenmatch.report.view import View
-from evenmatch.report.wording import count, interval, number, percent, points
+from evenmatch.report.wording import bare_percent, count, interval, number, percent
 from evenmatch.result.base import grouped
 from evenmatch.result.rates import SweepDifferentialRow, SweepRow
 
@@ -58,13 +57,13 @@ _MOST_DIGITS = 17
 def sweep_section(view: View) -> Section:
     """Return the section with each system's charts and table across thresholds."""
     blocks = per_system_blocks(view, drawn_systems(view), lambda system: _system_blocks(view, system))
-    return Section("Across thresholds", blocks, "7.4.4")
+    return Section("Across thresholds", blocks, clause="7.4.4")
 
 
 def _system_blocks(view: View, system: str) -> Iterator[Block]:
     """Yield one system's figures and table for its first variable, with those of any other variables folded away."""
     swept_metrics = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
-    # Only FMR, FNMR, FPIR and FNIR have an `error` in the catalogue.
+    # Only FMR, FNMR, FPIR and FNIR have an `error_type`.
     error_rates = sorted((metric for metric in swept_metrics if metric_entry(metric).error_type), key=metric_order)
     if not error_rates:
         return
@@ -84,7 +83,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
             table = Fold("Rates and differentials at selected thresholds", [table])
         parts.append([_rates_figure(sweep), _differentials_and_det_figure(sweep), table])
     yield from first_then_folded("The same for other variables", parts)
-    yield from undrawn_variables_remark(view, system_metrics, variables, "sweep")
+    yield from undrawn_variables_remark(view, system_metrics, variables, result_table="sweep")
 
 
 class _VariableSweep:
@@ -94,7 +93,7 @@ class _VariableSweep:
         rates: The rows for everyone and for the variable, from the lowest threshold on.
         differentials: The variable's differentials, in the same order.
         operating_threshold: The system's threshold, or None if it has none or varies it by group.
-        named_groups: The labels of the curves that get a colour.
+        coloured_groups: The labels of the curves that get a colour.
         caption_suffix: The end of a caption, which names the variable and, where there are several, the system.
     """
 
@@ -111,7 +110,7 @@ class _VariableSweep:
         self.differentials = sorted(gaps, key=lambda row: row.threshold)
 
         self.operating_threshold = single_threshold(view, self.system)
-        self.named_groups = named_groups(view, system_metrics, variable)
+        self.coloured_groups = coloured_groups(view, system_metrics, variable)
         by_variable = f" by {variable}" if variable else ""
         self.caption_suffix = by_variable + view.caption_suffix(self.system)
 
@@ -145,7 +144,7 @@ def _rates_figure(sweep: _VariableSweep) -> Figure:
     for system_metric in sweep.system_metrics:
         pictures += sweep_chart(
             sweep.group_rates(system_metric),
-            sweep.named_groups,
+            sweep.coloured_groups,
             system_metric.metric,
             threshold=sweep.operating_threshold,
             alt=sweep.alt_text(metric_entry(system_metric.metric).title),
@@ -181,7 +180,7 @@ def _differentials_pictures(sweep: _VariableSweep) -> list[Picture]:
 
     The differential is the ratio of the two groups if there are just two, and otherwise max over geomean.
     """
-    has_two_groups = len(sweep.named_groups) == 2
+    has_two_groups = len(sweep.coloured_groups) == 2
     measure = "ratio" if has_two_groups else "max_over_geomean"
     title = "Max over geomean"
     lines: dict[str, Points] = {}
@@ -210,7 +209,7 @@ def _det_pictures(sweep: _VariableSweep) -> list[Picture]:
     return det_chart(
         sweep.group_rates(false_positive),
         sweep.group_rates(false_negative),
-        sweep.named_groups,
+        sweep.coloured_groups,
         x_title=metric_entry(false_positive.metric).short,
         y_title=f"DET (illustration only): {metric_entry(false_negative.metric).short}",
         operating_points=[(sweep.system, sweep.operating_threshold)],
@@ -239,7 +238,7 @@ def _thresholds_table(sweep: _VariableSweep) -> Table:
     note = f"Counts are exact. results.json has all {len(all_thresholds)} thresholds, for every group."
     if sweep.operating_threshold in thresholds:
         note += " The operating threshold is shaded."
-    if sweep.differentials:
+    if sweep.differentials:  # The zero rule says which small rate stands in for 0 in the geometric mean.
         note += " Max over geomean follows the plan’s zero rule where a group has no errors."
     caption = f"Error rates and differentials at selected thresholds{sweep.caption_suffix}"
     return Table(caption, number_columns(*titles), rows, [note])
@@ -279,6 +278,6 @@ def _metric_cells(
         yield [
             count(overall.errors) if overall else "",
             percent(overall.estimate) if overall else "",
-            interval(min(group_rates), max(group_rates), points) if group_rates else "",
+            interval(min(group_rates), max(group_rates), bare_percent) if group_rates else "",
             number(summary_at[threshold]) if threshold in summary_at else "",
         ]

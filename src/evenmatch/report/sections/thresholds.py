@@ -41,7 +41,7 @@ _FIELDS_SHOWN_WITH_THE_RESULTS = ("value", "target_fmr", "target_fpir", "by_grou
 
 def planned_thresholds_section(plan: Plan) -> Section:
     """Return the section of a test plan that says how the thresholds will be set."""
-    return Section("Thresholds", [_threshold_statements(plan, without=())], "7.4.2")
+    return Section("Thresholds", [_threshold_statements(plan, without=())], clause="7.4.2")
 
 
 def thresholds_section(view: View) -> Section:
@@ -104,7 +104,7 @@ def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
 
     items = []
     for systems in grouped(thresholds, lambda system: id(thresholds[system])).values():
-        whose = f" ({listed(systems, 4)})" if len(systems) < len(plan.systems) else ""
+        whose = f" ({listed(systems, most=4)})" if len(systems) < len(plan.systems) else ""
         for label, text in labelled_fields(thresholds[systems[0]], without=without, always=["rationale"]):
             items.append((label + whose, text))
     return Facts(items)
@@ -114,10 +114,10 @@ def _remarks_on_decisions(plan: Plan) -> Iterator[Text]:
     """Yield a remark for each system whose searches are cut at a rank, or that gave decisions without scores."""
     for name, system in plan.systems.items():
         who = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
-        searches = system.identification or system.embeddings
+        searches = system.identification or system.embeddings  # The inputs that can give 1:N searches.
         if searches is not None and searches.rank is not None:
             yield Text(f"{who} counts a mated search as found only if the mate is within rank {searches.rank}.")
-        elif system.verifies and not system.has_scores:
+        elif system.verifies and not system.has_scores:  # To verify is to make 1:1 comparisons.
             yield Text(f"{who} gave decisions and no scores, so its own threshold applies.")
 
 
@@ -129,7 +129,7 @@ def treatment_section(view: View, plan: Plan) -> Section:
     blocks = []
     for system in view.systems:
         blocks += under_system_heading(view, system, _treatment_blocks(view, plan, system))
-    return Section("Thresholds that vary by group", blocks, "7.4.5")
+    return Section("Thresholds that vary by group", blocks, clause="7.4.5")
 
 
 def _treatment_blocks(view: View, plan: Plan, system: str) -> Iterator[Block]:
@@ -147,7 +147,7 @@ def _treatment_blocks(view: View, plan: Plan, system: str) -> Iterator[Block]:
     )
     method = labelled_fields(threshold, only=["group_method"], always=["group_method"])
     yield Facts([*method, ("The threshold follows", f"the {rule.side}’s label, from the column “{rule.column}”")])
-    yield _rates_by_label_table(view, system, rule.values)
+    yield _rates_by_label_table(view, system, threshold_by_label=rule.values)
 
     agreement = view.rows(view.results.label_agreement, system)
     if agreement:
@@ -168,9 +168,11 @@ def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str,
         ]
         for row in view.rows(view.results.treatment, system)
     ]
-    figures = number_columns("People", "Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
+    numeric_columns = number_columns("People", "Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
     caption = f"Error rates at each label’s threshold, and for mislabelled people{view.caption_suffix(system)}"
-    return Table(caption, ["Trials", Column("Threshold", "number"), "Metric", *figures, "Note"], rows, footnotes.texts)
+    return Table(
+        caption, ["Trials", Column("Threshold", "number"), "Metric", *numeric_columns, "Note"], rows, footnotes.texts
+    )
 
 
 def _which_trials(row: TreatmentRow) -> str:

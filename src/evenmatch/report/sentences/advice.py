@@ -22,7 +22,8 @@ from evenmatch.result.base import grouped
 def advice_paragraph(view: View, advice: ThresholdAdvice, show: Callable[[float], str] = short_threshold) -> str:
     """Return the paragraph that gives one system's advised threshold and its cost, or says why there is none.
 
-    `show` turns a threshold into text.
+    The paragraph also gives the estimated threshold if it differs, and names the groups that have no trials. `show`
+    turns a threshold into text.
     """
     if advice.why_declined:
         return f"There is no advice. {advice.why_declined}"
@@ -34,8 +35,8 @@ def advice_paragraph(view: View, advice: ThresholdAdvice, show: Callable[[float]
         by_estimates = f"By the estimates alone, which often mislead, {show(advice.estimated_threshold)} would do."
     untested = ""
     if advice.untested_groups:
-        trials = metric_entry(advice.metric).unit
-        untested = f"This says nothing of {quoted(advice.untested_groups, 4)}, for want of {trials}."
+        trial_name = metric_entry(advice.metric).unit  # Such as "impostor attempts".
+        untested = f"This says nothing of {quoted(advice.untested_groups, most=4)}, for want of {trial_name}."
 
     if advice.shown_threshold is None:
         opening = f"No threshold can be shown to keep the {goal}{_obstacles_clause(advice)}."
@@ -67,9 +68,10 @@ def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
 def _obstacles_clause(advice: ThresholdAdvice) -> str:
     """Say for which groups no threshold can be shown to meet the limit, in a clause that starts ", because"."""
     reasons = []
+    # An obstacle is a group's row of advice, with a code for why the group cannot be shown to meet the limit.
     for reason, rows in grouped(advice.obstacles, lambda row: row.reason).items():
         if reason:
-            reasons.append(f"{REASONS[reason]} for {quoted([row.group or '' for row in rows], 4)}")
+            reasons.append(f"{REASONS[reason]} for {quoted([row.group or '' for row in rows], most=4)}")
     return f", because {listed(reasons)}" if reasons else ""
 
 

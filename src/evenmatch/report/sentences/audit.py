@@ -3,6 +3,8 @@
 An aggregate (FDR, the Inequity Rate or GARBE) merges the gaps between groups in FMR and in FNMR into one number, with a
 weight from 0 to 1 on FMR. An error rate is *drowned out* if it has a substantial weight, and yet contributes next to
 nothing to the aggregate's distance from its value for equal groups.
+
+A `View` holds a result's tables (`view.results`) and what was concluded from them (`view.findings`).
 """
 
 from evenmatch.findings.audit import AuditFinding, audit_findings
@@ -30,7 +32,8 @@ def audit_paragraphs(results: Results, variable: str) -> list[str]:
 def audit_headline(view: View) -> list[str]:
     """Return the first paragraph of the audit for the terminal, or an empty list if there is no audit.
 
-    The audit is of the variable by which the systems' FNMRs are chiefly compared.
+    Each demographic variable has an audit, and this is that of the FNMR's *headline variable*. Of the variables that
+    give most systems a Gini of FNMR, that is the one with the highest significant Gini, or else with most groups.
     """
     variable = view.findings.systems.headline_variables.get("fnmr")
     if not view.results.aggregates or not variable:
@@ -40,7 +43,7 @@ def audit_headline(view: View) -> list[str]:
 
 def _paragraph(finding: AuditFinding) -> str:
     """Return an aggregate's range, the share of it that false matches make up, and where it is undefined."""
-    row = finding.row
+    row = finding.row  # Its figures run across the systems, and its `systems` counts those for which it is defined.
     name = AGGREGATE_NAMES[row.measure]
     if not row.systems:
         return f"{name} is undefined for every system."

@@ -66,6 +66,7 @@ def _limit_words(rule: AcceptanceRule) -> str:
         case "ratio":
             return f"no group’s {metric.short} over {limit} times another’s"
         case "ratio_to_overall":
+            # Where a trial has two people, as in FMR, this ratio's divisor leaves out the pairs from different groups.
             overall = "that of all same-group pairs" if metric.has_two_people else "overall"
             return f"no group’s {metric.short} over {limit} times {overall}"
         case "ratio_to_all_trials":
@@ -77,11 +78,8 @@ def _limit_with_unit(rule: AcceptanceRule) -> str:
     """Show a criterion's limit: a rate in percent, a gap between rates per 10,000, and a duration in seconds."""
     measure = MEASURES[rule.measure]
     if measure.in_metric_units and is_rate(rule.metric):
-        return (
-            stated_percent(rule.limit)
-            if measure.computed_from == "value"
-            else f"{stated(rule.limit * 10_000)} per 10,000"
-        )
+        is_the_rate_itself = measure.computed_from == "value"
+        return stated_percent(rule.limit) if is_the_rate_itself else f"{stated(rule.limit * 10_000)} per 10,000"
     if measure.in_metric_units and is_duration(rule.metric):
         return f"{stated(rule.limit)} s"
     return stated(rule.limit)
@@ -93,12 +91,15 @@ def rule_and_scope(criterion: CriterionVerdict) -> str:
     if not criterion.is_partial:
         return words
     if criterion.variables:
-        return f"{words}, by {listed(criterion.variables, 4)}"
+        return f"{words}, by {listed(criterion.variables, most=4)}"
     return f"{words}, for everyone together"
 
 
 def verdict_grounds(view: View, criterion: CriterionVerdict) -> str:
-    """Say what a verdict rests on. The text is empty for a pass that needs no caveat."""
+    """Say what a verdict rests on. The text is empty for a pass that needs no caveat.
+
+    For a demand on the study that does not pass, the text is the note that the analysis left on it.
+    """
     if criterion.rule.condition:
         return "" if criterion.verdict == "pass" else criterion.deciding.note or ""
     if criterion.verdict == "pass":
@@ -118,7 +119,7 @@ def _whose_result(row: CriterionRow) -> str:
 
 def _whose_results(rows: Sequence[CriterionRow]) -> str:
     """List whom several results are about, each once."""
-    return listed(list(dict.fromkeys(_whose_result(row) for row in rows)), 3)
+    return listed(list(dict.fromkeys(_whose_result(row) for row in rows)), most=3)
 
 
 def _caveats_of_pass(criterion: CriterionVerdict) -> str:
@@ -128,16 +129,17 @@ def _caveats_of_pass(criterion: CriterionVerdict) -> str:
     """
     sentences = []
     if criterion.untested_groups:
-        sentences.append(f"This leaves out {quoted(criterion.untested_groups, 3)}, with no such trials.")
+        sentences.append(f"This leaves out {quoted(criterion.untested_groups, most=3)}, with no such trials.")
     if criterion.often_missing:
-        sentences.append(f"It says nothing of those with no value for {listed(criterion.often_missing, 3, 'or')}.")
+        sentences.append(
+            f"It says nothing of those with no value for {listed(criterion.often_missing, most=3, joiner='or')}."
+        )
     if criterion.cannot_fail:
         groups = [_whose_result(row) for row in criterion.cannot_fail]
-        sentences.append(f"With so many of the trials, {listed(groups, 3)} could not have failed.")
+        sentences.append(f"With so many of the trials, {listed(groups, most=3)} could not have failed.")
     if criterion.baseline_only:
-        sentences.append(
-            f"By {listed(criterion.baseline_only, 3)}, groups were compared with one baseline and not with each other."
-        )
+        variables = listed(criterion.baseline_only, most=3)
+        sentences.append(f"By {variables}, groups were compared with one baseline and not with each other.")
     return paragraph(*sentences)
 
 
@@ -167,7 +169,10 @@ def _includes_limit_clause(rows: Sequence[CriterionRow], is_only_reason: bool) -
 
 
 def _reason_clause(reason: Reason, rows: Sequence[CriterionRow]) -> str:
-    """Give one reason why some results have no verdict, with the groups and variables that it holds for."""
+    """Give one reason why some results have no verdict, with the groups and variables that it holds for.
+
+    None are named for results that were not measured, or were suppressed from a copy for publishing.
+    """
     if reason in ("suppressed", "not_measured"):
         return REASONS[reason]
     places = []
@@ -177,7 +182,7 @@ def _reason_clause(reason: Reason, rows: Sequence[CriterionRow]) -> str:
     variables = list(dict.fromkeys(row.variable for row in rows if row.variable and not row.group))
     if variables:
         preposition = "by" if reason == "too_few_groups" else "in some group by"
-        places.append(f"{preposition} {listed(variables, 3)}")
+        places.append(f"{preposition} {listed(variables, most=3)}")
     return paragraph(REASONS[reason], " and ".join(places))
 
 
@@ -207,12 +212,13 @@ def _failure_in_like_conditions(view: View, criterion: CriterionVerdict) -> str:
     # The adjusted figure takes the two groups in the same order as the crude one.
     span = seen_from(groups[0] if groups else None, check)
     value = with_interval(*span, value_format(row.metric, row.measure))
-    sentence = f"{capital(at_same(view, adjustment_of(check) or ''))} it is {value}"
+    held_equal = adjustment_of(check) or ""  # Such as "site". An adjusted check always has one.
+    sentence = f"{capital(at_same(view, held_equal))} it is {value}"
     return f"{sentence}." if check.survives else f"{sentence}; the verdict rests on the crude figure."
 
 
 def criteria_sentence(criteria: Sequence[CriterionVerdict]) -> str:
-    """Count the verdicts on the mandatory criteria, each criterion once for each system."""
+    """Count the verdicts on the mandatory criteria, each criterion once for each system. With none, return ""."""
     verdicts: Counter[str] = Counter(criterion.verdict for criterion in criteria if criterion.rule.level == "shall")
     counts = [f"{verdicts[verdict]:,} {words}" for verdict, words in _VERDICT_WORDS.items() if verdicts[verdict]]
     return f"Criteria: {', '.join(counts)}." if counts else ""

@@ -66,7 +66,7 @@ def at_same(view: View, by: str) -> str:
 
 
 def _ratio_phrase(view: View, ratio: Span) -> str:
-    """Give a ratio with its interval, such as "2.00 times (95% interval 1.50 to 2.70)"."""
+    """Give a ratio with its interval, such as "2.00 times (95% interval 1.50 to 2.70)", or the interval alone."""
     limits = f"{view.confidence_label} interval {interval(ratio.lower, ratio.upper)}"
     if ratio.estimate is None:
         return f"a ratio with a {limits}"
@@ -87,9 +87,8 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
         )
 
     measure = MEASURES[remaining.measure]
-    if (
-        measure.computed_from == "summary" or measure.in_metric_units
-    ):  # Such as a Gini or a difference, and not a ratio.
+    is_summary = measure.computed_from == "summary"  # One figure for all the groups, such as the Gini.
+    if is_summary or measure.in_metric_units:  # A difference is in the metric's units, and a ratio is not.
         show = value_format(finding.system_metric.metric, remaining.measure)
         limits = interval(span.lower, span.upper, show)
         figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.confidence_label} interval {limits})"
@@ -102,6 +101,7 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
             return f"{opening}, the gap is smaller, and these data cannot tell whether any is left: {figure}."
         return f"{opening}, these data cannot tell what is left of the gap: {figure}."
     sentence = f"{opening}, the gap is {REMAINDER_WORDS[remaining.remainder]}: {figure}."
+    # The leading pair is the two groups of the crude gap, and `lower` names the one with the lower crude value.
     if remaining.remainder == "reversed" and finding.leading_pair:
         return f"{sentence} Like for like, it is “{finding.leading_pair.lower}” that fares worse."
     return sentence
@@ -111,7 +111,7 @@ def confounding_beside(view: View, finding: Finding) -> str:
     """Return the sentences that stand beside a finding: its variable's confounders, and its gap after adjustment."""
     sentences = []
     if finding.confounders:
-        goes_with = f"In these data {finding.variable} goes with {listed(finding.confounders, 4)}"
+        goes_with = f"In these data {finding.variable} goes with {listed(finding.confounders, most=4)}"
         if finding.remaining_gaps:
             sentences.append(f"{goes_with}.")
         else:
@@ -134,15 +134,18 @@ def other_confounding(view: View, findings_shown: Sequence[Finding]) -> str:
     ]
     if not pairs:
         return ""
-    sentence = f"In these data {listed(pairs, 4)}. A gap by one may belong to the other, or be hidden by it."
+    sentence = f"In these data {listed(pairs, most=4)}. A gap by one may belong to the other, or be hidden by it."
     if view.findings.adjusting_would_help:
         return f"{sentence} With [[adjust]] in the plan, the report compares like with like."
     return sentence
 
 
 def hidden_gap_sentences(view: View, gap: HiddenGap) -> str:
-    """Describe a gap that is significant after adjustment, although the crude figures do not show it."""
-    harm = metric_entry(gap.system_metric.metric).harm
+    """Describe a gap that is significant after adjustment, although the crude figures do not show it.
+
+    If the plan did not ask for the adjustment, the gap is called a lead and not a finding.
+    """
+    harm = metric_entry(gap.system_metric.metric).harm  # Such as "wrongly rejected more often".
     sentences = [
         f"{capital(at_same(view, gap.by))}, group “{gap.higher}” ({gap.variable}) is "
         f"{harm} than “{gap.lower}”: {_ratio_phrase(view, gap.ratio)}.",
@@ -173,6 +176,7 @@ def _series_name(change: ChangeRow) -> str:
 
 def place_name(rise: ChangeRow) -> str:
     """Name the condition and level at which a rate rose, such as lane “3”."""
+    # In the row of a place, `variable` is the condition and `group` is its level.
     return f"{rise.variable} “{rise.group}”"
 
 
@@ -186,7 +190,7 @@ def alarm_sentences(view: View, alarm: Alarm) -> str:
         )
     if alarm.others:
         others = [f"{_series_name(other)} since {other.since or other.period}" for other in alarm.others]
-        sentences.append(f"Alarms also for others, who may be partly the same people: {listed(others, 4)}.")
+        sentences.append(f"Alarms also for others, who may be partly the same people: {listed(others, most=4)}.")
     return paragraph(*sentences)
 
 

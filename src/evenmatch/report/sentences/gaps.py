@@ -72,7 +72,7 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
     sentences = [_size_sentence(view, finding)]
     if finding.higher_still:
         sentences.append(
-            f"The estimate is higher still for {quoted(finding.higher_still, 3)}, but no comparison of two groups "
+            f"The estimate is higher still for {quoted(finding.higher_still, most=3)}, but no comparison of two groups "
             "confirms it."
         )
     if finding.suppressed:
@@ -83,7 +83,9 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
     if name_system:
         marks.insert(0, Mark(capital(system_name(system)), "quiet"))
     unit = lay_unit(metric) or metric_entry(metric).name
-    return Card(_headline(finding), paragraph(*sentences), marks, _bars(finding), unit, aside)
+    return Card(
+        title=_headline(finding), text=paragraph(*sentences), marks=marks, bars=_bars(finding), unit=unit, aside=aside
+    )
 
 
 def _headline(finding: Finding) -> str:
@@ -91,6 +93,7 @@ def _headline(finding: Finding) -> str:
     entry = metric_entry(finding.system_metric.metric)
     if finding.worst is None:
         return f"The {entry.name} differs by {finding.variable}, but no group is shown to be served worst"
+    # The harm is a phrase such as "wrongly rejected more often".
     return f"Group “{finding.worst}” ({finding.variable}) is {entry.harm}"
 
 
@@ -104,7 +107,7 @@ def _size_sentence(view: View, finding: Finding) -> str:
         return _size_of_pair(view, finding, finding.leading_pair)
     if finding.gap_to_pool:
         return _size_against_pool(view, finding, finding.gap_to_pool)
-    if finding.summary_shows_size:
+    if finding.summary_shows_size:  # The lower limit of such a measure is above its value for equal groups.
         return "Some groups differ, but the data do not show which."
     return "Some groups differ, but the data do not show which, or by how much."
 
@@ -146,7 +149,10 @@ def _values_of_pair(finding: Finding, pair: GroupPair) -> str:
 
 
 def _size_against_pool(view: View, finding: Finding, ratio: DifferentialRow) -> str:
-    """Give one group's value and its ratio to all the groups together."""
+    """Give one group's value and its ratio to all the groups together.
+
+    If the finding has no worst served group, the group that stands out is one that is served better than the rest.
+    """
     verb = "has" if finding.worst else "is served better than the rest, with"
     value = lay_value(ratio.metric, finding.estimate_of(ratio.group))
     available = "published" if finding.suppressed else "compared"
@@ -159,6 +165,7 @@ def _size_against_pool(view: View, finding: Finding, ratio: DifferentialRow) -> 
 
 def _failed_checks_sentence(finding: Finding) -> str:
     """Name the fixed robustness checks that a finding does not survive, if there are any."""
+    # A check that adjusts for nothing is a fixed one.
     failed = [check for check in finding.checks if not check.survives and adjustment_of(check) is None]
     if not failed:
         return ""
@@ -174,6 +181,7 @@ def _marks(view: View, finding: Finding) -> list[Mark]:
         marks.append(_IMPORTANCE_MARKS[finding.importance])
     if robustness := _robustness_mark(view, finding):
         marks.append(robustness)
+    # The size is None unless a named group is small. In anonymous trials, which name nobody, it only counts trials.
     if finding.small_group_size and not view.anonymous:
         marks.append(Mark(f"Only {people(finding.small_group_size)} in one group", "unsure"))
     return marks
@@ -190,7 +198,7 @@ def _robustness_mark(view: View, finding: Finding) -> Mark | None:
         remaining = finding.remaining_gaps[0]
         return Mark(f"{capital(at_same(view, remaining.by))}: {REMAINDER_WORDS[remaining.remainder]}", "unsure")
     if finding.unadjusted_confounders:
-        return Mark(f"Goes with {listed(finding.unadjusted_confounders, 3)}", "unsure")
+        return Mark(f"Goes with {listed(finding.unadjusted_confounders, most=3)}", "unsure")
     if not finding.checks:
         return None
     surviving = sum(1 for check in finding.checks if check.survives)
@@ -208,7 +216,7 @@ def _bars(finding: Finding) -> list[Bar]:
     if higher is None or lower is None:
         return []
     show = lay_format(finding.system_metric.metric)
-    longest = max(higher, lower) or 1
+    longest = max(higher, lower) or 1  # If both are 0, both bars are empty.
     return [Bar(pair.higher, show(higher), higher / longest), Bar(pair.lower, show(lower), lower / longest)]
 
 
@@ -250,7 +258,7 @@ def other_pairs_sentences(finding: Finding) -> str:
     others = list(dict.fromkeys(pair.higher for pair in significant if pair.higher != finding.worst))
     if not others:
         return sentence
-    return f"{sentence} Also higher than at least one other group: {quoted(others, 6)}."
+    return f"{sentence} Also higher than at least one other group: {quoted(others, most=6)}."
 
 
 def chance_caveat(finding: Finding) -> str:
@@ -276,14 +284,19 @@ def baseline_caveat(finding: Finding) -> str:
 
 def no_gap_phrase(findings: Sequence[Finding]) -> str:
     """Name the variables that show no gap, without a full stop. The lack of a gap is never worded as equality."""
-    phrase = f"No gap stood out from chance by {listed([finding.variable for finding in findings], 6, 'or')}"
+    phrase = (
+        f"No gap stood out from chance by {listed([finding.variable for finding in findings], most=6, joiner='or')}"
+    )
     if any(finding.suppressed for finding in findings):
         return f"{phrase} among the groups that are published"
     return phrase
 
 
 def could_be_missed_sentences(metric_findings: MetricFindings) -> str:
-    """Say what the study could have missed by the variables that show no gap in a metric."""
+    """Say how large a gap the study could have missed, by the variables that show no gap in a metric.
+
+    If that size is not known, say only that the lack of a gap does not show equality.
+    """
     limit = metric_findings.detection_limit_without_gap
     if limit is None:
         return "That does not show that the groups are served equally."

@@ -4,7 +4,6 @@ The documents (`report/summary.py`) and the terminal (`report/terminal.py`) lay 
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
-- A *gap* is a differential between groups, such as the ratio of their FNMRs.
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
 - A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
@@ -58,7 +57,7 @@ class PageText:
     lead: str
     """The opening paragraph, which says whether the groups were served equally."""
     cards: list[CardedFinding]
-    """The cards that name a worst served group come first."""
+    """The cards of the leading gaps. Those that name a worst served group come first."""
     remarks: dict[str, list[str]]
     """Lists of remarks by their heading: gaps that only adjustment shows, outliers, and where and when errors rose. A
     list may be empty.
@@ -151,6 +150,7 @@ def _groups_compared_phrase(view: View) -> str:
     if findings.conclusion.suppressed:
         return "the groups that are published"
     every_metric_compared = all(metric_findings.compared for metric_findings in findings.metrics)
+    # A gap "through withheld" groups is one that is mainly due to groups that enter no comparison themselves.
     if findings.outliers or findings.gaps_through_withheld or not every_metric_compared:
         return "the groups that were compared"
     return "groups"
@@ -193,7 +193,8 @@ def _overturned_sentences(view: View, conclusion: Conclusion) -> str:
         return ""
     system, metric = overturned.system_metric
     remaining = overturned.remaining_gaps[0]
-    where = f" in {system_name(system)}" if view.system_label(system) else ""
+    is_one_of_several = bool(view.system_label(system))
+    where = f" in {system_name(system)}" if is_one_of_several else ""
     sentence = (
         f"But the gap in the {metric_entry(metric).name} by {overturned.variable}{where} is "
         f"{explanations.REMAINDER_WORDS[remaining.remainder]} {explanations.at_same(view, remaining.by)}."
@@ -201,7 +202,7 @@ def _overturned_sentences(view: View, conclusion: Conclusion) -> str:
     variables = [gap.variable for gap in conclusion.leading_metric_gaps if gap is not overturned]
     if not variables:
         return sentence
-    return f"{sentence} Groups also differ by {listed(variables, 5)}."
+    return f"{sentence} Groups also differ by {listed(variables, most=5)}."
 
 
 def _first_alarm_sentence(view: View) -> str:
@@ -240,7 +241,7 @@ def _cards(view: View) -> list[CardedFinding]:
             adjusting_explained = True
         without_gap = view.findings.variables_without_any_gap(finding.system_metric)
         if is_leading and without_gap:
-            sentences.append(f"No gap stood out by {listed(without_gap, 5, 'or')}.")
+            sentences.append(f"No gap stood out by {listed(without_gap, most=5, joiner='or')}.")
 
         card = finding_card(view, finding, more=paragraph(*sentences), name_system=len(view.systems) > 1)
         cards.append(CardedFinding(finding, card))
@@ -269,7 +270,7 @@ def _gaps_without_card(view: View, gaps: Sequence[Finding], carded_variables: Co
     for gap in gaps:
         verb = "may also differ" if gap.may_be_chance_among else "also differ"
         variables_by_verb.setdefault(verb, []).append(gap.variable)
-    sentences = [f"Groups {verb} by {listed(variables, 5)}." for verb, variables in variables_by_verb.items()]
+    sentences = [f"Groups {verb} by {listed(variables, most=5)}." for verb, variables in variables_by_verb.items()]
 
     for gap in gaps[:_MOST_EXPLAINED_WITHOUT_CARD]:
         confounders = [confounder for confounder in gap.confounders if confounder not in carded_variables]
@@ -277,7 +278,7 @@ def _gaps_without_card(view: View, gaps: Sequence[Finding], carded_variables: Co
             sentence = explanations.remaining_gap_sentence(view, gap, gap.remaining_gaps[0])
             sentences.append(f"By {gap.variable}: {sentence[0].lower()}{sentence[1:]}")
         elif confounders:
-            sentences.append(f"In these data {gap.variable} goes with {listed(confounders, 3)}.")
+            sentences.append(f"In these data {gap.variable} goes with {listed(confounders, most=3)}.")
     return paragraph(*sentences)
 
 
@@ -303,6 +304,7 @@ def _remarks(view: View) -> dict[str, list[str]]:
     findings = view.findings
     hidden = [(gap.system_metric, explanations.hidden_gap_sentences(view, gap)) for gap in findings.hidden_gaps]
     outliers = [(outlier.system_metric, study.outlier_sentence(outlier)) for outlier in findings.outliers]
+    # These gaps are mainly due to groups that count in the overall figure, but enter no comparison themselves.
     through_withheld = [
         (finding.system_metric, study.gap_through_withheld_sentences(view, finding))
         for finding in findings.gaps_through_withheld
@@ -318,7 +320,10 @@ def _remarks(view: View) -> dict[str, list[str]]:
 
 
 def _decisions(view: View) -> dict[str, list[str]]:
-    """Return the lists on whom to study next, which threshold to set and which system to choose."""
+    """Return the lists on whom to study next, which threshold to set and which system to choose.
+
+    If several systems were not ranked, the last list only warns of those that look even but serve no group better.
+    """
     findings = view.findings
     leads = [
         (SystemMetric(subgroup.system, subgroup.metric), explanations.subgroup_lead_sentences(view, subgroup))
@@ -328,6 +333,7 @@ def _decisions(view: View) -> dict[str, list[str]]:
         (SystemMetric(advice.system, advice.metric), advice_paragraph(view, advice)) for advice in findings.advice
     ]
     thresholds = _bullets(view, advice_texts)
+    # This is a false positive rate that does not pass its limit, where the plan asks for no advice on thresholds.
     if findings.metric_needing_advice:
         thresholds.append(advice_pointer(findings.metric_needing_advice))
     systems = []
@@ -346,9 +352,10 @@ def served_worst_phrase(view: View, metric_findings: MetricFindings) -> str:
         phrase = "no gap found in what is published"
     else:
         phrase = "no gap found"
+    # These are the outliers, and the groups that fare worse only in like conditions.
     other_groups = view.findings.other_groups_of_concern(metric_findings.system_metric)
     if other_groups:
-        phrase += f"; but see {quoted(other_groups, 2)}"
+        phrase += f"; but see {quoted(other_groups, most=2)}"
     return phrase
 
 
@@ -360,7 +367,7 @@ def _worst_group_phrase(gaps: Sequence[Finding]) -> str:
     leading = gaps[0]
     variable = leading.variable
     if leading.confounders:
-        variable += f", which goes with {listed(leading.confounders, 2)}"
+        variable += f", which goes with {listed(leading.confounders, most=2)}"
     phrase = f"{leading.worst} ({variable})" if leading.worst else f"none singled out; differs by {variable}"
     if all(gap.may_be_chance_among for gap in gaps):
         phrase += ", perhaps by chance"

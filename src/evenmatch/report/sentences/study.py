@@ -100,7 +100,8 @@ def _sign_text(sign: WarningSign) -> str:
     According to the kind of sign, `sign.about` names a metric, a variable or an input table.
     """
     share = f"{sign.count:,} of {sign.total:,}"
-    metric = metric_entry(sign.about)  # It is used only by the signs that are about a metric.
+    # Only the signs that are about a metric use this. Its `unit` names its trials, such as "genuine attempts".
+    metric = metric_entry(sign.about)
     match sign.kind:
         case "no_mated_trials":
             return (
@@ -131,7 +132,7 @@ def _sign_text(sign: WarningSign) -> str:
             )
         case "some_unknown":
             return f"{share} rows of the {sign.about} name someone whom the tables lack, and count nowhere."
-        case "own_attempts":
+        case "own_attempts":  # The input logs only people's attempts as themselves, and so no non-mated trials.
             return (
                 f"The log has no {metric.unit}, so it cannot show how often the wrong person gets in, nor what a "
                 "looser threshold would cost."
@@ -177,12 +178,12 @@ def gap_through_withheld_sentences(view: View, finding: Finding) -> str:
     withheld = [group for group, value in finding.groups.items() if value.withheld and value.trials]
     sentence = (
         f"By {ratio.variable}, the gap to the overall {name} rests on people who enter no comparison: "
-        f"{quoted(withheld, 4)}."
+        f"{quoted(withheld, most=4)}."
     )
     if not finding.compared:
         return sentence
     compared = [group for group, value in finding.groups.items() if not value.withheld]
-    return f"{sentence} No gap stood out between {quoted(compared, 4)}."
+    return f"{sentence} No gap stood out between {quoted(compared, most=4)}."
 
 
 def why_not_compared_clause(metrics: Sequence[MetricFindings]) -> str:
@@ -221,7 +222,7 @@ def _wide_interval_sentence(view: View, reason: Reason, rates: Sequence[SystemMe
     """Name the overall rates whose intervals span most of the range from 0 to 1, and give `reason` as the cause."""
     names = [metric_entry(metric).short + view.caption_suffix(system) for system, metric in rates]
     why = "one person is in most of the trials, or a few are" if reason == "dominant_subject" else REASONS[reason]
-    return f"The interval of {listed(names, 4)} spans most of the possible range, because {why}."
+    return f"The interval of {listed(names, most=4)} spans most of the possible range, because {why}."
 
 
 def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> str:
@@ -230,7 +231,7 @@ def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> st
     `groups` maps each (variable, group) to the (system, metric) pairs in which it is withheld.
     """
     if reason == "missing_value":
-        variables = listed([variable for variable, _ in groups], 6, "or")
+        variables = listed([variable for variable, _ in groups], most=6, joiner="or")
         return f"People with no value for {variables} count overall, and enter no comparison by it."
     reported = {metric_findings.system_metric.metric for metric_findings in view.findings.metrics}
     names = []
@@ -238,18 +239,18 @@ def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> st
         metrics = list(dict.fromkeys(metric for _, metric in withheld_in))
         if len(metrics) < len(reported):
             short_names = [metric_entry(metric).short for metric in metrics]
-            names.append(f"“{group}” ({variable}, in {listed(short_names, 3)})")
+            names.append(f"“{group}” ({variable}, in {listed(short_names, most=3)})")
         else:
             names.append(f"“{group}” ({variable})")
     if reason == "too_few_subjects":
-        return f"Too few people to compare: {listed(names, 8)}."
-    return f"Not compared, because {REASONS[reason]}: {listed(names, 8)}."
+        return f"Too few people to compare: {listed(names, most=8)}."
+    return f"Not compared, because {REASONS[reason]}: {listed(names, most=8)}."
 
 
 def gallery_sentence(view: View, system: str, most_variables: int = 3) -> str:
     """Give the size and make-up of a system's gallery, which must stand beside every 1:N result.
 
-    The text is empty if the system has no gallery.
+    The make-up is given by the first `most_variables` variables. The text is empty if the system has no gallery.
     """
     by_variable = grouped(view.rows(view.results.gallery, system), lambda row: row.variable)
     if None not in by_variable:
@@ -259,7 +260,7 @@ def gallery_sentence(view: View, system: str, most_variables: int = 3) -> str:
     sentences = [f"Search results hold for this gallery only: {size}."]
     for variable, rows in list(by_variable.items())[:most_variables]:
         groups = [f"{row.references:,} “{row.group}”" for row in rows]
-        sentences.append(f"By {variable}: {listed(groups, 10)}.")
+        sentences.append(f"By {variable}: {listed(groups, most=10)}.")
     return paragraph(*sentences)
 
 
@@ -271,11 +272,11 @@ def small_print(view: View) -> str:
             "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "
             "intervals are about future attempts."
         )
-    elif not view.anonymous:
+    elif not view.anonymous:  # Anonymous trials do not say whose they are, so their intervals cannot count people.
         sentences.append("Intervals count people, not attempts.")
 
     galleries = {gallery_sentence(view, system, most_variables=0) for system in view.systems} - {""}
-    if len(galleries) == 1:
+    if len(galleries) == 1:  # One gallery's size holds for every system that has a gallery.
         sentences.append(galleries.pop())
     elif any("identification" in metric_entry(metric).inputs for _, metric in view.system_metrics):
         sentences.append("Search results hold for the tested gallery only.")

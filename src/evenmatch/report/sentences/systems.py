@@ -94,7 +94,7 @@ def _winners_clause(winners: Sequence[Winner], verb: str) -> str:
     """
     clauses = []
     for winner in winners[:_MOST_WINNERS]:
-        clause = f"{winner.system} {verb} {listed(winner.beaten, 5)}"
+        clause = f"{winner.system} {verb} {listed(winner.beaten, most=5)}"
         if winner.better_rival and len(winner.beaten) > 1:
             clause += f", but {_worse_than(winner.better_rival)}"
         elif winner.better_rival:
@@ -118,6 +118,7 @@ def _worse_than(rival: BetterRival) -> str:
 def _group_wins_clause(view: View, wins: Sequence[SystemDifferenceRow]) -> str:
     """Give both systems' rates for the first few groups in which one is significantly lower."""
 
+    # A win always has a variable, a group and a `better` system, so no `or ""` below takes effect.
     def rate_of(system: str, win: SystemDifferenceRow) -> str:
         groups = view.groups(SystemMetric(system, win.metric), win.variable or "")
         return percent(groups[win.group or ""].estimate)
@@ -140,9 +141,8 @@ def _short_list_paragraph(short_list: ShortList) -> str:
         cost_of_evenness(short_list),
     ]
     if short_list.near_misses:
-        sentences.append(
-            f"{listed(short_list.near_misses, 4)} may be off it by chance: no test shows a listed system to be better."
-        )
+        systems = listed(short_list.near_misses, most=4)
+        sentences.append(f"{systems} may be off it by chance: no test shows a listed system to be better.")
     return paragraph(*sentences)
 
 
@@ -156,8 +156,8 @@ def _members_phrase(short_list: ShortList) -> str:
     if not others:
         return _with_figures(most_accurate)
     if most_even is None:
-        return f"{listed([row.system for row in short_list.front], 6)}, which tie"
-    between = listed([row.system for row in others if row is not most_even], 4)
+        return f"{listed([row.system for row in short_list.front], most=6)}, which tie"
+    between = listed([row.system for row in others if row is not most_even], most=4)
     through = f"through {between} " if between else ""
     among = " of those with errors" if most_accurate.gini is None else ""
     return (
@@ -183,12 +183,13 @@ def cost_of_evenness(short_list: ShortList) -> str:
     sentences = []
     if short_list.better_rival:
         sentences.append(f"But {short_list.most_even.system} is {_worse_than(short_list.better_rival)}.")
-    if short_list.front[0].gini is not None:
+    most_accurate = short_list.front[0]
+    if most_accurate.gini is not None:  # A system without errors has no Gini to compare.
         if short_list.is_shown_more_even is None:
             sentences.append("The difference in evenness was not tested.")
         elif not short_list.is_shown_more_even:
             sentences.append("The difference in evenness is not significant.")
-    if short_list.is_shown_less_accurate is False:
+    if short_list.is_shown_less_accurate is False:  # None would mean that it was not tested.
         sentences.append("The difference in accuracy is not significant.")
     return paragraph(*sentences)
 
@@ -199,7 +200,7 @@ def degenerate_warnings(view: View) -> list[str]:
     if not degenerate:
         return []
     clauses = [f"{system} {DEGENERACIES[kind]}" for system, kind in degenerate.items()]
-    return [f"Left off every short list, however even: {listed(clauses, 6)}."]
+    return [f"Left off every short list, however even: {listed(clauses, most=6)}."]
 
 
 def _unranked_sentence(reason: Reason | None, systems: Sequence[str]) -> str:
@@ -212,7 +213,7 @@ def _unranked_sentence(reason: Reason | None, systems: Sequence[str]) -> str:
         because = f", because {REASONS[reason]}"
     else:
         because = f", because {REASONS[reason]} in some group"
-    return f"Missing from a short list{because}: {listed(systems, 6)}."
+    return f"Missing from a short list{because}: {listed(systems, most=6)}."
 
 
 def even_but_worse_warnings(view: View) -> list[str]:
