@@ -4,8 +4,7 @@ A result is of an evaluation, of a test plan that has no data yet, or of a compa
 evaluation's sections follow what ISO/IEC 19795-10 requires of a report (clause 7). A section that turns out empty is
 dropped when the document is rendered.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`).
+- `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 """
 

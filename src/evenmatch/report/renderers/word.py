@@ -51,7 +51,8 @@ def to_word(outline: Node, template: Path | None) -> bytes:
         page_settings.addprevious(element)
     if template is None:
         section = word_file.sections[0]
-        has_cover_page = bool(document["cover"] and document["contents"])  # A brief has neither page.
+        # A document without a list of contents is the four-page brief, which has no cover page.
+        has_cover_page = bool(document["cover"] and document["contents"])
         section.different_first_page_header_footer = has_cover_page
         section.footer._element[:] = list(footer)
 

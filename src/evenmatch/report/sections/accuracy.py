@@ -2,8 +2,8 @@
 
 These figures are outside the standard and make no finding, so they have a section of their own.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.

@@ -4,8 +4,8 @@ A crude rate is the one that a group really met. An adjusted rate gives every gr
 other variable, such as the site, so a ratio of adjusted rates shows what is left of a gap among like trials. An
 adjustment is made because the plan asks for it, or as a robustness check of a significant gap (a *finding*).
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.

@@ -1,7 +1,7 @@
 """Each group against a benchmark: a fixed value of a metric that the plan names, such as a published rate (7.4.3).
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - A *trial-level* interval is the standard's own, which takes trials as independent. The main intervals are
   *subject-aware*: they allow for one person's trials being correlated.
 - The *planned effect* is the size of gap that the plan says matters. A row's `operational` says whether its interval

@@ -3,8 +3,8 @@
 A condition is a circumstance of the trials, such as the site or the camera, and its levels are its values, such as each
 site. In the result's table `strata`, the column `by` names the condition.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - A `StratumRow` is an error rate at one level, for everyone (its `variable` is None) or for one group.

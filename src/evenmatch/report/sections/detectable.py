@@ -4,8 +4,7 @@ The result has a row for each pair of groups, and for each group against a bench
 study would have found with the planned power, starting from a baseline value of the metric. The tables here sum up many
 such rows as a range from the least to the greatest.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`).
+- `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A row's `versus` is the second group, or None against a benchmark. Its `difference` is None if no gap was detectable.

@@ -182,8 +182,8 @@ def _first_caveats(caveat_of: Callable[[Finding], str], findings: Sequence[Findi
 def _left_out_sentences(view: View, metric_findings: MetricFindings) -> list[str]:
     """Name the variables and groups that enter no comparison in a metric, with the reasons.
 
-    Such a group is *withheld*, for instance because it has too few people. Then point out any withheld group whose
-    figure is far above the rest, and any gap that is due to withheld groups.
+    Such a group is called *withheld*, and may for instance have too few people. Further sentences point out any
+    withheld group whose figure is far above the rest, and any gap that is due to withheld groups.
     """
     findings = metric_findings.by_variable
     not_compared: dict[Reason, list[str]] = {}

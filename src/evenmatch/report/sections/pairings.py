@@ -3,8 +3,8 @@
 In a 1:1 comparison a pairing is the probe's group with the reference's. In a 1:N search it is the probe's group with
 that of the top candidate.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *false alert* is a false positive in a 1:N search.
 - The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.

@@ -3,8 +3,7 @@
 An exception is a case in which a person could not use the system in the ordinary way, such as being referred to an
 operator. Its rates are laid out like the error rates, in a section of their own.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`).
+- `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - The *main* error rates are FMR, FNMR, FPIR and FNIR. Only their catalogue entries have an `error_type`.

@@ -4,8 +4,7 @@ They are the test plan with any departures from it (7.1), the target application
 collected earlier fall short of the standard (7.4.1). They stand both in a test plan, which is written before there are
 data, and in the report of an evaluation.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`).
+- `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - `Facts` is a list of labels with their values, and `Prose` is a statement in the tester's own words.
 - The *forecast* is the size of gap between groups that the planned numbers of people should be able to detect.

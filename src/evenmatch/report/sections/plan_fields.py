@@ -161,7 +161,7 @@ def raw_settings(table: dict[Any, Any] | list[Any], path: str = "") -> Iterator[
     An example is ("systems.a.comparisons", "path = scores.csv; score = s"). The tables of a list are numbered from 1.
     """
     entries = dict(enumerate(table, 1)) if isinstance(table, list) else table
-    no_field = ""  # Without a field's name, `_in_words` puts no value into other words.
+    no_field = ""  # Given no field's name, `_in_words` leaves each text as it is written.
     simple = [f"{key} = {_in_words(no_field, value)}" for key, value in entries.items() if not _holds_tables(value)]
     if simple:
         yield path or "(top)", "; ".join(simple)

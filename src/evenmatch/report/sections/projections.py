@@ -1,7 +1,7 @@
 """What the measured rates would mean in a deployment whose users, or whose gallery, are another mix of the groups.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - The plan's `deployment` gives each group's share of the users (`shares`), its people in the `gallery`, and the number
   of `attempts` for which to expect errors.
@@ -36,7 +36,7 @@ _MOST_DEPARTING_GROUPS_NAMED = 6
 def projections_section(view: View) -> Section:
     """Return the section with each system's projected rates.
 
-    It is empty unless the plan describes a deployment, and in a copy of the result that is made for publishing.
+    It is empty if the plan describes no deployment, or if the result is a copy made for publishing (`view.public`).
     """
     if view.public or view.plan is None or view.plan.deployment is None:
         return EMPTY_SECTION

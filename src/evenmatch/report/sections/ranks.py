@@ -3,8 +3,7 @@
 The false negative identification rate (FNIR) at rank R counts a search as a miss unless its mate is among the first R
 candidates and also reaches the threshold. "Misses by rank alone" ignore the threshold.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`).
+- `view` holds the result's tables (`view.results`) and look-ups into them.
 - The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.
 """
 

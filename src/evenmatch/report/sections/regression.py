@@ -3,8 +3,8 @@
 Each regression of the plan fits several candidate models to one metric, with one row for each person. The candidate
 with the lowest AIC (Akaike's information criterion) is selected.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A model is named by its terms. An *effect plot* shows its fitted outcome along one variable, beside the observed one.

@@ -3,8 +3,8 @@
 A sweep holds exact counts of errors at each of a range of thresholds. It shows whether a gap that is seen at the
 operating threshold, the one at which the system was evaluated, would also be seen at others.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *differential* is a measure of the gap between groups. *Max over geomean* is the highest group's rate over the
   geometric mean of all the groups' rates.

@@ -4,8 +4,8 @@ A system that varies its threshold gives each person a label of its own, such as
 threshold by that label. The standard calls this differential treatment. The system's label may differ from the group
 that the tester recorded, and such a person is "mislabelled".
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
+- `view` holds the result's tables (`view.results`) and look-ups into them.
+  `view.confidence_label` is the confidence level as text, such as "95%".
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A row's `system_group` is the system's own label. `MISSING` is the group of people for whom the tester has no value.

@@ -1,7 +1,6 @@
 """Sentences on which threshold keeps every group's false positives within a limit, and what that costs.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`).
+- `view` holds the result's tables (`view.results`) and look-ups into them.
 - The *shown* threshold is the loosest at which the upper confidence limit of every group's rate is within the limit.
 - The *estimated* threshold is the loosest at which every group's estimate is within the limit.
 - The *cost* is the highest false negative rate of any group at the shown threshold, or at the estimated one if there is
