@@ -41,7 +41,7 @@ def test_the_crude_ratio_stands_beside_the_adjusted_one_with_the_higher_group_fi
 
 def test_the_first_trend_is_of_the_variable_that_changed_and_rings_its_alarms(results):
     first = blocks(results, Figure)[-1].pictures[0].data
-    assert (first["alarms"], first["baseline"]) == ({"50+": ["2025-05", "2025-06"]}, 3)
+    assert (first["alarms"], first["baseline_count"]) == ({"50+": ["2025-05", "2025-06"]}, 3)
     alarms = rows_of(results, "The first alarm")
     assert alarms[0][1:4] == ["age 50+", "2025-05", "2025-05"] and all(float(row[4]) > 1 for row in alarms)
 
