@@ -111,18 +111,22 @@ class _CoarseErrorCurve:
     """
 
     def __init__(self, scores: FoldedScores, *, mated: bool, tail: float, published: bool) -> None:
-        """Work out FNMR if the scores are `mated`, and otherwise FMR, with the probability `tail` beyond each limit."""
+        """Work out FNMR if the scores are `mated`, and otherwise FMR, with the probability `tail` beyond each limit.
+
+        `published` is as in `TradeOff`.
+        """
         errors = _errors_at_edges(np.add.reduceat(scores.counts, scores.starts), mated=mated)
         self.rates = errors / scores.trials
         expected_by_fold = np.outer(scores.folds.sum(axis=1), self.rates)
         self.residuals = _errors_at_edges(scores.folds, mated=mated) - expected_by_fold
 
         # Limits are worked out once for each distinct number of errors, at the first edge that has it.
-        distinct_errors, edges = np.unique(errors, return_index=True)
+        distinct_errors, first_edges = np.unique(errors, return_index=True)
         if scores.fold_design is None:
             rates = Rates.independent(distinct_errors, scores.trials)
         else:
-            squares = np.square(self.residuals[:, edges])
+            squares = np.square(self.residuals[:, first_edges])
+            # `second` and `fourth` are the sums of those powers of the folds' residuals.
             rates = Rates.from_sums(
                 scores.fold_design,
                 distinct_errors,
@@ -203,7 +207,7 @@ class TradeOff:
 
     def eer(self) -> AccuracyFigure:
         """Return the equal error rate, at which FNMR and FMR cross."""
-        return self._figure_of_curves(lambda fnmr, fmr: _fnmr_at_crossing(fnmr, fnmr - fmr))
+        return self._figure_of_curves(lambda fnmr, fmr: _fnmr_at_crossing(fnmr, gap=fnmr - fmr))
 
     def fnmr_at(self, target: float) -> AccuracyFigure:
         """Return the least FNMR at which FMR is at most `target`, or 1 if there is none.
@@ -218,10 +222,10 @@ class TradeOff:
         step_is_tie = np.repeat(_same_score(self._mated.means, self._non_mated.means), steps_per_bin)
 
         def at_target(fnmr: Floats, fmr: Floats) -> _CurveReading:
-            crossing = _fnmr_at_crossing(fnmr, target - fmr)
+            crossing = _fnmr_at_crossing(fnmr, gap=target - fmr)
             next_edge = math.ceil(crossing.position)
             if next_edge > crossing.position and step_is_tie[next_edge - 1]:
-                return _CurveReading(float(fnmr[next_edge]), next_edge)
+                return _CurveReading(float(fnmr[next_edge]), position=next_edge)
             return crossing
 
         return self._figure_of_curves(at_target)
@@ -234,7 +238,7 @@ class TradeOff:
 
         def least_cost(fnmr: Floats, fmr: Floats) -> _CurveReading:
             costs = (prior * fnmr + (1 - prior) * fmr) / min(prior, 1 - prior)
-            return _CurveReading(float(costs.min()), float(costs.argmin()))
+            return _CurveReading(float(costs.min()), position=float(costs.argmin()))
 
         return self._figure_of_curves(least_cost)
 
@@ -256,7 +260,7 @@ class TradeOff:
 
         one_minus_auc = min(1.0, float(mated_losses @ mated.counts) / mated.trials)
         lower, upper = self._interval_of_mean_loss(one_minus_auc, mated_losses, non_mated_losses)
-        return AccuracyFigure(1 - one_minus_auc, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
+        return AccuracyFigure(1 - one_minus_auc, lower=1 - float(np.minimum(upper, 1.0)), upper=1 - lower)
 
     def cllr(self) -> AccuracyFigure:
         """Return Cllr, taking the scores s as natural-log likelihood ratios.
@@ -413,9 +417,9 @@ def _fnmr_at_crossing(fnmr: Floats, gap: Floats) -> _CurveReading:
     """
     after = int((gap >= 0).argmax())
     if gap[after] < 0:
-        return _CurveReading(1.0, len(fnmr) - 1)
+        return _CurveReading(1.0, position=len(fnmr) - 1)
     if after == 0:
-        return _CurveReading(float(fnmr[0]), 0)
+        return _CurveReading(float(fnmr[0]), position=0)
     before = after - 1
     fraction = float(gap[before] / (gap[before] - gap[after]))
     return _CurveReading(float(fnmr[before] + fraction * (fnmr[after] - fnmr[before])), before + fraction)

@@ -1,4 +1,4 @@
-"""A test of whether a condition of capture, such as the site, is associated with people's groups (6.10.2).
+"""A test of whether a condition of capture, such as the site, is associated with people's groups.
 
 A condition has *levels*, such as the different sites. The unit is the person. Someone who had trials at m levels counts
 as a *part* of 1/m at each. With n_gl people of group g at level l, and the totals n_g and n_l, the statistic is
@@ -6,7 +6,7 @@ Pearson's chi-squared divided by the number of people: `sum n_gl^2 / (n_g n_l) -
 
 The statistic is compared with a gamma distribution that has the statistic's exact mean and variance over all
 permutations of the group labels. Unlike the chi-squared distribution, that allows for cells with few people, and for
-people at several levels.
+people at several levels. ISO/IEC 19795-10 (6.10.2) asks that capture should not differ by group.
 
 References:
     Kazi-Aoual, F., Hitier, S., Sabatier, R. and Lebreton, J.-D. (1995). Refined approximations to permutation tests
@@ -65,17 +65,19 @@ class Association:
         return cls._from_table(table, table.sum(axis=1), person_count, level_traces)
 
     @classmethod
-    def _from_table(cls, table: Ints | Floats, group_sizes: Ints, people: int, levels: "_Traces") -> "Association":
+    def _from_table(
+        cls, table: Ints | Floats, group_sizes: Ints, person_count: int, level_traces: "_Traces"
+    ) -> "Association":
         """Return the association from people by group and level, given the traces of the levels."""
-        groups = _Traces.of_classes(group_sizes, people)
+        group_traces = _Traces.of_classes(group_sizes, person_count)
         products_of_totals = np.outer(group_sizes, table.sum(axis=0))
         statistic = float((np.square(table, dtype=np.float64) / products_of_totals).sum()) - 1
         return cls(
             shares=table / group_sizes[:, None],
             sizes=group_sizes,
             statistic=max(0.0, statistic),
-            chance_mean=groups.trace * levels.trace / (people - 1),
-            chance_variance=_permutation_variance(people, groups, levels),
+            chance_mean=group_traces.trace * level_traces.trace / (person_count - 1),
+            chance_variance=_permutation_variance(person_count, group_traces, level_traces),
         )
 
     @property
@@ -88,7 +90,10 @@ class Association:
 
     @property
     def p_value(self) -> float:
-        """The upper tail, at the statistic, of the gamma distribution that has the chance mean and variance."""
+        """The upper tail, at the statistic, of the gamma distribution that has the chance mean and variance.
+
+        It is 1 if no permutation of the group labels can change the statistic.
+        """
         if self._cannot_vary:
             return 1.0
         scale = self.chance_variance / self.chance_mean
@@ -141,10 +146,12 @@ class _Traces:
     """The sum of the squares of A's diagonal."""
 
     @classmethod
-    def of_classes(cls, sizes: Ints, people: int) -> "_Traces":
+    def of_classes(cls, sizes: Ints, person_count: int) -> "_Traces":
         """Return the traces where each person is in exactly one class, and the classes have these sizes."""
         rank = len(sizes) - 1
-        return cls(rank, rank, float(sizes @ (1 / sizes - 1 / people) ** 2))
+        # A is then a projection, so its trace and that of its square both equal its rank.
+        diagonal_squares = float(sizes @ (1 / sizes - 1 / person_count) ** 2)
+        return cls(trace=rank, trace_of_square=rank, diagonal_squares=diagonal_squares)
 
     @classmethod
     def of_parts(cls, people: Ints, levels: Ints, parts: Floats, level_totals: Floats) -> "_Traces":

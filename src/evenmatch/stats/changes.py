@@ -26,7 +26,7 @@ alpha are our own, and have not been published.
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,7 @@ from evenmatch.stats.rates import PairSums, Rate, RateDesign, SubjectCounts, fre
 WINDOWS = (1, 2, 4, 8)
 """The numbers of latest periods that the alarm compares with all before them."""
 _LOOKS_FOR_HALF_OF_ALPHA = 12
+"""H in the formula above."""
 
 
 def look_tail(alpha: float, look: int, series: int) -> float:
@@ -95,7 +96,10 @@ class RatioChange:
         return math.nan
 
     def limits(self, alpha: float) -> Interval:
-        """Return the interval, from the two changes' margins added in quadrature on the log scale."""
+        """Return the interval, from the two changes' margins added in quadrature on the log scale.
+
+        It runs from 0 to infinity unless all four rates have errors.
+        """
         if math.isnan(self.value):
             return Interval(0.0, math.inf)
         with np.errstate(divide="ignore", over="ignore"):
@@ -138,8 +142,15 @@ class _PeriodSum:
         """Return a sum of no periods, with a place for everyone in `periods`, so that any of those can be added."""
         people = np.unique(np.concatenate([counts.subjects for counts in periods]))
         zeros = np.zeros(len(people), np.int64)
-        pair_squares = np.zeros(2) if periods[0].pairs else None
-        return cls(0, people, zeros, zeros, pair_squares, periods[0].independent)
+        trials_are_of_pairs = periods[0].pairs is not None
+        return cls(
+            periods=0,
+            people=people,
+            trials=zeros,
+            errors=zeros,
+            pair_squares=np.zeros(2) if trials_are_of_pairs else None,
+            independent=periods[0].independent,
+        )
 
     def plus(self, counts: SubjectCounts | None) -> "_PeriodSum":
         """Return the sum with one more period, whose `counts` are None if the group has no trials in it."""
@@ -150,10 +161,11 @@ class _PeriodSum:
             positions = np.searchsorted(self.people, counts.subjects)
             trials[positions] += counts.trials
             errors[positions] += counts.errors
-            if pair_squares is not None and counts.pairs:
+            if pair_squares is not None and counts.pairs is not None:
+                # The squared errors are None where they are unknown. Taking them as 0 widens the interval.
                 added = np.array([counts.pairs.trials_squared, counts.pairs.errors_squared or 0.0])
                 pair_squares = pair_squares + added
-        return _PeriodSum(self.periods + 1, self.people, trials, errors, pair_squares, self.independent)
+        return replace(self, periods=self.periods + 1, trials=trials, errors=errors, pair_squares=pair_squares)
 
     def minus(self, earlier: "_PeriodSum") -> "_PeriodSum":
         """Return the sum of the periods that come after an `earlier` sum with the same start."""
@@ -162,7 +174,8 @@ class _PeriodSum:
             pair_squares = self.pair_squares - earlier.pair_squares
         trials = self.trials - earlier.trials
         errors = self.errors - earlier.errors
-        return _PeriodSum(self.periods - earlier.periods, self.people, trials, errors, pair_squares, self.independent)
+        periods = self.periods - earlier.periods
+        return replace(self, periods=periods, trials=trials, errors=errors, pair_squares=pair_squares)
 
     def rate(self, published: bool) -> Rate:
         """Return the rate over these periods. `published` leaves out the unseen cluster."""
@@ -170,7 +183,11 @@ class _PeriodSum:
 
     @cached_property
     def alarm_rate(self) -> Rate:
-        """The rate that the alarm uses, whose unseen cluster is divided by the square root of the number of periods."""
+        """The rate that the alarm uses, whose unseen cluster is divided by the square root of the number of periods.
+
+        It is the usual rate for a single period, and wherever the usual rate has no unseen cluster: if nobody has two
+        trials, or if the rate is `degenerate` (it has no trials, or one person is in all of them).
+        """
         rate = self._usual_rate
         if self.periods == 1 or self.independent or rate.degenerate or self.trials.max() == 1:
             return rate
@@ -182,7 +199,7 @@ class _PeriodSum:
             effect=rate.design_effect,
             cluster=RateDesign.of(self.trials, self._pairs).cluster / math.sqrt(self.periods),
             freedom=rate.freedom,
-            error_freedom=freedom_of_errors(rate.freedom, float(squares.sum()), float(squares @ squares)),
+            error_freedom=freedom_of_errors(rate.freedom, s2=float(squares.sum()), s4=float(squares @ squares)),
         )
 
     def correlation(self, other: "_PeriodSum") -> float:
@@ -199,6 +216,7 @@ class _PeriodSum:
 
     @property
     def _pairs(self) -> PairSums | None:
+        """`pair_squares`, in the form that `stats.rates` takes."""
         return None if self.pair_squares is None else PairSums(*self.pair_squares.tolist())
 
     def _make_rate(self, published: bool) -> Rate:
@@ -260,6 +278,7 @@ def alarm_window(windows: Mapping[int, Change | RatioChange], tail: float) -> in
     change, at the one-sided probability `tail`, is above 1. A ratio between groups raises it too if the upper limit is
     below 1. The clearest window is the one whose limit is furthest from 1, as a factor.
     """
+    # For each window, the smallest factor of change that the interval allows.
     least_changes = {}
     for window, change in windows.items():
         if isinstance(change, RatioChange):

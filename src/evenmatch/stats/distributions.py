@@ -1,11 +1,12 @@
-"""Earth Mover's Distance (EMD) and the Kolmogorov-Smirnov distance (KS) between two groups' scores (6.9, 7.5).
+"""Earth Mover's Distance (EMD) and the Kolmogorov-Smirnov distance (KS) between two groups' scores.
 
 Both measure the gap between the groups' cumulative distribution functions (CDFs), F and G. Their values come from
 histograms with many *fine* bins. For their uncertainty, the subjects are divided at random into *folds*, each of which
 has a histogram on fewer, *coarse* bins. A fold's residual is its cumulative count minus what the whole group's CDF
 predicts for it. Sums of the folds' residuals, each times a standard normal number, show how far chance moves the gap.
 
-That is a multiplier bootstrap. The interval that we build on it is our own and unpublished.
+That is a multiplier bootstrap. The interval that we build on it is our own and unpublished. The distances serve as
+score differentials (ISO/IEC 19795-10, 6.9 and 7.5).
 
 References:
     Ramdas, A., García Trillos, N. and Cuturi, M. (2015). On Wasserstein two sample testing and related families of
@@ -138,6 +139,7 @@ class SampledCdf:
 
         fold_shares = fold_sizes / total
         sum_of_squared_shares = fold_shares @ fold_shares
+        # The leverage is kept just below 1, since the draws are divided by sqrt(1 - leverage).
         leverage = min(float(sum_of_squared_shares) * times_counted, FULL_LEVERAGE)
         freedom = max(1.0, float(sum_of_squared_shares**2 / np.sum(fold_shares**4)) - 1)
 
@@ -171,6 +173,9 @@ def interval_and_p_value(
 
     The distance is EMD given `centres`, the coarse bins' mean values, and KS without. Both are norms of the gap
     between the CDFs, so by the triangle inequality neither is off by more than the norm of the gap's error.
+
+    If the draws show no sampling error at all, the interval has no margin, and the p-value is 0 for any gap and
+    otherwise 1.
     """
     error_sizes = _size_of_gap(first.draws - second.draws, centres)
     # The errors were drawn on the coarse bins, so the lower limit and the p-value use the distance on those bins.
@@ -187,9 +192,11 @@ def interval_and_p_value(
             return float(chdtr(freedom, freedom * np.square(error_sizes / distance)).mean())
         return 1.0
 
+    # The search multiplies its guess by a factor, so the guess must not be 0.
     guess = float(np.quantile(error_sizes, 1 - alpha)) or largest_error
     margin = _margin_at(alpha, chance_of_larger_error, guess)
-    largest_possible = 1.0 if centres is None else math.inf
+    is_ks = centres is None
+    largest_possible = 1.0 if is_ks else math.inf
     limits = Interval(max(0.0, coarse_value - margin), min(largest_possible, value + margin))
     return limits, chance_of_larger_error(coarse_value)
 

@@ -57,10 +57,15 @@ class Mean:
 
     @classmethod
     def independent(cls, trials: int, total: float, sum_of_squares: float) -> "Mean":
-        """Return the mean of independent trials, from their number, their sum and their sum of squares."""
+        """Return the mean of independent trials, from their number, their sum and their sum of squares.
+
+        A spread so small that it could be rounding error is taken as 0.
+        """
         if trials < 2:
             value = total if trials else math.nan
-            return cls(value, trials, trials, sd=math.nan, standard_error=math.inf, freedom=1.0, degenerate=True)
+            return cls(
+                value, trials, subjects=trials, sd=math.nan, standard_error=math.inf, freedom=1.0, degenerate=True
+            )
         value = total / trials
         relative_rounding = max(_ROUNDING, trials * math.ulp(1.0))
         squared_deviations = sum_of_squares - total * value
@@ -86,17 +91,19 @@ class Mean:
         For trials of pairs, give `pair_trials_squared`, the sum of the squares of each pair's trials. A trial is then
         counted under both of its subjects in `counts` and `sums`, but once in `sum_of_squares`.
         """
-        pairs = None if pair_trials_squared is None else PairSums(pair_trials_squared, None)
+        pairs = None if pair_trials_squared is None else PairSums(pair_trials_squared, errors_squared=None)
         trials = int(counts.sum()) // people_per_trial(pairs)
         total = float(sums.sum()) / people_per_trial(pairs)
         mean = replace(cls.independent(trials, total, sum_of_squares), subjects=int(np.count_nonzero(counts)))
         if mean.degenerate:
             return mean
+        # A rate's design depends only on how trials are spread over people, so it gives h and v0 for a mean too.
         design = RateDesign.of(counts, pairs)
         if design.degenerate:
             return replace(mean, standard_error=math.inf, degenerate=True)
 
         residuals = sums - mean.value * counts
+        # If all the values are the same, the residuals are only rounding error.
         residual_norm = float(np.linalg.norm(residuals)) if mean.sd else 0.0
         return replace(
             mean,
@@ -155,9 +162,12 @@ class Quantile:
 
     @classmethod
     def from_values(cls, values: Floats, subjects: Ints, share: float) -> "Quantile":
-        """Return the quantile that has this `share` of the `values` below it. `subjects` says whose each value is."""
+        """Return the quantile that has this `share` of the `values` below it. `subjects` says whose each value is.
+
+        With no values, the quantile is NaN.
+        """
         if len(values) == 0:
-            return cls(math.nan, values, Rate(0, 0, 0, degenerate=True))
+            return cls(math.nan, values, Rate(errors=0, trials=0, subjects=0, degenerate=True))
         value = float(np.quantile(values, share))
         _, person_of_value = np.unique(subjects, return_inverse=True)
         values_per_person = np.bincount(person_of_value)
@@ -168,7 +178,9 @@ class Quantile:
 
         # Values that equal the quantile can be counted as below it or as above. The larger design effect is kept.
         clustered = max(rate_of(values <= value), rate_of(values < value), key=lambda rate: rate.design_effect)
-        return cls(value, np.sort(values), replace(clustered, errors=share * len(values)))
+        # Only its design effects are used: the share below the quantile is `share` by definition.
+        share_below = replace(clustered, errors=share * len(values))
+        return cls(value, ordered=np.sort(values), share_below=share_below)
 
     @property
     def subjects(self) -> int:

@@ -67,7 +67,8 @@ def ratio(x: Estimate, y: Estimate, alpha: float, r: float = 0.0) -> Interval:
 def _ratio_lower_limit(x: Estimate, y: Estimate, tail: float, r: float) -> float:
     """Return the lower limit of x / y, which is `c / (b + sqrt(b^2 - a c))`.
 
-    Here `a = uy (2 y - uy)`, `b = x y - r (x - lx) (uy - y)` and `c = lx (2 x - lx)`.
+    Here `a = uy (2 y - uy)`, `b = x y - r (x - lx) (uy - y)` and `c = lx (2 x - lx)`. The limit is 0 if x may be
+    0 or y has no finite upper limit, and infinite if the denominator is not positive.
     """
     x_lower, y_upper = x.lower(tail), y.upper(tail)
     if x_lower <= 0 or math.isinf(y_upper):

@@ -33,7 +33,7 @@ class PairedRates:
     def from_residuals(
         cls, first: Rate, second: Rate, products: float, cluster: float, pair_bound: float | None = None
     ) -> "PairedRates":
-        """Return the two rates with the correlation `C / sqrt(V_1 V_2)`, where V is `variance_of_errors`.
+        """Return the two rates with the correlation `C / sqrt(V_1 V_2)`, where V is the variance of a count of errors.
 
         Let R_i be person i's residual, their errors minus those expected at the system's rate. The covariance C is
         `products`, from which two allowances are subtracted if it is positive:
@@ -94,7 +94,7 @@ class _GiniEstimate:
 
         @cache
         def limits_at(tail: float) -> Interval:
-            return summaries.gini_interval(rates, 2 * tail)
+            return summaries.gini_interval(rates, alpha=2 * tail)
 
         return cls(rates, float(summaries.gini([rate.value for rate in rates])), limits_at)
 
@@ -171,6 +171,7 @@ class PairedGini:
         """Return the interval of the difference, widened to allow for the upward bias of each Gini.
 
         The lower limit takes the first Gini without its bias, and the upper limit takes the second without its bias.
+        If a system has no errors it has no Gini, and the interval is the whole range from -1 to 1.
         """
         if math.isnan(self.value):
             return Interval(-1.0, 1.0)
@@ -179,7 +180,10 @@ class PairedGini:
         return Interval(max(-1.0, lower), min(1.0, upper))
 
     def p_value(self) -> float:
-        """Return the p-value of the two Ginis being equal, after subtracting its bias from the larger one."""
+        """Return the p-value of the two Ginis being equal, after subtracting its bias from the larger one.
+
+        It is 1 if a system has no errors, or if the bias accounts for the whole difference.
+        """
         if math.isnan(self.value):
             return 1.0
         smaller, larger = sorted((self._first, self._second), key=lambda gini: gini.value)

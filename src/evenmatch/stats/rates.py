@@ -23,6 +23,10 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
     D0 = D T(v0)                                             the near effect
     D1 = T(v0) + (max(D, (D x + w^2) / (x + w)) - 1) T(v1)   the far effect, where x = min(X, N - X)
 
+M2/N is the number of trials of the person behind a trial picked at random, and Q/N the same for its pair. So for
+single-subject trials, w lies midway between one error and all of such a person's trials. `(D x + w^2) / (x + w)` is the
+mean of D and w, weighted by the x errors that were seen and the w that were not, so it tends to D as errors grow.
+
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
 
@@ -214,7 +218,15 @@ class Rate:
             rarer_outcomes = min(errors, trials - errors)
             with_cluster = max(effect, (effect * rarer_outcomes + cluster**2) / (rarer_outcomes + cluster))
             far_effect = _small_sample_factor(freedom) + (with_cluster - 1) * _small_sample_factor(error_freedom)
-        return cls(errors, trials, subjects, effect, near_effect, far_effect, freedom)
+        return cls(
+            errors,
+            trials,
+            subjects,
+            design_effect=effect,
+            near_effect=near_effect,
+            far_effect=far_effect,
+            freedom=freedom,
+        )
 
     @classmethod
     def from_subjects(
@@ -223,12 +235,14 @@ class Rate:
         """Return the rate from each subject's numbers of trials and errors.
 
         With `pairs`, a trial is counted under both of its subjects. `published` leaves out the unseen cluster.
+        If nobody has two trials, the interval is plain Clopper-Pearson. If there are no trials, or one person is in all
+        of them, the rate is `degenerate` and its interval runs from 0 to 1.
         """
         total_trials = int(trials.sum()) // people_per_trial(pairs)
         total_errors = int(errors.sum()) // people_per_trial(pairs)
         subjects = int(np.count_nonzero(trials))
         if total_trials == 0:
-            return cls(0, 0, 0, degenerate=True)
+            return cls(errors=0, trials=0, subjects=0, degenerate=True)
         design = RateDesign.of(trials, pairs)
         if design.degenerate:
             return cls(total_errors, total_trials, subjects, freedom=design.freedom, degenerate=True)

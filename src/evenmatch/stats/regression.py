@@ -1,4 +1,4 @@
-"""Linear and logistic regression on one row per person, with robust intervals (6.8).
+"""Linear and logistic regression on one row per person, with robust intervals (ISO/IEC 19795-10, 6.8).
 
 statsmodels finds the coefficients. Their variance is the HC3 sandwich, `B (sum_i x_i x_i' e_i^2 / (1 - h_i)^2) B`,
 where B is the inverse of the information matrix, and person i has the terms x_i, the residual e_i and the leverage h_i.
@@ -30,6 +30,12 @@ _SMALLEST_RATE = 1e-14
 """Fitted rates are kept this far from 0 and 1."""
 _CONVERGED_STEP = 0.01
 """A logistic fit has converged if one more Newton step moves nobody's log odds by more than this."""
+_LEAST_NEW_PART = 1e-6
+"""A column is collinear if what the earlier columns leave unexplained is less than this share of its length."""
+_LEAST_WEIGHT_NAMED = 1e-4
+"""A message about a collinear column names the earlier columns that have more than this weight in it."""
+_LEAST_STEP_SHARE_NAMED = 0.01
+"""A message about separation names the terms whose Newton step is more than this share of the largest."""
 _MAX_TERMS_NAMED = 6
 
 
@@ -48,7 +54,7 @@ class Inference(NamedTuple):
         return -float(stdtrit(self.freedom, alpha / 2)) * self.standard_error
 
     def p_value(self, estimate: float) -> float:
-        """Return the two-sided p-value of the true value being 0."""
+        """Return the two-sided p-value of the true value being 0, or 1 if the standard error is 0."""
         if self.standard_error > 0:
             return 2 * float(stdtr(self.freedom, -abs(estimate) / self.standard_error))
         return 1.0
@@ -98,7 +104,7 @@ class Fit:
         if self.logistic:
             model_variance = self.dispersion * float(gradient @ direction)
             variance = max(variance, model_variance)
-        return Inference(variance**0.5, freedom)
+        return Inference(standard_error=variance**0.5, freedom=freedom)
 
 
 class _Solution(NamedTuple):
@@ -116,8 +122,11 @@ def fit(design: Floats, names: Sequence[str], outcome: Floats | Ints, trials: In
     """Fit a linear regression or, if `trials` are given, a logistic one.
 
     For a linear regression, `outcome` is each person's value. For a logistic one it is each person's number of errors
-    in their `trials`. `names` are those of the design's columns, for messages. Raises `FitError` where the data cannot
-    support the model.
+    in their `trials`. `names` are those of the design's columns, for messages.
+
+    Raises `FitError` where the data cannot support the model: there are fewer than 2 k + 2 people for k coefficients,
+    the terms are collinear, the outcome does not vary or is fitted exactly, the data are separated, or one person alone
+    decides a coefficient.
     """
     people, parameters = design.shape
     if people < 2 * parameters + 2:
@@ -165,15 +174,20 @@ def _column_scales(design: Floats) -> Floats:
 
 
 def _refuse_collinear(design: Floats, names: Sequence[str]) -> None:
-    """Raise `FitError` if a column is a linear combination of earlier ones, and say which."""
+    """Raise `FitError` if a column is a linear combination of earlier ones, and say which.
+
+    The columns must be scaled to a root mean square of 1. The first, the intercept, is never named as a cause.
+    """
     # In a QR decomposition, such a column has a 0 on the diagonal of the triangle R.
     triangle = np.asarray(np.linalg.qr(design, mode="r"))
-    dependent = np.flatnonzero(np.abs(np.diag(triangle)) < 1e-6 * len(design) ** 0.5)
+    dependent = np.flatnonzero(np.abs(np.diag(triangle)) < _LEAST_NEW_PART * len(design) ** 0.5)
     if not len(dependent):
         return
     column = dependent[0]
     weights = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
-    sources = [name for name, weight in zip(names[1:column], weights[1:], strict=True) if abs(weight) > 1e-4]
+    sources = [
+        name for name, weight in zip(names[1:column], weights[1:], strict=True) if abs(weight) > _LEAST_WEIGHT_NAMED
+    ]
     cause = f"follows from {_listed(sources)}" if sources else "is the same for everyone"
     raise FitError(f"The terms are collinear: {names[column]} {cause}. Drop it, or merge groups.")
 
@@ -187,7 +201,9 @@ def _linear(design: Floats, outcome: Floats | Ints) -> _Solution:
     fitted = OLS(outcome, design, hasconst=True).fit()
     if fitted.rsquared > 1 - 1e-12:
         raise FitError("The terms give every person's value exactly, so no uncertainty can be estimated.")
-    return _Solution(fitted.params, fitted.llf, fitted.rsquared_adj, np.ones(len(design)), fitted.resid)
+    return _Solution(
+        fitted.params, fitted.llf, fitted.rsquared_adj, weights=np.ones(len(design)), residuals=fitted.resid
+    )
 
 
 def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trials: Ints) -> _Solution:
@@ -223,7 +239,7 @@ def _refuse_separated(design: Floats, names: Sequence[str], weights: Floats, res
     root_weights = np.sqrt(weights)
     step = np.linalg.lstsq(design * root_weights[:, None], residuals / root_weights)[0]
     if np.abs(design @ step).max() > _CONVERGED_STEP:
-        is_moving = np.abs(step) > 0.01 * np.abs(step).max()
+        is_moving = np.abs(step) > _LEAST_STEP_SHARE_NAMED * np.abs(step).max()
         terms = [name for name, moves in zip(names[1:], is_moving[1:], strict=True) if moves]
         raise FitError(
             f"The data are separated: {_listed(terms)} picks out people with no errors, or with only errors, "

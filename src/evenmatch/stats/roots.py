@@ -85,7 +85,8 @@ def least_sufficient(
     """Return the smallest positive number at which a rising `margin` reaches 0, or None if even `most` falls short.
 
     The search is on the log scale, so `tolerance` is relative. It goes out from the guess `start` in steps that double
-    until it has bracketed the answer, and never leaves the range from `least` to `most`.
+    until it has bracketed the answer, and never leaves the range from `least` to `most`. If even `least` suffices,
+    that is the result.
     """
 
     @cache

@@ -1,9 +1,9 @@
-"""Error rates standardised over strata, such as sites or age bands, with intervals clustered by person (6.10.2).
+"""Error rates standardised over strata, such as sites or age bands, with intervals clustered by person.
 
 The rate is directly standardised: p = sum c_s p_s over the strata s, with weights c_s that add up to 1 and are the same
 for every group. Its interval is that of `stats.rates` (Clopper and Pearson's, on an effective number of trials), with
 each trial reweighted by a_s. This extension, and the overlap weights' use for error rates, are our own and have not
-been published.
+been published. ISO/IEC 19795-10 (6.10.2) asks that such other influences on performance be under control.
 
 The symbols are those of `stats.rates`. Stratum s has N_s trials, X_s errors and the leverage h_s. For non-mated trials,
 P2_s is the variance within pairs of people, which a sum over people counts twice. w_s is the size of the *unseen
@@ -127,7 +127,10 @@ class _PersonSums(NamedTuple):
 
 
 def _sum_over_people(strata: Sequence[_Stratum], trial_weights: Floats) -> _PersonSums:
-    """Add up each person's reweighted trials and residuals over the strata, and return the sums of their powers."""
+    """Add up each person's reweighted trials and residuals over the strata, and return the sums of their powers.
+
+    `trial_weights` holds a_s for each stratum.
+    """
     # There is one entry for each person in each stratum.
     subjects = np.concatenate([stratum.subjects for stratum in strata])
     entry_trials = np.concatenate([stratum.subject_trials for stratum in strata])
@@ -159,14 +162,17 @@ def standardised_rate(
             may then have a large weight, so the unseen cluster is taken as at least `max a_s w_s`.
         published: Leave out the allowance for an unseen cluster of errors.
     """
-    parts = [_Stratum.of(counts, position) for position, counts in enumerate(strata)]
-    figures = [(part.trials, part.errors, part.leverage, part.variance_within_pairs, part.cluster) for part in parts]
+    prepared_strata = [_Stratum.of(counts, position) for position, counts in enumerate(strata)]
+    figures = [
+        (stratum.trials, stratum.errors, stratum.leverage, stratum.variance_within_pairs, stratum.cluster)
+        for stratum in prepared_strata
+    ]
     # These are N_s, X_s, h_s, P2_s and w_s, and the two weights below are c_s and a_s.
     trials, errors, leverages, within_pairs, clusters = np.array(figures).T
     stratum_weights = np.asarray(weights, np.float64)
     total_trials = float(trials.sum())
     trial_weights = stratum_weights * total_trials / trials
-    sums = _sum_over_people(parts, trial_weights)
+    sums = _sum_over_people(prepared_strata, trial_weights)
 
     # Where every trial is an error, rounding must not leave the rate just short of 1.
     total_errors = total_trials if np.array_equal(errors, trials) else float(trial_weights @ errors)
@@ -176,7 +182,8 @@ def standardised_rate(
     variance = float(max(clustered_variance, least_variance))
     effect = max(1.0, variance / (total_trials * rate * (1 - rate))) if 0 < rate < 1 else 1.0
 
-    if strata[0].pairs is not None and not strata[0].independent:
+    trials_are_of_known_pairs = strata[0].pairs is not None and not strata[0].independent
+    if trials_are_of_known_pairs:
         cluster = float((stratum_weights * trial_weights) @ clusters)
     else:
         cluster = float((stratum_weights @ trial_weights + sums.m2 / total_trials) / 2)

@@ -30,7 +30,9 @@ from evenmatch.stats.rates import Rate
 from evenmatch.stats.roots import exact_root
 
 RESAMPLES = 2000
+"""The number of draws in either kind of simulation."""
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
+"""What stands in for a rate of 0 in a geometric mean. `zero_replacements` gives the formulas."""
 _LARGEST_EXPONENT = 700
 """A little past this, `math.exp` overflows."""
 
@@ -72,7 +74,7 @@ def summary_of(measure: str) -> Summary:
 def max_over_geomean(values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
     """Return `max(p) / exp(mean(ln p))` along the last axis, with `zeros` in place of each rate of 0 (6.5.2).
 
-    It is NaN where every rate is 0.
+    It is NaN where every rate is 0. With the default of `zeros`, it is NaN where any rate is 0.
     """
     rates = np.asarray(values, dtype=np.float64)
     logs = np.log(np.where(rates > 0, rates, zeros))
@@ -97,8 +99,9 @@ def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
         ln lower = max_g [y_g - mean(y) - sqrt((K - 1)^2 down_g^2 + sum_{k != g} up_k^2) / K], at least 0
         ln upper = max_g [y_g - mean(y) + sqrt((K - 1)^2 up_g^2 + sum_{k != g} down_k^2) / K]
 
-    The lower limit takes tails of alpha / K, to allow for picking the worst group. For K = 2 the limits are the square
-    roots of those of the larger rate over the smaller.
+    A group with no errors is given half of one, so that its logarithm is finite. The lower limit takes tails of
+    alpha / K, to allow for picking the worst group. For K = 2 the limits are the square roots of those of the larger
+    rate over the smaller.
     """
     if len(rates) == 2:
         lower, upper = _larger_over_smaller(rates, alpha)
@@ -106,9 +109,9 @@ def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
     logs = np.log([max(rate.errors, 0.5) / rate.trials for rate in rates])
     centred = logs - logs.mean()
 
-    down, up = _log_margins(rates, logs, alpha / len(rates))
+    down, up = _log_margins(rates, logs, tail=alpha / len(rates))
     log_lower = float((centred - _centred_margins(down, up)).max())
-    down, up = _log_margins(rates, logs, alpha / 2)
+    down, up = _log_margins(rates, logs, tail=alpha / 2)
     log_upper = float((centred + _centred_margins(up, down)).max())
 
     upper = math.exp(log_upper) if log_upper < _LARGEST_EXPONENT else math.inf
@@ -181,18 +184,21 @@ def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
         return Interval(1 - 2 / (lower_ratio + 1), 1 - 2 / (upper_ratio + 1))
     values = _values(rates)
     lower, upper = _limits(rates, alpha / 2)
+    # Two rankings of the groups, in each of which the other quantity breaks ties.
     by_value = np.lexsort((upper, values))
     by_upper_limit = np.lexsort((values, upper))
 
     # Ranking by the data could pick any contrast, so the lower limit holds for all of them at once (Scheffé).
     scheffe_tail = float(ndtr(-math.sqrt(chdtri(len(rates) - 1, alpha))))
     wide_lower, wide_upper = _limits(rates, scheffe_tail)
-    gini_lower = _gini_limit(values, by_value, -1, values - wide_lower, wide_upper - values)
+    gini_lower = _gini_limit(
+        values, by_value, sign=-1, if_positive=values - wide_lower, if_negative=wide_upper - values
+    )
 
     # A group with a wide interval may truly rank higher than it seems to, so both rankings are tried.
     gini_upper = max(
-        _gini_limit(values, by_value, 1, upper - values, values - lower),
-        _gini_limit(values, by_upper_limit, 1, upper - values, values - lower),
+        _gini_limit(values, by_value, sign=1, if_positive=upper - values, if_negative=values - lower),
+        _gini_limit(values, by_upper_limit, sign=1, if_positive=upper - values, if_negative=values - lower),
         float(gini(values)),
     )
     return Interval(gini_lower, gini_upper)
@@ -265,7 +271,8 @@ def equal_rates_p_value(rates: Sequence[Rate]) -> float:
     The statistic is `sum n_g (p_g - m)^2 / (m (1 - m))` on K - 1 degrees of freedom, where n_g is N_g over a design
     effect and m is the mean of the rates weighted by n_g. That is Rao and Scott's test. We add that a group below the
     pooled rate takes the larger of the pooled design effect and that of its upper limit, since its few errors hide
-    how they cluster. Two groups take the test of their difference.
+    how they cluster. Two groups take the test of their difference. With more, the p-value is 1 if no trial is an error
+    or every trial is.
 
     References:
         Rao, J. N. K. and Scott, A. J. (1992). A simple method for the analysis of clustered binary data. Biometrics
@@ -352,7 +359,10 @@ def _larger_over_smaller(rates: Sequence[Rate], alpha: float) -> Interval:
 
 
 def _pooled_rate_and_effect(rates: Sequence[Rate]) -> tuple[float, float]:
-    """Return the rate of all groups together, and the mean of their design effects weighted by their errors."""
+    """Return the rate of all groups together, and the mean of their `near_effect`s weighted by their errors.
+
+    That mean is the *pooled design effect*. It is 1 if there are no errors.
+    """
     errors = sum(rate.errors for rate in rates)
     trials = sum(rate.trials for rate in rates)
     effect = sum(rate.near_effect * rate.errors for rate in rates) / errors if errors else 1.0

@@ -1,6 +1,8 @@
 """Simulating a system that gives 1:1 scores, with one threshold or with one for each sex.
 
 In this package `system` is a system's position in the study, from 0, and `name` is what the plan calls it.
+`settings.fnmr_of(system)` is its FNMR in the first cell, and `settings.ratio_of(system)` is the last cell's error rate
+over the first cell's.
 
 Scores are normal with unit variance. A *cell* is a combination of groups, such as sex and region. The first cell is
 served best and the last worst. An *effect* is a shift of the mean score, in standard deviations, that goes with a
@@ -17,7 +19,7 @@ from evenmatch.synthetic.files import SimulatedSystem, batches
 from evenmatch.synthetic.matcher import Matcher, PartnerDraw
 from evenmatch.synthetic.people import PlantedEffects, SyntheticGroups, SyntheticPeople, random_stream
 from evenmatch.synthetic.settings import SimulationSettings
-from evenmatch.synthetic.truth import TrueValue
+from evenmatch.synthetic.truth import TrueValue, true_threshold
 
 MATED_SCORE_SLOPES = {"age": -0.008, "skin_lightness": 0.015}
 """How many standard deviations the mated score moves for each year of age, and for each unit of L*."""
@@ -25,7 +27,7 @@ _MISLABELLED_SHARE = 0.05
 """The share of people whose sex a system with a threshold for each sex guesses wrongly."""
 _THRESHOLD_SHIFTS = {"F": -0.1, "M": 0.1}
 """What such a system adds to the common threshold for each sex, in standard deviations of the score."""
-_ROWS_PER_SUBJECT = 250
+_DEFAULT_ROWS_PER_SUBJECT = 250
 
 
 def probit_gap(rate: float, ratio: float) -> float:
@@ -39,6 +41,7 @@ def mated_effects(settings: SimulationSettings, people: SyntheticPeople, system:
     If the study has continuous variables, the slopes on age and skin lightness are included.
     """
     gap = probit_gap(settings.fnmr_of(system), settings.ratio_of(system))
+    # The mean score falls in even steps, from no shift in the first cell to the whole gap in the last.
     effects = people.rising_effects(-gap)
     if settings.continuous:
         effects |= MATED_SCORE_SLOPES
@@ -67,7 +70,7 @@ def simulate_comparisons(
     return SimulatedSystem(
         files={file: _scored_trials(settings, matcher)},
         plan=plan,
-        truth=[TrueValue(None, None, "fmr", "threshold", matcher.threshold), *matcher.truth()],
+        truth=[true_threshold("fmr", matcher.threshold), *matcher.truth()],
     )
 
 
@@ -78,6 +81,7 @@ def simulate_group_thresholds(
     matcher = _matcher(settings, people, system)
     sex = people.groups["sex"]
     mislabelled = random_stream(settings.seed, "labels", system).random(len(people)) < _MISLABELLED_SHARE
+    # The codes of the two sexes are 0 and 1.
     guessed_sex = SyntheticGroups(sex.labels, np.where(mislabelled, 1 - sex.codes, sex.codes))
     thresholds = {label: round(matcher.threshold + _THRESHOLD_SHIFTS[label], 4) for label in sex.labels}
     threshold_of_person = np.array(list(thresholds.values()))[guessed_sex.codes]
@@ -90,7 +94,10 @@ def simulate_group_thresholds(
         f'[systems.{name}.threshold.by_group]\ncolumn = "{column}"\nvariable = "sex"\nside = "reference"\n'
         f"values = {{ {listed_thresholds} }}\n"
     )
-    truth = [TrueValue(column, label, "fmr", "threshold", threshold) for label, threshold in thresholds.items()]
+    truth = [
+        TrueValue(variable=column, group=label, metric="fmr", measure="threshold", value=threshold)
+        for label, threshold in thresholds.items()
+    ]
     truth += matcher.truth(threshold_of_person)
     return SimulatedSystem(
         files={file: _scored_trials(settings, matcher)}, plan=plan, truth=truth, columns={column: guessed_sex.column()}
@@ -117,14 +124,14 @@ def _scored_trials(settings: SimulationSettings, matcher: Matcher) -> Iterator[p
     """Yield the table of scores in batches. The pairs of people in the trials are the same for every system."""
     people = matcher.people
     partners = PartnerDraw(people.cells.codes)
-    for batch, rows in batches(settings.row_count(_ROWS_PER_SUBJECT)):
+    for batch, rows in batches(settings.row_count(_DEFAULT_ROWS_PER_SUBJECT)):
         random = random_stream(settings.seed, "trials", batch)
         probe = random.integers(0, len(people), len(rows))
-        reference = partners.draw(probe, random)
+        reference = partners.draw(probe, random)  # Always someone else. Some trials are then made mated.
         # The running total is rounded, so that the share is exact however the rows are cut into batches.
         mated_count = round(rows.stop * settings.mated_share) - round(rows.start * settings.mated_share)
-        mated = random.choice(len(rows), mated_count, replace=False, shuffle=False)
-        reference[mated] = probe[mated]
+        mated_rows = random.choice(len(rows), mated_count, replace=False, shuffle=False)
+        reference[mated_rows] = probe[mated_rows]
         yield pl.DataFrame(
             {
                 "probe_subject": people.ids.gather(probe.astype(np.uint32)),

@@ -30,6 +30,7 @@ def demo_plan() -> str:
 
 def demo_tables() -> dict[str, FileContent]:
     """Return the demo's tables by file name: the people, the kiosk's log, and each matcher's scores."""
+    # Two cells are the two sexes, with no regions. The cells are then redefined as sex by age group.
     people = replace(SyntheticPeople.draw(SUBJECTS, cells=2, continuous=True, seed=SEED), crossed=("sex", "age"))
     kiosk = Station(
         people,
@@ -55,6 +56,7 @@ def demo_tables() -> dict[str, FileContent]:
     candidate = replace(installed, fnmr=0.028, mated_effects={}, non_mated_effects={}, system=1)
     log = pl.concat(kiosk.log())
     trials = _trials(people, log)
+    # A person's number is the position of their id among the sorted ids.
     probe = people.ids.search_sorted(trials["probe_subject"]).to_numpy()
     reference = people.ids.search_sorted(trials["reference_subject"]).to_numpy()
 
@@ -91,5 +93,6 @@ def _trials(people: SyntheticPeople, log: pl.DataFrame) -> pl.DataFrame:
     reference_positions = PartnerDraw(cell_of_enrolled).draw(probe_positions, random)
     non_mated = probes.with_columns(reference_subject=enrolled.gather(reference_positions))
 
+    # A sample's id is its subject and its visit, and the enrolled sample has the number 0.
     trials = pl.concat([mated, non_mated]).with_columns(reference=pl.col("reference_subject") + "-0")
     return trials.unique(maintain_order=True).sort("probe", maintain_order=True)

@@ -9,9 +9,10 @@ So the cosine of two vectors is sqrt(g1 g2) + sqrt((1 - g1) (1 - g2)) c, where c
 two different people, c is the cosine of two random directions. For one person's two vectors it is k + (1 - k) times
 such a cosine.
 
-`system` is a system's position in the study, from 0. An *effect* is a shift of the score, in standard deviations, that
-goes with a person's demographics. A person's *random effect* is a standard normal number that makes them easier or
-harder to recognise than others with the same demographics.
+`system` is a system's position in the study, from 0. `settings.fnmr_of(system)` is its FNMR in the first cell, and
+`settings.ratio_of(system)` is the last cell's error rate over the first cell's. An *effect* is a shift of the score, in
+standard deviations, that goes with a person's demographics. A person's *random effect* is a standard normal number that
+makes them easier or harder to recognise than others with the same demographics.
 """
 
 import math
@@ -30,14 +31,14 @@ from evenmatch.synthetic.files import SimulatedSystem, batches
 from evenmatch.synthetic.matcher import people_by_group_and_cell, sum_over_pairs
 from evenmatch.synthetic.people import SyntheticPeople, padded_ids, system_normals
 from evenmatch.synthetic.settings import SimulationSettings
-from evenmatch.synthetic.truth import TrueValue, mean_over_normal, solve, true_averages, true_quotients
+from evenmatch.synthetic.truth import TrueValue, mean_over_normal, solve, true_averages, true_quotients, true_threshold
 
 DIMENSIONS = 512
 _COSINE_SD = 1 / math.sqrt(DIMENSIONS)
 """About the standard deviation of the cosine of two random directions."""
 _LOWEST_COMMON_SHARE = 0.05
 _HIGHEST_IDENTITY_SHARE = 0.999
-_VECTORS_PER_SUBJECT = 3
+_DEFAULT_VECTORS_PER_SUBJECT = 3
 _VECTORS_PER_BATCH = 4096
 
 
@@ -81,11 +82,13 @@ class _Encoder:
 
     @property
     def samples_per_person(self) -> int:
-        return max(2, round(self.settings.row_count(_VECTORS_PER_SUBJECT) / len(self.people)))
+        """The number of vectors that each person has: at least a reference and a probe."""
+        return max(2, round(self.settings.row_count(_DEFAULT_VECTORS_PER_SUBJECT) / len(self.people)))
 
     @cached_property
     def _common_shares(self) -> Floats:
         """Each cell's common share g, which rises from the first cell to the last so that the FMR does."""
+        # `gap` is the effect in the last cell. It rises to that in even steps, from 0 in the first.
         gap = probit_gap(self.settings.fmr, self.settings.ratio_of(self.system))
         effect_of_cell = self.people.by_cell(self.people.total_effect(self.people.rising_effects(gap)))
         return _LOWEST_COMMON_SHARE + _COSINE_SD * effect_of_cell
@@ -102,13 +105,13 @@ class _Encoder:
     @cached_property
     def threshold(self) -> float:
         """The cosine at which the FMR over all pairs of people is exactly the one in the settings."""
-        everyone = self.people.cell_sizes[None].astype(float)
+        everyone = self.people.cell_sizes[None].astype(float)  # People by group and cell, with a single group.
         pairs = len(self.people) * (len(self.people) - 1)
 
         def fmr_at(threshold: float) -> float:
             return float(sum_over_pairs(everyone, everyone, self._fmr_by_cells(threshold))[0]) / pairs
 
-        return solve(fmr_at, self.settings.fmr, -1, 1)
+        return solve(fmr_at, target=self.settings.fmr, low=-1, high=1)
 
     @cached_property
     def _needed_cosines(self) -> Floats:
@@ -131,7 +134,7 @@ class _Encoder:
         k is chosen so that k - needed cosine = (1 - k) * `excess`, which puts the person's mean mated cosine the wanted
         number of standard deviations above what a match needs. For a negative `excess`, the factor (1 - k) is left out.
         """
-        share = self.settings.subject_share
+        share = self.settings.subject_share  # The share of a mated score's variance that is due to the person.
         excess = _COSINE_SD * (margins + math.sqrt(share) * random_effects) / math.sqrt(1 - share)
         # A mated cosine has the mean k and a spread of about (1 - k) times that of random directions.
         identity_shares = (needed_cosines + excess) / (1 + np.maximum(excess, 0))
@@ -147,13 +150,14 @@ class _Encoder:
         with path.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": (count * samples, DIMENSIONS)}
             np.lib.format.write_array_header_1_0(file, header)
-            for batch, rows in batches(count, max(1, _VECTORS_PER_BATCH // samples)):
-                people = slice(rows.start, rows.stop)
+            for batch, numbers in batches(count, size=max(1, _VECTORS_PER_BATCH // samples)):
+                people = slice(numbers.start, numbers.stop)
                 file.write(self._vectors(identity_shares[people], common_shares[people], batch).tobytes())
 
     def _vectors(self, identity_shares: Floats, common_shares: Floats, batch: int) -> Floats:
         """Return the vectors of a batch of people, as an array of person by sample by dimension."""
         count = len(identity_shares)
+        # Each person has one draw for their identity, and one for the noise of each sample.
         shape = (count, 1 + self.samples_per_person, DIMENSIONS - 1)
         draws = system_normals(self.settings.seed, self.system, math.prod(shape), "vectors", batch).reshape(shape)
         identity = _unit_length(draws[:, :1])
@@ -176,7 +180,7 @@ class _Encoder:
             numbers = np.arange(rows.start, rows.stop)
             yield pl.DataFrame(
                 {
-                    "sample": padded_ids("V", numbers, total),
+                    "sample": padded_ids("V", numbers, largest=total),
                     "subject": self.people.ids.gather(numbers // samples),
                     "role": pl.Series(["reference", "probe"]).gather(np.minimum(numbers % samples, 1)),
                 }
@@ -185,7 +189,7 @@ class _Encoder:
     def truth(self) -> Iterator[TrueValue]:
         """Yield the true threshold, and every group's FNMR and FMR there."""
         people = self.people
-        yield TrueValue(None, None, "fmr", "threshold", self.threshold)
+        yield true_threshold("fmr", self.threshold)
 
         # Many people are alike, so the FNMR is worked out once for each distinct case.
         cases, case_of_person = np.unique([self._needed_cosines, self._margins], axis=1, return_inverse=True)
@@ -193,6 +197,7 @@ class _Encoder:
 
         def fnmr_given(random_effect: float) -> Floats:
             k = self._identity_shares(needed_cosines, margins, random_effect)
+            # The noise is at right angles to both the first axis and the identity, so it has two dimensions fewer.
             return _chance_of_cosine_below((needed_cosines - k) / (1 - k), DIMENSIONS - 2)
 
         yield from true_averages(people, "fnmr", "rate", mean_over_normal(fnmr_given)[case_of_person.ravel()])
@@ -202,4 +207,4 @@ class _Encoder:
             counts = people_by_group_and_cell(people, groups.codes, len(groups.labels))
             errors = sum_over_pairs(counts, counts, fmr)
             trials = sum_over_pairs(counts, counts, np.ones_like(fmr))
-            yield from true_quotients(variable, groups.labels, "fmr", "rate", errors, trials)
+            yield from true_quotients(variable, groups.labels, "fmr", "rate", sums=errors, weights=trials)

@@ -59,6 +59,7 @@ def write_study(folder: Path, files: Mapping[str, FileContent]) -> None:
                 f"{folder / name}: this file is yours, or you have changed it, and synthetic data would "
                 "replace it. Move it, or choose another folder with --out."
             )
+    # `replacing` gives a temporary path, whose file takes the real name when the stack closes without an error.
     with ExitStack() as stack:
         record_path = stack.enter_context(replacing(folder / _RECORD))
         for name, content in files.items():
@@ -75,7 +76,10 @@ def _stamp(path: Path) -> list[int]:
 
 
 def _read_record(folder: Path) -> dict[str, list[int]]:
-    """Return the stamp of each file that an earlier simulation wrote in the folder."""
+    """Return the stamp of each file that an earlier simulation wrote in the folder.
+
+    If the record is missing or damaged, the result is empty, so that every file there counts as the user's.
+    """
     try:
         return dict(json.loads((folder / _RECORD).read_bytes()))
     except (OSError, ValueError, TypeError):

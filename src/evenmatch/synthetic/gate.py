@@ -8,7 +8,8 @@ No variable has an effect by itself. Up to three effects are planted, each of wh
 
 The score of an attempt is normal. Its mean depends on the person's FNMR at that site in that month, and on their
 *random effect*, a normal number that makes them easier or harder to recognise throughout. `system` is a system's
-position in the study, from 0.
+position in the study, from 0. `settings.fnmr_of(system)` is its FNMR where no effect applies, and
+`settings.ratio_of(system)` is the factor by which each effect multiplies that.
 """
 
 import math
@@ -24,7 +25,7 @@ from evenmatch._arrays import Bools, Floats
 from evenmatch.synthetic.files import SimulatedSystem, batches
 from evenmatch.synthetic.people import SyntheticPeople, random_stream, system_normals
 from evenmatch.synthetic.settings import Plant, SimulationSettings
-from evenmatch.synthetic.truth import TrueValue, true_averages
+from evenmatch.synthetic.truth import TrueValue, true_averages, true_threshold
 
 GATE_PLAN_SECTIONS = '[subgroups]\n\n[monitor]\ndate = "timestamp"\nperiod = "month"\nbaseline = 3\n'
 """The sections of the test plan that ask for a search for badly served subgroups, and for monitoring by month."""
@@ -40,7 +41,8 @@ _SECOND_SITE_SHARES = {"confounded": 0.8, "others": 0.15, "balanced": 0.3}
 With the confounder planted, one group has the share "confounded" and the rest "others". Without it, all are "balanced".
 """
 _HIGHEST_RATE = 0.9
-_ATTEMPTS_PER_SUBJECT = 30
+"""The cap on a person's FNMR, which several effects together could otherwise take past 1."""
+_DEFAULT_ATTEMPTS_PER_SUBJECT = 30
 
 
 def simulate_gate(settings: SimulationSettings, people: SyntheticPeople, system: int, name: str) -> SimulatedSystem:
@@ -102,8 +104,8 @@ class _Gate:
     def log(self, month: int) -> Iterator[pl.DataFrame]:
         """Yield a month's attempts in batches, in the order of time."""
         seed = self.settings.seed
-        share = self.settings.subject_share
-        count = self.settings.row_count(_ATTEMPTS_PER_SUBJECT) // len(MONTHS)
+        share = self.settings.subject_share  # The share of a score's variance that is due to the person.
+        count = self.settings.row_count(_DEFAULT_ATTEMPTS_PER_SUBJECT) // len(MONTHS)
         random_effects = math.sqrt(share) * system_normals(seed, self.system, len(self.people), "mated")
         # By site and person, how many standard deviations the mean score lies above the threshold.
         margins = random_effects - ndtri(self._rates(month))
@@ -114,6 +116,7 @@ class _Gate:
             random = random_stream(seed, "attempts", month, batch)
             person = random.integers(0, len(self.people), len(rows))
             site = (random.random(len(rows)) < self._second_site_shares[person]).astype(np.intp)
+            # Each batch covers its own stretch of the month, so that the whole log is in the order of time.
             share_of_month = np.sort(random.uniform(rows.start, rows.stop, len(rows))) / count
             seconds = pl.Series((start + share_of_month * (end - start)).astype(np.int64))
             noise = math.sqrt(1 - share) * system_normals(seed, self.system, len(rows), "noise", month, batch)
@@ -136,7 +139,7 @@ class _Gate:
         by_month_and_person = errors.sum(axis=1)
         rate_by_site = errors.mean(axis=0).sum(axis=1) / share_by_site_and_person.sum(axis=1)
 
-        yield TrueValue(None, None, "fnmr", "threshold", THRESHOLD)
+        yield true_threshold("fnmr", THRESHOLD)
         yield from true_averages(self.people, "fnmr", "rate", by_month_and_person.mean(axis=0))
         for site, rate in zip(SITES, rate_by_site, strict=True):
             yield TrueValue("site", site, "fnmr", "rate", float(rate))
@@ -150,4 +153,7 @@ class _Gate:
         }
         for plant, where in where_planted.items():
             if self.settings.plants(plant):
-                yield TrueValue(plant, where, "fnmr", "planted_ratio", self._factor(plant))
+                # Such a row has the effect's name in place of a variable, and where it applies in place of a group.
+                yield TrueValue(
+                    variable=plant, group=where, metric="fnmr", measure="planted_ratio", value=self._factor(plant)
+                )

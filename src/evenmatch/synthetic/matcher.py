@@ -62,15 +62,15 @@ def pair_chances(people: SyntheticPeople) -> Floats:
 
 
 def people_by_group_and_cell(
-    people: SyntheticPeople, codes: Ints, groups: int, weights: Floats | None = None
+    people: SyntheticPeople, codes: Ints, group_count: int, weights: Floats | None = None
 ) -> Floats:
     """Return the number of people in each group (rows) and cell (columns).
 
-    `codes` holds each person's group, from 0 to `groups - 1`. With `weights`, each person counts as their weight.
+    `codes` holds each person's group, from 0 to `group_count - 1`. With `weights`, each person counts as their weight.
     """
-    cells = len(people.cells.labels)
-    counts = np.bincount(codes * cells + people.cells.codes, weights, groups * cells)
-    return counts.reshape(groups, cells).astype(float)
+    cell_count = len(people.cells.labels)
+    counts = np.bincount(codes * cell_count + people.cells.codes, weights, group_count * cell_count)
+    return counts.reshape(group_count, cell_count).astype(float)
 
 
 def sum_over_pairs(probes: Floats, references: Floats, values: Floats) -> Floats:
@@ -119,14 +119,14 @@ class Matcher:
     @cached_property
     def threshold(self) -> float:
         """The threshold at which the overall false match rate is exactly `fmr`."""
-        everyone = self.people.cell_sizes[None].astype(float)
+        everyone = self.people.cell_sizes[None].astype(float)  # People by group and cell, with a single group.
         chances = pair_chances(self.people)
 
         def fmr_at(threshold: float) -> float:
             errors = sum_over_pairs(everyone, everyone, chances * ndtr(self.non_mated_means - threshold))
             return float(errors[0]) / len(self.people)
 
-        return solve(fmr_at, self.fmr, -20, 20)
+        return solve(fmr_at, target=self.fmr, low=-20, high=20)
 
     @cached_property
     def mated_means(self) -> Floats:
@@ -194,12 +194,15 @@ class Matcher:
             probes = people_by_group_and_cell(people, groups.codes, len(groups.labels))
             errors = np.zeros(len(groups.labels))
             for threshold in np.unique(thresholds):
-                references = people_by_group_and_cell(people, groups.codes, len(groups.labels), thresholds == threshold)
+                has_threshold = thresholds == threshold
+                references = people_by_group_and_cell(people, groups.codes, len(groups.labels), weights=has_threshold)
                 errors += sum_over_pairs(probes, references, chances * ndtr(self.non_mated_means - threshold))
             trials = sum_over_pairs(probes, probes, chances)
             score_sums = sum_over_pairs(probes, probes, chances * self.non_mated_means)
-            yield from true_quotients(variable, groups.labels, "fmr", "rate", errors, trials)
-            yield from true_quotients(variable, groups.labels, "non_mated_score", "mean", score_sums, trials)
+            yield from true_quotients(variable, groups.labels, "fmr", "rate", sums=errors, weights=trials)
+            yield from true_quotients(
+                variable, groups.labels, "non_mated_score", "mean", sums=score_sums, weights=trials
+            )
 
 
 @cache

@@ -18,7 +18,10 @@ from evenmatch.plan.variables import bin_labels, crossed_label, crossed_name
 PlantedEffects = Mapping[str, float | Mapping[str, float]]
 """For each variable, the slope on its continuous value, or else the shift of each of its groups."""
 
+EVERYONE = ""
+"""The label of the one group that holds all the people."""
 BIN_EDGES = {"age": (30, 50), "skin_lightness": (45, 58)}
+"""Where each continuous variable is cut into groups."""
 CENTRES = {"age": 45.0, "skin_lightness": 52.0}
 """The values at which a continuous variable's effect is zero."""
 _CORRELATION_WITH_FIRST_SYSTEM = 0.8
@@ -95,14 +98,14 @@ class SyntheticPeople:
     def draw(cls, count: int, cells: int, continuous: bool, seed: int) -> "SyntheticPeople":
         """Return people who are spread evenly over two sexes and `cells / 2` regions.
 
-        With `continuous`, they have an age and a skin lightness too.
+        With `continuous`, they also have an age, from 18 to 79, and a skin lightness, from 24 to 74.
         """
         random = random_stream(seed, "people")
         cell = random.permutation(count) % cells
         regions = cells // 2
         groups = {"sex": SyntheticGroups(("F", "M"), cell % 2)}
         if regions > 1:
-            groups["region"] = SyntheticGroups(tuple(padded_ids("R", np.arange(regions), regions)), cell // 2)
+            groups["region"] = SyntheticGroups(tuple(padded_ids("R", np.arange(regions), largest=regions)), cell // 2)
         crossed = tuple(groups)
 
         values = {}
@@ -111,7 +114,7 @@ class SyntheticPeople:
             values["skin_lightness"] = np.round(24 + 50 * random.beta(2.2, 1.8, count), 1)
         for name, value in values.items():
             groups[name] = SyntheticGroups.binned(value, BIN_EDGES[name])
-        return cls(padded_ids("S", np.arange(count), count), groups, values, crossed)
+        return cls(padded_ids("S", np.arange(count), largest=count), groups, values, crossed)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -138,10 +141,10 @@ class SyntheticPeople:
     def groupings(self) -> Iterator[tuple[str | None, SyntheticGroups]]:
         """Yield every way of grouping the people, as (name, groups).
 
-        The first has the name None, and puts everyone in one group labelled "". Then comes each variable, and last the
-        cells, if several variables are crossed.
+        The first has the name None, and puts everyone in the one group `EVERYONE`. Then comes each variable, and last
+        the cells, if several variables are crossed.
         """
-        yield None, SyntheticGroups(("",), np.zeros(len(self), dtype=np.intp))
+        yield None, SyntheticGroups((EVERYONE,), np.zeros(len(self), dtype=np.intp))
         yield from self.groups.items()
         if len(self.crossed) > 1:
             yield crossed_name(self.crossed), self.cells

@@ -3,6 +3,7 @@
 Half of each cell of people (a combination of groups) is enrolled, and everyone is searched for equally often on
 average. Scores are normal with unit variance. A list is drawn directly as the best few of a gallery's worth of scores,
 without making the rest. The `fmr` and `fnmr` of the settings stand for FPIR and FNIR here.
+`settings.ratio_of(system)` is the last cell's error rate over the first cell's.
 
 A *stranger* is anyone in the gallery other than the probe's own person, the *mate*. A *place* is a position in the
 gallery. `system` is a system's position in the study, from 0. Each person has a standard normal *random effect* on
@@ -25,10 +26,17 @@ from evenmatch.synthetic.files import BATCH_ROWS, SimulatedSystem, batches
 from evenmatch.synthetic.matcher import SAME_CELL_SHARE
 from evenmatch.synthetic.people import SyntheticPeople, padded_ids, random_stream, system_normals
 from evenmatch.synthetic.settings import SimulationSettings
-from evenmatch.synthetic.truth import TrueValue, mean_over_normal, solve, true_averages, true_coefficients
+from evenmatch.synthetic.truth import (
+    TrueValue,
+    mean_over_normal,
+    solve,
+    true_averages,
+    true_coefficients,
+    true_threshold,
+)
 
 _LIST_LENGTH = 10
-_ROWS_PER_SUBJECT = 100
+_DEFAULT_ROWS_PER_SUBJECT = 100
 
 
 def simulate_searches(settings: SimulationSettings, people: SyntheticPeople, system: int, name: str) -> SimulatedSystem:
@@ -81,17 +89,19 @@ class _Searcher:
 
     @property
     def list_length(self) -> int:
+        """The number of candidates on each list, which is never more than a mated search has strangers."""
         return min(_LIST_LENGTH, len(self.gallery) - 1)
 
     @property
     def search_count(self) -> int:
-        return self.settings.row_count(_ROWS_PER_SUBJECT) // self.list_length
+        """The number of searches whose lists together fill the rows that the settings ask for."""
+        return self.settings.row_count(_DEFAULT_ROWS_PER_SUBJECT) // self.list_length
 
     def _fpir(self, margins: Floats) -> Floats:
         """Return the FPIR of probes whose mean non-mated score lies `margins` standard deviations below the threshold.
 
-        With N the gallery's size, s the `non_mated_share` and z the probe's random effect, it is the mean over z of `1
-        - Phi((margin - sqrt(s) z) / sqrt(1 - s)) ** N`.
+        With N the gallery's size, s the `non_mated_share` and z the probe's random effect, it is the mean over z of
+        `1 - Phi((margin - sqrt(s) z) / sqrt(1 - s)) ** N`.
         """
         share = self.settings.non_mated_share
 
@@ -103,11 +113,11 @@ class _Searcher:
 
     def _margin_for(self, fpir: float) -> float:
         """Return how far below the threshold the mean non-mated score must be, to give this FPIR."""
-        return solve(lambda margin: float(self._fpir(np.array(margin))), fpir, -20, 20)
+        return solve(lambda margin: float(self._fpir(np.array(margin))), target=fpir, low=-20, high=20)
 
     @cached_property
     def _non_mated_means(self) -> Floats:
-        """The mean non-mated score, by the probe's cell."""
+        """The mean non-mated score, by the probe's cell. It rises from 0 in the first cell, so that the FPIR does."""
         fpir = self.settings.fmr
         gap = self._margin_for(fpir) - self._margin_for(fpir * self.settings.ratio_of(self.system))
         return self.people.by_cell(self.people.total_effect(self.people.rising_effects(gap)))
@@ -115,13 +125,13 @@ class _Searcher:
     @cached_property
     def threshold(self) -> float:
         """The threshold at which the overall FPIR is exactly the one in the settings."""
-        unenrolled_by_cell = np.bincount(self.people.cells.codes, self._gallery_places < 0)
+        unenrolled_by_cell = np.bincount(self.people.cells.codes, weights=self._gallery_places < 0)
 
         def fpir_at(threshold: float) -> float:
             fpir_by_cell = self._fpir(threshold - self._non_mated_means)
             return float(fpir_by_cell @ unenrolled_by_cell / unenrolled_by_cell.sum())
 
-        return solve(fpir_at, self.settings.fmr, -20, 20)
+        return solve(fpir_at, target=self.settings.fmr, low=-20, high=20)
 
     @cached_property
     def _mated_means(self) -> Floats:
@@ -131,7 +141,7 @@ class _Searcher:
 
     def _search_batches(self) -> Iterator[tuple[int, pl.Series, Ints]]:
         """Yield each batch's number, the ids of its searches, and the person whom each search is for."""
-        for batch, rows in batches(self.search_count, BATCH_ROWS // self.list_length):
+        for batch, rows in batches(self.search_count, size=BATCH_ROWS // self.list_length):
             probe = random_stream(self.settings.seed, "searches", batch).integers(0, len(self.people), len(rows))
             yield batch, padded_ids("Q", np.arange(rows.start, rows.stop), self.search_count), probe
 
@@ -147,11 +157,11 @@ class _Searcher:
     def candidate_table(self) -> Iterator[pl.DataFrame]:
         """Yield, in batches, each search's candidates from the best to the worst."""
         seed = self.settings.seed
-        mated_share = self.settings.subject_share
+        subject_share = self.settings.subject_share
         non_mated_share = self.settings.non_mated_share
         mated_normals = system_normals(seed, self.system, len(self.people), "mated")
         non_mated_normals = system_normals(seed, self.system, len(self.people), "non-mated")
-        personal_mated_means = math.sqrt(mated_share) * mated_normals + self._mated_means
+        personal_mated_means = math.sqrt(subject_share) * mated_normals + self._mated_means
         personal_non_mated_means = (
             math.sqrt(non_mated_share) * non_mated_normals + self._non_mated_means[self.people.cells.codes]
         )
@@ -170,7 +180,7 @@ class _Searcher:
             # The mate replaces the last stranger if it scores higher than that stranger, or meets the threshold. So a
             # mate is missed only by scoring below the threshold, which keeps the true FNIR exact.
             noise = system_normals(seed, self.system, len(probe), "noise", batch)
-            mate_score = personal_mated_means[probe] + math.sqrt(1 - mated_share) * noise
+            mate_score = personal_mated_means[probe] + math.sqrt(1 - subject_share) * noise
             listed = has_mate & (mate_score >= np.minimum(score[:, -1], self.threshold))
             score[listed, -1] = mate_score[listed]
             place[listed, -1] = mate_place[listed]
@@ -211,7 +221,7 @@ class _Searcher:
         people = self.people
         enrolled = (self._gallery_places >= 0).astype(float)
         fpir = self._fpir(self.threshold - self._non_mated_means)[people.cells.codes]
-        yield TrueValue(None, None, "fpir", "threshold", self.threshold)
+        yield true_threshold("fpir", self.threshold)
         yield from true_averages(people, "fpir", "rate", fpir, weights=1 - enrolled)
         yield from true_averages(people, "fnir", "rate", ndtr(self.threshold - self._mated_means), weights=enrolled)
         yield from true_coefficients("mated_score", mated_effects(self.settings, people, self.system))

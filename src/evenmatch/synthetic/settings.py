@@ -47,7 +47,10 @@ class SimulationSettings:
 
     @property
     def non_mated_share(self) -> float:
-        """The share of a non-mated score's variance that is due to each of its two people."""
+        """The share of a non-mated score's variance that is due to each of its two people.
+
+        The model takes it to be a third of the person's share in a mated score.
+        """
         return self.subject_share / 3
 
     def plants(self, effect: Plant) -> bool:

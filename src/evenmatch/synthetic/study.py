@@ -32,8 +32,9 @@ _EVALUATION_TYPES = {"transactions": "scenario", "gate": "operational"}
 
 def write_simulation(settings: SimulationSettings, folder: Path) -> tuple[list[str], pl.DataFrame]:
     """Write a study into a folder, and return the names of its files and the content of truth.csv."""
+    # A gate's planted effects depend on age and skin lightness, so its people always have them.
     continuous = settings.continuous or settings.kind == "gate"
-    people = SyntheticPeople.draw(settings.subjects, settings.groups, continuous, settings.seed)
+    people = SyntheticPeople.draw(settings.subjects, cells=settings.groups, continuous=continuous, seed=settings.seed)
     simulate_system = _SIMULATORS[settings.kind]
     systems = {}
     for position, name in enumerate(ascii_lowercase[: settings.systems]):
@@ -74,6 +75,6 @@ def _shared_plan_sections(settings: SimulationSettings, people: SyntheticPeople)
         sections.append(section)
     if settings.kind == "gate":
         sections.append(GATE_PLAN_SECTIONS)
-    elif len(people.crossed) > 1:
+    elif "region" in people.crossed:
         sections.append('[[intersections]]\nof = ["sex", "region"]\n')
     return sections

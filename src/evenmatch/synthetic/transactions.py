@@ -24,7 +24,7 @@ from evenmatch.synthetic.comparisons import MATED_SCORE_SLOPES, probit_gap
 from evenmatch.synthetic.files import BATCH_ROWS, SimulatedSystem, batches
 from evenmatch.synthetic.people import PlantedEffects, SyntheticPeople, random_stream, system_normals
 from evenmatch.synthetic.settings import SimulationSettings
-from evenmatch.synthetic.truth import TrueValue, solve, true_averages, true_coefficients
+from evenmatch.synthetic.truth import TrueValue, solve, true_averages, true_coefficients, true_group_value
 
 MOST_ATTEMPTS = 3
 """The number of attempts in a failed transaction."""
@@ -38,7 +38,7 @@ _SLOWNESS_OF_THIRD_ATTEMPT = 2.0
 """A transaction whose slowness exceeds this, in standard deviations, takes three attempts."""
 _FIRST_DAY = date(2025, 3, 3)
 _DAYS = 5
-_TRANSACTIONS_PER_SUBJECT = 6
+_DEFAULT_TRANSACTIONS_PER_SUBJECT = 6
 
 
 @dataclass(frozen=True)
@@ -174,10 +174,10 @@ class Station:
         for stage, metric in (("enrol", "fter"), ("acquire", "ftar")):
             failure = ndtr(self.failures[stage].probits(people))
             mean_seconds = MEAN_SECONDS[stage] + people.total_effect(self.duration_effects)
-            yield from true_averages(people, metric, "rate", failure, reaches_stage)
-            yield from true_averages(people, f"{stage}_duration", "mean", mean_seconds, reaches_stage)
+            yield from true_averages(people, metric, "rate", failure, weights=reaches_stage)
+            yield from true_averages(people, f"{stage}_duration", "mean", mean_seconds, weights=reaches_stage)
             yield from true_coefficients(f"{stage}_duration", self.duration_effects)
-            yield from _true_percentiles(people, f"{stage}_duration", mean_seconds, reaches_stage)
+            yield from _true_percentiles(people, f"{stage}_duration", mean_seconds, weights=reaches_stage)
             reaches_stage = reaches_stage * (1 - failure)
 
 
@@ -188,7 +188,7 @@ def _true_percentiles(people: SyntheticPeople, metric: str, means: Floats, weigh
             members = groups.codes == code
             for measure, share in (("median", 0.5), ("p95", 0.95)):
                 value = _mixture_quantile(means[members], weights[members], share)
-                yield TrueValue(variable, groups.labels[code] or None, metric, measure, value)
+                yield true_group_value(variable, groups.labels[code], metric, measure, value)
 
 
 def _mixture_quantile(means: Floats, weights: Floats, share: float) -> float:
@@ -203,29 +203,32 @@ def _mixture_quantile(means: Floats, weights: Floats, share: float) -> float:
     def share_below(log_duration: float) -> float:
         return float(ndtr((log_duration - log_medians) / _LOG_SD) @ component_weights)
 
-    return math.exp(solve(share_below, share, -10, 10))
+    return math.exp(solve(share_below, target=share, low=-10, high=10))
 
 
 def simulate_transactions(
     settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
 ) -> SimulatedSystem:
     """Simulate the log of one system's station."""
-    ratio = settings.ratio_of(system)
+    ratio = settings.ratio_of(system)  # The worst-served cell's rates over those of the best-served cell.
 
     def rising_risk(rate: float) -> Risk:
         """Return a risk that rises from `rate` in the first cell of people to `ratio` times that in the last."""
         return Risk(rate, people.rising_effects(probit_gap(rate, ratio)))
 
+    # The FNMR of the settings serves as the rate of failure at both stages.
     failure = rising_risk(settings.fnmr_of(system))
+    # The last cell takes `ratio - 1` seconds longer than the first.
     duration_effects = people.rising_effects(ratio - 1)
     if settings.continuous:
         # What lowers the mated score raises the risk of failure.
         slopes = {variable: -slope for variable, slope in MATED_SCORE_SLOPES.items()}
         failure = Risk(failure.rate, {**failure.effects, **slopes})
         duration_effects["age"] = SECONDS_PER_YEAR_OF_AGE
+    transactions_per_person = round(settings.row_count(_DEFAULT_TRANSACTIONS_PER_SUBJECT) / len(people))
     station = Station(
         people,
-        visits=max(1, round(settings.row_count(_TRANSACTIONS_PER_SUBJECT) / len(people)) - 1),
+        visits=max(1, transactions_per_person - 1),  # One transaction is the enrolment.
         failures={"enrol": failure, "acquire": failure},
         opt_out=rising_risk(0.02),
         assisted=rising_risk(0.04),

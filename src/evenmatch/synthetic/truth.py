@@ -1,7 +1,6 @@
 """The true values behind a synthetic study, as truth.csv holds them, and the numerical tools that work them out.
 
-A *planted effect* is a known slope on a continuous variable, or a known shift for a group, that the simulation builds
-in.
+A *planted effect* is a slope on a continuous variable, or a shift for a group, that the simulation builds in.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats
-from evenmatch.synthetic.people import PlantedEffects, SyntheticPeople
+from evenmatch.synthetic.people import EVERYONE, PlantedEffects, SyntheticPeople
 
 _QUADRATURE_NODES = 96
 
@@ -37,16 +36,27 @@ def truth_table(values_by_system: Mapping[str, Iterable[TrueValue]]) -> pl.DataF
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
+def true_threshold(metric: str, threshold: float) -> TrueValue:
+    """Return the row that gives a system's one threshold for everyone. `metric` is the rate that it is listed under."""
+    return TrueValue(variable=None, group=None, metric=metric, measure="threshold", value=threshold)
+
+
+def true_group_value(variable: str | None, label: str, metric: str, measure: str, value: float) -> TrueValue:
+    """Return the row for one group of `SyntheticPeople.groupings`. The row for `EVERYONE` names no group."""
+    group = None if label == EVERYONE else label
+    return TrueValue(variable, group, metric, measure, value)
+
+
 def true_quotients(
     variable: str | None, labels: Iterable[str], metric: str, measure: str, sums: Floats, weights: Floats
 ) -> Iterator[TrueValue]:
     """Yield `sums / weights` for each group in `labels`, such as its expected errors over its trials.
 
-    A group whose weight is 0 is skipped. The label "" stands for everyone.
+    A group whose weight is 0 is skipped.
     """
     for label, total, weight in zip(labels, sums, weights, strict=True):
         if weight > 0:
-            yield TrueValue(variable, label or None, metric, measure, float(total / weight))
+            yield true_group_value(variable, label, metric, measure, float(total / weight))
 
 
 def true_averages(
@@ -65,14 +75,14 @@ def true_averages(
 
 
 def true_coefficients(metric: str, effects: PlantedEffects) -> Iterator[TrueValue]:
-    """Yield the planted effects as the coefficients that a regression should find."""
+    """Yield the planted effects as the coefficients that a regression should find. A slope's row names no group."""
     # Adding 0 turns -0.0 into 0.0.
     for variable, effect in effects.items():
         if isinstance(effect, Mapping):
             for group, shift in effect.items():
                 yield TrueValue(variable, group, metric, "coefficient", shift + 0.0)
         else:
-            yield TrueValue(variable, None, metric, "coefficient", effect + 0.0)
+            yield TrueValue(variable, group=None, metric=metric, measure="coefficient", value=effect + 0.0)
 
 
 def mean_over_normal(function: Callable[[float], Floats]) -> Floats:

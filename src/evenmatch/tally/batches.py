@@ -21,7 +21,9 @@ from evenmatch.tally import kernel
 
 CHUNK = 1 << 19
 """The rows in a chunk: enough that a table, once it is in the processor's cache, serves many additions."""
-NO_TRIALS = Trials(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint8))
+NO_TRIALS = Trials(
+    probe=np.empty(0, np.int64), reference=np.empty(0, np.int64), score=np.empty(0), kind=np.empty(0, np.uint8)
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def _sorted_by_kind(trials: Trials) -> Chunk:
 def _kept_trials(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
     """Return the trials where `keep` is true. `kind` is one kind for all of those, or an array of their kinds."""
     probe, reference, score = kept_columns(trials, keep)
+    # A trial has a `label` only if the system has a threshold for each group. It says which of those applies.
     label = None if trials.label is None else trials.label[keep]
     conditions = {name: replace(levels, codes=levels.codes[keep]) for name, levels in trials.conditions.items()}
     return Trials(probe, reference, score, np.full(len(score), kind, np.uint8), label, conditions=conditions)
@@ -97,6 +100,7 @@ def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
     for start in range(0, len(block_probe), rows_per_chunk):
         rows = slice(start, start + rows_per_chunk)
         matrix = np.ascontiguousarray(block.score[rows], np.float32)
+        # The compiled loop fills the start of these arrays. A position is that of a cell in the flattened matrix.
         positions = np.empty(matrix.size, np.int64)
         probe = np.empty(matrix.size, np.int64)
         reference = np.empty(matrix.size, np.int64)
@@ -115,11 +119,11 @@ def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
 
 
 def concatenated(batches: Sequence[Trials]) -> Trials:
-    """Return the trials of several batches as one batch."""
+    """Return the trials of several batches as one batch, leaving out any notes that the reader attached to them."""
     batches = [batch for batch in batches if len(batch)]
     if not batches:
         return NO_TRIALS
-    labels = [batch.label for batch in batches if batch.label is not None]
+    threshold_labels = [batch.label for batch in batches if batch.label is not None]
     conditions = {}
     for name in batches[0].conditions:
         conditions[name] = _concatenated_levels([batch.conditions[name] for batch in batches])
@@ -128,7 +132,7 @@ def concatenated(batches: Sequence[Trials]) -> Trials:
         reference=np.concatenate([batch.reference for batch in batches]),
         score=np.concatenate([batch.score for batch in batches]),
         kind=np.concatenate([batch.kind for batch in batches]),
-        label=np.concatenate(labels) if labels else None,
+        label=np.concatenate(threshold_labels) if threshold_labels else None,
         conditions=conditions,
     )
 

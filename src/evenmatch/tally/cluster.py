@@ -25,6 +25,7 @@ from evenmatch.read.trials.model import Reader, Source
 from evenmatch.tally.runner import BatchT, LocalRunner, Progress, TallyT
 
 CONNECT_SECONDS = 10.0
+"""How many seconds to wait for the scheduler to answer."""
 WORKER_SECONDS = 600.0
 """How many seconds to wait for a cluster that has no workers, as when they are still in a job queue."""
 _TASKS_PER_THREAD = 4
@@ -82,16 +83,16 @@ class ClusterRunner:
         """Return the source as it is. A local runner would read a small one into memory, but workers read their own."""
         return source
 
-    def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+    def fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
         """Make one pass over the source, and return the tally of all its batches.
 
-        `start` makes an empty tally, and `label` is shown with the progress. `size`, a tally's bytes, matters only to a
-        local runner. A fault of the cluster is raised as an `InputError` that says what to do.
+        `make_empty` returns a new tally, and `label` is shown with the progress. `size`, a tally's bytes, matters only
+        to a local runner. A fault of the cluster is raised as an `InputError` that says what to do.
         """
         from distributed import CancelledError, KilledWorker
 
         try:
-            return self._fold(source, start, label)
+            return self._fold(source, make_empty, label)
         except KilledWorker as error:
             raise InputError(
                 f"{source.name}: one part brought down several workers in turn. Give the workers more memory."
@@ -103,11 +104,11 @@ class ClusterRunner:
                 f"A worker lacks {error.name}. Install evenmatch {__version__} on every worker."
             ) from error
 
-    def _fold(self, source: Source[Any], start: Callable[[], TallyT], label: str) -> TallyT:
+    def _fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str) -> TallyT:
         """Submit the tasks of a pass, and show their progress until the last tally arrives."""
         if not source.parts:
-            return start()
-        counting = self._submit_counting(source, start)
+            return make_empty()
+        counting = self._submit_counting(source, make_empty)
         task_count = len(counting)
         total = self._submit_merging(counting)
         with self._progress(label, source.rows) as advance:
@@ -120,21 +121,22 @@ class ClusterRunner:
                 unfinished = [task for task in counting if not task.done()]
                 advance((source.rows or 0) * (len(counting) - len(unfinished)) // task_count)
                 counting = unfinished
-                self._wait_for_workers()
+                self._wait_for_workers()  # Raises if the cluster has lost all its workers, and none comes.
 
-    def _submit_counting(self, source: Source[Any], start: Callable[[], Any]) -> list[Any]:
+    def _submit_counting(self, source: Source[Any], make_empty: Callable[[], Any]) -> list[Any]:
         """Share the source's parts among some tasks, and return the future of each task's tally."""
-        task_count = min(len(source.parts), _TASKS_PER_THREAD * self._wait_for_workers())
+        threads = self._wait_for_workers()
+        task_count = min(len(source.parts), _TASKS_PER_THREAD * threads)
         if id(source.reader) not in self._sent_readers:
             self._sent_readers[id(source.reader)] = source.reader, self._send(source.reader)
         _, sent_reader = self._sent_readers[id(source.reader)]
-        sent_start = self._send(start)
+        sent_make_empty = self._send(make_empty)
 
         boundaries = [len(source.parts) * index // task_count for index in range(task_count + 1)]
         futures = []
         for first, last in pairwise(boundaries):
             parts = pickle.dumps(list(source.parts[first:last]))
-            futures.append(self._client.submit(count_parts, sent_reader, sent_start, parts, pure=False))
+            futures.append(self._client.submit(count_parts, sent_reader, sent_make_empty, parts, pure=False))
         return futures
 
     def _submit_merging(self, futures: list[Any]) -> Any:
@@ -155,7 +157,10 @@ class ClusterRunner:
             return self._client.submit(receive, pickle.dumps(shared), __version__, pure=False)
 
     def _wait_for_workers(self) -> int:
-        """Wait until the cluster has a worker, and return how many threads its workers have."""
+        """Wait until the cluster has a worker, and return how many threads its workers have.
+
+        Raise `InputError` if none comes within `WORKER_SECONDS`.
+        """
         deadline = time.monotonic() + WORKER_SECONDS
         while True:
             threads = sum(self._client.nthreads().values())
@@ -175,9 +180,9 @@ def receive(pickled: bytes, version: str) -> Any:
     return pickle.loads(pickled)
 
 
-def count_parts(reader: Reader[Any], start: Callable[[], TallyT], parts: bytes) -> TallyT:
+def count_parts(reader: Reader[Any], make_empty: Callable[[], TallyT], parts: bytes) -> TallyT:
     """Read a pickled list of parts, and return a new tally of their batches."""
-    tally = start()
+    tally = make_empty()
     for part in pickle.loads(parts):
         for batch in reader.read(part):
             tally.add(batch)

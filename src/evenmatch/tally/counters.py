@@ -102,6 +102,7 @@ class DenseCounter:
         `counts` is this counter's array of bytes. Whenever a byte wraps from 255 to 0, the loop must append its key to
         `carried`, and at the end it returns how many keys it appended. Each of those then gets 256 in the wide array.
         """
+        # A byte wraps once in 256 additions, but each may wrap once sooner, since it need not start at 0.
         most_carries = min(additions, additions // _BYTE_WRAP + len(self))
         carried = np.empty(most_carries, np.int64)
         self._bytes_are_empty = False
@@ -120,6 +121,7 @@ class DenseCounter:
         """Add the counts of another counter of the same size."""
         self._bytes += other._bytes
         self._bytes_are_empty = False
+        # A sum of two bytes has wrapped exactly if it is less than one of them.
         wrapped = self._bytes < other._bytes
         if wrapped.any():
             self._wide_array()[wrapped] += _BYTE_WRAP

@@ -42,7 +42,8 @@ def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:
 
     They cover an FMR from 20% to 0.01% and an FNMR from 2% to 30%. The range is stretched to surround each of the
     `operating` thresholds, unless that lies outside the scores. If the scores have at most 30 distinct values, those
-    values are the thresholds.
+    values are the thresholds. If the range is too wide or too narrow for arithmetic, 30 of the distinct values are
+    taken, evenly spaced by rank.
     """
     distinct = np.unique(np.concatenate((mated, non_mated)))
     if len(distinct) <= SWEEP_STEPS:

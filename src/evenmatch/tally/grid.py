@@ -39,12 +39,13 @@ class GridErrors(TallyPart):
         """A non-mated trial or an attack that scores below this matches at no threshold, and so is not needed."""
         self._packs = layout.packs
         self._subjects = layout.subjects
-        self._bin_finder = BinFinder(thresholds, thresholds)
+        self._bin_finder = BinFinder(thresholds, usual_scores=thresholds)
+        """Its `bins_of` says how many of the thresholds each score reaches."""
 
         cells = layout.subjects * len(thresholds)
-        dense_cells = layout.dense_cells()
+        dense_cells = layout.dense_cells()  # The most cells that a counter may have and still be dense.
         self._mated = LevelCounter(cells, dense_cells)
-        self._attacks = LevelCounter(cells, dense_cells=0)
+        self._attacks = LevelCounter(cells, dense_cells=0)  # Never dense.
         self._non_mated = [LevelCounter(cells * pack.kinds.pattern_count, dense_cells) for pack in layout.packs]
 
     def add(self, chunk: Chunk) -> None:
@@ -87,15 +88,16 @@ class GridErrors(TallyPart):
         Given a variable, only trials between two people of the same group count. Each counts for both of its people.
         """
         index = index_of_pack(self._packs, variable)
-        kinds = self._packs[index].kinds
+        pair_kinds = self._packs[index].kinds
         counter = self._non_mated[index]
-        same_group = kinds.agreeing(variable)
+        # For each pattern, whether its two people are in the same group. All True if there is no variable.
+        same_group = pair_kinds.agreeing(variable)
         if counter.dense is not None:
             by_pattern = counter.dense.counts().reshape(len(self.thresholds), -1, self._subjects)
             return _matches_at_each_step(by_pattern.sum(axis=1, dtype=np.int64, where=same_group[:, None]))
         keys, counts = counter.items()
         steps_and_patterns, subjects = np.divmod(keys, self._subjects)
-        steps, patterns = np.divmod(steps_and_patterns, kinds.pattern_count)
+        steps, patterns = np.divmod(steps_and_patterns, pair_kinds.pattern_count)
         wanted = same_group[patterns]
         cells = steps * self._subjects + subjects
         return _matches_at_each_step(self._by_step_and_subject(cells[wanted], counts[wanted]))

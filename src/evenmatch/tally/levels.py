@@ -25,6 +25,7 @@ class LevelIndex:
         self.conditions = conditions
         """The names of the conditions."""
         self.numbers: dict[Level, int] = {} if conditions else {(): 0}
+        """The number of each level, in the order of those numbers."""
 
     def __len__(self) -> int:
         return len(self.numbers)

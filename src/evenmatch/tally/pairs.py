@@ -16,6 +16,7 @@ from evenmatch.tally.hashing import scramble
 from evenmatch.tally.pair_list import CountedPairs
 
 _WIDEST_MASK = 1 << 30
+"""A mask is not widened once it has reached this, since the hashes have only 32 bits."""
 
 
 class PairTable:
@@ -40,17 +41,18 @@ class PairTable:
         """The bits in which the hashes of a sampled pair's people must agree. It is 0 for as long as every pair is
         kept."""
         self._hashes = scramble(np.arange(subjects if sample_size else 0)).astype(np.uint32)
+        """Each subject's hash. Empty for a table that never samples."""
 
     def add(self, probe: Ints, reference: Ints, level: Ints | None) -> None:
         """Count some trials, given the subjects and the level of each."""
         if self._mask:
             rows = np.empty_like(probe)
-            sampled = kernel.list_sampled_rows(probe, reference, self._hashes, self._mask, rows)
-            rows = rows[:sampled]
+            sampled_count = kernel.list_sampled_rows(probe, reference, self._hashes, self._mask, rows)
+            rows = rows[:sampled_count]
             probe = probe[rows]
             reference = reference[rows]
             level = None if level is None else level[rows]
-        self._count(probe, reference, level, None)
+        self._count(probe, reference, level, amounts=None)
 
     def add_all_pairings(self, probe: Ints, probe_samples: Ints, reference: Ints, reference_samples: Ints) -> None:
         """Count the trials of a full matrix, in which every probe is compared with every reference.
@@ -61,7 +63,8 @@ class PairTable:
         probe_bits = self._hashes[probe] & np.uint32(self._mask)
         reference_bits = self._hashes[reference] & np.uint32(self._mask)
         rows, columns = np.divmod(np.flatnonzero(probe_bits[:, None] == reference_bits), len(reference))
-        self._count(probe[rows], reference[columns], None, probe_samples[rows] * reference_samples[columns])
+        trials = probe_samples[rows] * reference_samples[columns]
+        self._count(probe[rows], reference[columns], level=None, amounts=trials)
 
     def merge(self, other: Self, levels: Ints | None) -> None:
         """Add another table's counts. If either table has given up, so does the result.
@@ -92,6 +95,7 @@ class PairTable:
         if less is not None and less._counter is not None:
             counts = counts - values_at(*less._counter.items(), keys)
 
+        # Each pair's count with the roles swapped. The keys of the two orders differ only in their last bit.
         reverse = np.zeros_like(counts)
         first_of_both_orders = np.flatnonzero(keys[1:] >> 1 == keys[:-1] >> 1)
         reverse[first_of_both_orders] = counts[first_of_both_orders + 1]
@@ -115,7 +119,7 @@ class PairTable:
         return level, lower, higher
 
     def _count(self, probe: Ints, reference: Ints, level: Ints | None, amounts: Ints | None) -> None:
-        """Add to the counts of some pairs that are known to be in the sample."""
+        """Add `amounts`, or 1 if that is None, to the counts of some pairs that are known to be in the sample."""
         if self._counter is None:
             return
         level_and_lower = np.minimum(probe, reference)
@@ -150,4 +154,5 @@ class PairTable:
             self._mask = 2 * self._mask + 1
             in_sample = differing_bits & np.uint32(self._mask) == 0
         self._counter.keep(in_sample)
+        # The table now holds only a sample, so its counter need no longer let `most_pairs` keys wait unsorted.
         self._counter.backlog = 0

@@ -74,7 +74,9 @@ class FirstPassScope:
     goal: Rule | TargetRate
     """The threshold that the plan gives, or the FMR that one is to be found for."""
     sweep: bool
+    """Whether to count each person's errors at the sweep's thresholds."""
     histograms: bool
+    """Whether to count each group's histograms of scores."""
     nearby_thresholds: bool
     """Whether errors may later be requested at the thresholds to either side of the operating one."""
     strict_thresholds: bool
@@ -86,14 +88,15 @@ class FirstPass:
     """What the first pass found."""
 
     record: InputRecord
-    """The numbers of rows that were used and set aside, each person's samples, and checks for misread scores."""
+    """The numbers of rows that were used and left out, each person's samples, and checks for misread scores."""
     attempts: TrialCounts
     """Each person's numbers of trials, whatever their scores."""
     rule: Rule
-    """The operating threshold, or one for each group."""
+    """The operating threshold, or one for each group. It is infinite, so that nothing matches, if `has_threshold` is
+    false."""
     pilot: PilotSample | None
-    """The pilot sample, or None where none was needed. It is a fair one if the mated scores are lower on average than
-    the non-mated ones, since it then serves to check whether the scores are really distances."""
+    """The pilot sample, or None where none was needed. It is always a fair one if the mated scores are lower on average
+    than the non-mated ones, since it then serves to check whether the scores are really distances."""
     grid: Floats
     """The thresholds of the sweep, without the operating one."""
     sweep_errors: GridErrors | None
@@ -123,13 +126,14 @@ class Passes:
         self._runner = runner
         self._pool = pool
         self._pending: list[PendingTally[Any]] = []
+        # Only embeddings have these two shortcuts: the mated trials alone, and all the trials without their scores.
         self._mated_source = sources.mated
         self._unscored_source = sources.unscored
         # Only the first pass notes which samples each person gave (the "facts"), so later passes read the files without
         # them, which is quicker. A small input is held in memory, and serves every pass.
         self._file_source = without_facts(sources.trials)
-        self._first_source = sources.held or sources.trials
-        self._later_source = sources.held or self._file_source
+        self._first_source = sources.trials if sources.held is None else sources.held
+        self._later_source = self._file_source if sources.held is None else sources.held
 
     def request(
         self,
@@ -186,15 +190,16 @@ class Passes:
         rule: Rule
         if isinstance(goal, TargetRate):
             target_threshold = self._find_threshold(self.tail, goal)
-            rule = target_threshold.value if target_threshold else math.inf
+            rule = math.inf if target_threshold is None else target_threshold.value
         else:
             rule = goal
 
+        scores_look_like_distances = record.tally.sanity.reversed
         if pilot is not None and not pilot.fair and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
             pilot = self._draw_fair_pilot()
             pilot_tallies = self._request_pilot_tallies(scope, pilot)
             self.run_pending()
-        elif (pilot is None or not pilot.fair) and record.tally.sanity.reversed:
+        elif (pilot is None or not pilot.fair) and scores_look_like_distances:
             # The check of the scores' direction needs a sample that it can trust.
             pilot = self._draw_fair_pilot()
 
@@ -216,15 +221,16 @@ class Passes:
         """Count the pending tallies: from the kept tail where it holds their errors, and the rest in one pass."""
         from_tail, from_input = [], []
         for pending in self._take_pending():
-            if self.tail and pending.error_range and self.tail.covers(*pending.error_range):
+            if self.tail is not None and pending.error_range is not None and self.tail.covers(*pending.error_range):
                 from_tail.append(pending)
             else:
                 from_input.append(pending)
         if from_tail:
+            # The tail is in this process's memory, so it is counted here even if the runner uses a cluster.
             self._count(self._runner.here, self._tail_source(), from_tail, "Counting errors")
         if from_input:
             source = self._later_source
-            if self._unscored_source and not any(pending.needs_scores for pending in from_input):
+            if self._unscored_source is not None and not any(pending.needs_scores for pending in from_input):
                 source = self._unscored_source
             self._count(self._runner, source, from_input, "Counting again")
 
@@ -237,9 +243,9 @@ class Passes:
     def _count(self, runner: Runner, source: Source[Any], requests: Sequence[PendingTally[Any]], label: str) -> None:
         """Make one pass over a source, and give each request its tally. `label` is shown with the progress."""
         make_empty = partial(PassTally, [request.make_empty for request in requests])
-        counted = runner.fold(source, make_empty, label, self.layout.tally_bytes)
-        for request, part in zip(requests, counted.parts, strict=True):
-            request.tally = part
+        counted = runner.fold(source, make_empty, label, size=self.layout.tally_bytes)
+        for request, tally in zip(requests, counted.parts, strict=True):
+            request.tally = tally
 
     def _tail_source(self) -> Source[Any]:
         """Return the kept tail as a source, in parts that several threads can share."""
@@ -254,7 +260,7 @@ class Passes:
         """Make the sources add two conditions to each trial, so that errors can be broken down by them.
 
         One is the demographic label that the system gave, which picks the trial's threshold. The other says whether
-        that label differs from the tester's record of the person.
+        that label differs from the tester's record of the person. The source without scores is no longer used.
         """
 
         def with_labels(source: Source[Any]) -> Source[Any]:
@@ -302,7 +308,7 @@ class Passes:
     def _request_pilot_tallies(self, scope: FirstPassScope, pilot: PilotSample | None) -> _PilotTallies:
         """Place the sweep's thresholds and the histograms' edges by a pilot, and request those that are in scope."""
         if pilot is None:
-            return _PilotTallies(np.empty(0), None, None)
+            return _PilotTallies(grid=np.empty(0), sweep_errors=None, histograms=None)
         operating = _expected_thresholds(scope.goal, pilot)
         grid = sweep_grid(pilot.mated, pilot.non_mated, operating)
         swept = np.union1d(grid, operating) if scope.sweep else np.empty(0)
@@ -317,6 +323,7 @@ class Passes:
 
         It starts as the errors at the given thresholds, or as a range around the pilot's guess at a target's threshold.
         It is then widened towards the other thresholds that `scope` says may be asked about, as far as memory allows.
+        A span keeps the non-mated trials from its `floor` upwards, and the mated trials below its `ceiling`.
         """
         goal = scope.goal
         layout = self.layout
@@ -332,14 +339,15 @@ class Passes:
             operating = _expected_thresholds(goal, pilot)
             if len(operating):
                 loosest, strictest = _two_steps_around(grid, operating)
-                span = span.widened(pilot, loosest, strictest, limits.tail_rows / 2, layout)
+                span = span.widened(pilot, floor=loosest, ceiling=strictest, rows=limits.tail_rows / 2, layout=layout)
         if scope.strict_thresholds:
-            return span.widened(pilot, -math.inf, math.inf, limits.tail_rows / 2, layout)
+            # Infinite ends leave memory as the only bound.
+            return span.widened(pilot, floor=-math.inf, ceiling=math.inf, rows=limits.tail_rows / 2, layout=layout)
         if scope.sweep and len(grid):
             # Knowing which pairs of people have false matches makes the sweep's intervals a little narrower. The gain
-            # is small, so fewer trials are kept for it. Only the non-mated side of the tail is widened.
+            # is small, so fewer trials are kept for it. A ceiling of minus infinity leaves the mated side as it is.
             rows = limits.pilot_rows if layout.rows <= limits.pilot_rows else limits.pilot_rows / 4
-            return span.widened(pilot, float(grid[0]), -math.inf, rows, layout)
+            return span.widened(pilot, floor=float(grid[0]), ceiling=-math.inf, rows=rows, layout=layout)
         return span
 
 
@@ -382,18 +390,19 @@ def _pilot_was_biased(pilot: PilotSample, attempts: TrialCounts, pilot_tallies: 
     non_mated_shares: Floats | None = None
     if pilot_tallies.histograms is not None:
         histograms = pilot_tallies.histograms.tally
+        # These are the edges that both kinds of score share. Without a variable, a histogram is of all the trials.
         edges = histograms.scales.shared.edges
-        mated_shares = _shares_below_edges(histograms.mated.on_shared_edges(None).counts)
-        non_mated_shares = _shares_below_edges(histograms.non_mated.on_shared_edges(None).counts)
+        mated_shares = _shares_below_edges(histograms.mated.on_shared_edges(variable=None).counts)
+        non_mated_shares = _shares_below_edges(histograms.non_mated.on_shared_edges(variable=None).counts)
     elif pilot_tallies.sweep_errors is not None:
         errors = pilot_tallies.sweep_errors.tally
         edges = errors.thresholds
-        mated, non_mated = attempts.totals()
-        if mated:
-            mated_shares = errors.false_non_matches().sum(axis=0) / mated
-        if non_mated:
+        mated_trials, non_mated_trials = attempts.totals()
+        if mated_trials:
+            mated_shares = errors.false_non_matches().sum(axis=0) / mated_trials
+        if non_mated_trials:
             # A false match is counted for both of its people.
-            non_mated_shares = 1 - errors.false_matches(None).sum(axis=0) / 2 / non_mated
+            non_mated_shares = 1 - errors.false_matches(variable=None).sum(axis=0) / 2 / non_mated_trials
     else:
         return False
 

@@ -59,13 +59,14 @@ class PairCounts:
     repeated for each level, and the columns are only the pairs' patterns, which is enough for rates within groups.
     """
 
-    def __init__(self, layout: TallyLayout, packs: Sequence[VariablePack], by_level: bool, errors: bool) -> None:
-        """`errors` says that only errors will be counted, which are far fewer than the trials."""
+    def __init__(self, layout: TallyLayout, packs: Sequence[VariablePack], by_level: bool, only_errors: bool) -> None:
+        """`only_errors` says that only errors will be counted, which are far fewer than the trials."""
         self.packs = packs
         self.subjects = layout.subjects
         self._by_level = by_level
         self._column_counts = [pack.kinds.pattern_count if by_level else 2 * pack.count for pack in packs]
-        if errors:
+        # With too many pairs, a table of errors keeps nothing, and a table of trials keeps a sample of the pairs.
+        if only_errors:
             dense_cells = layout.dense_cells(_ERROR_SHARE)
             self.pairs = PairTable(self.subjects, layout.limits.error_pairs, sample_size=None)
         else:
@@ -79,6 +80,7 @@ class PairCounts:
             if self._by_level:
                 offsets = pack.patterns_of(probe, reference)
                 if level is not None:
+                    # `stride` is the size of one level's table.
                     offsets = offsets + level * counter.stride
                 counter.add(probe * columns + offsets)
                 counter.add(reference * columns + offsets)
@@ -167,7 +169,7 @@ class TrialCounts(TallyPart):
 
         `errors` says that the tally will be given only the trials that are errors, and so needs less room.
         """
-        conditions, packs = strata or Strata((), layout.packs)
+        conditions, packs = Strata(conditions=(), packs=layout.packs) if strata is None else strata
         self._layout = layout
         self.levels = LevelIndex(conditions)
         # A block's trials are needed one by one only if their conditions are. Otherwise `add_batch` counts them.
@@ -175,13 +177,13 @@ class TrialCounts(TallyPart):
         self.singles = LevelCounter(_SINGLE_COLUMNS * layout.subjects, layout.dense_cells())
         """Mated trials and attacks, as a flattened table of level by subject by column. The four columns are
         `MATED_SCORED`, `MATED_FAILED`, `ATTACK_SCORED` and `ATTACK_FAILED`."""
-        self.pairs = PairCounts(layout, packs, by_level=strata is not None, errors=errors)
+        self.pairs = PairCounts(layout, packs, by_level=strata is not None, only_errors=errors)
         """Non-mated trials. Those without a score are included only if failures count as non-matches."""
         self.failed_pairs: PairCounts | None = None
         """The trials in `pairs` that have no score, which a mean score must leave out. None unless failures count as
         non-matches, and also None with `strata` or `errors`."""
         if layout.count_failures and strata is None and not errors:
-            self.failed_pairs = PairCounts(layout, packs, by_level=False, errors=False)
+            self.failed_pairs = PairCounts(layout, packs, by_level=False, only_errors=False)
         self.failed_non_mated = 0
         """The number of non-mated trials without a score, whether or not they are in `pairs`."""
 
@@ -209,9 +211,10 @@ class TrialCounts(TallyPart):
         if self._layout.count_failures:
             self._add_pairs(failed_pairs)
         if self.failed_pairs is not None:
-            self.failed_pairs.add(failed_pairs.probe, failed_pairs.reference, None)
+            self.failed_pairs.add(failed_pairs.probe, failed_pairs.reference, level=None)
 
     def merge(self, other: Self) -> None:
+        """Add another tally's counts. Its levels are renumbered, and any that are new here are added."""
         levels = self.levels.number(other.levels.numbers) if self.levels.conditions else None
         if not self.overflowed:
             self._make_room_for_levels()
@@ -229,7 +232,7 @@ class TrialCounts(TallyPart):
         if not self.levels.conditions:
             return self
         renumbered = TrialCounts(self._layout, Strata(self.levels.conditions, self.pairs.packs), errors=True)
-        renumbered.levels.number(other.levels.numbers)
+        renumbered.levels.number(other.levels.numbers)  # Meeting the levels in this order gives them `other`'s numbers.
         renumbered.merge(self)
         return renumbered
 
@@ -245,6 +248,7 @@ class TrialCounts(TallyPart):
         """Return the number of mated trials that have a score, and the number of non-mated trials."""
         keys, counts = self.singles.items()
         mated = int(counts[keys % _SINGLE_COLUMNS == MATED_SCORED].sum())
+        # Every pack's counter holds all the non-mated trials, so the first will do.
         _, counts_of_both_people = self.pairs.counters[0].items()
         return mated, int(counts_of_both_people.sum()) // 2
 
@@ -288,6 +292,7 @@ class ErrorCounts(TallyPart):
     def __init__(self, layout: TallyLayout, rule: Rule, strata: Strata | None = None) -> None:
         self._rule = rule
         self.counts = TrialCounts(layout, strata, errors=True)
+        # With a single threshold, no non-mated trial below it is an error.
         self.floor = rule if isinstance(rule, float) else -math.inf
 
     def add(self, chunk: Chunk) -> None:

@@ -48,9 +48,11 @@ def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool
     if source.rows is not None and source.rows <= rows:
         return fair_pilot(runner, source, pool, rows)
     available = len(source.parts)
+    # One part in 16 is read, but at least 2. The input is cut into that many stretches, and each gives its middle part.
     count = min(available, _MOST_PARTS, max(2, available // 16))
     parts = [source.parts[(2 * index + 1) * available // (2 * count)] for index in range(count)]
-    starts: Source[Any] = Source(_StartReader(source.reader, rows // max(1, count)), parts, source.name, rows)
+    reader = _StartReader(source.reader, rows=rows // max(1, count))
+    starts: Source[Any] = Source(reader, parts, source.name, rows)
     return runner.fold(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
 
 
@@ -109,7 +111,7 @@ class _Reservoir:
         """Batches of the sampled trials, each with the places that they had in their chunk."""
 
     def add(self, trials: Trials, places: Ints) -> None:
-        """Offer some trials to the sample."""
+        """Offer some trials to the sample. If it then has too many, halve the limit."""
         if self._halvings:
             identity = trials.score.view(np.int64) ^ (trials.probe << 20) ^ trials.reference ^ (places << 40)
             below_limit = scramble(identity) >> np.uint64(64 - self._halvings) == 0
@@ -173,9 +175,10 @@ class _PilotTally:
     def sample(self, fair: bool) -> PilotSample:
         """Return what was sampled. `fair` says whether the tally was given all the trials."""
         non_mated = self._non_mated.scores()
-        pool = non_mated
+        pool_scores = non_mated
+        # The pool differs from the scored non-mated trials if it leaves some of them out, or includes failures.
         if self._pool.restricted or self._pool.count_failures:
-            pool = self._non_mated.scores(self._pool)
+            pool_scores = self._non_mated.scores(self._pool)
         trials = self._mated.trials_offered + self._non_mated.trials_offered
         mated_share = self._mated.trials_offered / max(1, trials)
-        return PilotSample(self._mated.scores(), non_mated, pool, mated_share, fair)
+        return PilotSample(self._mated.scores(), non_mated, pool_scores, mated_share, fair)

@@ -85,9 +85,10 @@ class VariablePack:
     def kinds(self) -> PairKinds:
         """The kinds of pair, and the pattern of each."""
         if len(self.groups) == 1:
+            # With a single variable, kind 0 shares no group (-1), and kind k + 1 is a pair within profile k.
             shared_by_kind = {variable: np.append(-1, groups) for variable, groups in self.groups.items()}
             patterns = np.append(0, np.ones(self.count)).astype(np.uint32)
-            return PairKinds(np.empty(0, np.uint32), shared_by_kind, patterns)
+            return PairKinds(table=np.empty(0, np.uint32), groups=shared_by_kind, patterns=patterns)
 
         # For each variable, the group that each pair of profiles shares, or -1.
         shared_by_pair = {}
@@ -98,7 +99,7 @@ class VariablePack:
         # Clipping leaves 0 where a group is shared, whichever it is, and -1 where none is.
         agreement_by_kind = [shared.clip(max=0) for shared in shared_by_kind.values()]
         _, pattern_of_kind = _number_distinct_rows(agreement_by_kind, len(example_pairs))
-        return PairKinds(table, shared_by_kind, pattern_of_kind)
+        return PairKinds(table, groups=shared_by_kind, patterns=pattern_of_kind)
 
     def kinds_of(self, probe: Ints, reference: Ints) -> Ints:
         """Return the kind of each pair of subjects."""
@@ -130,7 +131,7 @@ def pack_variables(groupings: Iterable[Grouping], subjects: int) -> list[Variabl
     """
     most_profiles = min(_MOST_PROFILES, _MOST_PROFILES_TIMES_SUBJECTS // max(1, subjects))
     profile_codes: list[Ints] = []
-    members: list[list[Grouping]] = []
+    members: list[list[Grouping]] = []  # This list and the one above have an item for each pack.
     # Intersections have the most groups and go first. Their parts then join them without adding a profile.
     for grouping in sorted(groupings, key=lambda grouping: -len(grouping.labels)):
         for index, codes in enumerate(profile_codes):

@@ -51,7 +51,7 @@ class InputRecord(TallyPart):
         """The facts on which samples each person gave, in several frames. The same row may be in more than one."""
 
     def add_batch(self, batch: Trials | Block) -> None:
-        """Note the batch's size, and what its reader attached to it."""
+        """Note the batch's size and, unless it is a block, its rows set aside, decisions, spot check and facts."""
         self.rows += len(batch)
         if isinstance(batch, Trials):
             self.set_aside.update(batch.set_aside)
@@ -92,7 +92,8 @@ class LevelPresence(TallyPart):
         """A trial counts for its probe's subject or, with `by_reference`, for its reference's."""
         self._levels = LevelIndex((condition,))
         self._by_reference = by_reference
-        self._counter = LevelCounter(layout.subjects, layout.dense_cells())
+        self._counter = LevelCounter(stride=layout.subjects, dense_cells=layout.dense_cells())
+        """The number of trials of each level and subject, under the key `level * stride + subject`."""
 
     @property
     def overflowed(self) -> bool:
@@ -103,14 +104,16 @@ class LevelPresence(TallyPart):
         """Note each trial's person and level. Blocks are passed over."""
         if isinstance(batch, Block) or not len(batch) or self.overflowed:
             return
-        if batch.kind.max() == ATTACK:
+        has_attacks = batch.kind.max() == ATTACK  # No kind of trial has a higher code.
+        if has_attacks:
             batch = batch.where(batch.kind != ATTACK)
-        level = self._levels.of(batch.conditions)
+        level = self._levels.of(batch.conditions)  # Each trial's level, as a number.
         subject = batch.reference if self._by_reference else batch.probe
         self._counter.make_room(len(self._levels))
         self._counter.add(level * self._counter.stride + subject)
 
     def merge(self, other: Self) -> None:
+        # The two tallies met the levels in different orders, so the other's are given this one's numbers.
         levels = self._levels.number(other._levels.numbers)
         self._counter.make_room(len(self._levels))
         self._counter.merge(other._counter, levels)

@@ -78,6 +78,7 @@ class LabelReader:
             assert isinstance(trials, Trials) and trials.label is not None
             subject = trials.probe if self.rule.side == "probe" else trials.reference
             expected = self.rule.expected[subject]
+            # The code is 0 for "no" and 1 for "yes". Where the tester has no group, the trial has no value.
             mislabelled = np.where(expected == UNKNOWN, -1, trials.label != expected)
             conditions = {
                 **trials.conditions,

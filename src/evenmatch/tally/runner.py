@@ -52,10 +52,10 @@ class Runner(Protocol):
     def here(self) -> "Runner":
         """The runner for trials that are already in this process's memory."""
 
-    def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+    def fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
         """Make one pass over the source, and return the tally of all its batches.
 
-        `start` makes an empty tally, which takes about `size` bytes. It must be picklable. `label` names the pass.
+        `make_empty` must be picklable, and its tally takes about `size` bytes. `label` names the pass.
         """
 
     def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
@@ -73,6 +73,7 @@ class LocalRunner:
         self._threads = threads or self._cores
         self._progress = progress
         self._libraries = ThreadpoolController()
+        """Sets how many threads the numerical libraries start for themselves."""
 
     @property
     def here(self) -> Runner:
@@ -83,14 +84,14 @@ class LocalRunner:
         if source.rows is None or source.rows > rows:
             return source
         numbered = Source(_WholePartReader(source.reader), list(enumerate(source.parts)), source.name, source.rows)
-        batches_of_part = self.fold(numbered, _WholeParts, "Reading").batches_of_part
+        batches_of_part = self.fold(numbered, _WholeParts, label="Reading").batches_of_part
         parts = [batches_of_part[number] for number in sorted(batches_of_part)]
         return replace(source, reader=InMemory(), parts=parts)
 
-    def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+    def fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
         """Make one pass over the source, and return the tally of all its batches.
 
-        `start` makes an empty tally, which takes about `size` bytes. `label` is shown with the progress.
+        `make_empty` returns a new tally, which takes about `size` bytes. `label` is shown with the progress.
         """
         threads_that_fit = _spare_memory() // (size + _BYTES_TO_READ_A_PART)
         threads = max(1, min(self._threads, len(source.parts), threads_that_fit))
@@ -102,7 +103,7 @@ class LocalRunner:
             ThreadPoolExecutor(threads) as pool,
         ):
             try:
-                futures = [pool.submit(work.fill_tally, start, advance) for _ in range(threads)]
+                futures = [pool.submit(work.fill_tally, make_empty, advance) for _ in range(threads)]
                 wait(futures, return_when=FIRST_EXCEPTION)
             finally:
                 work.stop.set()
@@ -127,13 +128,13 @@ class _SharedParts:
         self.failures: dict[int, Exception] = {}
         """The error that each failed part raised, by its position."""
 
-    def fill_tally(self, start: Callable[[], TallyT], advance: Callable[[int], None]) -> TallyT:
+    def fill_tally(self, make_empty: Callable[[], TallyT], advance: Callable[[int], None]) -> TallyT:
         """Take parts until none is left or one has failed, and return a new tally of their batches.
 
-        `start` makes the empty tally, and `advance` is called with the rows of each batch, to show progress. An error
-        in a part is not raised, but stored in `failures`.
+        `advance` is called with the rows of each batch, to show progress. An error in a part is not raised, but stored
+        in `failures`.
         """
-        tally = start()
+        tally = make_empty()
         while not self.stop.is_set() and not self.failures:
             with self._lock:
                 numbered_part = next(self._parts, None)

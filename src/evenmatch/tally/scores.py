@@ -1,4 +1,4 @@
-"""Histograms and sums of the scores by group, for score differentials (6.9) and for accuracy at any threshold.
+"""Histograms and sums of the scores by group, for comparing groups' scores and for accuracy at any threshold.
 
 The mated and the non-mated scores are the two *classes*. Each class is counted on many *fine* bins, which give its
 distribution. People are also divided at random into *folds*, and each fold's scores are counted again on a few *coarse*
@@ -52,7 +52,7 @@ class BinFinder:
     def __init__(self, edges: Floats, usual_scores: Floats) -> None:
         """The search is quickest over the range of `usual_scores`, which must be ascending."""
         cells = min(_MOST_GRID_CELLS, 16 * len(edges) + 16)
-        outliers = len(usual_scores) // 200
+        outliers = len(usual_scores) // 200  # Half a per cent at each end are left out of the range.
         low = float(usual_scores[outliers])
         high = float(usual_scores[-1 - outliers])
         width = high - low
@@ -61,11 +61,13 @@ class BinFinder:
             origin = low - width / 8
             scale = 0.8 * cells / width
         else:
+            # The range is too wide or too narrow to scale. Any grid gives the right bins, only more slowly.
             origin = 0.0
             scale = 1.0
         with np.errstate(over="ignore"):
             cell_of_edge = ((edges - origin) * scale).clip(0, cells - 1).astype(np.intp)
         first_bin = np.searchsorted(cell_of_edge, np.arange(cells + 1)).astype(np.uint32)
+        # These are the bins' lower edges. The NaNs let the compiled loop look three bins ahead without a check.
         padded_floors = np.concatenate(([-np.inf], edges, [np.nan] * 3))
         self.kernel_arguments = padded_floors, origin, scale, first_bin
         """What `kernel.find_bins` takes after the scores."""
@@ -89,15 +91,18 @@ class Scale:
 
     @classmethod
     def for_sample(cls, ascending: Floats, thresholds: Floats, layout: TallyLayout) -> "Scale":
-        """Return edges at the quantiles of a sample of one class's scores, and at each of the `thresholds`."""
+        """Return edges at the quantiles of a sample of one class's scores, and at each of the `thresholds`.
+
+        If the sample is empty, the edges are the thresholds and 0, so that there is at least one.
+        """
         if not len(ascending):
-            return cls(np.union1d(thresholds, [0.0]), np.empty(0), 0.0)
-        kinds = sum(len(pack.kinds) for pack in layout.packs)
-        bins = min(layout.limits.fine_bins, max(_FEWEST_FINE_BINS, _MOST_CELLS // kinds))
+            return cls(edges=np.union1d(thresholds, [0.0]), coarse_edges=np.empty(0), centre=0.0)
+        kind_count = sum(len(pack.kinds) for pack in layout.packs)
+        bins = min(layout.limits.fine_bins, max(_FEWEST_FINE_BINS, _MOST_CELLS // kind_count))
         coarse_edges = quantile_edges(ascending, _COARSE_BINS)
         median = float(ascending[len(ascending) // 2])
         edges = np.unique(np.concatenate((thresholds, quantile_edges(ascending, bins), coarse_edges, [median])))
-        return cls(edges, coarse_edges, median)
+        return cls(edges, coarse_edges, centre=median)
 
     @cached_property
     def floors(self) -> Floats:
@@ -149,10 +154,10 @@ class Scales:
 
     @cached_property
     def shared(self) -> Scale:
-        """The scale with the edges of both classes and of the tails."""
+        """The scale with the edges of both classes and of the tails. Each class is still centred by its own scale."""
         coarse = np.unique(np.concatenate((self.mated.coarse_edges, self.non_mated.coarse_edges, self.coarse_tails)))
         edges = np.unique(np.concatenate((self.mated.edges, self.non_mated.edges, self.tails, coarse)))
-        return Scale(edges, coarse, 0.0)
+        return Scale(edges, coarse, centre=0.0)
 
 
 def _tail_edges(mated: Floats, non_mated: Floats, count: int, up_to_rate: float) -> Floats:
@@ -164,8 +169,8 @@ def _tail_edges(mated: Floats, non_mated: Floats, count: int, up_to_rate: float)
     edges: list[Floats] = [np.empty(0)]
     for worst_first in (mated, non_mated[::-1]):
         if len(worst_first):
-            errors = np.geomspace(1, max(1, up_to_rate * len(worst_first)), count).astype(np.intp)
-            edges.append(worst_first[errors - 1])
+            ranks = np.geomspace(1, max(1, up_to_rate * len(worst_first)), count).astype(np.intp)
+            edges.append(worst_first[ranks - 1])
     return np.concatenate(edges)
 
 
@@ -188,7 +193,7 @@ class _PackTables:
 
     def __init__(self, pack: VariablePack, scale: Scale, mated: bool) -> None:
         if mated:
-            kind_count = pack.count
+            kind_count = pack.count  # The number of profiles.
             column_count = 1
             self.column_of_kind: Ints = np.zeros(kind_count, np.uint32)
         else:
@@ -216,11 +221,13 @@ class ScoreClassTally:
         self.shared = shared
         self.mated = mated
         self.lowest = np.inf
+        """The lowest score so far. Like `highest`, it is infinite until there is a score."""
         self.highest = -np.inf
         self._packs = packs
         self._tables = [_PackTables(pack, shared, mated) for pack in packs]
         self._bin_finder = BinFinder(shared.edges, usual_scores=scale.edges)
         self._coarse_offset_of_bin = (shared.coarse * FOLDS).astype(np.uint32)
+        """For each fine bin, where its coarse bin's folds begin within one kind's part of `fold_counts`."""
 
     def add(self, trials: Trials) -> None:
         """Count some trials of this class, all of which have a score."""
@@ -235,6 +242,7 @@ class ScoreClassTally:
             kinds = pack.codes[trials.probe] if self.mated else pack.kinds_of(trials.probe, reference)
             table_arguments = self._table_arguments(pack, tables)
             loop = partial(kernel.add_scores, trials.probe, reference, kinds, bins, trials.score, *table_arguments)
+            # `fill` runs the loop, which adds to all the tables. It counts a trial in at most two folds.
             tables.fold_counts.fill(loop, additions=2 * len(trials))
 
     def add_block(self, block: Block) -> None:
@@ -266,7 +274,9 @@ class ScoreClassTally:
             tables.fold_counts.fill(loop, additions=2 * len(block))
 
     def _table_arguments(self, pack: VariablePack, tables: _PackTables) -> tuple[Any, ...]:
-        """Return the arguments that the two compiled loops share, from `floors` to `fold_cells_per_kind`."""
+        """Return the last arguments of `kernel.add_scores` and `kernel.add_block_scores`: mainly, the tables."""
+        kind_count = len(tables.squares)
+        fold_cells_per_kind = len(tables.fold_counts) // kind_count
         return (
             self.shared.floors,
             self.scale.centre,
@@ -277,7 +287,7 @@ class ScoreClassTally:
             tables.subject_sums.ravel(),
             pack.folds,
             self._coarse_offset_of_bin,
-            len(tables.fold_counts) // len(tables.squares),
+            fold_cells_per_kind,
         )
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -326,6 +336,7 @@ class ScoreClassTally:
         index = index_of_pack(self._packs, variable)
         pack = self._packs[index]
         tables = self._tables[index]
+        # Select the kinds that make up the histogram.
         kinds: slice | Bools
         if variable is None:
             kinds = slice(None)

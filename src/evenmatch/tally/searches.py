@@ -54,6 +54,7 @@ class BestScores:
         self.other_rows = np.zeros(searches, np.int64)
         """For each search, the number of those rows."""
         self.sanity = ScoreCheck()
+        """The mean and the extreme scores, which show distances taken for similarities, and codes taken for scores."""
         self.ledger = Counter(used=0)
         """The number of input rows that were used, under "used", and the number that were set aside for each reason."""
 
@@ -164,8 +165,8 @@ class _DistinctPeople:
         """Make all the keys one sorted array, without repeats, and with at most `limit` keys for each search."""
         keys = np.concatenate(self._keys)
         keys.sort()
-        keys = keys[_first_of_each_run(keys, 1)]
-        keys = keys[_first_of_each_run(keys // self._people, self._limit)]
+        keys = keys[_first_of_each_run(keys, count=1)]
+        keys = keys[_first_of_each_run(keys // self._people, count=self._limit)]
         self._keys = [keys]
         self._backlog = 0
 
@@ -188,10 +189,15 @@ class Ranks:
         # Where the mate is not listed it has no rank, so nobody is counted as ahead of it.
         self._score_to_reach = np.where(mate_scores > -np.inf, mate_scores, np.inf)
         self.ahead = _DistinctPeople(len(subjects), people, limit)
+        """The people who are ahead of the mate in each search."""
         self.listed = _DistinctPeople(len(subjects), people, limit)
+        """The people on each measured list, the mate included."""
 
     def add(self, batch: Candidates | CandidateBlock) -> None:
-        """Count a batch's people who are ahead of a mate, and those who are listed."""
+        """Count a batch's people who are ahead of a mate, and those who are listed.
+
+        The mates' cells of a block are overwritten with minus infinity, so that no mate is ahead of themselves.
+        """
         if isinstance(batch, CandidateBlock):
             batch.score[_cells_of_mates(batch, self._subjects)] = -np.inf
             score_to_reach = self._score_to_reach[batch.search, None].astype(batch.score.dtype)
@@ -218,15 +224,17 @@ def count_searches(
     Candidates that come from a table of at most `held_rows` rows are read only once, and held in memory.
     """
     source = searches.candidates
-    if searches.table is not None:
+    candidates_are_a_table = searches.table is not None  # Otherwise they are computed from embeddings.
+    if candidates_are_a_table:
         source = runner.held(source, held_rows)
     labels = searches.labels if by_reference else None
     best = runner.fold(source, partial(BestScores, searches.subjects, labels), "Reading the searches")
-    depth = min(depth, len(np.unique(searches.gallery)))
+    gallery_people = len(np.unique(searches.gallery))  # `gallery` holds the person behind each reference.
+    depth = min(depth, gallery_people)
 
     def count_ranks(measured: Bools) -> Ranks:
-        start = partial(Ranks, searches.subjects, best.mate, measured, searches.people, depth)
-        return runner.fold(source, start, "Ranking the candidates")
+        make_empty = partial(Ranks, searches.subjects, best.mate, measured, people=searches.people, limit=depth)
+        return runner.fold(source, make_empty, "Ranking the candidates")
 
     # A list's length is its number of different people, and to count those on every list would take the memory of all
     # the rows. A list has no more people than rows, so the lists with most rows nearly always settle which is longest.

@@ -28,7 +28,8 @@ class TrialSources:
 
         The `runner` reads the table now. A larger table, embeddings, and any input on a cluster are left as they are.
         """
-        if self.mated:
+        is_embeddings = self.mated is not None
+        if is_embeddings:
             return self  # Scores of embeddings are cheaper to compute again than to hold.
         source = runner.held(self.trials, rows)
         if source is self.trials:

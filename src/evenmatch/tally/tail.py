@@ -31,6 +31,7 @@ class TailSpan:
 
     floor: float
     ceiling: float
+    """Minus infinity keeps no mated trials, and plus infinity keeps them all."""
     top: float = math.inf
     """Finite only where a target FMR allows more false matches than can be kept. The span is then a band of non-mated
     scores around the threshold. It serves to find that threshold, but not to count errors."""
@@ -41,11 +42,12 @@ class TailSpan:
 
         The threshold is expected at the rank `target * sample size` from the top of the sample. The span reaches to
         either side of that rank by at least six Poisson standard deviations plus 12. If all the trials above its lower
-        end would fill over 80% of the tail's room, it is given a `top`, and keeps no mated trials.
+        end would fill over 80% of the tail's room, it is given a `top`, and keeps no mated trials. If the pilot has
+        no scores of the pool, the span keeps every trial.
         """
         sample = pilot.pool
         if not len(sample):
-            return cls(-math.inf, math.inf)
+            return cls(floor=-math.inf, ceiling=math.inf)
 
         # A rank counts the sample's scores from its highest. `room` is the tail's limit, scaled down to the sample.
         expected_rank = target * len(sample)
@@ -176,7 +178,7 @@ class Tail(TallyPart):
         """Return the exact threshold for a target FMR, or None if it does not lie among the kept trials."""
         assert self._pool is not None
         high = self._high.as_one_batch()
-        scores = high.score[self._pool.holds(high)]
+        scores = high.score[self._pool.holds(high)]  # Only the trials that are in the pool.
         allowed = allowed_errors(target, self._pool_size) - self._trials_above_top
         if not 0 <= allowed < len(scores):
             return None

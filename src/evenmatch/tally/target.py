@@ -67,6 +67,7 @@ class TargetPool:
             return int(np.count_nonzero(self.holds(batch)))
         if self.periods is not None:
             return len(self.scores(batch))
+        # Every cell of a block is a non-mated trial with a score, so the rest can be counted from the subjects alone.
         if self.groups is None:
             return len(batch)
         group_count = int(self.groups.max()) + 1
@@ -100,9 +101,14 @@ def search_for_threshold(
             return None
         allowed_in_window = allowed_errors(target, window.trials) - window.trials_above
         if window.distinct is not None:
+            # The window's distinct scores were few enough to hold, so the threshold can be read off them.
             keys, counts = window.distinct.items()
-            threshold = loosest_threshold(_scores_of_keys(keys), allowed_in_window, counts, window.lowest_above)
-            only_failures = keys[-1] <= _ordered_keys(np.array([-np.inf]))[0]
+            threshold = loosest_threshold(
+                _scores_of_keys(keys), allowed_in_window, counts, next_above=window.lowest_above
+            )
+            (key_of_failure,) = _ordered_keys(np.array([-np.inf]))
+            only_failures = keys[-1] <= key_of_failure
+            # A threshold is not `resolved` if it had to be put above the highest score.
             if only_failures and not threshold.resolved:
                 return None
             return threshold

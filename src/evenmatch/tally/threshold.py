@@ -1,4 +1,4 @@
-"""The exact threshold for a target error rate (6.3).
+"""The exact threshold for a target error rate (ISO/IEC 19795-10, 6.3).
 
 A trial matches if its score reaches the threshold. The threshold is a score that was observed, unless even the highest
 is too low. It is never interpolated, and trials with tied scores are never split.
@@ -42,7 +42,8 @@ def loosest_threshold(
         scores: The score of each non-mated trial, in any order. With `counts`, the distinct scores, ascending.
         allowed: How many of these trials may match.
         counts: How many trials have each score.
-        next_above: If the scores are only a window of all of them, the lowest score above that window.
+        next_above: If the scores are only a window of all of them, the lowest score above that window. Infinity
+            means that there is none.
     """
     # The highest score that must not match is the one just past the `allowed` highest.
     if counts is None:

@@ -12,6 +12,8 @@ design effect and the variance to expect at that true value. The forecast's `est
 limits of a study that observes that value. With `cautious=True` those limits are wider, to allow for the design effect
 being estimated and not known.
 
+A `SamplingDesign` says how trials fall among people, for a group of any size. Its `sd` is None for a rate.
+
 `alpha` is always that of one comparison: divide the study's by the number of comparisons first.
 """
 
@@ -42,7 +44,10 @@ _PowerCondition = Callable[[float, float], float]
 
 
 def comparisons_among(groups: int, baseline_named: bool = False) -> int:
-    """Return how many pairs of groups an evaluation compares: all of them, or each group with a baseline group."""
+    """Return how many pairs of groups an evaluation compares: all of them, or each group with a baseline group.
+
+    It is the latter if the plan names a baseline group, or if the groups are too many for all pairs.
+    """
     if baseline_named or groups > mover.MAX_GROUPS_FOR_ALL_PAIRS:
         return max(1, groups - 1)
     return max(1, groups * (groups - 1) // 2)
@@ -75,7 +80,7 @@ class GapTest:
 
         With `benchmark`, it is the test of one such group against `baseline` as a known constant.
         """
-        group = sampling.of(subjects)
+        group = sampling.of(subjects)  # A `PlannedGroup` of that many people.
         return cls(baseline, worse=group, better=None if benchmark else group, alpha=alpha)
 
     @cached_property
@@ -88,6 +93,7 @@ class GapTest:
         if self.better is None:
             return [partial(_benchmark_margin, self.baseline, self.worse, self.alpha)]
 
+        # A case is the forecast of the group that is at the baseline, and the group that is to lie above it.
         cases = [(self.better.at(self.baseline), self.worse)]
         if self.either:
             cases.append((self.worse.at(self.baseline), self.better))
@@ -108,6 +114,7 @@ class GapTest:
 
     def power(self, level: float) -> float:
         """Return the chance of finding the gap if the worse group's true value is `level`."""
+        # The deviate starts high, and each condition that it fails lowers it to where that condition is just met.
         deviate = _MOST_DEVIATE
         for condition in self._conditions:
             if condition(level, deviate) < 0:
@@ -121,6 +128,7 @@ class GapTest:
         """
         deviate = float(ndtri(power))
         guess = self._textbook_gap(deviate)
+        # A rate must stay just below 1. A mean has no bound, so the search stops far beyond the guess.
         largest_gap = (1 - self.baseline) * (1 - 1e-9) if self.worse.is_rate else guess * 1e6
 
         def margin(condition: _PowerCondition, gap: float) -> float:
@@ -129,7 +137,9 @@ class GapTest:
         # Each condition can only widen the gap that the earlier ones need, so its search starts from there.
         least_gap = min(guess, largest_gap) / 1e3
         for condition in self._conditions:
-            needed = least_sufficient(partial(margin, condition), guess, least_gap, largest_gap, tolerance)
+            needed = least_sufficient(
+                partial(margin, condition), start=guess, least=least_gap, most=largest_gap, tolerance=tolerance
+            )
             if needed is None:
                 return None
             guess = least_gap = needed
@@ -137,7 +147,7 @@ class GapTest:
 
     def _textbook_gap(self, deviate: float) -> float:
         """Return a first guess at the detectable gap, from the normal approximation at the baseline."""
-        variance = sum(group.at(self.baseline).variance for group in (self.worse, self.better) if group)
+        variance = sum(group.at(self.baseline).variance for group in (self.worse, self.better) if group is not None)
         standard_errors = deviate - float(ndtri(self.alpha / 2))
         gap = standard_errors * math.sqrt(variance)
         if self.worse.is_rate:
@@ -163,7 +173,8 @@ class GapTest:
             "worse": worse_limits,
             "difference": mover.difference(worse, better, alpha),
         }
-        if self.worse.is_rate or self.worse.sampling.relative:
+        is_duration = self.worse.sampling.relative  # Only a duration's spread is relative to its mean.
+        if self.worse.is_rate or is_duration:
             intervals["ratio"] = mover.ratio(worse, better, alpha)
         return intervals
 
@@ -179,6 +190,7 @@ def _cautious_conditions(better: GroupForecast, worse: PlannedGroup, alpha: floa
         # With few errors, a rate's upper limit can rise as its errors fall. So a better group that happens to have
         # fewer errors than expected can make the gap harder to show.
         lucky_level = max(0.0, better.level - _LUCKY_DEVIATE * math.sqrt(better.variance))
+        # With no variance, `_interval_margin` leaves this group at that rate, and puts all the shortfall on the other.
         lucky = better._replace(level=lucky_level, variance=0.0)
         conditions.append(partial(_interval_margin, lucky, worse, alpha, cautious=True))
     conditions.append(partial(_interval_margin, better, worse, alpha, cautious=True, slack=_CAUTIOUS_SLACK))
@@ -248,7 +260,8 @@ def required_subjects(
 ) -> int | None:
     """Return the people per group that it takes to tell `level` from `baseline`. None if no practicable number does.
 
-    With `benchmark`, the baseline is a constant and not the true value of a second group.
+    With `benchmark`, the baseline is a constant and not the true value of a second group. The result is None too
+    if `level` is not above `baseline`, or if either is a rate that is not strictly between 0 and 1.
     """
     is_rate = sampling.sd is None
     if level <= baseline or (is_rate and not 0 < baseline < level < 1):

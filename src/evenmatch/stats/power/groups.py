@@ -53,8 +53,9 @@ class SamplingDesign:
     """How trials fall among people, and how alike the trials of one person are, for a group of any size."""
 
     per_subject: float = 1.0
-    """The number of trials that a person is in. Infinite where everyone is paired with everyone. Where people have
-    unequal numbers M_i, it is the mean weighted by trials, `sum M_i^2 / sum M_i`."""
+    """The number of trials that a person is in. Where people have unequal numbers M_i, it is the mean weighted by
+    trials, `sum M_i^2 / sum M_i`. Infinity stands for pairing everyone with everyone: the number then depends on the
+    size of the group, and `of` works it out."""
     per_pair: float | None = None
     """The trials that a pair of people has. None where a trial belongs to one person."""
     subject_share: float = MATED_SHARE
@@ -97,11 +98,13 @@ class SamplingDesign:
         per_pair = None
         if entry.has_two_people:
             per_pair = per_subject
+            # Without a number of partners, everyone is paired with everyone, for which `per_subject` is infinite.
             per_subject = per_pair * (partners or math.inf)
         if subject_share is None:
             subject_share = NON_MATED_SHARE if entry.has_two_people else MATED_SHARE
         if pair_share is None:
             pair_share = PAIR_SHARE
+        # A percentile of a duration has the mean duration as its base metric, and so is left out here.
         is_mean_duration = entry.kind == "duration" and base_metric(metric) == metric
         relative = is_mean_duration and sd is not None
         if relative and sd:
@@ -112,9 +115,10 @@ class SamplingDesign:
         """Return a group of `subjects` people under this design."""
         if self.per_pair is None:
             trials = subjects * self.per_subject * self.evenness
-            return PlannedGroup(self, subjects, trials, self.per_subject)
+            return PlannedGroup(self, subjects, trials, subject_trials=self.per_subject)
         # Nobody can have more partners than the rest of the group.
         subject_trials = min(self.per_subject, self.per_pair * (subjects - 1))
+        # Summing over people counts each trial twice, once for each of its two people.
         trials = subjects * subject_trials * self.evenness / 2
         return PlannedGroup(self, subjects, trials, subject_trials)
 
@@ -127,7 +131,7 @@ class PlannedGroup:
     subjects: float
     trials: float
     subject_trials: float
-    """The trials that a person is in."""
+    """The number of trials that a person is in. It is `sampling.per_subject`, capped by the partners available."""
 
     @property
     def is_rate(self) -> bool:
@@ -146,7 +150,7 @@ class PlannedGroup:
 
     def times(self, copies: int) -> "PlannedGroup":
         """Return `copies` such groups pooled into one, with no trials between people of different copies."""
-        return PlannedGroup(self.sampling, self.subjects * copies, self.trials * copies, self.subject_trials)
+        return replace(self, subjects=self.subjects * copies, trials=self.trials * copies)
 
     def with_share(self, subject_share: float) -> "PlannedGroup":
         """Return the same group with another subject share."""
@@ -179,6 +183,7 @@ class PlannedGroup:
             return 0.0
         # Two trials of one pair share both people and the pair.
         score_correlation = 2 * self.sampling.subject_share + self.sampling.pair_share
+        # With one trial a pair, rho_pair is multiplied by 0, and so need not be worked out.
         rho_pair = self._correlation(level, score_correlation) if per_pair > 1 else score_correlation
         return 1 + (per_pair - 1) * rho_pair
 
@@ -221,6 +226,7 @@ class GroupForecast(NamedTuple):
         observed = min(max(observed, 0.0), 1.0)
         rarer_outcomes = group.trials * min(observed, 1 - observed)
         if not cautious:
+            # The errors' degrees of freedom are taken as their effective number.
             return self.rate(observed, self.effect, error_freedom=rarer_outcomes / self.effect)
         # These are Satterthwaite's degrees of freedom, (sum R^2)^2 / sum R^4 over people's residuals R, if a person's
         # errors are negative binomial. With the mean m and the variance E m, for the design effect E, its fourth
@@ -235,6 +241,7 @@ class GroupForecast(NamedTuple):
         The estimate is noisy and is never taken below 1, so it runs high. The result is the mean of `max(1, X)`, where
         X is normal around the true design effect, with the relative standard error of a variance, `sqrt(2 / people)`.
         """
+        # The noise is that of a sum over people, in which the part within pairs comes twice.
         standard_error = (self.effect + self.group.pair_effect(self.level)) * math.sqrt(2 / self.group.subjects)
         z = (self.effect - 1) / standard_error
         normal_density = math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
@@ -277,10 +284,10 @@ class GroupForecast(NamedTuple):
             variation = standard_error / self.level * math.sqrt(group.subjects)
             skewness = math.tanh((3 + variation**2) * variation / math.sqrt(group.subjects))
         return Mean(
-            observed,
-            round(group.trials),
-            round(group.subjects),
-            sd=math.nan,
+            value=observed,
+            trials=round(group.trials),
+            subjects=round(group.subjects),
+            sd=math.nan,  # The limits do not use it.
             standard_error=standard_error,
             freedom=max(1.0, group.subjects - 1),
             skewness=skewness,

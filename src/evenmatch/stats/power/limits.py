@@ -57,7 +57,9 @@ class _SimulatedStudy:
         value = float(self.values[group])
         if self.effects is None or self.error_freedoms is None:
             return self.forecast.estimate(value, cautious=True)
-        return self.forecast.rate(value, float(self.effects[group]), float(self.error_freedoms[group]))
+        return self.forecast.rate(
+            value, effect=float(self.effects[group]), error_freedom=float(self.error_freedoms[group])
+        )
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,11 @@ class LimitTest:
 
         def search(runs: int, start: float, tolerance: float) -> float | None:
             return least_sufficient(
-                lambda subjects: self.chance(subjects, runs) - power, start, 2, MOST_SUBJECTS, tolerance
+                lambda subjects: self.chance(subjects, runs) - power,
+                start,
+                least=2,
+                most=MOST_SUBJECTS,
+                tolerance=tolerance,
             )
 
         rough = search(_ROUGH_RUNS, start=1000, tolerance=0.1)
@@ -103,7 +109,9 @@ class LimitTest:
     def expected(self, subjects: float) -> Interval:
         """Return the measure's interval in a study in which every group shows the true value."""
         forecast = self.sampling.of(subjects).at(self.baseline)
-        return next(self._intervals(_SimulatedStudy(forecast, np.full(self.groups, self.baseline))))
+        study = _SimulatedStudy(forecast, values=np.full(self.groups, self.baseline))
+        # The groups are all alike, so the first interval stands for all.
+        return next(self._intervals(study))
 
     def _intervals(self, study: _SimulatedStudy) -> Iterator[Interval]:
         """Yield those of a study's intervals of the measure that can decide whether it passes.
@@ -127,11 +135,12 @@ class LimitTest:
     def _intervals_against_pool(self, study: _SimulatedStudy, groups: list[int]) -> Iterator[Interval]:
         """Yield, for each of these groups, the interval of the ratio of its value to that of all groups pooled."""
         other_groups = self.groups - 1
+        # The rest of the study is forecast as one group, made of that many copies of this one.
         rest_forecast = study.forecast.group.times(other_groups).at(self.baseline)
         for group in groups:
             rest_value = float(study.values.sum() - study.values[group]) / other_groups
             rest = rest_forecast.estimate(rest_value, cautious=True)
-            yield mover.ratio_to_pool(study.estimate(group), rest, 1 / self.groups, self.alpha)
+            yield mover.ratio_to_pool(study.estimate(group), rest, share=1 / self.groups, alpha=self.alpha)
 
     def _intervals_of_pairs(self, study: _SimulatedStudy, highest_first: list[int]) -> Iterator[Interval]:
         """Yield the interval of the difference or ratio for the pairs of groups that lie furthest apart."""
@@ -160,8 +169,10 @@ def _simulate(forecast: GroupForecast, rng: np.random.Generator, runs: int, grou
         means = rng.normal(forecast.level, math.sqrt(forecast.variance), (runs, groups))
         return [_SimulatedStudy(forecast, values) for values in means]
 
+    # `subject_trials` is the number of trials that each person has, which in a plan need not be whole.
     has_whole_trials = group.subject_trials % 1 == 0
-    if not group.sampling.per_pair and has_whole_trials and 1 < group.subject_trials <= _MOST_TRIALS_BY_PERSON:
+    trials_are_of_pairs = bool(group.sampling.per_pair)
+    if not trials_are_of_pairs and has_whole_trials and 1 < group.subject_trials <= _MOST_TRIALS_BY_PERSON:
         error_counts = np.arange(group.subject_trials + 1)
         chances = _error_chances(error_counts, forecast.level, group.sampling.subject_share)
         return [_simulate_people(forecast, error_counts, chances, rng, groups) for _ in range(runs)]
@@ -187,6 +198,7 @@ def _simulate_people(
     sums_of_squares = (people * squared_residuals).sum(axis=1)
     fourth_powers = (people * squared_residuals**2).sum(axis=1)
 
+    # `NO_RESIDUALS` is a tiny number, which here keeps a group with no errors from dividing by 0.
     binomial_variances = group.trials * rates * (1 - rates) * (1 - 1 / group.subjects)
     effects = np.maximum(1, sums_of_squares / np.maximum(binomial_variances, NO_RESIDUALS))
     satterthwaite = sums_of_squares**2 / np.maximum(fourth_powers, NO_RESIDUALS)
@@ -212,5 +224,6 @@ def _error_chances(error_counts: Floats, rate: float, share: float) -> Floats:
         - gammaln(success_counts + 1)
         + gammaln(len(error_counts))
     )
+    # Each u is weighted by its normal density.
     chances = np.exp(log_binomial - person_effects**2 / 2).sum(axis=0)
     return np.asarray(chances / chances.sum())

@@ -38,14 +38,17 @@ class GrowingGroup:
     def grown(self, more: float, copies: int = 1) -> Estimate:
         """Return the estimate to expect, with its limits, once the group has `more` further people.
 
-        With `copies`, it is the estimate of that many such groups pooled, which can stand for the rest of a study.
+        With `copies`, it is the estimate of that many such groups pooled, which can stand for the rest of a study. A
+        negative `more` gives the estimate of a smaller group.
         """
+        # `sampling.of` lays out a group of any size as the study did, and `at` forecasts its design effect at a rate.
         larger_group = self.group.sampling.of(self.group.subjects + more).times(copies)
         forecast = larger_group.at(self.rate)
         # The model's design effect is fitted to all the groups, and grows with the people if everyone is paired with
         # everyone. If this group's observed effect is above the model's, it is taken to stay above by the same factor.
         # If it is below, the model's is used, since the observed one is likely to rise to it.
         excess = max(1.0, self.design_effect / self.group.effect(self.rate))
+        # A cautious estimate has the wider limits of a study that must estimate its design effect.
         return forecast._replace(effect=forecast.effect * excess).estimate(self.rate, cautious=True)
 
 
@@ -93,7 +96,8 @@ def more_subjects(
         """Return by how much the projected interval lies wholly inside or outside the range. Negative if neither."""
         # Room for the estimate to drift is made by widening the interval.
         drift = power_z * math.sqrt(more / (subjects + more))
-        lower, upper = project(more, 2 * float(ndtr(-critical_z - drift)))
+        widened_alpha = 2 * float(ndtr(-critical_z - drift))
+        lower, upper = project(more, widened_alpha)
         inside = min(lower - least, most - upper)
         above = lower - most
         below = least - upper
@@ -102,5 +106,5 @@ def more_subjects(
     needed = least_sufficient(margin, start=3 * subjects, least=1, most=MOST_GROWTH * subjects, tolerance=0.02)
     if needed is None:
         return None
-    second_digit = int(10 ** max(0, math.floor(math.log10(needed)) - 1))
-    return math.ceil(needed / second_digit) * second_digit
+    rounding_step = int(10 ** max(0, math.floor(math.log10(needed)) - 1))
+    return math.ceil(needed / rounding_step) * rounding_step

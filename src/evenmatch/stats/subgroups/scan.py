@@ -1,7 +1,8 @@
 """A scan of candidate subgroups for an excess of errors, tested by shuffling attributes among people.
 
 A *candidate* is a subgroup such as "sex = F and age > 61", which is defined by some *attributes* of people. A person's
-*profile* is their combination of values of all the attributes.
+*profile* is their combination of values of all the attributes. `candidates.sums(shuffles, values)` adds up people's
+values inside each candidate, under each shuffle of the profiles.
 
 A subgroup with x of the t errors, where e are expected, scores the log likelihood ratio of a Poisson scan::
 
@@ -158,9 +159,9 @@ class PairErrors:
         shares = self.trials / self.trials.sum()
         # Draw two people, with chances in proportion to their trials. These are the chance that they are different
         # people, and the chance that they are different people who are both inside the candidate.
-        two_people = 1 - shares @ shares
-        two_people_inside = candidates.sums(shuffles, shares) ** 2 - candidates.sums(shuffles, shares**2)
-        return np.column_stack(inside).astype(np.float64), self.total * two_people_inside / two_people
+        chance_different = 1 - shares @ shares
+        chance_different_inside = candidates.sums(shuffles, shares) ** 2 - candidates.sums(shuffles, shares**2)
+        return np.column_stack(inside).astype(np.float64), self.total * chance_different_inside / chance_different
 
 
 class Shuffler:
@@ -224,7 +225,9 @@ def pairing_attributes(
 
     while remaining and len(people):
         fixed = [attribute.take(people) for attribute in chosen]
-        shuffler = Shuffler(np.ones(len(people), np.intp), fixed, generator)
+        # Giving everyone the same number of trials leaves only the fixed attributes to divide people into blocks.
+        equal_trials = np.ones(len(people), np.intp)
+        shuffler = Shuffler(equal_trials, fixed, generator)
         by_chance = np.array([excesses(order) for order in shuffler.shuffle(people, _PAIRING_SHUFFLES)])
         allowed = _PAIRING_STANDARD_DEVIATIONS * by_chance.std(axis=0, ddof=1) + _PAIRING_LEAST_EXCESS
         times_allowed = np.abs(np.array(excesses(people)) - by_chance.mean(axis=0)) / allowed
@@ -253,6 +256,7 @@ class Scan:
         self._errors = errors
         self._shuffler = shuffler
         self._expected_scale: Floats = np.ones((len(candidates), 1))
+        """The factor by which each candidate's e is rescaled. It is 1 unless some attributes are fixed."""
         if shuffler.restricted:
             self._expected_scale = self._observed_over_expected(shuffles=1 + shuffles // 5)
         self.scores = self._scores(errors)
@@ -278,15 +282,16 @@ class Scan:
     def _shuffled_counts(self, shuffles: int) -> Iterator[tuple[Floats, Floats]]:
         """Yield the observed and expected errors by candidate and shuffle, for a batch of shuffles at a time."""
         candidates = self._candidates
+        # The largest array of a shuffle has an item for each person, each candidate or each cell of a cross-table.
         numbers_per_shuffle = max(len(candidates.profiles), *candidates.from_cells.shape)
-        batch = max(1, _NUMBERS_AT_ONCE // numbers_per_shuffle)
-        for start in range(0, shuffles, batch):
-            shuffled = self._shuffler.shuffle(candidates.profiles, min(batch, shuffles - start))
+        batch_size = max(1, _NUMBERS_AT_ONCE // numbers_per_shuffle)
+        for start in range(0, shuffles, batch_size):
+            shuffled = self._shuffler.shuffle(candidates.profiles, times=min(batch_size, shuffles - start))
             yield self._errors.observed_and_expected(candidates, shuffled)
 
     def _scores(self, errors: SubjectErrors | PairErrors) -> Floats:
         """Return each candidate's L for these errors, with people's real profiles."""
-        unshuffled = self._candidates.profiles[None]
+        unshuffled = self._candidates.profiles[None]  # The real profiles, in the shape of a single shuffle.
         observed, expected = errors.observed_and_expected(self._candidates, unshuffled)
         return likelihood_ratio(observed, expected * self._expected_scale, errors.total)[:, 0]
 
@@ -301,7 +306,7 @@ class Scan:
         A candidate that is mostly the same people as a higher one (a Jaccard index over 1/2) is passed over.
         """
         candidates = self._candidates
-        unshuffled = candidates.profiles[None]
+        unshuffled = candidates.profiles[None]  # The real profiles, in the shape of a single shuffle.
         sizes = candidates.sums(unshuffled, np.ones(len(candidates.profiles)))[:, 0]
         scores = self.scores.round(_SCORE_DECIMALS)
         leaders: list[int] = []
