@@ -76,6 +76,7 @@ def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools
     adjusted_p_values = iter(holm([row.p_value for row in tests if row.p_value is not None]))
     for row in tests:
         yield row if row.p_value is None else with_verdict(plan, row, next(adjusted_p_values))
+    # A factor without a system is a column of the subject table, and so may also be a variable.
     already_tested = {(row.variable, row.factor) for row in tests if row.system is None}
     yield from _between_variable_rows(study, took_part, already_tested)
 
@@ -89,6 +90,7 @@ def source_columns(plan: Plan, variable: str) -> set[str]:
     columns: list[str | None] = []
     for part in plan.parts_of(variable):
         columns += plan.variables[part].columns_of(part)
+        # Without a subject table, the variable is read from this column of the trials.
         columns.append(plan.variables[part].probe_column)
     return {column.strip().casefold() for column in columns if column}
 
@@ -118,7 +120,8 @@ def with_test(
     """
     gaps, shares_of_rest = association.distances_from_rest, association.shares_of_rest
     # A small group can have a large gap by chance, so the choice goes by the statistic, which allows for size.
-    evidence = np.where(gaps >= min(LEAST_GAP, gaps.max()), association.statistics_against_rest, -1)
+    may_be_named = gaps >= min(LEAST_GAP, gaps.max())
+    evidence = np.where(may_be_named, association.statistics_against_rest, -1)
     # Rounding makes the first of several equal ones win on every machine.
     group = int(np.argmax(np.round(evidence, 9)))
     level = int(np.argmax(np.round(association.shares[group] - shares_of_rest[group], 9)))
@@ -166,7 +169,7 @@ def _subject_factors(study: Study, took_part: Bools) -> Iterator[_BalanceFactor]
             column = column.str.extract(r"^(\d{4}-\d\d-\d\d)").fill_null(column)
         values = _values_of_participants(column, took_part)
         if len(values):
-            yield _BalanceFactor(None, name, values)
+            yield _BalanceFactor(system=None, name=name, values=values)
 
 
 def _subject_column(study: Study, name: str) -> pl.Series | None:
@@ -183,7 +186,7 @@ def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame
 
 
 def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]:
-    """Yield the conditions that a system's trials, searches or log record."""
+    """Yield the conditions that a system's trials, searches or transactions record."""
     if not system.facts:
         return
     names = list(dict.fromkeys((*CONDITIONS, *plan.conditions)))
@@ -255,25 +258,25 @@ def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_
     A group is left out if it is `MISSING`, or if fewer than `min_subjects` (at least 2) of its people have a value of
     the factor.
     """
-    levels = factor.values["value"].n_unique()
-    row = untested_row(system=factor.system, variable=variable, factor=factor.name, levels=levels)
-    if levels == 1:
+    level_count = factor.values["value"].n_unique()
+    row = untested_row(system=factor.system, variable=variable, factor=factor.name, levels=level_count)
+    if level_count == 1:
         return row.model_copy(update={"note": "Everyone had the same value."})
     sizes = np.bincount(grouping.codes[factor.values["subject"].unique().to_numpy()], minlength=len(grouping.labels))
     is_compared = (sizes >= max(2, min_subjects)) & (np.array(grouping.labels) != MISSING)
     compared = np.flatnonzero(is_compared)
     if len(compared) < 2:
         return row.model_copy(update={"note": "Fewer than two groups have enough people to compare."})
-    if len(compared) * levels > _MOST_TESTED_CELLS:
+    if len(compared) * level_count > _MOST_TESTED_CELLS:
         return row.model_copy(update={"note": "The factor has too many different values to test."})
 
     values = factor.values.filter(is_compared[grouping.codes[factor.values["subject"].to_numpy()]])
     values = values.sort("subject", "value")
     position_among_compared = np.cumsum(is_compared) - 1
     association = Association.of(
-        _numbered_from_zero(values["subject"]),
-        position_among_compared[grouping.codes[values["subject"].to_numpy()]],
-        _numbered_from_zero(values["value"]),
+        people=_numbered_from_zero(values["subject"]),
+        groups=position_among_compared[grouping.codes[values["subject"].to_numpy()]],
+        levels=_numbered_from_zero(values["value"]),
     )
     groups = [grouping.labels[code] for code in compared]
     return with_test(row, association, groups, values["value"].unique().sort().to_list())
@@ -355,7 +358,7 @@ def _between_variable_rows(
             yield row
         if list_all and row.confounded:
             column = pl.Series(groupings[factor].labels).replace(MISSING, None).gather(groupings[factor].codes)
-            as_factor = _BalanceFactor(None, factor, _values_of_participants(column, took_part))
+            as_factor = _BalanceFactor(system=None, name=factor, values=_values_of_participants(column, took_part))
             yield from _share_rows(as_factor, _shown_levels(as_factor), variable, groupings[variable])
 
 

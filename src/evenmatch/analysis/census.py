@@ -33,13 +33,17 @@ class GroupSums(NamedTuple):
 
 
 def group_rows(study: Study) -> Iterator[Row]:
-    """Yield the ledger of the subject table, the size of each group, and the warnings from reading the people."""
+    """Yield the ledger of the subject table, the size of each group, and the warnings from reading the people.
+
+    Without subject ids, also yield a notice that says so.
+    """
     population = study.population
-    yield from ledger_rows(None, population.ledger)
+    yield from ledger_rows(system=None, ledger=population.ledger)
     for name in study.plan.variable_names:
         grouping = population.groupings[name]
         sizes = np.bincount(grouping.codes, minlength=len(grouping.labels))
         for index, label in enumerate(grouping.labels):
+            # Only the groups of a continuous variable, which are its bins, have bounds.
             lower, upper = grouping.bounds[index] if grouping.bounds else (None, None)
             yield GroupRow(variable=name, group=label, subjects=sizes[index], lower_edge=lower, upper_edge=upper)
     if population.anonymous:
@@ -61,7 +65,7 @@ def census_rows(study: Study, systems: Sequence[Measurements]) -> Iterator[Row]:
     for system in systems:
         for people in system.roles.values():
             took_part |= people
-    yield from _population_rows(population, None, "all", {"subjects": took_part})
+    yield from _population_rows(population, system=None, role="all", per_person={"subjects": took_part})
     for system in systems:
         for role in get_args(Role):
             if role in system.roles:
@@ -80,7 +84,7 @@ def group_counts(population: Population, per_person: Mapping[str, Bools | Ints])
 
     The arrays are indexed by subject number. The sum of a boolean array is a number of people.
     """
-    yield GroupSums(None, None, {name: int(values.sum()) for name, values in per_person.items()})
+    yield GroupSums(variable=None, group=None, sums={name: int(values.sum()) for name, values in per_person.items()})
     for variable, grouping in population.groupings.items():
         sums = {name: np.bincount(grouping.codes, values, len(grouping.labels)) for name, values in per_person.items()}
         for code, label in enumerate(grouping.labels):

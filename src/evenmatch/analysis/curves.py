@@ -47,7 +47,7 @@ def curve_rates(plan: Plan, curves: Sequence[Curve]) -> CurveRates:
     people_per_trial = curves[0].counts.people_per_trial
     trials = np.array([[curve.counts.total_trials] for curve in curves])
     errors = np.array([curve.errors.sum(axis=0, dtype=np.int64) // people_per_trial for curve in curves])
-    if curves[0].counts.independent:
+    if curves[0].counts.independent:  # The input has no subject ids.
         rates = Rates.independent(errors, trials)
     else:
         rates = _clustered_rates(plan, curves, trials, errors)

@@ -73,8 +73,8 @@ def too_few_subjects(min_subjects: int) -> Withheld:
     return Withheld.because("too_few_subjects", sentence)
 
 
-def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:
-    """Return why a group enters no differential (6.10.3), or None if it does enter them."""
+def why_withheld(plan: Plan, label: str | None, estimate: Estimate) -> Withheld | None:
+    """Return why a group enters no differential (6.10.3), or None if it does enter them. The label None is everyone."""
     if estimate.subjects == 0:
         sentence = "This group has no such trials, so it has no value and enters no differential."
         return Withheld.because("no_trials", sentence)
@@ -82,7 +82,7 @@ def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:
         return Withheld.because("missing_value", "People without a value count overall, and enter no differential.")
     if estimate.subjects < plan.analysis.min_subjects:
         return too_few_subjects(plan.analysis.min_subjects)
-    if estimate.degenerate:
+    if estimate.degenerate:  # One person is in every trial.
         sentence = "The trials rest on too few people to show how people vary, so this group enters no differential."
         return Withheld.because("dominant_subject", sentence)
     return None
@@ -151,6 +151,12 @@ class Family:
         """The significance level: 1 minus the plan's confidence level."""
         return self.plan.analysis.alpha
 
+    @property
+    def variable_name(self) -> str:
+        """The variable, in a family that is known to have one."""
+        assert self.variable is not None
+        return self.variable
+
     def eligible(self, groups: Mapping[str, Estimate]) -> list[str]:
         """Return the labels of the groups that are not withheld."""
         return [label for label, estimate in groups.items() if why_withheld(self.plan, label, estimate) is None]
@@ -160,7 +166,7 @@ class Family:
         subjects = {label: groups[label].subjects for label in self.eligible(groups)}
         if self.fixed_pairs is not None:
             return [(group, versus) for group, versus in self.fixed_pairs if group in subjects and versus in subjects]
-        return compared_pairs(self.plan, self.variable or "", subjects)
+        return compared_pairs(self.plan, self.variable_name, subjects)
 
     def row(
         self,
@@ -217,9 +223,10 @@ class Family:
 
     def between(self, groups: Mapping[str, Estimate]) -> Iterator[DifferentialRow]:
         """Yield the difference and the ratio of each pair that is compared. Scores have no ratio."""
-        baseline = self.plan.baseline_of(self.variable or "")
+        baseline = self.plan.baseline_of(self.variable_name)
         for group, versus in self.pairs(groups):
             first, second = groups[group], groups[versus]
+            # A difference of 0 and a ratio of 1 are the same hypothesis, so both rows have this p-value.
             p_value = mover.difference_p_value(first, second)
             labels = {
                 "group": group,
@@ -236,7 +243,11 @@ class Family:
     def _difference_row(
         self, first: Estimate, second: Estimate, p_value: float, note: str | None, labels: Mapping[str, str | None]
     ) -> DifferentialRow:
-        """Return the row of `first` minus `second`. For scores it has a Z test that takes trials as independent."""
+        """Return the row of `first` minus `second`.
+
+        For scores it has a Z test that takes trials as independent. For false positive rates that differ tenfold or
+        more, it has a warning.
+        """
         entry = metric_entry(self.metric)
         difference = first.value - second.value
         trial_sd = math.hypot(first.trial_sd, second.trial_sd)
@@ -252,11 +263,11 @@ class Family:
             z_test = {"trial_statistic": z, "trial_p_value": math.erfc(abs(z) / math.sqrt(2))}
         return self.row(
             "mean_difference" if entry.kind == "score" else "difference",
-            difference,
-            mover.difference(first, second, self.alpha),
-            trial_sd,
-            p_value,
-            note,
+            estimate=difference,
+            limits=mover.difference(first, second, self.alpha),
+            trial_sd=trial_sd,
+            p_value=p_value,
+            note=note,
             magnitude=abs(difference),
             **labels,
             **z_test,
@@ -272,11 +283,11 @@ class Family:
         magnitude = _quotient(max(first.value, second.value), min(first.value, second.value))
         return self.row(
             "ratio",
-            ratio,
-            mover.ratio(first, second, self.alpha),
-            trial_sd,
-            p_value,
-            joined(note, _zero_note(first.value, second.value), ratio_cautions(first, second)),
+            estimate=ratio,
+            limits=mover.ratio(first, second, self.alpha),
+            trial_sd=trial_sd,
+            p_value=p_value,
+            note=joined(note, _zero_note(first.value, second.value), ratio_cautions(first, second)),
             magnitude=finite(magnitude),
             reason=zero_reason(first.value, second.value),
             **labels,
@@ -302,8 +313,8 @@ class Family:
     def with_holm(self, rows: list[DifferentialRow]) -> list[DifferentialRow]:
         """Return the rows grouped by measure, with `p_adjusted` and `significant` filled in.
 
-        Holm's adjustment is made within each measure. The rows of a measure that only restates another
-        (`makes_findings` is false) are returned as they are.
+        Holm's adjustment is made within each measure. The rows of a measure that only restates another, as
+        `ratio_to_all_trials` does, are returned as they are: its `makes_findings` is false.
         """
         adjusted = []
         for measure, same_measure in grouped(rows, lambda row: row.measure).items():
@@ -319,26 +330,18 @@ class Family:
         return adjusted
 
 
-def differentials_of_estimate(
-    plan: Plan,
-    system: str,
-    metric: str,
-    variable: str | None,
-    groups: Mapping[str, Estimate],
-    overall: Estimate,
-    independent: bool = False,
-) -> list[DifferentialRow]:
-    """Return the differentials of a mean or a quantile, with adjusted p-values.
+def overall_differentials(family: Family, overall: Estimate) -> list[DifferentialRow]:
+    """Return the only differential of everyone's rate, mean or quantile: its ratio to the plan's benchmark, if any.
 
-    Given a variable, they compare its `groups` with each other and with any benchmark, and `overall` is not used. If
-    `variable` is None, `groups` is not used, and the only differential is the ratio of `overall` to any benchmark. In
-    that case `overall` may also be a rate.
+    The family has no variable. There is no row if the estimate rests on too few people.
     """
-    family = Family(plan, system, metric, variable, independent=independent)
-    if variable is None:
-        if why_withheld(plan, "", overall):
-            return []
-        return family.with_holm(list(family.against_benchmark({None: overall})))
+    if why_withheld(family.plan, label=None, estimate=overall):
+        return []
+    return family.with_holm(list(family.against_benchmark({None: overall})))
+
+
+def mean_differentials(family: Family, groups: Mapping[str, Estimate]) -> list[DifferentialRow]:
+    """Return the differentials of the groups' means or quantiles, against each other and against any benchmark."""
     eligible = {label: groups[label] for label in family.eligible(groups)}
     return family.with_holm([*family.between(groups), *family.against_benchmark(eligible)])
 

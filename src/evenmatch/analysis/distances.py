@@ -60,7 +60,7 @@ def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Fl
             measure,
             value,
             limits,
-            trial_sd=math.nan,
+            trial_sd=math.nan,  # A distance has no interval that takes trials as independent.
             p_value=p_value,
             group=group,
             versus=versus,
@@ -78,14 +78,16 @@ def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Fl
         emd = distributions.earth_movers(first.histogram, second.histogram)
         pooled_sd = math.sqrt(np.average([first.mean.sd**2, second.mean.sd**2], weights=trials))
         make_emd_row = partial(make_row, "emd", emd.value, group, versus)
-        yield _pending_distance(make_emd_row, emd, float(emd.binning_error.sum()), TOLERANCE * pooled_sd)
+        yield _pending_distance(
+            make_emd_row, emd, error_bound=float(emd.binning_error.sum()), tolerance=TOLERANCE * pooled_sd
+        )
 
         ks = distributions.kolmogorov_smirnov(first.histogram, second.histogram)
         trial_p_value = distributions.trial_ks_p_value(ks.value, *trials)
         make_ks_row = partial(
             make_row, "ks", ks.value, group, versus, trial_statistic=ks.value, trial_p_value=trial_p_value
         )
-        yield _pending_distance(make_ks_row, ks, float(ks.binning_error.max()), TOLERANCE)
+        yield _pending_distance(make_ks_row, ks, error_bound=float(ks.binning_error.max()), tolerance=TOLERANCE)
 
 
 def _pending_distance(
@@ -112,8 +114,8 @@ def _sampled_cdfs(groups: Mapping[str, GroupScores], seed: int) -> Callable[[str
     rng_at_start = {}
     for label, group in groups.items():
         rng_at_start[label] = deepcopy(rng)
-        folds, bins = group.folds.shape
-        numbers_per_draw = bins if group.counts.independent else folds
+        fold_count, bin_count = group.folds.shape
+        numbers_per_draw = bin_count if group.counts.independent else fold_count
         rng.standard_normal((distributions.DRAWS, numbers_per_draw))
 
     @lru_cache(MAX_GROUPS_FOR_ALL_PAIRS)

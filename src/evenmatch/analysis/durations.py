@@ -2,16 +2,23 @@
 
 The intervals allow for the clustering of durations by person (see `stats.means`). An estimate is *degenerate* if it has
 no durations or only one person's, and it then has no interval. A group is *withheld* if it enters no differential, as
-when it has fewer than `analysis.min_subjects` people.
+when it has fewer than `analysis.min_subjects` people. A `Family` is the differentials of one metric and variable, whose
+p-values are adjusted together.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.differentials import differentials_of_estimate, reason_code, why_withheld
+from evenmatch.analysis.differentials import (
+    Family,
+    mean_differentials,
+    overall_differentials,
+    reason_code,
+    why_withheld,
+)
 from evenmatch.analysis.metric import positions_by_group
 from evenmatch.analysis.study import Study
 from evenmatch.plan.model import Plan
@@ -40,6 +47,7 @@ class DurationEstimates(NamedTuple):
 
 def duration_estimates(seconds: Floats, subjects: Ints) -> DurationEstimates:
     """Return the summaries of some durations. `subjects` holds the subject number of each duration."""
+    # The people are numbered again, from 0 and without gaps.
     people = np.unique(subjects, return_inverse=True)[1]
     sums = np.bincount(people, seconds).astype(float)
     return DurationEstimates(
@@ -67,16 +75,12 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
     plan = study.plan
     overall = duration_estimates(seconds, subjects)
 
-    def differentials(variable: str | None, groups: Mapping[str, DurationEstimates]) -> Iterator[Row]:
-        """Yield the differentials of the three summaries. With no variable, these are only ratios to benchmarks."""
-        for name, overall_estimate in overall.by_metric(metric).items():
-            group_estimates = {label: group.by_metric(metric)[name] for label, group in groups.items()}
-            yield from differentials_of_estimate(
-                plan, system, name, variable, group_estimates, overall_estimate, study.population.anonymous
-            )
+    def family_of(name: str, variable: str | None) -> Family:
+        return Family(plan, system, name, variable, independent=study.population.anonymous)
 
-    yield _duration_row(plan, system, metric, None, None, overall)
-    yield from differentials(None, {})
+    yield _duration_row(plan, system, metric, variable=None, group=None, summaries=overall)
+    for name, estimate in overall.by_metric(metric).items():
+        yield from overall_differentials(family_of(name, variable=None), estimate)
     for variable, grouping in study.population.groupings.items():
         groups = {
             label: duration_estimates(seconds[rows], subjects[rows])
@@ -84,7 +88,9 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
         }
         for label, summaries in groups.items():
             yield _duration_row(plan, system, metric, variable, label, summaries)
-        yield from differentials(variable, groups)
+        for name in overall.by_metric(metric):
+            estimates = {label: summaries.by_metric(metric)[name] for label, summaries in groups.items()}
+            yield from mean_differentials(family_of(name, variable), estimates)
 
 
 def _duration_row(

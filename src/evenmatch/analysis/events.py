@@ -26,6 +26,7 @@ def event_breakdowns(study: Study, measurements: Measurements, needs: Needs) -> 
     """Return the counts by level that `needs.by_level` asks for, of every metric that has events.
 
     A need is skipped if the metric's events lack one of its conditions, or if `measurements` already has its counts.
+    Conditions that have too many combinations are not counted, and are listed in `too_many_levels`.
     """
     by_level = {}
     too_many_levels = []
@@ -52,6 +53,7 @@ def _count_by_level(
 
     Each `Split` has everyone in one group. Return None if there are more than `limits.levels` combinations.
     """
+    # The index gives each combination a number as it meets it. Without conditions, every event is at level 0.
     level_index = LevelIndex(conditions)
     level_numbers = level_index.of(events.conditions) if conditions and len(events.subjects) else 0
     if len(level_index) > study.limits.levels:
@@ -60,4 +62,5 @@ def _count_by_level(
     keys, key_positions = np.unique(row_keys, return_inverse=True)
     trials, errors = events.count_by(key_positions, len(keys))
     splits = single_person_levels(keys, trials, errors, study.population)
-    return in_level_order(splits, list(level_index.numbers), [level_order.get(name) for name in conditions])
+    levels_by_number = list(level_index.numbers)
+    return in_level_order(splits, levels_by_number, orders=[level_order.get(name) for name in conditions])

@@ -44,7 +44,7 @@ class GroupScores:
     counts: Counts
     """The group's trials that have a score."""
     mean: Mean
-    """On the system's own scale, unlike the histogram."""
+    """On the system's own scale, on which a distance is not negated as it is in the histogram."""
     histogram: Histogram
     folds: Ints
     """The number of scores in each fold (rows) and coarse bin (columns)."""
@@ -56,7 +56,7 @@ class ClassScores:
 
     tally: "ScoreClassTally"
     sign: float
-    """The factor that puts a score on the system's own scale."""
+    """The factor that puts a score on the system's own scale: -1 if it gives distances, and otherwise 1."""
 
     @cached_property
     def edges(self) -> Floats:
@@ -69,14 +69,15 @@ class ClassScores:
         tally = self.tally
         binned = tally.on_own_edges(variable, index)
         sums_by_subject = tally.totals(counts.subjects, variable)
-        if counts.independent:
+        if counts.independent:  # The input has no subject ids.
             total = float(sums_by_subject.sum()) / counts.people_per_trial
             mean = Mean.independent(int(binned.counts.sum()), total, float(binned.squares))
         else:
             pair_trials_squared = counts.pairs.trials_squared if counts.pairs else None
             mean = Mean.from_subjects(counts.trials, sums_by_subject, float(binned.squares), pair_trials_squared)
         # The tally sums the scores' distances from a centre, which keeps their squares accurate.
-        return GroupScores(counts, mean.moved(tally.scale.centre, self.sign), self._histogram(binned), binned.folds)
+        on_own_scale = mean.moved(offset=tally.scale.centre, sign=self.sign)
+        return GroupScores(counts, on_own_scale, self._histogram(binned), binned.folds)
 
     @cached_property
     def coarse_means(self) -> Floats:
@@ -114,7 +115,7 @@ class ClassScores:
 
     @cached_property
     def _everyone(self) -> Histogram:
-        return self._histogram(self.tally.on_own_edges(None))
+        return self._histogram(self.tally.on_own_edges(variable=None))
 
     @cached_property
     def _fine_means(self) -> Floats:
@@ -207,7 +208,8 @@ def _by_fold(tally: "ScoreClassTally", metric: Metric, variable: str | None) -> 
 def _shared_bins(tally: "ScoreClassTally", variable: str | None, index: int, failed: Ints | None) -> SharedBins:
     """Return one group's scores of one class. `failed` is None where failed comparisons are left out."""
     binned, scale = tally.on_shared_edges(variable, index), tally.shared
-    means = scale.floors + binned.excess / np.maximum(binned.counts, 1)
+    lower_edges = scale.floors
+    means = lower_edges + binned.excess / np.maximum(binned.counts, 1)
     if failed is None:
         failed = np.zeros(len(binned.folds), np.int64)
     return SharedBins(scale.edges, binned.counts, means, scale.coarse_edges, binned.folds, failed)

@@ -71,6 +71,7 @@ class Counts:
         appearances = float(self.trials.sum())
         columns = {"trials_per_subject": float(np.square(self.trials, dtype=np.float64).sum()) / appearances}
         if self.pairs:
+            # Each pair's trials are in `appearances` twice, once for each of its people.
             columns["trials_per_pair"] = 2 * self.pairs.trials_squared / appearances
         return columns
 
@@ -191,7 +192,7 @@ def single_person_metric(system: str, name: str, population: Population, trials:
     """Return a rate whose trials each belong to one person. `trials` and `errors` are indexed by subject number."""
     subjects = np.flatnonzero(trials)
     overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
-    return Metric(system, name, overall, lambda variable: split_by_group(overall, population.groupings[variable]))
+    return Metric(system, name, overall, split=lambda variable: split_by_group(overall, population.groupings[variable]))
 
 
 def single_person_curves(metric: Metric, errors: Ints, variable: str | None) -> dict[str, Curve]:

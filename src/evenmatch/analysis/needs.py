@@ -3,7 +3,7 @@
 Every metric has its trials and errors by person, and can be split by any variable. An analysis that wants more is
 two plain functions. One returns its `Needs`, and the other makes its rows from the `Breakdowns` that meet them:
 
-    BY_SITE = ByLevel(None, ("site",))
+    BY_SITE = ByLevel(grouping=None, conditions=("site",))
 
     def needs():
         return Needs(by_level=[BY_SITE])

@@ -14,9 +14,8 @@ difference is one person's errors. Three checks find such subtractions:
 
 Variables are taken in `Disclosure.in_order_of_preference`, and it is always the later of two that loses a group. To
 *separate* two variables is to hide groups of the later one until no such subtraction is left. The checks are made for
-each kind of trial, on each *cohort*: the people behind one metric of one system. The type `TrialKind` is the name of a
-kind of trial, such as "mated" or "enrol". A `Grouping` gives each subject's group in `codes`, as a position in
-`labels`.
+each kind of trial, such as "mated" or "enrol", on each *cohort*: the people behind one metric of one system. A
+`Grouping` gives each subject's group in `codes`, as a position in `labels`.
 """
 
 from collections import defaultdict
@@ -59,7 +58,7 @@ class _Cohort:
     people: Floats | None
     """None if each subject is one person. If the input has no subject ids, a "subject" is a combination of groups, and
     this is the number of people that each stands for, taken to be its number of trials."""
-    paired_metric: Metric | None = None
+    non_mated_metric: Metric | None = None
     """The metric, if its trials are of pairs of people and the input has subject ids. Otherwise None."""
 
     def shared_people(self, first: Grouping, second: Grouping) -> Floats:
@@ -70,7 +69,7 @@ class _Cohort:
 
     def trials_within(self, grouping: Grouping, chosen: Bools) -> Ints:
         """Return each subject's trials with partners of their own group, or 0 if `chosen` is false for that group."""
-        metric = self.paired_metric
+        metric = self.non_mated_metric
         assert metric is not None
         counts = metric.overall if grouping.name == _NO_VARIABLE else metric.split(grouping.name).pool
         trials = np.zeros(len(grouping.codes), dtype=np.int64)
@@ -82,14 +81,14 @@ def record_suppression(study: Study, systems: Sequence[Measurements], results: R
     """Fill the table `suppressed`, so that a public edition can later be made without the data."""
     disclosure = Disclosure(results)
     groupings = [study.population.groupings[name] for name in disclosure.in_order_of_preference()]
-    cohorts_by_trials = _cohorts(study, systems)
-    _separate_pairs_of_variables(disclosure, cohorts_by_trials, groupings, len(study.population))
-    for trials, cohorts in cohorts_by_trials.items():
+    cohorts_by_kind = _cohorts(study, systems)
+    _separate_pairs_of_variables(disclosure, cohorts_by_kind, groupings, len(study.population))
+    for trial_kind, cohorts in cohorts_by_kind.items():
         for cohort in cohorts:
-            _separate_from_all_earlier(disclosure, trials, cohort, groupings)
+            _separate_from_all_earlier(disclosure, trial_kind, cohort, groupings)
     for grouping in groupings:
-        # Settling hides all of an intersection if it or one of its variables has lost a group. It also leaves out a
-        # variable that overlaps have left with no group to show.
+        # This hides all of an intersection, such as sex by age, if it or one of its variables has lost a group. It
+        # also leaves out a variable that has lost all its groups through overlaps.
         disclosure.finish_suppression(grouping.name)
     results.suppressed = list(disclosure.rows())
     results.provenance = results.provenance.model_copy(update={"overlaps_checked": True})
@@ -105,68 +104,72 @@ def _cohorts(study: Study, systems: Sequence[Measurements]) -> dict[TrialKind, l
             if anonymous:
                 cohort = _Cohort(counts.subjects, people=counts.trials / (2 if entry.has_two_people else 1))
             else:
-                cohort = _Cohort(counts.subjects, people=None, paired_metric=metric if entry.has_two_people else None)
+                cohort = _Cohort(
+                    counts.subjects, people=None, non_mated_metric=metric if entry.has_two_people else None
+                )
             trial_counts_matter = anonymous or entry.has_two_people
             identity = counts.subjects.tobytes(), counts.trials.tobytes() if trial_counts_matter else None
             distinct[entry.trial_kind][identity] = cohort
         if not anonymous:
+            # Mean scores and durations have cohorts too: the people who have any such value.
             for name, totals in system.totals.items():
                 subjects = np.flatnonzero(totals.counts)
                 distinct[metric_entry(name).trial_kind][subjects.tobytes(), None] = _Cohort(subjects, people=None)
-    return {trials: list(cohorts.values()) for trials, cohorts in distinct.items()}
+    return {trial_kind: list(cohorts.values()) for trial_kind, cohorts in distinct.items()}
 
 
-def _shown(disclosure: Disclosure, trials: TrialKind, grouping: Grouping) -> Bools:
+def _shown(disclosure: Disclosure, trial_kind: TrialKind, grouping: Grouping) -> Bools:
     """Return whether each group of a variable is still published, for one kind of trial."""
-    labels = disclosure.shown_groups(grouping.name, trials)
+    labels = disclosure.shown_groups(grouping.name, trial_kind)
     return np.array([label in labels for label in grouping.labels], dtype=bool)
 
 
 def _separate_pairs_of_variables(
     disclosure: Disclosure,
-    cohorts_by_trials: dict[TrialKind, list[_Cohort]],
+    cohorts_by_kind: dict[TrialKind, list[_Cohort]],
     groupings: Sequence[Grouping],
-    subjects: int,
+    subject_count: int,
 ) -> None:
     """Make checks 1 and 2: separate each variable from the overall figures and from each earlier variable.
 
-    This hides groups in `disclosure`. `subjects` is the number of people in the study.
+    This hides groups in `disclosure`.
     """
-    everyone = _ShownGroups(Grouping(_NO_VARIABLE, (EVERYONE,), np.zeros(subjects, dtype=np.intp)), np.ones(1, bool))
-    published = {trials: [everyone] for trials in cohorts_by_trials}
+    one_group = Grouping(_NO_VARIABLE, labels=(EVERYONE,), codes=np.zeros(subject_count, dtype=np.intp))
+    everyone = _ShownGroups(one_group, shown=np.ones(1, bool))
+    published = {trial_kind: [everyone] for trial_kind in cohorts_by_kind}
     for grouping in groupings:
-        for trials, cohorts in cohorts_by_trials.items():
-            for earlier in published[trials]:
+        for trial_kind, cohorts in cohorts_by_kind.items():
+            for earlier in published[trial_kind]:
                 for cohort in cohorts:
-                    _separate_two_variables(disclosure, trials, cohort, earlier, grouping)
+                    _separate_two_variables(disclosure, trial_kind, cohort, earlier, grouping)
         disclosure.finish_suppression(grouping.name)
-        for trials in published:
-            shown = _shown(disclosure, trials, grouping)
+        for trial_kind in published:
+            shown = _shown(disclosure, trial_kind, grouping)
             if shown.any():
-                published[trials].append(_ShownGroups(grouping, shown))
+                published[trial_kind].append(_ShownGroups(grouping, shown))
 
 
 def _separate_two_variables(
-    disclosure: Disclosure, trials: TrialKind, cohort: _Cohort, earlier: _ShownGroups, grouping: Grouping
+    disclosure: Disclosure, trial_kind: TrialKind, cohort: _Cohort, earlier: _ShownGroups, grouping: Grouping
 ) -> None:
     """Hide groups of `grouping` until no subtraction between it and an earlier variable leaves only a few people.
 
     Each round hides the smallest of the later variable's groups in each subtraction that was found.
     """
-    if not disclosure.shown_groups(grouping.name, trials):
+    if not disclosure.shown_groups(grouping.name, trial_kind):
         return
     shared = cohort.shared_people(earlier.grouping, grouping)
     sizes = shared.sum(axis=0)
-    later = _ShownGroups(grouping, _shown(disclosure, trials, grouping))
+    later = _ShownGroups(grouping, _shown(disclosure, trial_kind, grouping))
     while later.shown.any():
         subtractions = list(_groups_across_light_cuts(shared, earlier, later, disclosure.min_people))
-        if not subtractions and cohort.paired_metric is not None:
+        if not subtractions and cohort.non_mated_metric is not None:
             subtractions = list(_groups_leaving_few_pairs(cohort, shared, earlier, later, disclosure.min_people))
         if not subtractions:
             return
         smallest = {_smallest_group(grouping, sizes, among) for among in subtractions}
-        disclosure.hide(grouping.name, trials, smallest, earlier.grouping.name or None)
-        later = _ShownGroups(grouping, _shown(disclosure, trials, grouping))
+        disclosure.hide(grouping.name, trial_kind, smallest, overlaps=earlier.grouping.name or None)
+        later = _ShownGroups(grouping, _shown(disclosure, trial_kind, grouping))
 
 
 def _smallest_group(grouping: Grouping, sizes: Floats, among: Bools) -> str:
@@ -232,7 +235,7 @@ def _groups_leaving_few_pairs(
 
 
 def _separate_from_all_earlier(
-    disclosure: Disclosure, trials: TrialKind, cohort: _Cohort, groupings: Sequence[Grouping]
+    disclosure: Disclosure, trial_kind: TrialKind, cohort: _Cohort, groupings: Sequence[Grouping]
 ) -> None:
     """Make check 3: hide each variable's smallest group until it and the earlier ones no longer isolate a few people.
 
@@ -245,7 +248,7 @@ def _separate_from_all_earlier(
     profile_of_subject = np.zeros(len(cohort.subjects), np.intp)
     membership = np.ones((1, 1))
     for position, grouping in enumerate(groupings):
-        shown, group_count = _shown(disclosure, trials, grouping), len(grouping.labels)
+        shown, group_count = _shown(disclosure, trial_kind, grouping), len(grouping.labels)
         if not shown.any() or membership.shape[1] + shown.sum() > _MOST_GROUPS:
             continue
         # Cross the profiles with this variable's groups. The combinations that occur are the new profiles.
@@ -263,6 +266,6 @@ def _separate_from_all_earlier(
         while position > 1 and shown.any() and isolates_few(membership, people, disclosure.min_people):
             smallest = _smallest_group(grouping, people @ in_these_groups, shown)
             earlier_names = ", ".join(earlier.name for earlier in groupings[:position])
-            disclosure.hide(grouping.name, trials, [smallest], earlier_names)
-            shown = _shown(disclosure, trials, grouping)
+            disclosure.hide(grouping.name, trial_kind, [smallest], overlaps=earlier_names)
+            shown = _shown(disclosure, trial_kind, grouping)
             membership = np.hstack([in_earlier_groups, in_these_groups[:, shown]])

@@ -146,6 +146,7 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
     """Count a 1:1 system's trials, settle its threshold, and count its errors there."""
     from evenmatch.analysis.verification import measure
 
+    # The goal is the plan's threshold, or else the FMR for which a threshold is to be found.
     passes, goal = setup.passes, setup.scope.goal
     trial_tallies = measure.request_trial_tallies(study, setup, needs)
     error_tallies = None
@@ -157,7 +158,8 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
     measure.check_first_pass(setup, first_pass)
 
     if error_tallies is None:
-        error_tallies = measure.request_error_tallies(passes, trial_tallies, first_pass.rule)
+        threshold_found = first_pass.rule
+        error_tallies = measure.request_error_tallies(passes, trial_tallies, threshold_found)
         passes.run_pending()
     return measure.measure_trials(study, setup, first_pass, trial_tallies, error_tallies)
 
@@ -190,10 +192,10 @@ def _measure_searches(study: Study, name: str, searches: Searches) -> tuple["Cou
     from evenmatch.tally.searches import count_searches
 
     settings = outcomes.search_settings(study.plan, name)
-    best, ahead_of_mate, longest_list = count_searches(
+    best_scores, ahead_of_mate, longest_list = count_searches(
         study.runner, searches, settings.by_reference, settings.depth, study.limits.pilot_rows
     )
-    searched = outcomes.search_outcomes(study.population, settings, searches, best, ahead_of_mate, longest_list)
+    searched = outcomes.search_outcomes(study.population, settings, searches, best_scores, ahead_of_mate, longest_list)
     return measure.measure_searches(study, searched)
 
 

@@ -25,8 +25,8 @@ import numpy as np
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.differentials import (
     Family,
-    differentials_of_estimate,
     listed_groups,
+    overall_differentials,
     ratio_cautions,
     reason_code,
     why_withheld,
@@ -88,7 +88,8 @@ def _rate_note(counts: Counts, rate: Rate) -> str | None:
         return "There are no such trials, so there is no rate."
     if counts.pairs is None:
         return interval_caution(rate.degenerate, counts.independent)
-    return interval_caution(rate.degenerate, counts.independent, rate.freedom, counts.pairs.errors_squared is not None)
+    pairs_kept = counts.pairs.errors_squared is not None
+    return interval_caution(rate.degenerate, counts.independent, rate.freedom, pairs_kept)
 
 
 def interval_caution(
@@ -120,13 +121,13 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
     """Yield every row of a rate: overall, and then by each variable. For `resample`, see `rate_differentials`."""
     independent = metric.overall.independent
     overall = rate_of(plan, metric.overall)
-    yield _rate_row(plan, metric, None, None, metric.overall, overall)
-    # With no variable, the only differential is the overall rate's ratio to a benchmark.
-    yield from differentials_of_estimate(plan, metric.system, metric.name, None, {}, overall, independent)
+    yield _rate_row(plan, metric, variable=None, group=None, counts=metric.overall, rate=overall)
+    of_everyone = Family(plan, metric.system, metric.name, variable=None, independent=independent)
+    yield from overall_differentials(of_everyone, overall)
     for variable in plan.variable_names:
         split = metric.split(variable)
         rates = {label: rate_of(plan, counts) for label, counts in split.groups.items()}
-        yield _rate_row(plan, metric, variable, None, split.pool, rate_of(plan, split.pool))
+        yield _rate_row(plan, metric, variable, group=None, counts=split.pool, rate=rate_of(plan, split.pool))
         for label, rate in rates.items():
             yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
         family = Family(plan, metric.system, metric.name, variable, independent=independent)
@@ -148,6 +149,7 @@ def _rate_row(
         margin = plan.analysis.z * rate.trial_sd
         columns["trial_lower"] = rate.value - margin
         columns["trial_upper"] = rate.value + margin
+        # A rate is `degenerate` if one person is in every trial, so that how people vary is unknown.
         columns["design_effect"] = None if rate.degenerate else rate.design_effect
         columns |= counts.repetition_columns()
     return RateRow(
@@ -180,9 +182,10 @@ def rate_differentials(
     plan = family.plan
     eligible = {label: rates[label] for label in family.eligible(rates)}
     wholes = {"ratio_to_overall": split.pool}
-    if split.pool.pairs is not None and overall is not None:
+    trials_are_of_pairs = split.pool.pairs is not None
+    if trials_are_of_pairs and overall is not None:
         wholes["ratio_to_all_trials"] = overall
-    elif split.pool.pairs is None and plan.asks_for("ratio_to_all_trials", family.metric):
+    elif not trials_are_of_pairs and plan.asks_for("ratio_to_all_trials", family.metric):
         wholes["ratio_to_all_trials"] = split.pool
 
     rows = list(family.between(rates))
@@ -219,6 +222,7 @@ def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, re
 
     # By the delta method.
     trial_sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pooled**2
+    # The plan's effect magnitude is the smallest gap that matters in practice.
     effect_limit = family.plan.effect_limit(family.metric, measure)
     ceiling_note = None
     if effect_limit and effect_limit >= ceiling:
@@ -241,6 +245,9 @@ def summary_rows(
 
     All the rows have one p-value, that of the test that the rates are equal. `left_out` names the withheld groups that
     have trials, for a note. For `resample`, see `rate_differentials`.
+
+    If no group has an error, the rows have no estimate. If only some have none, a summary that needs logarithms takes
+    a small stand-in for each rate of 0, such as 1 over the group's trials. The plan's `zero_rule` chooses it.
     """
     analysis = family.plan.analysis
     values = np.array([rate.value for rate in rates])
@@ -273,10 +280,10 @@ def summary_rows(
             note = joined(note, "A group has no errors, so this has only a lower limit.")
         yield family.row(
             entry.key,
-            estimate,
-            summary.limits(rates, family.alpha),
-            summaries.trial_sd(summary.estimate(resampled, zero_replacements)),
-            p_value,
+            estimate=estimate,
+            limits=summary.limits(rates, family.alpha),
+            trial_sd=summaries.trial_sd(summary.estimate(resampled, zero_replacements)),
+            p_value=p_value,
             chance_median=finite(chance_median),
             chance_p95=finite(chance_p95),
             note=note,
@@ -309,7 +316,7 @@ def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroR
         note = joined(f"In place of 0: {'; '.join(replaced)}.", _replacement_is_worst_note(values, replacements))
         yield ZeroRuleRow(
             system=family.system,
-            variable=family.variable or "",
+            variable=family.variable_name,
             metric=family.metric,
             rule=rule,
             estimate=float(summaries.max_over_geomean(values, replacements)),
@@ -385,6 +392,7 @@ def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = F
         pair_errors_squared=pair_errors_squared,
         published=published,
     )
+    # `Rates` holds one array for each field of `Rate`. The items at one index are those of one part's complement.
     return [
         Rate(
             errors=float(rest_errors[index]),

@@ -22,7 +22,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Ints
-from evenmatch.analysis.differentials import Family, differentials_of_estimate
+from evenmatch.analysis.differentials import Family, overall_differentials
 from evenmatch.analysis.metric import Counts, Metric, Split, split_by_group, unsplit
 from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.rates import rate_differentials, rate_of, uses_published_interval, with_analysis
@@ -90,23 +90,30 @@ def needs(cases: Sequence[RobustnessCase]) -> Needs:
 
 
 def rows(study: Study, cases: Sequence[RobustnessCase], breakdowns: Breakdowns) -> Iterator[RobustnessRow]:
-    """Yield each check of each finding."""
+    """Yield each check of each finding.
+
+    The check by the published interval is skipped if the plan uses that interval anyway. The check without the people
+    who have most errors is skipped if the input has no subject ids.
+    """
     plan = study.plan
     for case in cases:
         metric = case.metric
         if not uses_published_interval(plan):
-            published = with_analysis(plan, interval="korn_graubard")
-            yield from _check_rows(published, case, _counts_of(metric, case.variable), "korn_graubard", None)
+            korn_graubard_plan = with_analysis(plan, interval="korn_graubard")
+            counts = _counts_of(metric, case.variable)
+            yield from _check_rows(korn_graubard_plan, case, counts, check="korn_graubard", note=None)
         for nearby in breakdowns.nearby.get(metric.name, ()):
-            if math.isnan(nearby.threshold):
+            if math.isnan(nearby.threshold):  # The system has a threshold for each group.
                 note = "With every threshold moved alike."
             else:
                 note = f"At a threshold of {nearby.threshold:.6g}."
-            yield from _check_rows(plan, case, _counts_of(nearby.metric, case.variable), nearby.side, note)
+            yield from _check_rows(plan, case, _counts_of(nearby.metric, case.variable), check=nearby.side, note=note)
         if not metric.overall.independent:
             scope = "" if case.variable is None else " in each group"
             note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
-            yield from _check_rows(plan, case, _without_top_subjects(study, case), "without_top_subjects", note)
+            yield from _check_rows(
+                plan, case, _without_top_subjects(study, case), check="without_top_subjects", note=note
+            )
 
 
 def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[RobustnessCase]:
@@ -135,7 +142,10 @@ def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[Robust
 
 
 def _differential_findings(plan: Plan, differentials: Sequence[DifferentialRow]) -> Iterator[FindingToCheck]:
-    """Yield the differentials that are significant, and those that exceed the plan's effect magnitude."""
+    """Yield the differentials that are significant, and those whose whole interval exceeds the plan's `effect`.
+
+    That is the smallest gap that matters in practice, and serves here as a limit. One row can give both findings.
+    """
     for row in differentials:
         if row.significant:
             yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "significant", row.estimate)
@@ -165,6 +175,7 @@ def _without_top_subjects(study: Study, case: RobustnessCase) -> _CaseCounts:
     groups = _counts_of(metric, variable).split.groups
     dropped = np.concatenate([_top_subjects(counts) for counts in groups.values()])
     if metric.pairs is not None:
+        # A trial of two people is lost if either of them is dropped, so their partners' counts fall too.
         split = metric.pairs.split_without(variable, dropped)
         overall = metric.pairs.split_without(None, dropped).pool if case.needs_all_trials else metric.overall
         return _CaseCounts(split, overall)
@@ -193,9 +204,9 @@ def _check_rows(
     name = case.metric.name
     split = counts.split
     if case.variable is None:
-        differentials = differentials_of_estimate(plan, system, name, None, {}, rate_of(plan, split.pool))
+        differentials = overall_differentials(Family(plan, system, name, variable=None), rate_of(plan, split.pool))
     else:
-        family = Family(plan, system, name, case.variable, case.pairs)
+        family = Family(plan, system, name, case.variable, fixed_pairs=case.pairs)
         rates = {label: rate_of(plan, split.groups[label]) for label in case.groups}
         overall = counts.overall if case.needs_all_trials else None
         differentials = rate_differentials(family, split, rates, resample=False, overall=overall)
@@ -253,7 +264,8 @@ def _survives(finding: FindingToCheck, row: DifferentialRow) -> bool:
         still_holds = limits.against(*entry.allowed_range(finding.limit)) == "fail"
     else:
         still_holds = bool(row.significant)
-    if not entry.signed or entry.parity is None:
+    can_fall_on_either_side = entry.signed
+    if not can_fall_on_either_side or entry.parity is None:
         return still_holds
     if finding.kind == "failed" and row.versus is None:
         # Only a comparison of two groups can fail its limit the other way round.

@@ -37,7 +37,7 @@ def direction_notes(plan: Plan, name: str, source: str, mated: Floats, non_mated
     if not _mated_are_lower(mated, non_mated):
         return
     system = plan.systems[name]
-    if system.searches:
+    if system.searches:  # A 1:N system.
         section = "identification"
         evidence = "mates score below other candidates"
         flag = ""
@@ -47,8 +47,9 @@ def direction_notes(plan: Plan, name: str, source: str, mated: Floats, non_mated
         evidence = "mated scores lie below non-mated ones"
         flag = " (or give --direction distance)"
         warning = "Mated trials score as less alike than non-mated ones."
-    settings = system.identification or system.comparisons
-    if settings is not None and "direction" not in settings.model_fields_set:
+    settings = system.identification or system.comparisons  # None if the scores are computed from embeddings.
+    direction_is_only_assumed = settings is not None and "direction" not in settings.model_fields_set
+    if direction_is_only_assumed:
         raise InputError(
             f'{source}: {evidence}, so these look like distances. Add direction = "distance" to '
             f'systems.{name}.{section}{flag}. If they are similarities, state direction = "similarity".'
@@ -60,8 +61,10 @@ def _mated_are_lower(mated: Floats, non_mated: Floats) -> bool:
     """Return whether mated scores are clearly the lower ones, by their ranks as in the Mann-Whitney test."""
     if not len(mated) or not len(non_mated):
         return False
+    # For each mated score, twice the number of non-mated scores below it, with a tie counted as a half.
     doubled_ranks = np.searchsorted(non_mated, mated, side="left") + np.searchsorted(non_mated, mated, side="right")
     auc = float(doubled_ranks.mean()) / (2 * len(non_mated))
+    # The standard error of the AUC if both kinds of score had one distribution.
     standard_error = math.sqrt((len(mated) + len(non_mated) + 1) / (12 * len(mated) * len(non_mated)))
     return auc < max(_ALWAYS_REVERSED, min(_NEVER_REVERSED, 0.5 - _STANDARD_ERRORS * standard_error))
 

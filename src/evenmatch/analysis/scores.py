@@ -16,7 +16,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.differentials import Family, differentials_of_estimate, reason_code, why_withheld
+from evenmatch.analysis.differentials import (
+    Family,
+    mean_differentials,
+    overall_differentials,
+    reason_code,
+    why_withheld,
+)
 from evenmatch.analysis.distances import distance_rows
 from evenmatch.analysis.histograms import ClassScores, GroupScores
 from evenmatch.analysis.metric import Counts, Metric
@@ -51,7 +57,7 @@ def measure_scores(
     are too large or too small for their squares to be summed, return only a warning.
     """
     system = measurements.system
-    sign = measurements.scores.sign
+    sign = measurements.scores.sign  # -1 for distances, which were negated before they were counted.
     histograms = measurements.scores.histograms
     assert histograms is not None
     if not (tally.mated.summable and tally.non_mated.summable):
@@ -72,11 +78,11 @@ def measure_scores(
     return Measurements(system, totals={"mated_score": totals}, rows=[*mated_rows, *non_mated_rows])
 
 
-def _totals_by_subject(scores: ClassScores, trials: Counts, subjects: int) -> Totals:
+def _totals_by_subject(scores: ClassScores, trials: Counts, subject_count: int) -> Totals:
     """Return how many scores each subject has, and their sum on the system's own scale."""
-    counts = np.bincount(trials.subjects, trials.trials, subjects).astype(np.int64)
+    counts = np.bincount(trials.subjects, trials.trials, subject_count).astype(np.int64)
     # The tally took a central value off each score before summing, which is added back here.
-    sums = scores.tally.totals(np.arange(subjects)) + scores.tally.scale.centre * counts
+    sums = scores.tally.totals(np.arange(subject_count)) + scores.tally.scale.centre * counts
     return Totals(counts, scores.sign * sums)
 
 
@@ -95,12 +101,12 @@ def _class_rows(
     system = trials.system
     metric = trials.name
     independent = trials.overall.independent
-    too_wide_by = np.zeros(len(scores.tally.scale.floors))
-    overall = scores.group(None, 0, trials.overall)
+    too_wide_by = np.zeros(len(scores.edges) - 1)
+    overall = scores.group(variable=None, index=0, counts=trials.overall)
     if not overall.mean.trials:
         return [], too_wide_by
-    rows = list(_group_rows(plan, trials, None, None, scores, overall))
-    rows += differentials_of_estimate(plan, system, metric, None, {}, overall.mean, independent)
+    rows = list(_group_rows(plan, trials, variable=None, label=None, scores=scores, group=overall))
+    rows += overall_differentials(Family(plan, system, metric, variable=None, independent=independent), overall.mean)
     for variable in plan.variable_names:
         groups = {
             label: scores.group(variable, index, counts)
@@ -110,9 +116,9 @@ def _class_rows(
             for label, group in groups.items():
                 rows += _group_rows(plan, trials, variable, label, scores, group)
         means = {label: group.mean for label, group in groups.items()}
-        rows += differentials_of_estimate(plan, system, metric, variable, means, overall.mean, independent)
-
         family = Family(plan, system, metric, variable, independent=independent)
+        rows += mean_differentials(family, means)
+
         distances = []
         for make_row, binning_excess in distance_rows(family, groups, scores.coarse_means):
             if binning_excess is not None:

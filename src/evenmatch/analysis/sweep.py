@@ -2,7 +2,7 @@
 
 A `Curve` holds each person's errors at each threshold, for one group. A variable's *pool* is the trials of all its
 groups together, which for FMR leaves out the pairs across groups. A *withheld* group enters no differential, as when it
-has too few people. A *summary* is a differential of all the other groups at once, such as the Gini.
+has too few people. A *summary* is a differential of all the groups that are not withheld, such as the Gini.
 
 Internally, distances are negated so that higher is always more alike. Rows give thresholds on the system's own scale.
 """
@@ -57,7 +57,7 @@ def _variable_rows(
     with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
     if not with_trials:
         return
-    groups: list[str | None] = [None]
+    groups: list[str | None] = [None]  # The first curve is the pool's or everyone's, and its rows name no group.
     curves = list(with_trials.values())
     if variable is not None:
         groups += with_trials
@@ -67,7 +67,7 @@ def _variable_rows(
     assert scores.sweep is not None
     thresholds = [on_own_scale(threshold, scores.sign) for threshold in scores.sweep.thresholds]
     steps = list(range(len(thresholds)))
-    if scores.sign < 0:
+    if scores.sign < 0:  # Distances, whose order on their own scale is the reverse.
         steps.reverse()
     for row, group in enumerate(groups):
         trials = int(rates.trials[row])
@@ -130,9 +130,9 @@ def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:
     if gap.versus is not None:
         return [group, _WhoseRate(gap.variable, gap.versus)]
     if gap.measure == "ratio_to_overall":
-        return [group, _WhoseRate(gap.variable, None)]
+        return [group, _WhoseRate(gap.variable, group=None)]
     if gap.measure == "ratio_to_all_trials":
-        return [group, _WhoseRate(None, None)]
+        return [group, _WhoseRate(variable=None, group=None)]
     return []
 
 
@@ -144,8 +144,10 @@ def _estimates(plan: Plan, measure: MeasureEntry, curves: list[list[SweepRow]]) 
     """
     rates = np.array([[point.estimate for point in curve] for curve in curves], np.float64).T
     if measure.computed_from == "summary":
+        # What stands in for each group's rate where that is 0, if the summary needs its logarithm.
         replacements = summaries.zero_replacements([curve[0].trials for curve in curves], plan.analysis.zero_rule)
         return summaries.summary_of(measure.key).estimate(rates, replacements)
-    if measure.in_metric_units:
+    is_difference = measure.in_metric_units
+    if is_difference:
         return rates[:, 0] - rates[:, 1]
     return rates[:, 0] / np.where(rates[:, 1] > 0, rates[:, 1], np.nan)

@@ -45,7 +45,7 @@ def open_inputs(study: Study, name: str) -> SystemInputs:
     system = study.plan.systems[name]
     trials = searches = log = None
     measurements = Measurements(name)
-    if system.verifies:
+    if system.verifies:  # It makes 1:1 comparisons.
         trials, measurements = _open_trials(study, name)
     elif system.searches:
         searches, measurements = _open_searches(study, name)
@@ -67,6 +67,7 @@ def _open_trials(study: Study, name: str) -> tuple[TrialSources, Measurements]:
 
     vectors = read_embeddings(study.plan, name, study.inputs, study.population)
     measurements = replace(_measure_templates(study, name, vectors), conditions=vectors.trials.conditions)
+    # Besides all the trials, embeddings offer two cheaper sources: the mated trials alone, and trials without scores.
     return TrialSources(vectors.trials, vectors.mated, vectors.unscored), measurements
 
 

@@ -67,7 +67,10 @@ def on_own_scale(threshold: float, sign: float) -> float:
 
 
 def threshold_rows(system: str, sign: float, point: OperatingPoint) -> Iterator[Row]:
-    """Yield the row of the table `thresholds`, and a warning if the threshold does not give what was asked."""
+    """Yield the row of the table `thresholds`, and a warning if the threshold does not give what was asked.
+
+    With no non-mated trials at all, the row has a note and there is no warning.
+    """
     note = _threshold_note(point)
     yield ThresholdRow(
         system=system,

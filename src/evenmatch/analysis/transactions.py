@@ -58,7 +58,7 @@ def measure_log(study: Study, log: Log, earlier: Measurements) -> Measurements:
         notes += _incomplete_transaction_notes(stage, transactions)
         timed = transactions.drop_nulls("seconds")
         name = f"{stage}_duration"
-        if len(timed) and name in METRICS:
+        if len(timed) and name in METRICS:  # The stage `liveness` has no metric of duration.
             subjects, seconds = timed["subject"].to_numpy(), timed["seconds"].to_numpy()
             sums = np.bincount(subjects, seconds, len(population)).astype(float)
             totals[name] = Totals(np.bincount(subjects, minlength=len(population)), sums)
@@ -66,10 +66,11 @@ def measure_log(study: Study, log: Log, earlier: Measurements) -> Measurements:
 
     metrics += _exception_metrics(system, population, log)
     opted_out = _opted_out(population, log, settings.opt_out)
-    if "opt_out" in settings.model_fields_set and settings.opt_out and not opted_out.any():
+    plan_lists_opt_out_kinds = "opt_out" in settings.model_fields_set and bool(settings.opt_out)
+    if plan_lists_opt_out_kinds and not opted_out.any():
         notes.append("The log has no exception of the kinds that the plan counts as opting out.")
 
-    rows += _funnel_rows(system, population, [*earlier.metrics, *metrics], log.present, opted_out)
+    rows += _funnel_rows(system, population, [*earlier.metrics, *metrics], took_part=log.present, opted_out=opted_out)
     rows += ledger_rows(system, {"transactions": log.ledger})
     rows += [NoteRow(system=system, text=text) for text in notes]
     return Measurements(
@@ -86,18 +87,21 @@ def _failure_metrics(system: str, population: Population, log: Log) -> list[Metr
     for position, stage in enumerate(STAGES):
         has_outcome = (transactions["stage"] == position) & transactions["failed"].is_not_null()
         if has_outcome.any():
-            events = Events(subjects, has_outcome.to_numpy(), failed, log.conditions)
+            events = Events(subjects, is_trial=has_outcome.to_numpy(), is_error=failed, conditions=log.conditions)
             metrics.append(event_metric(system, _FAILURE_RATES[stage], population, events))
     return metrics
 
 
 def _exception_metrics(system: str, population: Population, log: Log) -> list[Metric]:
     """Return, for each kind of exception, the share of the people in the log who had one."""
+    # Exceptions are counted in the log's own rows, which are attempts, and not in its transactions.
     every_row = np.ones(len(log.row_subjects), bool)
     metrics = []
     for kind, rows in log.exception_rows.items():
         has_exception = np.bincount(rows, minlength=len(every_row)) > 0
-        events = Events(log.row_subjects, every_row, has_exception, log.row_conditions, per_person=True)
+        events = Events(
+            log.row_subjects, is_trial=every_row, is_error=has_exception, conditions=log.row_conditions, per_person=True
+        )
         metrics.append(event_metric(system, f"exception:{kind}", population, events))
     return metrics
 

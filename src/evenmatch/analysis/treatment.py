@@ -46,16 +46,21 @@ def group_rule(study: Study, by_group: GroupThresholds, sign: float) -> GroupRul
     `UNMATCHED` if no label is spelled like the group.
     """
     grouping = study.population.groupings[by_group.variable]
-    positions = {label.strip().casefold(): position for position, label in enumerate(by_group.values)}
+    threshold_by_label = by_group.values
+    positions = {label.strip().casefold(): position for position, label in enumerate(threshold_by_label)}
     label_of_group = [
         UNKNOWN if group == MISSING else positions.get(group.casefold(), UNMATCHED) for group in grouping.labels
     ]
-    thresholds = sign * np.array(list(by_group.values.values()))
-    return GroupRule(thresholds, by_group.side, np.array(label_of_group)[grouping.codes])
+    thresholds = sign * np.array(list(threshold_by_label.values()))
+    # `side` says whether the probe's label or the reference's picks a trial's threshold.
+    return GroupRule(thresholds, by_group.side, expected=np.array(label_of_group)[grouping.codes])
 
 
 def treatment_rows(study: Study, system: str, sign: float, counts: LabelCounts) -> Iterator[Row]:
-    """Yield the notice of differential treatment, each label's threshold and rates, and who got which label."""
+    """Yield the notice of differential treatment, each label's threshold and rates, and who got which label.
+
+    The rates are also given for the rightly labelled and for the mislabelled. In a row, `system_group` is the label.
+    """
     plan = study.plan
     threshold = plan.threshold_of(system)
     assert threshold is not None and threshold.by_group is not None
@@ -110,6 +115,7 @@ def _agreement_rows(study: Study, system: str, by_group: GroupThresholds, had_la
             f"The system gave {people_with_several_labels:,} people more than one label. They are counted under each."
         )
         yield NoteRow(system=system, text=text, level="note")
+    # Only the rule's labels are used here, so the sign of its thresholds does not matter.
     expected_labels = group_rule(study, by_group, sign=1.0).expected
     if np.isin(expected_labels, (UNKNOWN, UNMATCHED)).all():
         yield NoteRow(

@@ -98,12 +98,12 @@ def aggregate_rows(
                 pareto=(system in front) if has_front else None,
                 note=joined(_OUTSIDE_STANDARD, why_undefined, degeneracy_note),
             )
-    yield from front_steps(variable, "fnmr", "garbe", front)
+    yield from front_steps(variable, metric="fnmr", measure="garbe", front=front)
 
     if len(ranked) > 1:
         terms_by_measure = {measure: terms_of(measure, ranked) for measure in AGGREGATE_MEASURES}
         for terms in terms_by_measure.values():
-            yield from _audit_rows(variable, terms, weight, systems=len(not_degenerate))
+            yield from _audit_rows(variable, terms, weight, system_count=len(not_degenerate))
         yield from _agreement_rows(variable, terms_by_measure, overall_fnmrs, weight)
 
 
@@ -125,6 +125,7 @@ def _garbe_front(systems: Sequence[str], overall_fnmrs: Floats, garbes: Floats) 
 
 def _figures(terms: AggregateTerms, chance: _ChanceDraws | None, weight: float) -> dict[str, Any]:
     """Return the numeric columns of one system's row of one aggregate."""
+    # The aggregate's median among groups that do not truly differ.
     chance_median = None
     if chance is not None:
         chance_median = _median_of_defined(AggregateTerms.of(terms.measure, chance.fmr, chance.fnmr).value(weight))
@@ -163,12 +164,12 @@ def _median_of_defined(values: Floats) -> float | None:
 
 
 def _audit_rows(
-    variable: str, terms: AggregateTerms, chosen_weight: float, systems: int
+    variable: str, terms: AggregateTerms, chosen_weight: float, system_count: int
 ) -> Iterator[AggregateAuditRow]:
     """Yield, for each weight, an aggregate's quartiles over the systems, and how its ranking of them changes.
 
     The change is Kendall's tau-b against the ranking at `chosen_weight`. `terms` are those of the ranked systems.
-    `systems` is their number plus that of the systems which lack the rates for any aggregate.
+    `system_count` is their number plus that of the systems which lack the rates for any aggregate.
     """
     for weight in sorted({chosen_weight, *_AUDITED_WEIGHTS}):
         values = terms.value(weight)
@@ -187,7 +188,7 @@ def _audit_rows(
             measure=terms.measure,
             weight=weight,
             systems=len(defined),
-            undefined=systems - len(defined),
+            undefined=system_count - len(defined),
             **percentiles,
             false_match_share=_median_of_defined(terms.false_match_share(weight)),
             rank_agreement=agreement,

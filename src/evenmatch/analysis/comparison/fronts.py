@@ -112,7 +112,8 @@ def rates_by_system(results: Results) -> RatesBySystem:
         compared_groups = _groups_of_most_systems(list(usable.values()))
         table = {}
         for system, system_rows in by_system.items():
-            overall = totals.get((system, None, metric)) or totals.get((system, variable, metric))
+            of_everyone, of_pool = totals.get((system, None, metric)), totals.get((system, variable, metric))
+            overall = of_everyone or of_pool
             withheld = _by_group(row for row in system_rows if row.group != MISSING and not _is_usable(row))
             table[system] = SystemRates(overall, usable[system], withheld, compared_groups)
         tables[variable, metric] = table
@@ -278,6 +279,7 @@ def _system_row(
     if has_more_groups or not any(compared):
         gini_row = None
 
+    # No group is named the worst if all have the same rate.
     by_group = {group: rates.usable[group].estimate or 0.0 for group in sorted(rates.usable)}
     worst_group = None
     if len(set(by_group.values())) > 1:

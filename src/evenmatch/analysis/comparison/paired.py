@@ -99,7 +99,7 @@ def paired_rows(plan: Plan, metrics: Sequence[Metric], degenerate: Collection[st
         compared = [(systems[0], other) for other in systems[1:]]
     note = _UNPAIRED if metrics[0].overall.independent else None
 
-    for variable in (None, *plan.variable_names):
+    for variable in (None, *plan.variable_names):  # None is everyone.
         rates = {metric.system: _comparable_rates(plan, metric, variable) for metric in metrics}
         rows: list[SystemDifferenceRow] = []
         for system, versus in compared:
@@ -117,7 +117,7 @@ def _comparable_rates(plan: Plan, metric: Metric, variable: str | None) -> dict[
     rates: dict[str | None, _CountedRate] = {}
     for label, counts in groups.items():
         rate = rate_of(plan, counts)
-        if not why_withheld(plan, label or "", rate):
+        if not why_withheld(plan, label, rate):
             rates[label] = _CountedRate(counts, rate)
     return rates
 
@@ -181,13 +181,16 @@ def _gini_row(make_row: _RowMaker, ginis: PairedGini, alpha: float, note: str | 
 def _with_verdicts(
     rows: Sequence[SystemDifferenceRow], alpha: float, degenerate: Collection[str]
 ) -> Iterator[SystemDifferenceRow]:
-    """Yield the rows of one variable and measure with Holm's adjusted p-value, and with the `better` system if any."""
+    """Yield the rows of one variable and measure with Holm's adjusted p-value, and with the `better` system if any.
+
+    A `degenerate` system is not called better, even if its value is significantly lower.
+    """
     adjusted_p_values = mover.holm([row.p_value or 0.0 for row in rows])
     for row, p_adjusted in zip(rows, adjusted_p_values, strict=True):
         better = None
         note = None
         if p_adjusted < alpha:
-            parity = 1 if row.measure == "ratio" else 0
+            parity = 1 if row.measure == "ratio" else 0  # The value that means no gap.
             with_lower_value = row.versus if (row.lower or 0) > parity else row.system
             if with_lower_value in degenerate:
                 note = "The lower value is that of a system that does not tell people apart."
@@ -230,7 +233,7 @@ class _ThresholdAllowance:
     """
 
     def __init__(self, results: Results, rows: Sequence[SystemDifferenceRow]) -> None:
-        # By system, the thresholds that were set on the data to meet a target.
+        # By system, the thresholds that were set on the data to meet a target, and that let in some false positives.
         self._thresholds = {row.system: row for row in results.thresholds if row.target is not None and row.achieved}
         self._overall_ratios = {
             (row.system, row.versus, row.metric): row for row in rows if row.variable is None and row.measure == "ratio"
@@ -267,7 +270,8 @@ class _ThresholdAllowance:
         allowance = max(self._shift(row, winner, 1 / looser_by), self._shift(row, loser, looser_by))
         lead = abs(row.estimate or 0)
         least_lead = min(abs(row.lower or 0), abs(row.upper or 0))
-        return lead < math.hypot(lead - least_lead, allowance)
+        margin = lead - least_lead
+        return lead < math.hypot(margin, allowance)
 
     def _shift(self, row: SystemDifferenceRow, system: str, factor: float) -> float:
         """Return how far a system's rate in this row moves if it allows `factor` times the false positives.
@@ -277,7 +281,7 @@ class _ThresholdAllowance:
         """
         threshold = self._thresholds[system]
         false_negatives = self._sweeps[system, row.metric, row.variable, row.group]
-        false_positives = self._sweeps[system, threshold.metric, None, None]
+        false_positives = self._sweeps[system, threshold.metric, None, None]  # Of everyone: no variable, no group.
         curve = sorted(
             (math.log(rate), false_negatives[swept])
             for swept, rate in false_positives.items()

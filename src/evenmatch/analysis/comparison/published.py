@@ -54,10 +54,19 @@ class _TotalCounts(Counts):
         people = None
         if all(figure.subjects is not None for figure in figures):
             people = sum(figure.subjects or 0 for figure in figures)
-        return cls(np.array([0]), np.array([trials]), np.array([errors]), independent=True, people=people)
+        return cls(
+            subjects=np.array([0]),
+            trials=np.array([trials]),
+            errors=np.array([errors]),
+            independent=True,
+            people=people,
+        )
 
     def rate(self, published: bool = False) -> Rate:
-        """Return the rate of independent trials, with the real number of people where that is known."""
+        """Return the rate of independent trials, with the real number of people where that is known.
+
+        `published` chooses a kind of interval for clustered trials, and so has no effect here.
+        """
         rate = super().rate(published)
         return rate if self.people is None else replace(rate, subjects=self.people)
 
@@ -118,7 +127,7 @@ def _rows_from_counts(
     figures = list(groups.values())
     pool = _TotalCounts.of(figures)
     split = Split({group: _TotalCounts.of([figure]) for group, figure in groups.items()}, pool)
-    metric = Metric(figures[0].system, figures[0].metric, pool, lambda _variable: split)
+    metric = Metric(figures[0].system, figures[0].metric, overall=pool, split=lambda _variable: split)
     for row in metric_rows(plan, metric, resample):
         if isinstance(row, DifferentialRow):
             yield row.model_copy(update={"note": joined(row.note, _INDEPENDENT)})
@@ -225,6 +234,7 @@ def _rows_without_counts(plan: Plan, variable: str, groups: Mapping[str, Publish
 def _why_summary_is_undefined(summary: summaries.Summary, rates: Sequence[float]) -> str:
     """Return why a summary has no value for these rates, which come without counts."""
     if summary.replaces_zeros:
+        # A zero rule would put a small value, such as 1 over the trials, in place of a rate of 0.
         return "Undefined: a rate is 0, and without counts no zero rule can replace it."
     if any(rates):
         return "Undefined: a rate is 0."

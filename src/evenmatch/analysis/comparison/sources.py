@@ -41,8 +41,8 @@ def compare_sources(
 
     results.add(published_rows(_with_variables(published.figures, earlier), confidence))
     results.add(NoteRow(system=None, text=text) for text in dict.fromkeys(published.notes))
-    for (table, reason), rows in sorted(published.ledger.items()):
-        results.add([LedgerRow(system=None, table=table, reason=reason, rows=rows)])
+    for (table, reason), row_count in sorted(published.ledger.items()):
+        results.add([LedgerRow(system=None, table=table, reason=reason, rows=row_count)])
 
     # The published tables count as one source. A system's name that two sources use gets its source's name added.
     sources_with_name = Counter(_systems_of(results))
@@ -105,7 +105,7 @@ def _carried_rows(evaluation: Results, new_names: Mapping[str, str]) -> Iterator
         *evaluation.thresholds,
         *evaluation.rates,
         *rate_differentials,
-        *evaluation.zero_rules,
+        *evaluation.zero_rules,  # One summary under each way of replacing a rate of 0.
         *evaluation.gallery,
     ]
     for row in rows:

@@ -54,7 +54,8 @@ def comparison_rows(results: Results, systems: Sequence[Measurements]) -> list[R
             metrics_by_name[metric.name].append(metric)
     shared_metrics = {name: metrics for name, metrics in metrics_by_name.items() if len(metrics) > 1}
 
-    degenerate = degenerate_systems(overall_rates(results, {}))
+    # An evaluation always has everyone's rates, so no tables by group are needed to stand in for them.
+    degenerate = degenerate_systems(overall_rates(results, tables={}))
     paired: list[SystemDifferenceRow] = []
     for metrics in shared_metrics.values():
         paired += paired_rows(plan, metrics, degenerate)
@@ -129,11 +130,11 @@ def _is_first_of_its_kind_of_trial(metric: str) -> bool:
     Only that metric gets a warning that the systems' trials differ, so that the warning comes once. Metrics that count
     samples get none.
     """
-    trials = metric_entry(metric).trial_kind
-    if trials == "sample":
+    trial_kind = metric_entry(metric).trial_kind
+    if trial_kind == "sample":
         return False
-    first_with_these_trials = next((entry.key for entry in METRICS.values() if entry.trial_kind == trials), None)
-    return metric == first_with_these_trials
+    first_of_kind = next((entry.key for entry in METRICS.values() if entry.trial_kind == trial_kind), None)
+    return metric == first_of_kind
 
 
 def _different_trials_notes(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
@@ -161,6 +162,7 @@ def _size_in_words(counts: Counts) -> str:
 
 def _different_galleries_note(results: Results) -> Iterator[NoteRow]:
     """Yield a warning if the systems searched galleries of different sizes."""
+    # The row without a variable is that of the whole gallery.
     sizes = {(row.references, row.subjects) for row in results.gallery if row.variable is None}
     if len(sizes) > 1:
         text = "The systems searched galleries of different sizes, and a larger gallery raises both error rates."

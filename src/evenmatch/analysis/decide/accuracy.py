@@ -47,12 +47,16 @@ class _GroupTrials(NamedTuple):
 
 
 def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
-    """Yield the figures of everyone, and then those of each variable's groups with their spread."""
+    """Yield the figures of everyone, and then those of each variable's groups with their spread.
+
+    There are none for a system without 1:1 scores, or if the plan skips the analysis of scores.
+    """
     rates = measurements.main_rates
     if "scores" in plan.analysis.skip or measurements.scores.histograms is None or rates is None:
         return
     fmr, fnmr = rates
-    yield from _group_rows(plan, measurements, _GroupTrials(None, None, 0, fnmr.overall, fmr.overall))
+    everyone = _GroupTrials(variable=None, label=None, position=0, mated=fnmr.overall, non_mated=fmr.overall)
+    yield from _group_rows(plan, measurements, everyone)
     for variable in plan.variable_names:
         mated, non_mated = fnmr.split(variable).groups, fmr.split(variable).groups
         group_rows: list[AccuracyRow] = []
@@ -64,7 +68,7 @@ def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
 
 
 def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> Iterator[AccuracyRow]:
-    """Yield each figure of one group. A group with no trials at all has no rows."""
+    """Yield each figure of one group. With one class of trials the rows are empty, and with neither there are none."""
     row = partial(AccuracyRow, system=measurements.system, variable=group.variable, group=group.label)
     is_group = group.label is not None
     has_mated, has_non_mated = len(group.mated.subjects) > 0, len(group.non_mated.subjects) > 0
@@ -107,7 +111,7 @@ def _fmr_targets(plan: Plan) -> dict[str, float]:
 def _figure_names(plan: Plan) -> list[str]:
     """Return the names of the figures that the plan asks for."""
     names = ["eer", "auc", "min_dcf"]
-    if plan.accuracy.llr:
+    if plan.accuracy.llr:  # The plan says that the scores are log likelihood ratios.
         names.append("cllr")
     return [*names, *_fmr_targets(plan)]
 
@@ -148,6 +152,7 @@ def _folded_scores(bins: SharedBins, counts: Counts) -> FoldedScores:
     """Return a group's histogram of one class, with how its trials fall among people, as `TradeOff` takes them."""
     # The first fine bin of each coarse bin.
     coarse_starts = np.append(0, np.searchsorted(bins.edges, bins.coarse_edges) + 1)
+    # The design is the part of an interval that depends only on how the trials are spread over people.
     design = None if counts.independent else RateDesigns.of(counts.trials, counts.pairs)
     pair_trials_squared = counts.pairs.trials_squared if counts.pairs else 0.0
     return FoldedScores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds, design, pair_trials_squared)

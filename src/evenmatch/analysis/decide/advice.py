@@ -40,8 +40,7 @@ from evenmatch.result.decide import AdviceRow, Basis
 _TREATMENT = "Thresholds by group are differential treatment (7.4.5)."
 _GRID_STEPS = 100
 _GRID_RANGE = 100
-"""The thresholds that are tried bring the worst group's rate from the limit down to `limit / _GRID_RANGE`, then to
-0."""
+"""The thresholds tried bring the worst group's rate from the limit down to `limit / _GRID_RANGE`, and then to 0."""
 _MOST_GROUP_THRESHOLDS = 64
 """At most this many thresholds are tried for the sake of the basis "per_group"."""
 
@@ -107,7 +106,8 @@ def rows(
         for rate in measurements.main_rates
     }
     thresholds = np.array([on_own_scale(threshold, measurements.scores.sign) for threshold in tried.thresholds])
-    yield from ThresholdOptions(plan, system, variable, thresholds, curves, metric, plan.advice.limits[metric]).rows()
+    options = ThresholdOptions(plan, system, variable, thresholds, curves, metric, limit=plan.advice.limits[metric])
+    yield from options.rows()
 
 
 def _limited_metric(plan: Plan, system: str) -> str:
@@ -182,7 +182,7 @@ class ThresholdOptions:
         return AdviceRow.model_validate({**key, "limit": limit, **columns})
 
     def _rows_at(self, basis: Basis, group: str | None, step: int) -> Iterator[AdviceRow]:
-        """Yield a group's rate of each metric at one of the thresholds."""
+        """Yield a group's rate of each metric at one of the thresholds, or an empty row if it has no such trials."""
         for metric, curves in self.curves.items():
             row = partial(self._row, basis, group, metric, threshold=self.thresholds[step])
             if group not in curves:
@@ -236,7 +236,7 @@ class ThresholdOptions:
 class _GridChoices(NamedTuple):
     """What the thresholds to try are picked from."""
 
-    usable: Floats
+    advisable: Floats
     """The thresholds that may be advised, ascending. Empty if there is no score."""
     least_needed: Floats
     """By group (rows) and target rate (columns), the lowest threshold that keeps the group within that rate."""
@@ -251,16 +251,17 @@ def advice_grid(
     each, the grid has the loosest threshold that keeps every group within it. It also has each group's own threshold
     for the limit or, if those are very many, an evenly spaced choice of them. It is empty if there is no score.
     """
-    rates = np.append(np.geomspace(limit, limit / _GRID_RANGE, _GRID_STEPS), 0.0)
-    allowed = {group: _allowed_errors(rates, count) for group, count in trials.items()}
-    if metric in scores.deciding:
-        usable, least_needed = _choices_from_searches(scores, metric, grouping, allowed)
+    target_rates = np.append(np.geomspace(limit, limit / _GRID_RANGE, _GRID_STEPS), 0.0)
+    allowed = {group: _allowed_errors(target_rates, count) for group, count in trials.items()}
+    is_of_searches = metric in scores.deciding
+    if is_of_searches:
+        advisable, least_needed = _choices_from_searches(scores, metric, grouping, allowed)
     else:
-        usable, least_needed = _choices_from_histograms(scores, grouping, allowed)
-    if not len(usable):
-        return usable
+        advisable, least_needed = _choices_from_histograms(scores, grouping, allowed)
+    if not len(advisable):
+        return advisable
     # By group and target rate, the needed threshold rounded up to one that may be advised.
-    chosen = usable[np.searchsorted(usable, least_needed).clip(max=len(usable) - 1)]
+    chosen = advisable[np.searchsorted(advisable, least_needed).clip(max=len(advisable) - 1)]
     for_worst_group = chosen.max(axis=0)
     at_limit = np.unique(chosen[:, 0])
     at_limit = at_limit[np.linspace(0, len(at_limit) - 1, _MOST_GROUP_THRESHOLDS).astype(np.intp)]
@@ -301,7 +302,7 @@ def _choices_from_histograms(scores: SystemScores, grouping: Grouping, allowed: 
     above it. The histograms' edges, which are observed scores, may be advised, and so may one threshold above them all.
     """
     assert scores.histograms is not None
-    everyone = scores.histograms.on_shared_edges(None, 0)
+    everyone = scores.histograms.on_shared_edges(variable=None, index=0)
     if not any(bins.counts.any() for bins in everyone):
         return _GridChoices(np.empty(0), np.empty(0))
     edges = everyone.mated.edges

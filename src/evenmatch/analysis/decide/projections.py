@@ -1,9 +1,9 @@
 """Rates projected for a deployment's users and gallery, and whether the sample is like those users.
 
 See ISO/IEC 19795-10, 6.10.2. A plan's `deployment` names one variable. It may give `shares`, each group's part of the
-users, which scaled to add up to 1 are the `mix`. Each rate whose trials belong to one person (not `has_two_people`, as
-FMR is) is then reweighted to that mix. It may also give a `gallery`: how many people of each group would be enrolled.
-The FPIR of searching that gallery is then projected from the FMRs within and across groups.
+users, which scaled to add up to 1 are the `mix`. Each rate whose trials belong to one person, and so not FMR, is
+then reweighted to that mix. The deployment may also give a `gallery`: how many people of each group would be enrolled.
+For a 1:1 system, the FPIR of searching that gallery is then projected from the FMRs within and across groups.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +29,8 @@ from evenmatch.stats.standardised import has_enough_people, standardised_rate
 
 _TOLERATED_FACTOR = 1.25
 """A group's share of the sample is not flagged while it is within this factor of its stated share of the users."""
+_WHOLE_MIX = None
+"""The `group` of the row that is about all the groups at the deployment's mix."""
 _NOT_MEASURED = (
     "Projected from FMRs, not measured. Where a few people draw most false matches, the real FPIR can be below the "
     "interval."
@@ -82,12 +84,12 @@ def _projection_row(
     estimate_and_limits: Sequence[float] | None = None,
     **columns: object,
 ) -> ProjectionRow:
-    """Return the row of one group or, where `group` is None, of the whole mix.
+    """Return the row of one group or, where `group` is `_WHOLE_MIX`, of the whole mix.
 
     `estimate_and_limits` is `(estimate, lower, upper)`. If the plan gives the shares and the number of attempts, the
     row also has the number of errors to expect.
     """
-    share = deployment.mix.get(group, 0.0) if deployment.shares and group is not None else None
+    share = deployment.mix.get(group, 0.0) if deployment.shares and group is not _WHOLE_MIX else None
     if estimate_and_limits is not None:
         estimate, lower, upper = map(float, estimate_and_limits)
         columns |= {"estimate": estimate, "lower": lower, "upper": upper}
@@ -110,12 +112,13 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
     if too_small:
         reason = "too_few_subjects" if any(rates[label].trials for label in too_small) else "no_trials"
         note = f"“{too_small[0]}” has a share of the users, and too few people with such trials to stand for them."
-        yield row(None, reason=reason, note=note)
+        yield row(_WHOLE_MIX, reason=reason, note=note)
     else:
         shares = [mix[label] for label in groups]
         published = uses_published_interval(plan)
+        # `target_mix` says that the shares do not come from the data, so a small group may have a large one.
         mixed = standardised_rate(list(groups.values()), shares, target_mix=True, published=published)
-        yield row(None, (mixed.value, *interval(mixed, alpha)), note=metric.note)
+        yield row(_WHOLE_MIX, (mixed.value, *interval(mixed, alpha)), note=metric.note)
     for label, rate in rates.items():
         note = rate_columns(plan, groups[label], rate)["note"]
         if rate.trials:
@@ -150,10 +153,10 @@ def _gallery_rows(
 
     mix = deployment.mix
     if any(group not in projected for group in mix):
-        yield row(None, reason="no_trials", note="A group with a share has no projection.")
+        yield row(_WHOLE_MIX, reason="no_trials", note="A group with a share has no projection.")
     elif mix:
         weighted = np.array(list(mix.values())) @ [projected[group] for group in mix]
-        yield row(None, np.minimum(1.0, weighted).tolist(), note=_NOT_MEASURED)
+        yield row(_WHOLE_MIX, np.minimum(1.0, weighted).tolist(), note=_NOT_MEASURED)
     yield from group_rows
 
 

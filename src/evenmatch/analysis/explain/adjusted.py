@@ -61,7 +61,8 @@ def check_columns(study: Study, conditions: ConditionLevels) -> None:
         return
     for adjustment in planned_adjustments(study.plan):
         for name in adjustment.by:
-            if Stratification.of(study, conditions, None, [name]) is None:
+            data_have_factor = Stratification.of(study, conditions, variable=None, by=[name]) is not None
+            if not data_have_factor:
                 raise InputError(
                     f"adjust.by: the data have no column {name!r}. If it has another name there, add "
                     f'[conditions.{name}] with column = "...", or else take it out of `by`.'
@@ -74,8 +75,9 @@ def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     stratifications = [
         Stratification.of(study, conditions, variable, by) for variable, by in planned_adjustments(study.plan)
     ]
+    # A stratification is None if the data lack one of its factors.
     return Needs.merged(
-        stratification.needs(has_non_mated_trials) for stratification in stratifications if stratification
+        stratification.needs(for_pairs=has_non_mated_trials) for stratification in stratifications if stratification
     )
 
 
@@ -87,6 +89,7 @@ def rows(study: Study, measurements: Measurements, differentials: Sequence[Diffe
     plan, system = study.plan, measurements.system
     significant = [row for row in differentials if row.system == system and row.significant]
     for variable, by in planned_adjustments(plan):
+        # None if this system's data lack one of the factors.
         stratification = Stratification.of(study, measurements.conditions, variable, by)
         by_name = crossed_name(by)
         adjusted_by_metric = []
@@ -123,7 +126,7 @@ def compared_groups(plan: Plan, metric: Metric, variable: str) -> ComparedGroups
     crude_family = Family(plan, metric.system, metric.name, variable)
     rates = {label: rate_of(plan, counts) for label, counts in metric.split(variable).groups.items()}
     lenient = with_analysis(plan, min_subjects=1)
-    family = Family(lenient, metric.system, metric.name, variable, crude_family.pairs(rates))
+    family = Family(lenient, metric.system, metric.name, variable, fixed_pairs=crude_family.pairs(rates))
     return ComparedGroups(family, {label: rates[label] for label in crude_family.eligible(rates)})
 
 
@@ -145,7 +148,7 @@ class AdjustedRates:
 
         `strata` has the counts by stratum and group, or is None if the trials were not counted by these factors. A
         stratum in which a factor's value is missing is left out. A stratum's weight is in proportion to the harmonic
-        mean of the groups' numbers of trials in it (overlap weights).
+        mean of the groups' numbers of trials in it (overlap weights), so it fades as any group grows scarce there.
         """
         if strata is None:
             return cls(crude, {}, reason="not_measured")
@@ -203,7 +206,7 @@ class AdjustedRates:
             lower, upper = interval(rate, family.alpha) if rate else (None, None)
             yield AdjustedRateRow(
                 system=family.system,
-                variable=family.variable or "",
+                variable=family.variable_name,
                 group=label,
                 metric=family.metric,
                 by=by,

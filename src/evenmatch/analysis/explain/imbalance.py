@@ -38,6 +38,7 @@ def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> l
     conditions = set(plan.condition_names)
     strata: dict[tuple[str, str, str], list[StratumRow]] = defaultdict(list)
     for stratum in results.strata:
+        # `by` names the row's condition. A row without a variable is of everyone, and not of a group.
         if stratum.system == system and stratum.variable and stratum.by in conditions and stratum.level != MISSING:
             strata[stratum.variable, stratum.by, stratum.metric].append(stratum)
     if not strata:
@@ -58,7 +59,7 @@ def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> l
         if row is None or row.p_value is None:
             continue
         bonferroni = len(strata) * row.p_value
-        row = with_verdict(plan, row, bonferroni, trial_unit=metric_entry(metric).unit)
+        row = with_verdict(plan, row, p_adjusted=bonferroni, trial_unit=metric_entry(metric).unit)
         if not row.confounded:
             continue
         if position is None:

@@ -52,7 +52,7 @@ class Watch:
     strata: StratumCounts
     """The counts by period and group."""
     periods: Sequence[str]
-    baseline: int
+    baseline_length: int
     """How many of the periods are the baseline."""
     raises_alarms: bool = True
     """False for the levels of a condition in place of groups. They only show where an alarm's rise is."""
@@ -61,7 +61,8 @@ class Watch:
     def _looks(self) -> dict[str, list[Look]]:
         """For each group, a `Look` at each period but the first, so that item i is about period i + 1.
 
-        A look has `latest`, that period against all before it, and `windows`, which is empty during the baseline.
+        A look's `latest` holds the rate in that period (`now`) and in all the earlier ones (`before`). Its `windows`
+        hold the same for the latest 1, 2, 4 and 8 periods, and are empty during the baseline.
         """
         by_period = [self.strata.get((period,), {}) for period in self.periods]
         if len(by_period) < 2:
@@ -69,7 +70,7 @@ class Watch:
         published = uses_published_interval(self.family.plan)
         labels = dict.fromkeys(label for groups in by_period for label in groups)
         return {
-            label: list(looks([groups.get(label) for groups in by_period], self.baseline, published=published))
+            label: list(looks([groups.get(label) for groups in by_period], self.baseline_length, published=published))
             for label in labels
         }
 
@@ -81,9 +82,11 @@ class Watch:
         """
         if not self.raises_alarms:
             return {}
-        # Item `baseline - 1` is the look at the first period after the baseline, so its `before` is the baseline's
-        # rate. If the data end sooner, the last look stands in.
-        rates = {label: by_period[: self.baseline][-1].latest.before for label, by_period in self._looks.items()}
+        rates = {}
+        for label, looks_of_group in self._looks.items():
+            # This is the look at the first period after the baseline or, if the data end sooner, the last look.
+            first_look = looks_of_group[: self.baseline_length][-1]
+            rates[label] = first_look.latest.before
         return {label: rates[label] for label in self.family.eligible(rates)}
 
     @cached_property
@@ -101,19 +104,19 @@ class Watch:
         for index, period in enumerate(self.periods):
             for label, counts in self.strata.get((period,), {}).items():
                 columns = rate_columns(self.family.plan, counts)
-                yield PeriodRow(**self._key_columns(label, period), baseline=index < self.baseline, **columns)
+                yield PeriodRow(**self._key_columns(label, period), baseline=index < self.baseline_length, **columns)
 
-    def change_rows(self, series: int) -> Iterator[ChangeRow]:
+    def change_rows(self, series_count: int) -> Iterator[ChangeRow]:
         """Yield the change of each rate and each ratio in each period but the first.
 
-        `series` is the number of the whole system's series, which share the alpha. A series without trials in a period
-        gets a row only if it has an alarm.
+        `series_count` is the number of the whole system's series, which share the alpha. A series without trials in a
+        period gets a row only if it has an alarm.
         """
         for index in range(1, len(self.periods)):
             look_of = {label: by_period[index - 1] for label, by_period in self._looks.items()}
             for label, look in look_of.items():
                 windows = look.windows if label in self.watched else {}
-                row = self._change_row(label, index, look.latest, windows, series, versus=None)
+                row = self._change_row(label, index, look.latest, windows, series_count, versus=None)
                 if look.latest.now.trials or row.alarm:
                     yield row
             for group, versus in self._watched_pairs:
@@ -121,7 +124,7 @@ class Watch:
                 latest = RatioChange(first.latest, second.latest)
                 ratios = {size: RatioChange(change, second.windows[size]) for size, change in first.windows.items()}
                 ratio_now = _ratio_columns(first.latest.now, second.latest.now, self.family.alpha)
-                row = self._change_row(group, index, latest, ratios, series, versus=versus, **ratio_now)
+                row = self._change_row(group, index, latest, ratios, series_count, versus=versus, **ratio_now)
                 if ratio_now or row.alarm:
                     yield row
 
@@ -142,7 +145,7 @@ class Watch:
         index: int,
         latest: Change | RatioChange,
         windows: Mapping[int, Change | RatioChange],
-        series: int,
+        series_count: int,
         **columns: Any,
     ) -> ChangeRow:
         """Return the row of one series in the period at `index`, with its alarm if it raises one.
@@ -153,14 +156,15 @@ class Watch:
             latest: The change of that period against all before it.
             windows: The changes that can raise an alarm, by the number of periods in the window. Empty during the
                 baseline, and if the series is not watched.
-            series: The number of series that share the alpha.
+            series_count: The number of series that share the alpha.
             **columns: Any other columns of the row.
         """
         alpha = self.family.alpha
         window = None
         if windows:
-            look_number = index - self.baseline + 1
-            tail_probability = look_tail(alpha, look_number, series)
+            look_number = index - self.baseline_length + 1
+            tail_probability = look_tail(alpha, look_number, series_count)
+            # The number of periods in the window that raises the alarm, or None if none does.
             window = alarm_window(windows, tail_probability)
         if window is not None:
             stretch = "this period" if window == 1 else f"the last {window} periods"
@@ -169,7 +173,7 @@ class Watch:
             columns["note"] = f"Raised by {stretch}, against all before (k = {window})."
         elif not math.isfinite(latest.value):
             columns["note"] = "A rate of 0, or a lack of trials, leaves the change without an estimate."
-        elif self.raises_alarms and not windows and index >= self.baseline and label != MISSING:
+        elif self.raises_alarms and not windows and index >= self.baseline_length and label != MISSING:
             columns["note"] = "Not watched, since the baseline has too few people of this group."
         lower, upper = (math.nan, math.nan) if math.isnan(latest.value) else latest.limits(alpha)
         return ChangeRow(
@@ -198,7 +202,7 @@ class Monitoring:
 
     rows: Sequence[Row] = ()
     periods: Sequence[str] = ()
-    series: int = 1
+    series_count: int = 1
     """The number of series that share the alarm's alpha."""
     alarmed: Sequence[Metric] = ()
     """The metrics that have an alarm."""
@@ -210,8 +214,9 @@ def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     """Return what must be counted to watch the periods."""
     if study.plan.monitor is None:
         return Needs()
-    pairs = study.plan.systems[system].verifies
-    return Needs.merged(stratification.needs(pairs) for stratification in _by_period(study, conditions).values())
+    has_non_mated_trials = study.plan.systems[system].verifies
+    stratifications = _by_period(study, conditions).values()
+    return Needs.merged(stratification.needs(for_pairs=has_non_mated_trials) for stratification in stratifications)
 
 
 def watch_periods(study: Study, measurements: Measurements, strata: Sequence[StratumRow]) -> Monitoring:
@@ -238,23 +243,24 @@ def watch_periods(study: Study, measurements: Measurements, strata: Sequence[Str
 
     watches = [Watch(family, by_period, periods, plan.monitor.baseline) for family, by_period in counted]
     baseline_metrics = _baseline_metrics(watches)
-    series = max(1, sum(watch.series for watch in watches if watch.family.metric in baseline_metrics))
+    series_count = max(1, sum(watch.series for watch in watches if watch.family.metric in baseline_metrics))
     rows: list[Row] = []
     for watch in watches:
         rows += watch.period_rows()
-        rows += watch.change_rows(series)
+        rows += watch.change_rows(series_count)
     with_alarm = {row.metric for row in rows if isinstance(row, ChangeRow) and row.alarm}
     for text in _warnings(plan, periods, watches, has_undated=MISSING in periods_with_trials):
         rows.append(NoteRow(system=system, text=text))
 
     alarmed = [metric for metric in measurements.metrics if metric.name in with_alarm]
     by_condition = _conditions_to_follow(study, measurements, strata, len(periods)) if alarmed else {}
-    return Monitoring(rows, periods, series, alarmed, by_condition)
+    return Monitoring(rows, periods, series_count, alarmed, by_condition)
 
 
 def alarm_needs(monitoring: Monitoring) -> Needs:
     """Return the counts by condition and period that `alarm_rows` needs. There are none without an alarm."""
-    return Needs.merged(stratification.needs(pairs=False) for stratification in monitoring.by_condition.values())
+    # These counts are of everyone and not by group, so non-mated trials need no counts of their own.
+    return Needs.merged(stratification.needs(for_pairs=False) for stratification in monitoring.by_condition.values())
 
 
 def alarm_rows(plan: Plan, monitoring: Monitoring, breakdowns: Breakdowns) -> Iterator[Row]:
@@ -269,35 +275,37 @@ def alarm_rows(plan: Plan, monitoring: Monitoring, breakdowns: Breakdowns) -> It
             family = Family(plan, metric.system, metric.name, condition)
             watch = Watch(family, by_period, monitoring.periods, plan.monitor.baseline, raises_alarms=False)
             yield from watch.period_rows()
-            yield from watch.change_rows(monitoring.series)
+            yield from watch.change_rows(monitoring.series_count)
 
 
 def _by_period(study: Study, conditions: ConditionLevels) -> dict[str | None, Stratification]:
     """Return the stratification by period of each variable, and under None of everyone. Empty without dates."""
     stratifications = {}
     for variable in (None, *study.plan.variable_names):
-        stratification = Stratification.of(study, conditions, variable, [PERIOD])
+        stratification = Stratification.of(study, conditions, variable, by=[PERIOD])
         if stratification is not None:
             stratifications[variable] = stratification
     return stratifications
 
 
 def _conditions_to_follow(
-    study: Study, measurements: Measurements, strata: Sequence[StratumRow], periods: int
+    study: Study, measurements: Measurements, strata: Sequence[StratumRow], period_count: int
 ) -> dict[str, Stratification]:
     """Return the stratification by level and period of each condition that an alarm is to be broken down by.
 
-    A condition qualifies if it is not also a variable, and has at least two levels but not too many. `periods` is the
-    number of periods.
+    A condition qualifies if it is not also a variable, and has at least two levels but not too many.
     """
     plan = study.plan
     levels = {(row.by, row.level) for row in strata if row.system == measurements.system and row.variable is None}
     level_counts = Counter(by for by, _ in levels)
-    most_levels = min(_MOST_FOLLOWED_LEVELS, study.limits.levels // (periods + 1))
+    # Each level is counted in each period and, for trials without a date, once more.
+    most_levels = min(_MOST_FOLLOWED_LEVELS, study.limits.levels // (period_count + 1))
     stratifications = {}
     for name in plan.condition_names:
         if 1 < level_counts[name] <= most_levels and name not in plan.variable_names:
-            stratification = Stratification.of(study, measurements.conditions, None, [name, PERIOD], in_bands=False)
+            stratification = Stratification.of(
+                study, measurements.conditions, variable=None, by=[name, PERIOD], in_bands=False
+            )
             if stratification is not None:
                 stratifications[name] = stratification
     return stratifications
@@ -329,23 +337,23 @@ def _baseline_metrics(watches: Sequence[Watch]) -> set[str]:
 def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], has_undated: bool) -> Iterator[str]:
     """Yield the reasons why an alarm cannot be raised, or why the lack of one says little."""
     assert plan.monitor is not None
-    baseline = plan.monitor.baseline
+    baseline_length = plan.monitor.baseline
     if not periods:
         yield "Nothing is monitored, since this system’s data have no dates, or too many periods."
         return
     if has_undated:
         yield "Some trials have no date. They count in the overall rates, and in no period."
-    if len(periods) <= baseline:
+    if len(periods) <= baseline_length:
         yield (
-            f"No alarm can be raised yet: the baseline takes {baseline} of the periods, and the data have "
+            f"No alarm can be raised yet: the baseline takes {baseline_length} of the periods, and the data have "
             f"{len(periods)}. Add later data, or shorten monitor.baseline or monitor.period."
         )
         return
-    thin = _rates_with_few_errors(watches, ENOUGH_ERRORS * baseline)
-    if thin:
+    with_few_errors = _rates_with_few_errors(watches, ENOUGH_ERRORS * baseline_length)
+    if with_few_errors:
         yield (
             f"A {plan.monitor.period} holds too few errors to see a doubling soon, fewer than {ENOUGH_ERRORS}, in the "
-            f"{'; '.join(thin)}. There the lack of an alarm says little. A longer monitor.period helps."
+            f"{'; '.join(with_few_errors)}. There the lack of an alarm says little. A longer monitor.period helps."
         )
 
 

@@ -9,8 +9,8 @@ left of a gap, such as "still_there", "smaller" or "reversed".
 A finding stays in the report whatever is left of it, since those people were served worse. An imbalance can also hide a
 gap, so groups that show none are compared again too. A gap that appears only then is not counted as a finding.
 
-A metric `has_two_people` if each of its trials has two people, as for FMR. Its groups hold only the pairs within one
-group, so the *pool* of a variable's groups is less than *all trials*, which include the pairs across groups.
+Where each trial has two people, as for FMR, a group holds only the pairs within it. The *pool* of a variable's groups
+is then less than *all trials*, which include the pairs across groups.
 
 The pipeline calls `adjustments_to_try`, counts what `needs` asks for, and passes those `breakdowns` to `rows`.
 """
@@ -52,6 +52,7 @@ _LEAST_SHARE_KEPT = 0.5
 trials."""
 _RATIO_TO_ALL = "ratio_to_all_trials"
 _GAP_REMAINS = ("still_there", "smaller")
+# The labels under which one group and the rest of the trials are adjusted, as if they were two groups.
 _GROUP = "group"
 _REST = "rest"
 
@@ -106,7 +107,7 @@ def adjustments_to_try(study: Study, results: Results, measurements: Measurement
             needs_everyone = any(finding.measure == _RATIO_TO_ALL for finding in findings)
             for by in dict.fromkeys(to_try):
                 stratification = Stratification.of(study, measurements.conditions, variable, by)
-                if stratification is None:
+                if stratification is None:  # This system's data lack one of the factors.
                     continue
                 recheck = Recheck(
                     metric=metric,
@@ -126,10 +127,10 @@ def needs(rechecks: Sequence[Recheck]) -> Needs:
     """Return what must be counted for these rechecks."""
     several = []
     for recheck in rechecks:
-        pairs = metric_entry(recheck.metric.name).has_two_people
-        several.append(recheck.stratification.needs(pairs))
+        for_pairs = metric_entry(recheck.metric.name).has_two_people
+        several.append(recheck.stratification.needs(for_pairs))
         if recheck.of_everyone is not None:
-            several.append(recheck.of_everyone.needs(pairs))
+            several.append(recheck.of_everyone.needs(for_pairs))
     return Needs.merged(several)
 
 
@@ -148,7 +149,7 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
         of_everyone = recheck.of_everyone.counts(metric, breakdowns) if recheck.of_everyone else None
         family, crude = compared_groups(plan, metric, recheck.variable)
         by = crossed_name(recheck.by)
-        adjuster = _FindingAdjuster(metric, family, crude, by, strata, of_everyone or {})
+        adjuster = _FindingAdjuster(metric, family, crude, by, strata, strata_of_everyone=of_everyone or {})
         adjusted = adjuster.all_groups
         if recheck.joint and not adjusted.rates:
             continue
@@ -156,6 +157,7 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
             yield adjuster.row(finding)
         if not recheck.planned and (findings or adjusted.rates):
             yield from adjusted.rate_rows(family, by, planned=False)
+            # Only a finding that compares two groups has a `versus`.
             has_crude_gap = any(finding.kind == "significant" and finding.versus for finding in findings)
             if not has_crude_gap:
                 yield from adjusted.differential_rows(family, by)
@@ -166,6 +168,7 @@ def _confounders(plan: Plan, results: Results, system: str) -> dict[str, list[st
     adjustable = {*plan.condition_names, *plan.variables}
     confounded = [row for row in results.confounding if row.confounded and row.system in (None, system)]
     confounders: dict[str, list[str]] = {}
+    # Rounding keeps floating-point error from ordering factors that are equally strong.
     for row in sorted(confounded, key=lambda row: -round(row.cramers_v or 0, 9)):
         if row.factor in adjustable:
             confounders.setdefault(row.variable, []).append(row.factor)
@@ -178,7 +181,7 @@ def _findings_by_variable(
     """Return a metric's findings about the groups of each of these `variables`.
 
     A variable without findings gets an empty list, so that it is checked for a hidden gap. It is left out instead if it
-    is an intersection, or if the metric is paired, where the check would cost another pass over the trials.
+    is an intersection, or if the metric's trials have two people, for which the check would cost another pass.
     """
     by_variable: dict[str, list[FindingToCheck]] = {}
     if not metric_entry(metric.name).has_two_people:
@@ -304,12 +307,14 @@ class _FindingAdjuster:
         else:
             estimate = first.value - second.value
             limits = mover.difference(first, second, alpha)
-        return _AdjustedFinding(joined(mix_note, note), estimate, limits, remainder in _GAP_REMAINS, remainder)
+        return _AdjustedFinding(
+            joined(mix_note, note), estimate, limits, significant=remainder in _GAP_REMAINS, remainder=remainder
+        )
 
     @cached_property
     def _pool(self) -> Counts:
         """The trials of all the variable's groups together."""
-        return self.metric.split(self.family.variable or "").pool
+        return self.metric.split(self.family.variable_name).pool
 
     @cached_property
     def _pool_by_stratum(self) -> dict[Stratum, Counts]:
@@ -347,7 +352,7 @@ class _FindingAdjuster:
         pooled = share * group.value + (1 - share) * rest.value
         estimate = group.value / pooled if pooled else math.nan
         limits = mover.ratio_to_pool(group, rest, share, alpha)
-        return _AdjustedFinding(note, estimate, limits, remainder in _GAP_REMAINS, remainder)
+        return _AdjustedFinding(note, estimate, limits, significant=remainder in _GAP_REMAINS, remainder=remainder)
 
     def _one_rate(self, finding: FindingToCheck) -> _AdjustedFinding:
         """Return a group's adjusted rate or, if the measure is the ratio to a benchmark, that rate over the benchmark.
@@ -359,7 +364,8 @@ class _FindingAdjuster:
         if rate is None:
             return _AdjustedFinding(note if self.all_groups.reason else "This group has too few people to adjust.")
         benchmarks = {benchmark.metric: benchmark.value for benchmark in self.family.plan.benchmarks}
-        divisor = 1.0 if MEASURES[finding.measure].computed_from == "value" else benchmarks[self.metric.name]
+        is_the_rate_itself = MEASURES[finding.measure].computed_from == "value"
+        divisor = 1.0 if is_the_rate_itself else benchmarks[self.metric.name]
         lower, upper = interval(rate, self.family.alpha)
         limits = Interval(lower / divisor, upper / divisor)
         significant = limits.lower > 1 if (finding.estimate or 0) > 1 else limits.upper < 1
@@ -369,7 +375,7 @@ class _FindingAdjuster:
 def _pooled(groups: Sequence[Counts]) -> Counts:
     """Return the counts by person of several groups as one, in order of subject. The groups share no person.
 
-    For a paired metric, `pairs` has the sums over pairs of people of their squared trials and errors. These add up.
+    For trials of two people, `pairs` has the sums over pairs of their squared trials and errors. These add up.
     """
     subjects = np.concatenate([group.subjects for group in groups])
     trials = np.concatenate([group.trials for group in groups])

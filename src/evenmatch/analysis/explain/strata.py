@@ -37,7 +37,8 @@ def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     """Return the counts by stratum that the table needs from the pass over a system's trials."""
     has_non_mated_trials = study.plan.systems[system].verifies
     return Needs.merged(
-        stratification.needs(has_non_mated_trials) for stratification in _stratifications(study, conditions).values()
+        stratification.needs(for_pairs=has_non_mated_trials)
+        for stratification in _stratifications(study, conditions).values()
     )
 
 
@@ -77,7 +78,7 @@ def _stratifications(study: Study, conditions: ConditionLevels) -> dict[tuple[st
     """Return the stratifications that the table lists, by `(variable, by)`, except those that the data lack.
 
     A single continuous condition keeps the bins that the plan gives it. Any other continuous factor is cut into the
-    bands that adjusted rates use.
+    *bands* that adjusted rates use, which are its deciles.
     """
     plan = study.plan
     wanted: list[tuple[str | None, tuple[str, ...]]] = []

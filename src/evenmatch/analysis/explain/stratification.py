@@ -131,16 +131,16 @@ class Stratification:
                 factors.append(factor)
         return cls(None if variable is None else study.population.groupings[variable], factors)
 
-    def needs(self, pairs: bool) -> Needs:
+    def needs(self, for_pairs: bool) -> Needs:
         """Return what the pass over the trials must count, so that `counts` can answer.
 
-        `pairs` says whether `counts` will be asked about a metric whose trials have two people, such as FMR. Those
+        `for_pairs` says whether `counts` will be asked about a metric whose trials have two people, such as FMR. Those
         trials must be counted by cell during the pass. Other trials are counted by person, and put in cells afterwards.
         """
         by_level = []
         if self._conditions:
-            by_level.append(ByLevel(None, self._conditions))
-        if pairs:
+            by_level.append(ByLevel(grouping=None, conditions=self._conditions))
+        if for_pairs:
             by_level.append(ByLevel(self._crossing.grouping, self._conditions))
         return Needs(by_level=by_level)
 
@@ -185,13 +185,14 @@ class Stratification:
     def _by_level_and_cell(self, metric: Metric, breakdowns: Breakdowns) -> dict[Level, Mapping[str, Counts]] | None:
         """Return a metric's counts by the conditions' levels and then by cell, or None if they were not counted."""
         crossed = self._crossing.grouping
-        paired = metric_entry(metric.name).has_two_people
-        if not paired and not self._conditions:
+        has_two_people = metric_entry(metric.name).has_two_people
+        if not has_two_people and not self._conditions:
+            # Without conditions there is one level, the empty tuple, and nothing more had to be counted.
             return {(): _split_sparsely(metric.overall, crossed)}
-        splits = breakdowns.by_level.get((metric.name, ByLevel(crossed if paired else None, self._conditions)))
+        splits = breakdowns.by_level.get((metric.name, ByLevel(crossed if has_two_people else None, self._conditions)))
         if splits is None:
             return None
-        if paired:
+        if has_two_people:
             return {level: split.groups for level, split in splits.items()}
         return {level: _split_sparsely(split.pool, crossed) for level, split in splits.items()}
 
@@ -232,5 +233,5 @@ def _split_sparsely(counts: Counts, grouping: Grouping | None) -> dict[str, Coun
     codes = grouping.codes[counts.subjects]
     order = np.argsort(codes, kind="stable")
     occurring, starts = np.unique(codes[order], return_index=True)
-    rows_by_group = np.split(order, starts)[1:]
+    rows_by_group = np.split(order, starts)[1:]  # The piece before the first start is empty.
     return {grouping.labels[code]: counts.take(rows) for code, rows in zip(occurring, rows_by_group, strict=True)}

@@ -78,7 +78,7 @@ class SubgroupSearch:
     held_out: _Subgroup | None
     """The worst subgroup in one half of the people, as a division of the other half. None if that half shows no
     excess."""
-    candidates: int
+    candidate_count: int
     """The number of subgroups that were searched."""
     note: str | None
 
@@ -120,8 +120,8 @@ def needs(searches: Sequence[SubgroupSearch]) -> Needs:
         subgroups = [leader.subgroup for leader in metric_search.leaders]
         if metric_search.held_out is not None:
             subgroups.append(metric_search.held_out)
-        pairs = metric_entry(metric_search.metric.name).has_two_people
-        several += [subgroup.division.needs(pairs) for subgroup in subgroups]
+        for_pairs = metric_entry(metric_search.metric.name).has_two_people
+        several += [subgroup.division.needs(for_pairs) for subgroup in subgroups]
     return Needs.merged(several)
 
 
@@ -147,7 +147,7 @@ def rows(plan: Plan, searches: Sequence[SubgroupSearch], breakdowns: Breakdowns)
                 estimate=finite(rate.value),
                 p_value=p_value,
                 significant=p_value < plan.analysis.alpha,
-                candidates=metric_search.candidates,
+                candidates=metric_search.candidate_count,
                 note=note,
                 **held_out,
             )
@@ -225,7 +225,7 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
     plan = study.plan
     counts = metric.overall
     people = counts.subjects
-    if counts.independent:
+    if counts.independent:  # The input has no subject ids.
         raise _CannotSearchError("the trials name nobody")
     names = _searched_variables(plan)
     generator = np.random.default_rng(plan.analysis.seed)
@@ -233,7 +233,7 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
 
     fixed = []
     false_matches = None
-    if metric.pairs is not None:
+    if metric.pairs is not None:  # The trials are non-mated, and `pairs` lists the pairs of people behind them.
         if metric.pairs.with_trials is None or metric.pairs.with_errors is None:
             raise _CannotSearchError("too many pairs of people have an error to keep them apart")
         all_attributes = _attributes(study, list(dict.fromkeys((*plan.variables, *names))), people)
@@ -254,6 +254,7 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
         errors = SubjectErrors.of(counts.trials, counts.errors)
     else:
         errors = PairErrors.of(counts.trials, false_matches, len(candidates), generator)
+    # People change places only with others who have about as many trials, and the same fixed attributes.
     scan = Scan(candidates, errors, Shuffler(counts.trials, fixed, generator))
 
     def subgroup(index: int, title: str, is_used: Bools) -> _Subgroup:

@@ -76,15 +76,16 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
     rows: list[Row] = [*_reading_notes(study.plan, outcomes), *_design_notes(outcomes)]
     rows += tables.gallery_rows(study, name, searches)
     if searches.table is not None:
-        # The ledger says how many rows of the table of candidates were used, and why the others were not.
+        # The candidates were read from a table, and not computed from embeddings. The ledger says how many of its rows
+        # were used, and why the others were not.
         rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
     roles = _roles(outcomes)
     totals = _mated_score_totals(outcomes)
 
     threshold = study.plan.threshold_of(name)
     if threshold is None:
-        # Only the rank decides, so FNIR is the only rate.
-        decisions = outcomes.decide(-math.inf)
+        # Only the rank decides, so every listed candidate counts as an alert, and FNIR is the only rate.
+        decisions = outcomes.decide(threshold=-math.inf)
         rows += tables.rank_rows(decisions)
         fnir = decisions.metric("fnir")
         return None, Measurements(
@@ -126,6 +127,7 @@ def search_breakdowns(counted: CountedSearches, needs: Needs) -> Breakdowns:
     if needs.nearby:
         for side, moved in neighbouring_thresholds(counted.decisions.threshold, counted.grid).items():
             decisions = outcomes.decide(moved)
+            # With a threshold for each label, `moved` is an array, and there is no one threshold to report.
             threshold = math.nan if isinstance(moved, np.ndarray) else on_own_scale(moved, outcomes.settings.sign)
             for name in counted.metrics:
                 nearby[name].append(NearbyRate(side, threshold, decisions.metric(name)))
@@ -135,12 +137,12 @@ def search_breakdowns(counted: CountedSearches, needs: Needs) -> Breakdowns:
 def _curves(counted: CountedSearches, name: str, thresholds: Floats, variable: str | None) -> dict[str, Curve]:
     """Return one metric's curve for each group of a variable, or for everyone. `thresholds` must be ascending."""
     subjects, scores = counted.deciding[name]
-    people = len(counted.decisions.outcomes.population)
+    subject_count = len(counted.decisions.outcomes.population)
     # Count the searches by subject (rows) and by how many thresholds their score reaches (columns). The running sum
     # in column k is then the subject's searches that score below threshold k, and the last column has all of them.
     width = len(thresholds) + 1
     keys = subjects.astype(np.int64) * width + np.searchsorted(thresholds, scores, side="right")
-    cumulative = np.bincount(keys, minlength=people * width).reshape(-1, width).cumsum(axis=1)
+    cumulative = np.bincount(keys, minlength=subject_count * width).reshape(-1, width).cumsum(axis=1)
     below_threshold, all_searches = cumulative[:, :-1], cumulative[:, -1:]
     errors = below_threshold if metric_entry(name).error_type == "false_negative" else all_searches - below_threshold
     return single_person_curves(counted.metrics[name], errors, variable)
@@ -156,11 +158,11 @@ def _sweep_grid(decisions: SearchDecisions) -> Floats:
 
 def _roles(outcomes: SearchOutcomes) -> dict[str, Bools]:
     """Return which subjects were searched for, and which are in the gallery."""
-    size = len(outcomes.population)
-    # People who only pad the gallery, and are not subjects of the study, have numbers from `size` up.
+    subject_count = len(outcomes.population)
+    # People who only pad the gallery, and are not subjects of the study, have numbers from `subject_count` up.
     return {
-        "probe": np.bincount(outcomes.searches.subjects, minlength=size)[:size] > 0,
-        "gallery": np.bincount(outcomes.searches.gallery, minlength=size)[:size] > 0,
+        "probe": np.bincount(outcomes.searches.subjects, minlength=subject_count)[:subject_count] > 0,
+        "gallery": np.bincount(outcomes.searches.gallery, minlength=subject_count)[:subject_count] > 0,
     }
 
 
@@ -170,13 +172,14 @@ def _mated_score_totals(outcomes: SearchOutcomes) -> dict[str, Totals]:
     The result is empty if the lists may have been cut off, since that hides the worst mated scores and would bias a
     regression.
     """
-    if not outcomes.searches.complete:
+    lists_may_be_cut_off = not outcomes.searches.complete
+    if lists_may_be_cut_off:
         return {}
-    size = len(outcomes.population)
+    subject_count = len(outcomes.population)
     subjects = outcomes.searches.subjects[outcomes.mate_listed]
     scores = outcomes.settings.sign * outcomes.best.mate[outcomes.mate_listed]
-    sums = np.bincount(subjects, scores, size).astype(np.float64)
-    return {"mated_score": Totals(np.bincount(subjects, minlength=size), sums)}
+    sums = np.bincount(subjects, scores, subject_count).astype(np.float64)
+    return {"mated_score": Totals(np.bincount(subjects, minlength=subject_count), sums)}
 
 
 def _decide(study: Study, outcomes: SearchOutcomes, threshold: Threshold) -> tuple[SearchDecisions, list[Row]]:
@@ -236,20 +239,20 @@ def _operating_point(decisions: SearchDecisions, chosen: TargetThreshold, target
     """
     outcomes = decisions.outcomes
     pool = _target_pool(outcomes.searches) if target else ~outcomes.searches.mated
-    searches = int(np.count_nonzero(pool))
+    search_count = int(np.count_nonzero(pool))
     alerts = int(np.count_nonzero(decisions.events("fpir").is_error & pool))
     below_half_target = limited_by_lists = False
-    if target and alerts < allowed_errors(target, searches):
-        below_half_target = alerts / searches < target / 2
+    if target and alerts < allowed_errors(target, search_count):
+        below_half_target = alerts / search_count < target / 2
         # If every search that has a candidate alerts already, no looser threshold would give more alerts.
         limited_by_lists = alerts == np.count_nonzero(outcomes.best_other[pool] > -np.inf)
     return OperatingPoint(
         metric="fpir",
         threshold=chosen.value,
         target=target,
-        trials=searches,
+        trials=search_count,
         errors=alerts,
-        resolved=chosen.resolved,
+        resolved=chosen.resolved,  # False if even the highest score, as the threshold, allows too many alerts.
         below_half_target=below_half_target,
         limited_by_lists=limited_by_lists,
     )
@@ -286,15 +289,16 @@ def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
             counts = {"fpir": outcomes.metric("fpir", replace(fpir, is_error=alerts_on_label)).overall, **counts}
         by_label.append(counts)
 
-    size = len(outcomes.population)
-    had_label = np.zeros((len(rule.thresholds), size), bool)
+    subject_count = len(outcomes.population)
+    had_label = np.zeros((len(rule.thresholds), subject_count), bool)
     if by_reference:
         assert searches.labels is not None
-        enrolled = searches.gallery[searches.gallery < size]
+        enrolled = searches.gallery[searches.gallery < subject_count]  # Without the people who only pad the gallery.
         had_label[searches.labels[enrolled], enrolled] = True
     else:
         had_label[labels, searches.subjects] = True
 
+    # A person without a recorded group, whose expected label is `UNKNOWN`, is neither rightly labelled nor mislabelled.
     expected = rule.expected[searches.subjects]
     return LabelCounts(
         by_label=by_label,
@@ -307,14 +311,15 @@ def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
 def _reading_notes(plan: Plan, outcomes: SearchOutcomes) -> Iterator[NoteRow]:
     """Yield warnings about signs that the scores of a table of candidates were misread."""
     name, best = outcomes.settings.system, outcomes.best
-    if plan.systems[name].identification is None:
+    if plan.systems[name].identification is None:  # The scores were computed from embeddings.
         return
     mates = best.mate[outcomes.mate_listed]
     if len(mates) >= _FEWEST_MATES:
         # The mates' scores are compared with the mean of the others in each list, and not with the best of them, which
         # in a large gallery often beats a true mate. Clipping keeps each mean within its list despite rounding.
-        has_others = best.other_rows > 0
-        means = best.other_sum[has_others] / best.other_rows[has_others]
+        others_listed = best.other_rows
+        has_others = others_listed > 0
+        means = best.other_sum[has_others] / others_listed[has_others]
         means = np.clip(means, best.weakest[has_others], outcomes.best_other[has_others])
         yield from direction_notes(plan, name, outcomes.searches.candidates.name, mates, np.sort(means))
     # An extreme score such as -1 may be a code for failure.
@@ -357,9 +362,11 @@ def _cut_off_notes(decisions: SearchDecisions) -> Iterator[NoteRow]:
     searches = outcomes.searches
     settings = outcomes.settings
     extreme_scores = best.sanity.extreme_scores  # The lowest and the highest scores of all the lists, ascending.
-    if searches.complete or not len(extreme_scores):
+    whole_gallery_was_scored = searches.complete
+    if whole_gallery_was_scored or not len(extreme_scores):
         return
-    lengths = np.where(outcomes.mate_listed, best.other_rows + 1, best.other_rows)
+    others_listed = best.other_rows
+    lengths = np.where(outcomes.mate_listed, others_listed + 1, others_listed)
     if lengths.min() >= len(np.unique(searches.gallery)):
         return
 

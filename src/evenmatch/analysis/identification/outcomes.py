@@ -112,6 +112,7 @@ class SearchOutcomes:
         searches = self.searches
         assert searches.labels is not None
         if self.settings.by_reference:
+            # A non-mated search's subject may have no label, so person 0 stands in.
             return searches.labels[np.where(searches.mated, searches.subjects, 0)]
         return searches.labels
 
@@ -139,6 +140,7 @@ class SearchOutcomes:
             assert self.searches.labels is not None
             mate_threshold = threshold[self.mate_labels]
             if self.settings.by_reference:
+                # `best.other` has a column for each label, up to the last one that anybody in the gallery has.
                 others_threshold = threshold[: best.other.shape[1]]
             else:
                 others_threshold = threshold[self.searches.labels, None]
@@ -172,6 +174,7 @@ class SearchDecisions:
     @property
     def top_person(self) -> Ints:
         """The person who has each search's `top_score`, or `NOBODY`. A tie goes to the lowest person number."""
+        # `NOBODY` is above every person's number, so it is the minimum only where there is no alert.
         best = self.outcomes.best
         is_top = self.other_alerts & (best.other == self.top_score[:, None])
         people: Ints = np.where(is_top, best.other_person, NOBODY).min(axis=1)
@@ -192,7 +195,7 @@ class SearchDecisions:
             is_trial = searches.mated
             mate_leads = self.mate_alerts & (outcomes.best.mate > self.top_score)
             is_wrong = someone_else_alerts & ~mate_leads
-        return Events(searches.subjects, is_trial, is_trial & is_wrong, searches.conditions)
+        return Events(searches.subjects, is_trial, is_error=is_trial & is_wrong, conditions=searches.conditions)
 
     def metric(self, name: str) -> Metric:
         """Return the metric `fpir`, `fnir` or `misidentification`."""
@@ -216,7 +219,8 @@ def search_outcomes(
         InputError: If the lists have no rows or no scores, or are shorter than the plan's rank.
     """
     source, key = searches.candidates.name, settings.plan_key
-    if searches.table is not None and not best.ledger.total():
+    is_from_table = searches.table is not None
+    if is_from_table and not best.ledger.total():
         raise InputError(f"{source}: has no rows. Export it again, or check {key}.")
     if best.ledger["failed_comparison"] and not best.ledger["used"]:
         raise InputError(

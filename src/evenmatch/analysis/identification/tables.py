@@ -108,7 +108,8 @@ def rank_rows(decisions: SearchDecisions) -> Iterator[RankRow]:
                     errors_without_threshold=without_threshold[code][step],
                 )
 
-    yield from rows(None, [None], np.zeros(len(subjects), np.intp))
+    # Everyone is first taken as one group, which has no label.
+    yield from rows(variable=None, labels=[None], groups=np.zeros(len(subjects), np.intp))
     for variable, grouping in outcomes.population.groupings.items():
         yield from rows(variable, grouping.labels, grouping.codes[subjects].astype(np.intp))
 
@@ -129,5 +130,6 @@ def _missed_at_each_rank(groups: Ints, group_count: int, ranks_missed: Ints, ran
 def _with_filler(grouping: Grouping, searches: Searches) -> Grouping:
     """Return the grouping extended to the gallery's filler, who are numbered after the subjects, as `MISSING`."""
     labels = tuple(dict.fromkeys((*grouping.labels, MISSING)))
-    filler = np.full(max(0, searches.people - len(grouping.codes)), labels.index(MISSING))
+    subjects_and_filler = searches.people
+    filler = np.full(max(0, subjects_and_filler - len(grouping.codes)), labels.index(MISSING))
     return Grouping(grouping.name, labels, np.concatenate((grouping.codes, filler)))

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from scipy.special import ndtr, ndtri
 
-from evenmatch.analysis.power.groups import FamilyKey, ObservedGroups, ObservedRate, observed_groups
+from evenmatch.analysis.power.groups import POOL, FamilyKey, ObservedGroups, ObservedRate, observed_groups
 from evenmatch.analysis.power.settle import add_more_subjects
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
@@ -46,6 +46,7 @@ def add_power(results: Results) -> None:
     against_benchmark: dict[FamilyKey, list[DifferentialRow]] = defaultdict(list)
     for row in results.differentials:
         key = FamilyKey(row.system, row.variable, row.metric)
+        # Each pair of groups that was compared has exactly one row of these two measures.
         if row.measure in ("difference", "mean_difference"):
             between_groups[key].append(row)
         elif row.measure == "ratio_to_benchmark":
@@ -56,12 +57,14 @@ def add_power(results: Results) -> None:
     for key, groups in observed.items():
         if key.variable is None:
             continue
+        # A rate may have rows even if no two groups were compared: those of its withheld groups.
         if between_groups[key] or groups.rates:
             baseline, source = _baseline(plan.expected.get(key.metric), groups)
             results.detectable += _FamilyPower(plan, key, groups, between_groups[key], baseline, source).rows()
         if against_benchmark[key]:
-            level = next(benchmark.value for benchmark in plan.benchmarks if benchmark.metric == key.metric)
-            results.detectable += _FamilyPower(plan, key, groups, against_benchmark[key], level, "benchmark").rows()
+            benchmark = next(entry.value for entry in plan.benchmarks if entry.metric == key.metric)
+            family = _FamilyPower(plan, key, groups, against_benchmark[key], baseline=benchmark, source="benchmark")
+            results.detectable += family.rows()
     add_more_subjects(plan, results, observed)
 
 
@@ -125,7 +128,7 @@ class _FamilyPower:
         return self.plan.analysis.alpha / self.comparisons
 
     @property
-    def contradicted(self) -> float | None:
+    def contradicted_value(self) -> float | None:
         """The plan's expected value, if the data contradict it and so it is not the baseline. Otherwise None."""
         if self.source in ("plan", "benchmark"):
             return None
@@ -141,6 +144,7 @@ class _FamilyPower:
         effect = self.plan.effect.get(self.key.metric)
         if effect is None or self.baseline is None:
             return None
+        # Given both a ratio and a difference, the smaller gap counts. A ratio raises only a positive baseline.
         ratio = effect.ratio if self.baseline > 0 else None
         level = level_with_effect(self.baseline, ratio, effect.difference)
         ceiling = 1 if self.groups.rates else math.inf
@@ -160,7 +164,7 @@ class _FamilyPower:
             compared = [rates[label] for label in (row.group, row.versus) if label is not None]
             yield self._row(row.group, row.versus, self._sensitivity_of_rates(compared, required))
 
-        labelled = [rate for rate in rates.values() if rate.label not in (None, MISSING)]
+        labelled = [rate for rate in rates.values() if rate.label not in (POOL, MISSING)]
         if self.is_benchmark or not labelled:
             return
         not_withheld = [rate for rate in labelled if not rate.withheld]
@@ -187,7 +191,7 @@ class _FamilyPower:
             withheld=withheld,
             baseline=self.baseline,
             baseline_source=self.source,
-            contradicted=self.contradicted,
+            contradicted=self.contradicted_value,
             difference=sensitivity.gap,
             ratio=finite(ratio),
             comparisons=self.comparisons,
@@ -199,11 +203,11 @@ class _FamilyPower:
     def _baseline_note(self) -> str | None:
         """Return what a reader should know where the baseline is not the obvious one."""
         sentences = []
-        if self.contradicted is not None:
-            sentences.append(f"The data contradict the plan's expected value of {self.contradicted:g}.")
+        if self.contradicted_value is not None:
+            sentences.append(f"The data contradict the plan's expected value of {self.contradicted_value:g}.")
         if self.source == "upper_limit":
             sentences.append("There are no errors, so these figures rest on the pooled rate's upper limit.")
-        elif self.contradicted is not None:
+        elif self.contradicted_value is not None:
             sentences.append("These figures rest on the observed one.")
         return joined(*sentences)
 
@@ -221,21 +225,21 @@ class _FamilyPower:
         baseline = self.baseline or 0.0
         if baseline == 1:
             return self._detects_nothing("Every trial is an error, so no rate can be higher.", required)
-        if any(rate.design_effect is None for rate in compared):
+        if any(rate.design_effect is None for rate in compared):  # No trials, or one person is in all of them.
             return self._detects_nothing(_TOO_FEW, required)
 
-        groups = []
+        planned_groups = []
         uneven_note = None
         for rate in compared:
             smaller = rate.smaller_equivalent(self.groups.subject_share, self.plan.analysis.alpha)
             if smaller is None:
-                groups.append(rate.as_planned(self.groups.subject_share))
+                planned_groups.append(rate.as_planned(self.groups.subject_share))
             else:
-                groups.append(smaller)
+                planned_groups.append(smaller)
                 uneven_note = _UNEVEN
-        groups.sort(key=lambda group: -group.trials)
-        better = None if self.is_benchmark else groups[1]
-        test = GapTest(baseline, groups[0], better, self.alpha, either=True)
+        planned_groups.sort(key=lambda group: -group.trials)
+        better = None if self.is_benchmark else planned_groups[1]
+        test = GapTest(baseline, worse=planned_groups[0], better=better, alpha=self.alpha, either=True)
 
         level = test.detectable(self.plan.analysis.power, tolerance=1e-3)
         planned_level = self.planned_level
@@ -251,13 +255,16 @@ class _FamilyPower:
 
         Each person is taken to have trials as the people of the largest group had.
         """
+        # This leaves out the pool, which has no label, and the groups whose clustering is unknown.
         usable = [rate for rate in self.groups.rates.values() if rate.label and rate.design_effect]
         if self.planned_level is None or not self.baseline or not usable:
             return None
         largest = max(usable, key=lambda rate: rate.subjects)
         sampling = largest.as_planned(self.groups.subject_share).sampling
         power = self.plan.analysis.power
-        return required_subjects(sampling, self.baseline, self.planned_level, self.alpha, power, self.is_benchmark)
+        return required_subjects(
+            sampling, self.baseline, self.planned_level, self.alpha, power, benchmark=self.is_benchmark
+        )
 
     def _sensitivity_of_means(self, row: DifferentialRow) -> _Sensitivity:
         """Return what a comparison of means or quantiles could have shown, by the normal approximation.
@@ -278,7 +285,8 @@ class _FamilyPower:
         planned_gap = self.planned_level - self.baseline
         power = float(ndtr(planned_gap / standard_error - critical_z)) if standard_error else 1.0
         power = round(power, _POWER_DECIMALS)
-        # The detectable gap falls with the square root of the people.
+        # The detectable gap falls with the square root of the people. The variance of a difference goes with
+        # 1 / n1 + 1 / n2, so two groups are worth two equal groups of their harmonic mean size.
         sizes = [self.groups.subjects[label] for label in (row.group, row.versus) if label is not None]
         harmonic_mean_size = len(sizes) / sum(1 / size for size in sizes)
         if gap / planned_gap > math.sqrt(_WORLD_POPULATION / harmonic_mean_size):

@@ -26,6 +26,8 @@ from evenmatch.stats.power.groups import PAIR_SHARE, PlannedGroup, SamplingDesig
 from evenmatch.stats.power.settle import GrowingGroup
 from evenmatch.stats.roots import rough_root
 
+POOL = None
+"""The label under which the pool is kept among the groups. Where there is no variable, the pool is everyone."""
 ENOUGH_ERRORS = 30
 """With fewer errors than this in all the groups together, the data say little of how errors cluster."""
 MOST_SHARE = 0.99
@@ -36,6 +38,8 @@ _EVEN_ENOUGH = 0.75
 """Trials are evenly spread if the plain mean of trials per person is at least this share of `per_subject`."""
 _FAR_WIDER = 1.5
 """An interval is far wider than expected at more than this many times the width."""
+_WITH_EVERYONE = math.inf
+"""As a design's trials per person, this means that each person is paired with all the others, however many they are."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,7 @@ class ObservedRate:
     """The trials per pair of people, averaged over trials. None where a trial belongs to one person."""
     withheld: bool
     """Whether the group is left out of comparisons, as for having too few people."""
-    width: float = 0.0
-    """The width of the rate's interval."""
+    interval_width: float = 0.0
 
     @classmethod
     def of(cls, row: RateRow) -> "ObservedRate":
@@ -70,7 +73,7 @@ class ObservedRate:
             per_subject=row.trials_per_subject,
             per_pair=row.trials_per_pair,
             withheld=row.withheld,
-            width=(row.upper or 0) - (row.lower or 0),
+            interval_width=(row.upper or 0) - (row.lower or 0),
         )
 
     @property
@@ -94,22 +97,38 @@ class ObservedRate:
         return self.trials * 2 if self.per_pair else self.trials
 
     @property
-    def uneven(self) -> bool:
+    def subject_trials(self) -> float:
+        """The trials that one person is in: `per_subject` or, where the row lacks that, the plain mean."""
+        return self.per_subject or self._appearances / self.subjects
+
+    @property
+    def has_uneven_trials(self) -> bool:
         """Whether a few people have far more of the trials than the rest."""
         return self._appearances < _EVEN_ENOUGH * self.subjects * (self.per_subject or 0)
 
     def as_planned(self, subject_share: float) -> PlannedGroup:
-        """Return a planned group with the same people and trials, spread in the same way, and this subject share."""
+        """Return a `PlannedGroup` with the same people and trials, spread in the same way, and this subject share.
+
+        Its design says how the trials would grow with more people. Normally each person keeps the same number of
+        trials. But if the trials are of pairs, and a person has met at least half of the others, the study is taken to
+        pair everyone with everyone, so that each person's trials grow with the group.
+
+        The design's `evenness` is the plain mean of trials per person, divided by the trials that the design gives a
+        person. With that factor, the design reproduces the observed number of trials at the observed number of people.
+        """
         mean_trials = self._appearances / self.subjects
-        subject_trials = self.per_subject or mean_trials
-        evenness = mean_trials / subject_trials
-        sampling = SamplingDesign(subject_trials, self.per_pair, subject_share, PAIR_SHARE, evenness)
+        sampling = SamplingDesign(
+            per_subject=self.subject_trials,
+            per_pair=self.per_pair,
+            subject_share=subject_share,
+            pair_share=PAIR_SHARE,
+            evenness=mean_trials / self.subject_trials,
+        )
         if self.per_pair:
-            trials_with_everyone = self.per_pair * (self.subjects - 1)
-            if 2 * subject_trials >= trials_with_everyone > 0:
-                # Most people met most others, and are taken to go on doing so as the group grows.
-                sampling = replace(sampling, per_subject=math.inf, evenness=mean_trials / trials_with_everyone)
-        return PlannedGroup(sampling, self.subjects, self.trials, subject_trials)
+            trials_if_all_met = self.per_pair * (self.subjects - 1)
+            if trials_if_all_met > 0 and self.subject_trials >= trials_if_all_met / 2:
+                sampling = replace(sampling, per_subject=_WITH_EVERYONE, evenness=mean_trials / trials_if_all_met)
+        return PlannedGroup(sampling, subjects=self.subjects, trials=self.trials, subject_trials=self.subject_trials)
 
     def as_growing(self, subject_share: float) -> GrowingGroup:
         """Return the group with its rate and design effect, in the form that can be projected to more people."""
@@ -118,21 +137,28 @@ class ObservedRate:
     def smaller_equivalent(self, subject_share: float, alpha: float) -> PlannedGroup | None:
         """Return a smaller group, of the same sampling design, whose expected interval is as wide as the observed one.
 
-        Return None unless the trials are `uneven`, and the observed interval is over `_FAR_WIDER` times as wide as
-        expected for this many people.
+        Forecasts of power take all people as alike, and so would overrate a group in which a few people have most of
+        the trials. The smaller group, of at least 2 people, stands in for such a group. Return None unless the group
+        `has_uneven_trials`, and its interval is over `_FAR_WIDER` times as wide as expected for this many people.
         """
-        if not self.design_effect or not self.uneven:
+        if not self.design_effect or not self.has_uneven_trials:
             return None
         growing = self.as_growing(subject_share)
 
         def expected_width(subjects: float) -> float:
-            lower, upper = interval(growing.grown(subjects - self.subjects), alpha)
+            """Return the width of the interval to expect if the group were cut down to this many people."""
+            expected_estimate = growing.grown(more=subjects - self.subjects)
+            lower, upper = interval(expected_estimate, alpha)
             return upper - lower
 
-        if self.width <= _FAR_WIDER * expected_width(self.subjects):
+        if self.interval_width <= _FAR_WIDER * expected_width(self.subjects):
             return None
-        equivalent = rough_root(lambda subjects: expected_width(subjects) - self.width, 2, self.subjects, tolerance=0.5)
-        return growing.group.sampling.of(equivalent)
+        # If even 2 people would give a narrower interval than was observed, the root is taken as 2.
+        equivalent_subjects = rough_root(
+            lambda subjects: expected_width(subjects) - self.interval_width, low=2, high=self.subjects, tolerance=0.5
+        )
+        same_design = growing.group.sampling
+        return same_design.of(subjects=equivalent_subjects)
 
 
 class FamilyKey(NamedTuple):
@@ -145,14 +171,14 @@ class FamilyKey(NamedTuple):
 
 @dataclass(frozen=True)
 class ObservedGroups:
-    """What a study found of one metric of one system, in the groups of a variable. In `rates`, None is the pool."""
+    """What a study found of one metric of one system, in the groups of a variable."""
 
     subjects: Mapping[str | None, int]
     """The people in each group."""
     pooled: Value
     """The value of all the groups together."""
     rates: Mapping[str | None, ObservedRate] = field(default_factory=dict)
-    """Each group's rate. Empty for a mean or quantile."""
+    """Each group's rate, and the pool's under `POOL`. Empty for a mean or quantile."""
     subject_share: float = 0.0
     """The share of score variance that is due to the person."""
     note: str | None = None
@@ -166,14 +192,17 @@ def observed_groups(plan: Plan, results: Results) -> dict[FamilyKey, ObservedGro
         rates[FamilyKey(row.system, row.variable, row.metric)][row.group] = ObservedRate.of(row)
 
     observed = {}
+    # `values[system, variable, metric][group]` is an estimate with its limits. The variable None is everyone.
     values = values_of(results)
     for (system, variable, metric), by_group in values.items():
         key = FamilyKey(system, variable, metric)
         if key in rates:
-            observed[key] = _groups_of_rate(plan, metric, rates[key], pooled=by_group[None])
+            observed[key] = _groups_of_rate(plan, metric, rates[key], pooled=by_group[POOL])
         else:
             subjects = {label: value.subjects or 0 for label, value in by_group.items()}
-            observed[key] = ObservedGroups(subjects, pooled=values[system, None, metric][None])
+            # The tables of means and quantiles have no row for a variable's pool, so everyone's value stands in.
+            of_everyone = values[system, None, metric][POOL]
+            observed[key] = ObservedGroups(subjects, pooled=of_everyone)
     return observed
 
 
@@ -183,14 +212,14 @@ def _groups_of_rate(plan: Plan, metric: str, rates: Mapping[str | None, Observed
     If people have several trials and there are fewer than `ENOUGH_ERRORS` errors, the share is raised to at least the
     one that the plan assumes for sizing a study, or to the default.
     """
-    # The pool (label None) is used only if there are no groups, since in it a gap between groups looks like clustering.
-    groups = [rate for label, rate in rates.items() if rate.design_effect and (label is not None or len(rates) == 1)]
+    # The pool is used only if there are no groups, since in it a gap between groups looks like clustering.
+    groups = [rate for label, rate in rates.items() if rate.design_effect and (label is not POOL or len(rates) == 1)]
     share = estimate_subject_share(groups) or 0.0
     note = None
     few_errors = sum(rate.rarer_outcomes for rate in groups) < ENOUGH_ERRORS
-    if few_errors and any(rate.as_planned(0).subject_trials > 1 for rate in groups):
-        planned = SamplingDesign.planned(metric, subject_share=plan.sample_size.subject_share.get(metric))
-        share = max(share, planned.subject_share)
+    if few_errors and any(rate.subject_trials > 1 for rate in groups):
+        assumed_design = SamplingDesign.planned(metric, subject_share=plan.sample_size.subject_share.get(metric))
+        share = max(share, assumed_design.subject_share)
         note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
     subjects = {label: round(rate.subjects) for label, rate in rates.items()}
     return ObservedGroups(subjects, pooled, rates, share, note)
@@ -203,21 +232,16 @@ def estimate_subject_share(groups: Sequence[ObservedRate]) -> float | None:
     and w_g its `rarer_outcomes`.
     """
     # A group can tell only if it has errors, and its people have several trials or, for pairs, several partners.
-    informative = []
-    for rate in groups:
-        if rate.rarer_outcomes:
-            group = rate.as_planned(0)
-            if group.subject_trials > (rate.per_pair or 1):
-                informative.append((rate, group))
+    informative = [rate for rate in groups if rate.rarer_outcomes and rate.subject_trials > (rate.per_pair or 1)]
     if not informative:
         return None
 
     def unexplained_effect(share: float) -> float:
         weighted_excesses = []
-        for rate, group in informative:
-            predicted = group.with_share(share).effect(rate.rate)
+        for rate in informative:
+            predicted = rate.as_planned(share).effect(rate.rate)
             weighted_excesses.append(rate.rarer_outcomes * ((rate.design_effect or 1) - predicted))
         return sum(weighted_excesses)
 
     most = MOST_PAIRED_SHARE if any(rate.per_pair for rate in groups) else MOST_SHARE
-    return rough_root(unexplained_effect, 0.0, most, tolerance=1e-4)
+    return rough_root(unexplained_effect, low=0.0, high=most, tolerance=1e-4)

@@ -7,15 +7,15 @@ the number at which that interval clears the limit.
 A projection is a function `project(more, alpha)`, where `more` is the number of people added to each group. A
 `GrowingGroup` is an observed group whose `grown(more)` is its estimate with those people added.
 
-`ObservedGroups` holds one system's metric in the groups of one variable. There the label None is the *pool*, all the
-groups together, and `rates` is empty for a mean or quantile. A *withheld* group was left out of comparisons.
+`ObservedGroups` holds one system's metric in the groups of one variable. There the label `POOL` is all the groups
+together, and `rates` is empty for a mean or quantile. A *withheld* group was left out of comparisons.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from evenmatch.analysis.power.groups import FamilyKey, ObservedGroups, ObservedRate
+from evenmatch.analysis.power.groups import POOL, FamilyKey, ObservedGroups, ObservedRate
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
@@ -60,9 +60,11 @@ def _with_more_subjects(
 ) -> _JudgedRow:
     """Return the row with `more_subjects`, or with a note on why there is no such number.
 
-    A row whose interval cannot be projected comes back unchanged.
+    The number is never less than it takes to bring the smallest group up to `analysis.min_subjects`. A row whose
+    interval cannot be projected comes back unchanged.
     """
     groups = observed.get(FamilyKey(row.system, row.variable, row.metric))
+    # A ratio over a rate of 0 has no estimate, but can still be projected if its lower limit is above 0.
     if groups is None or (row.estimate is None and not row.lower):
         return row
     labels: list[str | None] = [label for label in (row.group, row.versus) if label is not None]
@@ -77,6 +79,7 @@ def _with_more_subjects(
         project = _projection_by_shrinking(plan, groups, row, labels)
     if project is None:
         return row
+    # A ratio to the pool depends on all the groups, and not only on the one that its row names.
     involved = _compared_labels(groups) if row.measure == "ratio_to_overall" else labels
     if groups.rates and any(_rests_on_few_people(plan, groups, groups.rates[label]) for label in involved):
         return row.model_copy(update={"note": joined(row.note, _UNEVEN)})
@@ -93,18 +96,18 @@ def _with_more_subjects(
 def _compared_labels(groups: ObservedGroups) -> list[str | None]:
     """Return the groups behind a row that names none, such as a Gini: those that are not withheld.
 
-    If the row is about everyone, and there are no groups, return `[None]`.
+    If the row is about everyone, and there are no groups, return `[POOL]`.
     """
     if len(groups.subjects) == 1:
-        return [None]
-    return [label for label, rate in groups.rates.items() if label is not None and not rate.withheld]
+        return [POOL]
+    return [label for label, rate in groups.rates.items() if label is not POOL and not rate.withheld]
 
 
 def _rests_on_few_people(plan: Plan, groups: ObservedGroups, rate: ObservedRate) -> bool:
     """Return whether a few people have so many of a group's trials that its interval cannot be projected."""
     if rate.smaller_equivalent(groups.subject_share, plan.analysis.alpha) is not None:
         return True
-    return rate.uneven and rate.width > _USELESS_WIDTH
+    return rate.has_uneven_trials and rate.interval_width > _USELESS_WIDTH
 
 
 def _projection_by_shrinking(
@@ -112,7 +115,7 @@ def _projection_by_shrinking(
 ) -> IntervalProjection | None:
     """Return a projection that narrows the row's own interval with the square root of the number of people.
 
-    Return None if the row lacks its estimate or one of its limits.
+    A ratio is narrowed on the log scale. Return None if the row lacks its estimate or one of its limits.
     """
     if row.estimate is None or row.lower is None or row.upper is None:
         return None
@@ -129,7 +132,7 @@ def _projection_of_rates(
     The measure's `computed_from` is "pair" if it compares two groups, and "summary" if it sums up all of them.
     """
     rates = [groups.rates[label] for label in labels]
-    if any(rate.design_effect is None for rate in rates):
+    if any(rate.design_effect is None for rate in rates):  # No trials, or one person is in all of them.
         return None
     growing = [rate.as_growing(groups.subject_share) for rate in rates]
     entry = MEASURES[row.measure]
@@ -138,13 +141,14 @@ def _projection_of_rates(
         return _projection_of_pair(growing[0], growing[1], compare)
     if entry.computed_from == "summary" and len(growing) > 1:
         return _projection_of_summary(growing, row.measure)
-    if row.measure == "ratio_to_all_trials" and rates[0].per_pair:
+    trials_are_of_pairs = bool(rates[0].per_pair)
+    if row.measure == "ratio_to_all_trials" and trials_are_of_pairs:
         # The pairs across groups are taken to grow as the group's own do.
         return _projection_by_shrinking(plan, groups, row, labels)
     if row.measure in ("ratio_to_overall", "ratio_to_all_trials"):
         return _projection_against_pool(groups, rates[0])
     if row.measure == "rate":
-        return _projection_over_constant(growing[0], 1.0)
+        return _projection_over_constant(growing[0], constant=1.0)
     if row.measure == "ratio_to_benchmark":
         benchmarks = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
         return _projection_over_constant(growing[0], benchmarks[row.metric])
@@ -188,13 +192,13 @@ def _projection_against_pool(groups: ObservedGroups, rate: ObservedRate) -> Inte
     do for non-mated trials, since it would gain pairs across groups too. Return None if the rest has no trials, or
     fewer than two people to a group.
     """
-    pool = groups.rates[None]
-    other_groups = max(1, len(_compared_labels(groups)) - 1)
+    pool = groups.rates[POOL]
+    other_group_count = max(1, len(_compared_labels(groups)) - 1)
     average_other = replace(
         pool,
-        subjects=(pool.subjects - rate.subjects) / other_groups,
-        trials=(pool.trials - rate.trials) / other_groups,
-        errors=(pool.errors - rate.errors) / other_groups,
+        subjects=(pool.subjects - rate.subjects) / other_group_count,
+        trials=(pool.trials - rate.trials) / other_group_count,
+        errors=(pool.errors - rate.errors) / other_group_count,
     )
     if not average_other.trials or average_other.subjects < 2:
         return None
@@ -203,7 +207,7 @@ def _projection_against_pool(groups: ObservedGroups, rate: ObservedRate) -> Inte
 
     def project(more: float, alpha: float) -> Interval:
         group = cast(Rate, growing_group.grown(more))
-        rest = cast(Rate, growing_other.grown(more, copies=other_groups))
+        rest = cast(Rate, growing_other.grown(more, copies=other_group_count))
         return mover.ratio_to_pool(group, rest, group.trials / (group.trials + rest.trials), alpha)
 
     return project

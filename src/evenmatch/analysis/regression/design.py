@@ -50,10 +50,10 @@ class Covariate:
         labels = tuple(grouping.labels[code] for code in present)
         baseline_code = labels.index(baseline) if baseline in labels else int(np.bincount(codes).argmax())
         if grouping.values is None:
-            return cls(grouping.name, labels, codes, None, baseline_code)
+            return cls(grouping.name, labels, codes, values=None, baseline=baseline_code)
         values = grouping.values[people]
         log_mean = float(np.log(values).mean()) if values.min() > 0 else math.nan
-        return cls(grouping.name, labels, codes, values, baseline_code, float(values.mean()), log_mean)
+        return cls(grouping.name, labels, codes, values, baseline_code, mean=float(values.mean()), log_mean=log_mean)
 
     def take(self, rows: Ints) -> "Covariate":
         """Return the variable of only some of the people, with the same groups, baseline and means."""
@@ -131,12 +131,12 @@ def usable_people(
 
 def refuse_unsupported(model: Model, covariates: Covariates, min_subjects: int) -> None:
     """Raise `FitError` for terms that make no sense for these variables, or that rest on too few people."""
-    coefficients = 1
+    coefficient_count = 1  # The intercept.
     for term in model:
         for factor in term:
             _refuse_factor(factor, covariates[factor.variable])
-        coefficients += _column_count(term, covariates)
-        if coefficients > MAX_COEFFICIENTS:
+        coefficient_count += _column_count(term, covariates)
+        if coefficient_count > MAX_COEFFICIENTS:
             raise FitError(f"It has more than {MAX_COEFFICIENTS} coefficients. Merge groups or drop a term.")
         categorical = _categorical_covariates(term, covariates)
         if len(categorical) > 1:
@@ -193,13 +193,13 @@ class _DesignColumn(NamedTuple):
     values: Floats
 
 
-def design_matrix(model: Model, covariates: Covariates, people: int) -> DesignMatrix:
-    """Return the design matrix of a model, with a row for each of so many `people`.
+def design_matrix(model: Model, covariates: Covariates, person_count: int) -> DesignMatrix:
+    """Return the design matrix of a model, with a row for each person.
 
     A term has a column for each product of one column from each of its factors.
     """
     names = ["(intercept)"]
-    columns: list[Floats] = [np.ones(people)]
+    columns: list[Floats] = [np.ones(person_count)]
     for term in model:
         by_factor = [_factor_columns(factor, covariates[factor.variable]) for factor in term]
         for multiplied in itertools.product(*by_factor):

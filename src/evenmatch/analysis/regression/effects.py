@@ -53,8 +53,7 @@ class EffectPlots:
     model: Model
     fit: Fit
     covariates: Covariates
-    people: int
-    """The number of people in the regression."""
+    person_count: int
     observe: Callable[[Ints], Estimate]
     """Takes the positions of some of those people, and returns the outcome that they had."""
     alpha: float
@@ -63,14 +62,14 @@ class EffectPlots:
 
     def rows(self, variable: str, key_columns: Mapping[str, Any]) -> Iterator[EffectRow | ObservedRow]:
         """Yield the fitted and observed points of one variable's plot. `key_columns` go into every row."""
-        design = design_matrix(self.model, self.covariates, self.people).matrix
-        sampled_people = np.arange(0, self.people, math.ceil(self.people / MOST_AVERAGED))
+        design = design_matrix(self.model, self.covariates, self.person_count).matrix
+        sampled_people = np.arange(0, self.person_count, math.ceil(self.person_count / MOST_AVERAGED))
         sample = {name: covariate.take(sampled_people) for name, covariate in self.covariates.items()}
         columns = {**key_columns, "variable": variable}
 
         moderator = self._moderator(variable)
         if moderator is None:
-            everyone = np.arange(self.people)
+            everyone = np.arange(self.person_count)
             yield from self._fitted_rows(variable, everyone, sample, design, columns)
             yield from self._observed_rows(variable, everyone, columns)
             return
@@ -114,7 +113,7 @@ class EffectPlots:
             columns: What goes into every row.
         """
         sample_size = len(sample[variable].codes)
-        for position, moved in self._settings(variable, members, sample[variable]):
+        for position, moved in self._positions_on_curve(variable, members, sample[variable]):
             moved_design = design_matrix(self.model, {**sample, variable: moved}, sample_size).matrix
             estimate, limits = self._mean_prediction(design, moved_design)
             yield EffectRow(
@@ -127,7 +126,9 @@ class EffectPlots:
                 model=model_name(self.model),
             )
 
-    def _settings(self, variable: str, members: Ints, sampled: Covariate) -> Iterator[tuple[_AxisPosition, Covariate]]:
+    def _positions_on_curve(
+        self, variable: str, members: Ints, sampled: Covariate
+    ) -> Iterator[tuple[_AxisPosition, Covariate]]:
         """Yield each position along a curve, with the `sampled` variable as it would be if everyone were there."""
         covariate = self.covariates[variable]
         if covariate.values is None or self._is_in_groups(variable):

@@ -5,7 +5,7 @@ rate, and linear for a mean score or duration. Several candidate models are fitt
 Akaike's information criterion (AIC).
 
 A `Model` is a tuple of terms, and a term is a tuple of `Factor`s, each of which is one variable in some form, such as
-its square. The model `()` has only an intercept. A `Covariate` holds one variable's values for the people in the fit.
+its square. A `Covariate` holds one variable's values for the people in the fit.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,6 +40,7 @@ from evenmatch.stats.means import Mean
 from evenmatch.stats.rates import Rate
 from evenmatch.stats.regression import Fit, FitError, fit
 
+_INTERCEPT_ONLY: Model = ()
 EVENTS_PER_COEFFICIENT = 10
 """A logistic regression gets a warning if, per coefficient, fewer people than this had an error (or had a success)."""
 
@@ -133,9 +134,9 @@ def _rows_of_regression(
 
     keep, left_out_notes = usable_people(response.people, factors, groupings, min_subjects)
     response = response.take(keep)
-    people = len(response.people)
+    person_count = len(response.people)
     covariates = {}
-    if people:
+    if person_count:
         for name in variables_of(factors):
             covariates[name] = Covariate.of(groupings[name], response.people, plan.baseline_of(name))
 
@@ -149,7 +150,7 @@ def _rows_of_regression(
 
     aics = _ranked_aics(fits)
     family = "linear" if response.trials is None else "logistic"
-    model_columns = {**key_columns, "family": family, "subjects": people}
+    model_columns = {**key_columns, "family": family, "subjects": person_count}
     for model in aics:
         yield _model_row(model, fits[model], aics, response, left_out_notes, model_columns)
         yield from _coefficient_rows(model, fits[model], covariates, plan.analysis.alpha, key_columns)
@@ -163,7 +164,7 @@ def _rows_of_regression(
         best = next((model for model in aics if name in variables_of(factors_of(model))), None)
         if best is not None:
             plots = EffectPlots(
-                best, fits[best], covariates, people, response.observe, plan.analysis.alpha, min_subjects
+                best, fits[best], covariates, person_count, response.observe, plan.analysis.alpha, min_subjects
             )
             yield from plots.rows(name, key_columns)
 
@@ -174,7 +175,7 @@ def _candidate_models(plan: Plan, population: Population, regression: Regression
     Unless the plan lists the others, they are each variable alone, all together, and all together with the squares of
     the continuous ones.
     """
-    models: list[Model] = [()]
+    models: list[Model] = [_INTERCEPT_ONLY]
     if regression.models:
         models += [parse_model(text) for text in regression.models]
     else:
@@ -193,11 +194,11 @@ def _candidate_models(plan: Plan, population: Population, regression: Regression
 
 def _fit_model(model: Model, covariates: Covariates, response: ResponseVariable, min_subjects: int) -> Fit:
     """Return one model's fit, or raise `FitError` with the reason why there is none."""
-    people = len(response.people)
-    if people < min_subjects:
-        raise FitError(f"{people} people are fewer than `min_subjects` ({min_subjects}).")
+    person_count = len(response.people)
+    if person_count < min_subjects:
+        raise FitError(f"{person_count} people are fewer than `min_subjects` ({min_subjects}).")
     refuse_unsupported(model, covariates, min_subjects)
-    design = design_matrix(model, covariates, people)
+    design = design_matrix(model, covariates, person_count)
     return fit(design.matrix, design.names, response.values, response.trials)
 
 
@@ -233,7 +234,7 @@ def _model_row(
         parameters=len(fitted.coefficients),
         aic=ranked_aics[model],
         delta_aic=ranked_aics[model] - ranked_aics[best],
-        adjusted_r_squared=fitted.adjusted_r_squared if model else 0.0,
+        adjusted_r_squared=0.0 if model == _INTERCEPT_ONLY else fitted.adjusted_r_squared,
         selected=model == best,
         note=note,
     )
@@ -258,13 +259,14 @@ def _coefficient_rows(
     model: Model, fitted: Fit, covariates: Covariates, alpha: float, key_columns: Mapping[str, Any]
 ) -> Iterator[CoefficientRow]:
     """Yield each coefficient of a fitted model, with its robust interval and test."""
-    design = design_matrix(model, covariates, people=len(fitted.hc3_residuals))
+    # The fit has one residual for each person.
+    design = design_matrix(model, covariates, person_count=len(fitted.hc3_residuals))
     origins = origin_notes(model, covariates)
-    # A row of the identity matrix picks out one coefficient.
+    # `infer` gives the robust standard error of `gradient @ coefficients`. A row of the identity matrix picks out one.
     identity = np.eye(len(design.names))
     for index, name in enumerate(design.names):
         estimate = float(fitted.coefficients[index])
-        inference = fitted.infer(design.matrix, identity[index])
+        inference = fitted.infer(design.matrix, gradient=identity[index])
         half_width = inference.half_width(alpha)
         yield CoefficientRow(
             **key_columns,

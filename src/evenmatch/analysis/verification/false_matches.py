@@ -44,6 +44,7 @@ class NonMatedCounts:
         """Take the counts of a pass over the trials. `left_out` counts a subset of them, which is subtracted."""
         self.counts = counts
         self.pairs = counts.pairs.listed(left_out.pairs if left_out else None)
+        """Each pair of people with its count. Of very many pairs, it is a sample for trials, and None for errors."""
         self._left_out = left_out
         self._remembered: dict[str | None, tuple[Ints, Ints]] = {}
 
@@ -83,7 +84,7 @@ class FalseMatches:
     @cached_property
     def overall(self) -> Counts:
         """The counts of all the trials."""
-        return self.split(None).pool
+        return self.split(variable=None).pool
 
     def split(self, variable: str | None) -> Split:
         """Return the counts within each group of a variable. With no variable, everyone is one group."""
@@ -92,14 +93,18 @@ class FalseMatches:
     @cached_property
     def _remembered_split(self) -> Callable[[str | None], Split]:
         # Several analyses ask for the same split, so it is cached. The cache is small, as there may be many variables.
-        return lru_cache(_REMEMBERED_SPLITS)(lambda variable: self.splits_by_level(self._grouping(variable), 1)[0])
+        return lru_cache(_REMEMBERED_SPLITS)(
+            lambda variable: self.splits_by_level(self._grouping(variable), level_count=1)[0]
+        )
 
-    def splits_by_level(self, grouping: Grouping | None, levels: int) -> list[Split]:
-        """Return the split by a grouping at each of the levels 0 to `levels - 1`. With None, everyone is one group."""
+    def splits_by_level(self, grouping: Grouping | None, level_count: int) -> list[Split]:
+        """Return the split by a grouping at each level, in order of number. With no grouping, everyone is one group."""
         name = grouping.name if grouping else None
         keys, trials = self.trials.within_groups(name)
         errors = values_at(*self.errors.within_groups(name), keys)
-        return self._splits(grouping, levels, _WithinGroups(keys, trials, errors, self.trials.pairs, self.errors.pairs))
+        return self._splits(
+            grouping, level_count, _WithinGroups(keys, trials, errors, self.trials.pairs, self.errors.pairs)
+        )
 
     def split_without(self, variable: str | None, people: Ints) -> Split:
         """Return a variable's split without any trial in which one of `people` (subject numbers) took part."""
@@ -123,42 +128,44 @@ class FalseMatches:
             trial_pairs=_pairs_without(self.trials.pairs, gone),
             error_pairs=_pairs_without(self.errors.pairs, gone),
         )
-        return self._splits(self._grouping(variable), 1, within)[0]
+        return self._splits(self._grouping(variable), level_count=1, within=within)[0]
 
     def group_codes(self, variable: str | None) -> Ints:
         """Return the number of each subject's group, which is 0 for everyone where there is no variable."""
         return self._codes(self._grouping(variable))
 
-    def _splits(self, grouping: Grouping | None, levels: int, within: _WithinGroups) -> list[Split]:
-        """Divide counts by key into a split for each of the levels 0 to `levels - 1`.
+    def _splits(self, grouping: Grouping | None, level_count: int, within: _WithinGroups) -> list[Split]:
+        """Divide counts by key into a split for each level, in order of number.
 
         A *cell* is one group at one level, and has the number `level * len(labels) + group`.
         """
         labels = grouping.labels if grouping else (EVERYONE,)
         groups = self._codes(grouping)
-        cell_count = levels * len(labels)
+        cell_count = level_count * len(labels)
         level, subjects = np.divmod(within.keys, len(groups))
         cells = level * len(labels) + groups[subjects]
 
         assert within.trial_pairs is not None
-        listed_trials, listed_squares = within.trial_pairs.within(groups, len(labels), levels)
+        # For each cell, the sum of the trials of its listed pairs, and the sum of their squares.
+        listed_trials, listed_squares = within.trial_pairs.within(groups, len(labels), level_count)
         trials_squared = _pair_trials_squared(cells, within.trials, listed_trials, listed_squares, within.trial_pairs)
         errors_squared: list[float | None] = [None] * cell_count
         if within.error_pairs is not None:
-            _, listed_error_squares = within.error_pairs.within(groups, len(labels), levels)
+            _, listed_error_squares = within.error_pairs.within(groups, len(labels), level_count)
             errors_squared = listed_error_squares.tolist()
         pair_sums = list(map(PairSums, trials_squared.tolist(), errors_squared))
 
-        everyone = Counts(subjects, within.trials, within.errors, None, self.population.anonymous)
+        everyone = Counts(subjects, within.trials, within.errors, pairs=None, independent=self.population.anonymous)
+        # A stable sort is much faster on narrow integers.
         order = np.argsort(cells.astype(np.min_scalar_type(cell_count)), kind="stable")
         cell_rows = np.split(order, np.cumsum(np.bincount(cells, minlength=cell_count))[:-1])
         cell_counts = [
             replace(everyone.take(rows), pairs=sums) for rows, sums in zip(cell_rows, pair_sums, strict=True)
         ]
 
-        level_starts = np.searchsorted(level, np.arange(levels + 1)).tolist()
+        level_starts = np.searchsorted(level, np.arange(level_count + 1)).tolist()
         splits = []
-        for number in range(levels):
+        for number in range(level_count):
             by_group = dict(zip(labels, cell_counts[number * len(labels) : (number + 1) * len(labels)], strict=True))
             pool = everyone.take(slice(level_starts[number], level_starts[number + 1]))
             splits.append(Split(by_group, replace(pool, pairs=_pooled_pair_sums(by_group))))
@@ -248,8 +255,8 @@ class RepeatedFalseMatches:
     `tail.lowest` or more. At a looser threshold the excess is unknown and is taken as 0, which gives a lower bound.
     """
 
-    def __init__(self, tail: Tail, thresholds: Floats, subjects: int) -> None:
-        """Find the repeated false matches. `thresholds` are ascending, and `subjects` is the number of people."""
+    def __init__(self, tail: Tail, thresholds: Floats, subject_count: int) -> None:
+        """Find the repeated false matches. `thresholds` are ascending."""
         steps = len(thresholds)
         self._in_tail = thresholds >= tail.lowest
         trials, _mated_trials = tail.trials()
@@ -258,14 +265,14 @@ class RepeatedFalseMatches:
 
         # `unreached` is the number of thresholds above a trial's score. Packing it with the number of the unordered
         # pair into one integer sorts the trials by pair, and within a pair from the highest score down.
-        pair = np.minimum(trials.probe, trials.reference) * subjects + np.maximum(trials.probe, trials.reference)
+        pair = np.minimum(trials.probe, trials.reference) * subject_count + np.maximum(trials.probe, trials.reference)
         unreached = steps - np.searchsorted(thresholds, trials.score, "right")
         pair, unreached = np.divmod(np.sort(pair * steps + unreached), steps)
 
         starts = run_starts(pair)
         earlier_in_pair = np.arange(len(pair)) - starts.repeat(np.diff(starts, append=len(pair)))
         is_repeat = earlier_in_pair > 0
-        self._first_person, self._second_person = np.divmod(pair[is_repeat], subjects)
+        self._first_person, self._second_person = np.divmod(pair[is_repeat], subject_count)
         self._unreached = unreached[is_repeat]
         """How many of the thresholds are too strict for each false match."""
         self._excess = 2.0 * earlier_in_pair[is_repeat]
@@ -285,7 +292,7 @@ class RepeatedFalseMatches:
         curves = {}
         for (label, counts), group_excess in zip(split.groups.items(), excess, strict=True):
             group_errors = errors[counts.subjects]
-            curves[label] = Curve(counts, group_errors, group_errors.sum(axis=0) / 2 + group_excess)
+            curves[label] = Curve(counts, group_errors, errors_squared=group_errors.sum(axis=0) / 2 + group_excess)
         return curves
 
 
@@ -361,13 +368,16 @@ def _cross_group_cells(
     errors = np.add.reduceat(person_errors, starts) // 2
     if false_matches.population.anonymous:
         # The input has no subject ids, so each trial is taken to be of a different person.
-        return _CrossGroupCells(numbers, trials, trials, errors, Rates.independent(errors, trials))
+        return _CrossGroupCells(
+            numbers, subjects=trials, trials=trials, errors=errors, rates=Rates.independent(errors, trials)
+        )
 
     trial_pairs, error_pairs = false_matches.trials.pairs, false_matches.errors.pairs
     assert trial_pairs is not None
     cell_of_person = np.arange(len(numbers)).repeat(people)
     listed_trials, listed_squares = _listed_sums(trial_pairs, grouping, ordered, numbers)
     trials_squared = _pair_trials_squared(cell_of_person, person_trials, listed_trials, listed_squares, trial_pairs)
+    # If the pairs with errors were too many to list, their sum of squares is given as 0, which widens the interval.
     errors_squared = 0.0 if error_pairs is None else _listed_sums(error_pairs, grouping, ordered, numbers)[1]
 
     squared_person_trials = np.square(person_trials, dtype=np.float64)

@@ -57,8 +57,8 @@ from evenmatch.tally.target import TargetPool
 
 _BETWEEN_DECISIONS = 0.5
 """The threshold of a system that gives only decisions, which are read as scores of 1 and 0."""
-_BY_LABEL = ByLevel(None, (LABEL,))
-_BY_MISLABELLED = ByLevel(None, (MISLABELLED,))
+_BY_LABEL = ByLevel(grouping=None, conditions=(LABEL,))
+_BY_MISLABELLED = ByLevel(grouping=None, conditions=(MISLABELLED,))
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: Co
     threshold = plan.threshold_of(name)
     # `threshold.within` names a variable. The target FMR is then met on the pairs within its groups.
     groups = population.groupings[threshold.within].codes if threshold and threshold.within else None
-    pool = TargetPool(settings.failures == "non_match", groups, sources.trials.baseline)
+    pool = TargetPool(count_failures=settings.failures == "non_match", groups=groups, periods=sources.trials.baseline)
 
     def includes(analysis: str) -> bool:
         return system.has_scores and analysis not in plan.analysis.skip
@@ -124,8 +124,9 @@ def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: Co
     )
     # Variables are packed together, so that one count of the trials serves several of them.
     packs = pack_variables(population.groupings.values(), len(population))
-    layout = TallyLayout(packs, pool.count_failures, sources.trials.rows or 0, study.limits)
-    return TrialSetup(name, sources.trials, conditions, sign, pool, scope, Passes(study.runner, sources, layout, pool))
+    layout = TallyLayout(packs, pool.count_failures, rows=sources.trials.rows or 0, limits=study.limits)
+    passes = Passes(study.runner, sources, layout, pool)
+    return TrialSetup(name, sources.trials, conditions, sign, pool, scope, passes)
 
 
 def _threshold_goal(study: Study, system: str, sign: float) -> Rule | TargetRate:
@@ -155,7 +156,7 @@ def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> Tria
         by_level += [_BY_LABEL, _BY_MISLABELLED]
     elif isinstance(goal, TargetRate) and setup.pool.periods is not None:
         by_level.append(_baseline_need(study, setup.system))
-    level_requests = request_levels(passes, by_level, (*setup.source.conditions, LABEL, MISLABELLED))
+    level_requests = request_levels(passes, by_level, recorded=(*setup.source.conditions, LABEL, MISLABELLED))
 
     conditions = {
         name: passes.request(partial(LevelPresence, passes.layout, name))
@@ -163,7 +164,7 @@ def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> Tria
     }
     labels = None
     if isinstance(goal, GroupRule):
-        labels = passes.request(partial(LevelPresence, passes.layout, LABEL, goal.side == "reference"))
+        labels = passes.request(partial(LevelPresence, passes.layout, LABEL, by_reference=goal.side == "reference"))
     return TrialTallies(level_requests, conditions, labels)
 
 
@@ -196,8 +197,9 @@ def request_error_tallies(passes: Passes, trial_tallies: TrialTallies, rule: Rul
 def check_first_pass(setup: TrialSetup, first_pass: FirstPass) -> None:
     """Raise an `InputError` if no trial could be used, or if no threshold could be set for the target."""
     source = setup.source.name
-    if not first_pass.record.rows:
-        reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in first_pass.record.set_aside.items())
+    usable_rows, unusable_by_reason = first_pass.record.rows, first_pass.record.set_aside
+    if not usable_rows:
+        reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in unusable_by_reason.items())
         raise InputError(f"{source}: no trial is left (set aside: {reasons or 'none'}). Check the subject ids.")
     if not first_pass.has_threshold:
         where = ""
@@ -257,7 +259,7 @@ def measure_trials(
     for variable in study.plan.variable_names:
         rows += cross_group_rows(study.plan, name, outcomes.false_matches, variable, ordered)
     rows += _no_mated_trial_notes(study, name, roles)
-    rows += too_many_levels_notes(name, breakdowns, Breakdowns(), study.limits.levels)
+    rows += too_many_levels_notes(name, breakdowns, earlier=Breakdowns(), most_levels=study.limits.levels)
     rows += condition_notes
     if trial_tallies.labels is not None:
         label_counts = _label_counts(study, trials, breakdowns, trial_tallies.labels.tally)
@@ -324,6 +326,7 @@ def _reading_notes(study: Study, setup: TrialSetup, first_pass: FirstPass) -> It
         if system.comparisons:
             # An extreme score such as -1 may be a code for failure.
             yield from stray_code_notes(name, record.sanity.extreme_scores, setup.sign)
+    # These warn of trials that are listed more than once, and then of mated trials of a left sample with a right one.
     for text in record.spot_check.repeat_warnings():
         yield NoteRow(system=name, text=text, code="repeated_trials")
     for text in record.spot_check.instance_warnings():
@@ -339,6 +342,7 @@ def _ledger_rows(study: Study, first_pass: FirstPass, outcomes: TrialOutcomes) -
     record = first_pass.record
     _, failed_mated, scored_attacks, failed_attacks = outcomes.attempts_by_subject.sum(axis=0).tolist()
     attacks = scored_attacks + failed_attacks
+    # Where failed comparisons count as non-matches they are used, and so are not listed apart.
     failed = 0 if outcomes.count_failures else failed_mated + first_pass.attempts.failed_non_mated
     set_aside = record.set_aside + Counter(presentation_attack=attacks)
     reasons = {"used": record.rows - failed - attacks, "failed_comparison": failed, **dict(sorted(set_aside.items()))}
@@ -358,7 +362,8 @@ def _roles(outcomes: TrialOutcomes) -> _TrialRoles:
     """Return who appeared in which role. A mated trial's subject is both its probe and its reference."""
     attempts = outcomes.attempts_by_subject
     mated = attempts[:, MATED_SCORED] + attempts[:, MATED_FAILED] > 0
-    subjects, is_reference, _, _ = outcomes.attempts.pairs.by_partner(None)
+    # An item for each person and role in the non-mated trials.
+    subjects, is_reference, _, _ = outcomes.attempts.pairs.by_partner(variable=None)
     non_mated_probe = np.bincount(subjects, is_reference == 0, len(mated)) > 0
     non_mated_reference = np.bincount(subjects, is_reference == 1, len(mated)) > 0
     return _TrialRoles(mated, mated | non_mated_probe, mated | non_mated_reference)
@@ -414,9 +419,11 @@ def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, p
         """Return the counts of FMR and FNMR at one level. They are empty if no trial had that level."""
         counts = {}
         for name, metric in trials.metrics.items():
-            if metric_entry(name).error_type:
+            is_fmr_or_fnmr = metric_entry(name).error_type is not None
+            if is_fmr_or_fnmr:
                 split = breakdowns.by_level[name, need].get((level,))
-                counts[name] = split.pool if split else metric.overall.take(slice(0))
+                of_nobody = metric.overall.take(slice(0))
+                counts[name] = split.pool if split else of_nobody
         return counts
 
     return LabelCounts(
@@ -451,6 +458,6 @@ def _operating_point(study: Study, setup: TrialSetup, trials: CountedTrials, bre
         target=target,
         trials=non_mated,
         errors=false_matches,
-        resolved=first_pass.resolved,
+        resolved=first_pass.resolved,  # False if no observed score is strict enough for the target.
         below_half_target=target is not None and false_matches < non_mated * target / 2,
     )

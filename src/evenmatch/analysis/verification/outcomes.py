@@ -126,11 +126,12 @@ class TrialOutcomes:
         """
         mated = self.attempts_by_subject[:, MATED_SCORED]
         non_mated = self.false_matches
+        # `failed_pairs` exists only where failed comparisons are among the non-mated trials, and must be taken out.
         if self.attempts.failed_pairs is not None and self.attempts.failed_non_mated:
             with_score = NonMatedCounts(self.attempts.pairs, left_out=self.attempts.failed_pairs)
             non_mated = replace(non_mated, trials=with_score)
         return (
-            single_person_metric(self.system, "mated_score", self.population, mated, mated),
+            single_person_metric(self.system, "mated_score", self.population, trials=mated, errors=mated),
             Metric(self.system, "non_mated_score", non_mated.overall, non_mated.split),
         )
 
@@ -139,7 +140,7 @@ class TrialOutcomes:
 
         A need that has a grouping gets only FMR. A need without one gets the single-person rates too.
         """
-        splits = self.false_matches.splits_by_level(need.grouping, len(self.attempts.levels.numbers))
+        splits = self.false_matches.splits_by_level(need.grouping, level_count=len(self.attempts.levels.numbers))
         by_metric = {"fmr": {number: split for number, split in enumerate(splits) if len(split.pool.subjects)}}
         if need.grouping is None:
             # The tally's own keys are `(level * len(population) + subject) * _ATTEMPT_COLUMNS + column`.
@@ -256,7 +257,7 @@ def level_breakdowns(
     for request, errors in zip(requests, error_tallies, strict=True):
         attempts = request.attempts.tally
         conditions = attempts.levels.conditions
-        if attempts.overflowed:
+        if attempts.overflowed:  # The pass met too many levels, and gave up counting them.
             too_many_levels.append(conditions)
             continue
         outcomes = replace(
@@ -265,12 +266,12 @@ def level_breakdowns(
             errors=errors.tally.counts.numbered_like(attempts),
             non_mated=NonMatedCounts(attempts.pairs),
         )
-        levels = list(attempts.levels.numbers)
+        levels_by_number = list(attempts.levels.numbers)
         orders = [trials.conditions.get(name) for name in conditions]
         for need in request.needs:
             for name, splits in outcomes.by_level(need).items():
                 if name in trials.metrics:
-                    by_level[name, need] = in_level_order(splits, levels, orders)
+                    by_level[name, need] = in_level_order(splits, levels_by_number, orders)
     return Breakdowns(by_level=by_level, too_many_levels=too_many_levels)
 
 
@@ -290,6 +291,7 @@ def _nearby_breakdowns(trials: CountedTrials, requests: Sequence[NearbyRequest])
     nearby = defaultdict(list)
     for side, rule, errors in requests:
         moved_metrics = replace(trials.outcomes, errors=errors.tally.counts).metrics()
+        # With a threshold for each group, there is no one threshold to report.
         threshold = math.nan if isinstance(rule, GroupRule) else on_own_scale(rule, trials.sign)
         for name in trials.metrics:
             if metric_entry(name).by_threshold:
