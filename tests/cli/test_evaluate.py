@@ -191,7 +191,7 @@ def test_a_full_disk_leaves_earlier_output(cli, monkeypatch):
 
 
 def test_an_input_that_changes_between_passes(cli, monkeypatch):
-    fold = LocalRunner.fold
+    fold = LocalRunner.run_pass
 
     def fold_then_append(*arguments):
         tally = fold(*arguments)
@@ -199,7 +199,7 @@ def test_an_input_that_changes_between_passes(cli, monkeypatch):
             file.write("s0001,s0002,0.25\n")
         return tally
 
-    monkeypatch.setattr(LocalRunner, "fold", fold_then_append)
+    monkeypatch.setattr(LocalRunner, "run_pass", fold_then_append)
     run = cli("evaluate", *FLAGS)
     assert run.exit_code == 2 and "scores.csv" in run.stderr and "changed" in run.stderr
 

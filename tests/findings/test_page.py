@@ -157,11 +157,11 @@ def check_systems(results, text):
 
 def check_words(results, findings, page, text):
     assert page.lead in text and all(f"{sign}" in text.partition(page.lead)[0] for sign in page.grave_warnings)
-    planned = [finding for one in findings.uneven if not one.exploratory for finding in one.significant]
+    planned = [finding for one in findings.metrics_with_gap if not one.exploratory for finding in one.significant]
     tests = sum(finding.compared for one in findings.metrics if not one.exploratory for finding in one.by_variable)
     firm = any(finding.p_value * tests < 0.05 for finding in planned)
     assert ("not served equally" in page.lead, "may not have been" in page.lead) == (firm, bool(planned) and not firm)
-    assert ("exploratory" in page.lead) == any(one.exploratory for one in findings.uneven)
+    assert ("exploratory" in page.lead) == any(one.exploratory for one in findings.metrics_with_gap)
     assert bool(page.grave_warnings) >= bool(findings.caveats.grave_signs)
     named = set(re.findall(r"Group “([^”]+)” \((\w)\) is (?:wrongly|mistaken)", text))
     assert named == {(finding.worst, finding.variable) for finding, _ in page.cards if finding.worst}
@@ -197,5 +197,7 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
             check_systems(results, text)
         if results.provenance.public:
             assert "worth a look" not in text and "“thin”" not in text
-            lost = any(row.significant and row.versus for row in private.differentials) and not findings.uneven
+            lost = (
+                any(row.significant and row.versus for row in private.differentials) and not findings.metrics_with_gap
+            )
             assert "suppressed" in page.lead or not lost

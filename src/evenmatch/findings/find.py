@@ -53,7 +53,7 @@ class Findings:
     conclusion: Conclusion
     metrics: list[MetricFindings]
     """The metrics that are reported, ordered by system and metric. Scores are not among them."""
-    uneven: list[MetricFindings]
+    metrics_with_gap: list[MetricFindings]
     """The reported metrics that show a gap, most pressing first."""
     gaps: list[Finding]
     """The findings that show a gap, most pressing first and without repeats."""
@@ -160,7 +160,7 @@ def find(index: ResultIndex) -> Findings:
     return Findings(
         conclusion=conclude(index, metrics, gaps),
         metrics=metrics,
-        uneven=uneven,
+        metrics_with_gap=uneven,
         gaps=gaps,
         headline_gaps=headline_order(gaps),
         chance_gaps=expected_by_chance(metrics, alpha),

@@ -173,7 +173,7 @@ def _forest_sections(view: View) -> list[Section]:
 
     If no metric shows one, the plots are of the first metrics in which groups were compared.
     """
-    with_significant_gap = view.findings.uneven
+    with_significant_gap = view.findings.metrics_with_gap
     metrics = with_significant_gap[:_MOST_FORESTS_WITH_GAP]
     if not metrics:
         metrics = [metric for metric in view.findings.metrics if metric.compared][:_MOST_FORESTS_WITHOUT_GAP]

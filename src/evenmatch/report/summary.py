@@ -216,7 +216,7 @@ def _gaps_tile(view: View) -> Tile | None:
     tested = [metric for metric in view.findings.metrics if metric.compared or metric.significant]
     if not tested:
         return None
-    uneven = view.findings.uneven
+    uneven = view.findings.metrics_with_gap
     detail = "outcomes differ significantly between groups"
     exploratory = sum(1 for metric in uneven if metric.exploratory)
     if exploratory:
@@ -306,7 +306,7 @@ def _glance_table(view: View) -> Table:
     """Return the table with a row for each metric, by system. If there are too many, those with gaps are kept first."""
     metrics = view.findings.metrics
     without_gap = [metric for metric in metrics if not metric.significant]
-    kept = {metric.system_metric for metric in [*view.findings.uneven, *without_gap][:_MOST_METRICS]}
+    kept = {metric.system_metric for metric in [*view.findings.metrics_with_gap, *without_gap][:_MOST_METRICS]}
     shown = [metric for metric in metrics if metric.system_metric in kept]
 
     bands = []

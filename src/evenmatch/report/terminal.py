@@ -5,8 +5,8 @@
 - A *gap* is a differential between groups, such as the ratio of their FNMRs.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
 - A *card* is the first page's box of text on one significant gap. Only a few leading gaps get one.
-- `MetricFindings` is what was found in one metric of one system. `view.findings.uneven` lists those that show a
-  significant gap.
+- `MetricFindings` is what was found in one metric of one system. `view.findings.metrics_with_gap` lists those that show
+  a significant gap.
 """
 
 import shutil
@@ -161,7 +161,7 @@ def _gaps_without_card(view: View, cards: Sequence[CardedFinding]) -> Iterator[_
     with_gap = {gap.system_metric for gap in view.findings.gaps}
     with_card = {finding.system_metric for finding, _ in cards}
     without_card = with_gap - with_card
-    others = [metric for metric in view.findings.uneven if metric.system_metric in without_card]
+    others = [metric for metric in view.findings.metrics_with_gap if metric.system_metric in without_card]
     for exploratory, alike in grouped(others, lambda metric: metric.exploratory).items():
         items = []
         for system, metrics in grouped(alike, lambda metric: metric.system_metric.system).items():
@@ -184,7 +184,7 @@ def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
         items = [f"{_metric_label(view, metric)}: {could_be_missed_sentences(metric)}" for metric in metrics]
         yield from _titled_list(title, items, _MOST_METRICS)
     # If nothing at all was compared, the opening paragraph has already said why.
-    if compared or view.findings.uneven:
+    if compared or view.findings.metrics_with_gap:
         not_compared = [metric for metric in without_gap if not metric.compared]
         items = [f"{_metric_label(view, metric)}: {why_not_compared_clause([metric])}." for metric in not_compared]
         yield from _titled_list("Not compared", items, _MOST_METRICS)

@@ -79,11 +79,11 @@ class ClusterRunner:
         self._sent_readers: dict[int, tuple[object, Any]] = {}
         """By its `id`, each reader and its copy on the cluster. The reader is kept so that its `id` is not reused."""
 
-    def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+    def read_into_memory(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
         """Return the source as it is. A local runner would read a small one into memory, but workers read their own."""
         return source
 
-    def fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+    def run_pass(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
         """Make one pass over the source, and return the tally of all its batches.
 
         `make_empty` returns a new tally, and `label` is shown with the progress. `size`, a tally's bytes, matters only
@@ -92,7 +92,7 @@ class ClusterRunner:
         from distributed import CancelledError, KilledWorker
 
         try:
-            return self._fold(source, make_empty, label)
+            return self._run_tasks(source, make_empty, label)
         except KilledWorker as error:
             raise InputError(
                 f"{source.name}: one part brought down several workers in turn. Give the workers more memory."
@@ -104,7 +104,7 @@ class ClusterRunner:
                 f"A worker lacks {error.name}. Install evenmatch {__version__} on every worker."
             ) from error
 
-    def _fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str) -> TallyT:
+    def _run_tasks(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str) -> TallyT:
         """Submit the tasks of a pass, and show their progress until the last tally arrives."""
         if not source.parts:
             return make_empty()

@@ -243,7 +243,7 @@ class Passes:
     def _count(self, runner: Runner, source: Source[Any], requests: Sequence[PendingTally[Any]], label: str) -> None:
         """Make one pass over a source, and give each request its tally. `label` is shown with the progress."""
         make_empty = partial(PassTally, [request.make_empty for request in requests])
-        counted = runner.fold(source, make_empty, label, size=self.layout.tally_bytes)
+        counted = runner.run_pass(source, make_empty, label, size=self.layout.tally_bytes)
         for request, tally in zip(requests, counted.parts, strict=True):
             request.tally = tally
 

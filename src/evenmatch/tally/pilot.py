@@ -5,8 +5,8 @@ which thresholds to count errors, and which trials to keep in order to find the 
 sample tells it. No error count or operating threshold that is reported comes from the sample.
 
 A `Source` is the input, cut into *parts* that can be read independently. They give batches, which are `Trials` (a row
-for each trial) or a `Block` (a matrix of non-mated scores). `runner.fold` adds all of a source's batches to a tally,
-here a `_PilotTally`. The *pool* is the set of non-mated trials on which a target FMR is to be met.
+for each trial) or a `Block` (a matrix of non-mated scores). `runner.run_pass` adds all of a source's batches to a
+tally, here a `_PilotTally`. The *pool* is the set of non-mated trials on which a target FMR is to be met.
 """
 
 import math
@@ -53,7 +53,7 @@ def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool
     parts = [source.parts[(2 * index + 1) * available // (2 * count)] for index in range(count)]
     reader = _StartReader(source.reader, rows=rows // max(1, count))
     starts: Source[Any] = Source(reader, parts, source.name, rows)
-    return runner.fold(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
+    return runner.run_pass(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
 
 
 def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
@@ -61,7 +61,7 @@ def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool,
 
     The sample is the same for any number of threads or workers.
     """
-    return runner.fold(source, partial(_PilotTally, pool, rows), "Sampling").sample(fair=True)
+    return runner.run_pass(source, partial(_PilotTally, pool, rows), "Sampling").sample(fair=True)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Running one pass over an input on this machine's cores.
 
 A `Source` is an input cut into *parts* that can be read independently, with a `reader` that turns a part into batches
-of rows. A *pass* reads every part once. To *fold* a source is to make a pass that adds all its batches to one `Tally`:
-each thread takes parts in turn and fills a tally of its own, and the tallies are merged at the end.
+of rows. A *pass* reads every part once, and adds all the batches to one `Tally`. Each thread takes parts in turn
+and fills a tally of its own, and the tallies are merged at the end.
 """
 
 import os
@@ -52,13 +52,13 @@ class Runner(Protocol):
     def here(self) -> "Runner":
         """The runner for trials that are already in this process's memory."""
 
-    def fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+    def run_pass(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
         """Make one pass over the source, and return the tally of all its batches.
 
         `make_empty` must be picklable, and its tally takes about `size` bytes. `label` names the pass.
         """
 
-    def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+    def read_into_memory(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
         """Return a copy of the source that is held in memory, so that later passes need not read its files.
 
         Return the source itself if it has more than `rows` rows, or if this runner would gain nothing by the copy.
@@ -79,16 +79,16 @@ class LocalRunner:
     def here(self) -> Runner:
         return self
 
-    def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+    def read_into_memory(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
         """Return a copy of the source in memory if it is known to have at most `rows` rows, or else the source."""
         if source.rows is None or source.rows > rows:
             return source
         numbered = Source(_WholePartReader(source.reader), list(enumerate(source.parts)), source.name, source.rows)
-        batches_of_part = self.fold(numbered, _WholeParts, label="Reading").batches_of_part
+        batches_of_part = self.run_pass(numbered, _WholeParts, label="Reading").batches_of_part
         parts = [batches_of_part[number] for number in sorted(batches_of_part)]
         return replace(source, reader=InMemory(), parts=parts)
 
-    def fold(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+    def run_pass(self, source: Source[Any], make_empty: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
         """Make one pass over the source, and return the tally of all its batches.
 
         `make_empty` returns a new tally, which takes about `size` bytes. `label` is shown with the progress.

@@ -5,8 +5,8 @@ other is *ahead* of the mate if their score is at least the mate's. Candidates c
 search, person and score in any order. From embeddings they come as a `CandidateBlock`, a matrix of searches by people.
 
 Since a search's rows may be anywhere, the candidates are read twice: the first *pass* finds each mate's score, and the
-second counts the people who are ahead of it. In a pass (`runner.fold`), each thread adds batches to a *tally* of its
-own, and the tallies are merged.
+second counts the people who are ahead of it. In a pass (`runner.run_pass`), each thread adds batches to a *tally* of
+its own, and the tallies are merged.
 
 Some systems give each person in the gallery a demographic *label*, and have a threshold for each label. The best other
 candidate is then needed for each label. Otherwise everyone has the label 0.
@@ -226,15 +226,15 @@ def count_searches(
     source = searches.candidates
     candidates_are_a_table = searches.table is not None  # Otherwise they are computed from embeddings.
     if candidates_are_a_table:
-        source = runner.held(source, held_rows)
+        source = runner.read_into_memory(source, held_rows)
     labels = searches.labels if by_reference else None
-    best = runner.fold(source, partial(BestScores, searches.subjects, labels), "Reading the searches")
+    best = runner.run_pass(source, partial(BestScores, searches.subjects, labels), "Reading the searches")
     gallery_people = len(np.unique(searches.gallery))  # `gallery` holds the person behind each reference.
     depth = min(depth, gallery_people)
 
     def count_ranks(measured: Bools) -> Ranks:
         make_empty = partial(Ranks, searches.subjects, best.mate, measured, people=searches.people, limit=depth)
-        return runner.fold(source, make_empty, "Ranking the candidates")
+        return runner.run_pass(source, make_empty, "Ranking the candidates")
 
     # A list's length is its number of different people, and to count those on every list would take the memory of all
     # the rows. A list has no more people than rows, so the lists with most rows nearly always settle which is longest.

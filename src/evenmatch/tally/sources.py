@@ -31,7 +31,7 @@ class TrialSources:
         is_embeddings = self.mated is not None
         if is_embeddings:
             return self  # Scores of embeddings are cheaper to compute again than to hold.
-        source = runner.held(self.trials, rows)
+        source = runner.read_into_memory(self.trials, rows)
         if source is self.trials:
             return self
         return replace(self, held=source)

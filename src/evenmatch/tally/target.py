@@ -5,8 +5,8 @@ high scores that were kept from the first *pass*, or reading of all the trials (
 it is not. It narrows a window of scores, pass by pass, until the distinct scores in the window are few enough to hold.
 
 The search works on *keys*: 64-bit integers that sort as the scores do, so that a window can be cut exactly. A pass is
-made by `runner.fold`, which adds each batch to a `_Window` and merges those of its threads. A batch is either `Trials`,
-with a row for each trial, or a `Block`, which is a matrix of non-mated scores.
+made by `runner.run_pass`, which adds each batch to a `_Window` and merges those of its threads. A batch is either
+`Trials`, with a row for each trial, or a `Block`, which is a matrix of non-mated scores.
 """
 
 import math
@@ -96,7 +96,7 @@ def search_for_threshold(
     low = _LOWEST_KEY
     high = _HIGHEST_KEY
     while True:
-        window = runner.fold(source, partial(_Window, scores_of, low, high, most_distinct), "Finding the threshold")
+        window = runner.run_pass(source, partial(_Window, scores_of, low, high, most_distinct), "Finding the threshold")
         if not window.trials:
             return None
         allowed_in_window = allowed_errors(target, window.trials) - window.trials_above

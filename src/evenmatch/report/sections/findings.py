@@ -215,7 +215,7 @@ def _robustness_table(view: View) -> Table:
     table lists the gaps that the cards are about, all the failures, and any other gap that does not survive a check.
     """
     on_cards: set[RobustnessRow] = set()
-    for metric_findings in view.findings.uneven:
+    for metric_findings in view.findings.metrics_with_gap:
         for finding in metric_findings.significant:
             on_cards.update(finding.checks)
 

@@ -44,8 +44,8 @@ def drawn_systems(view: View) -> list[str]:
     """
     if len(view.systems) <= _MOST_SYSTEMS_ALL_DRAWN:
         return view.systems
-    # `uneven` lists the metrics that show a significant gap, the most pressing first.
-    most_pressing = [findings.system_metric.system for findings in view.findings.uneven]
+    # The most pressing metric comes first.
+    most_pressing = [findings.system_metric.system for findings in view.findings.metrics_with_gap]
     chosen = list(dict.fromkeys([*most_pressing, *view.systems]))[:_SYSTEMS_DRAWN_AMONG_MANY]
     return [system for system in view.systems if system in chosen]
 

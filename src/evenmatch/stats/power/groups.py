@@ -152,10 +152,6 @@ class PlannedGroup:
         """Return `copies` such groups pooled into one, with no trials between people of different copies."""
         return replace(self, subjects=self.subjects * copies, trials=self.trials * copies)
 
-    def with_share(self, subject_share: float) -> "PlannedGroup":
-        """Return the same group with another subject share."""
-        return replace(self, sampling=replace(self.sampling, subject_share=subject_share))
-
     def effect(self, level: float) -> float:
         """Return the design effect where the true rate or mean is `level`.
 
