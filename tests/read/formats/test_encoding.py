@@ -44,6 +44,12 @@ def test_valid_utf_8_is_never_taken_for_windows_1252(tmp_path):
     assert last_name(tmp_path, f"{HEADER}±±±,±±±\n# a comment\n".encode()) == ("±±±", [])
 
 
-def test_lines_that_mix_two_encodings_are_refused(tmp_path):
+@pytest.mark.parametrize("name", ["JOSÉ’S", "ANNULÉ\xa0!", "„Fuß“", "«\xa0café\xa0»"])
+def test_windows_1252_with_bytes_that_happen_to_be_utf_8_is_read(tmp_path, name):
+    assert last_name(tmp_path, f"{HEADER}s,Zoë\ns,{name}\n".encode("cp1252"))[0] == name.replace("\xa0", " ")
+
+
+@pytest.mark.parametrize("name", ["José", "Wąsik", "O’Neil", "Ж", "男"])
+def test_lines_that_mix_two_encodings_are_refused(tmp_path, name):
     with pytest.raises(InputError, match="some is not UTF-8"):
-        last_name(tmp_path, f"{HEADER}s,José\n".encode() + "s,Zoë\n".encode("cp1252"))
+        last_name(tmp_path, f"{HEADER}s,{name}\n".encode() + "s,Zoë\n".encode("cp1252"))

@@ -15,6 +15,9 @@ from evenmatch.errors import InputError, TableNote
 _SAMPLE_BYTES = 4096
 _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}")
 """More accented letters in a row than western words have. Cyrillic or Japanese looks like this in Windows-1252."""
+_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe0-\xef][\x80-\x9f\xa1-\xbf][\x80-\xbf]")
+"""A character in UTF-8, which Windows-1252 would garble. This leaves out bytes that are valid UTF-8 but are likelier to
+be a western word's last letter and a quotation mark or no-break space, as in "JOSÉ’S"."""
 
 
 def encoding_to_recode(start: bytes, declared: str | None) -> str | None:
@@ -53,17 +56,19 @@ def decode_lines(data: bytes, name: str, key: str, notes: set[TableNote]) -> str
     if encoding == "utf_8":
         return data.decode()
     if encoding != WINDOWS_1252 or _NOT_WESTERN.search(data):
-        raise _unknown_encoding(f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text.", key)
-    has_utf8_letters = not data.decode("utf-8", "ignore").isascii()
-    if has_utf8_letters:
-        raise _unknown_encoding(f"{name}: some of this text looks like UTF-8, and some is not UTF-8.", key)
+        raise InputError(
+            f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text.",
+            f'Save it as UTF-8, or name its encoding in {key}.encoding, such as "cp1251" or "shift_jis".',
+            key=f"{key}.encoding",
+        )
+    if _UTF8_LETTER.search(data):
+        raise InputError(
+            f"{name}: some of this text looks like UTF-8, and some is not UTF-8.",
+            f'Save it all as UTF-8. If it is all in one other encoding, name that in {key}.encoding, such as "cp1252".',
+            key=f"{key}.encoding",
+        )
     notes.add(encoding_note("Windows-1252", key))
     return data.decode(WINDOWS_1252)
-
-
-def _unknown_encoding(problem: str, key: str) -> InputError:
-    remedy = f'Save it as UTF-8, or name its encoding in {key}.encoding, such as "cp1251" or "shift_jis".'
-    return InputError(problem, remedy, key=f"{key}.encoding")
 
 
 def encoding_note(encoding: str, key: str) -> TableNote:
