@@ -11,10 +11,11 @@ PERSONS_AGES = [
     "age", "Age (years)", "age_group", "AgeBand", "agegroup", "subject_age", "speaker_age", "probe_age",
     "reference_age", "bio_ref_age", "enrol_age", "img1_age", "age_1", "age_at_enrolment", "age_days",
     "Age of the participant", "What is your age?", "estimated_age", "driver_age", "student_age", "vox_age",
+    "enrolment_age", "entry_age",
 ]  # fmt: skip
 THINGS_AGES = [
     "template_age", "templateAge", "template_age_group", "reference_age_days", "reference_template_age",
-    "Age of template", "age_of_the_passport", "document_age", "photo_age", "enrolment_age", "cache_age",
+    "Age of template", "age_of_the_passport", "document_age", "photo_age", "enrolment_age_days", "cache_age",
     "device_age", "account_age",
 ]  # fmt: skip
 

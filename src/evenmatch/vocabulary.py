@@ -270,9 +270,9 @@ _QUALIFIER = re.compile(
 
 # Things that have an age of their own, besides the topics "sample" and "condition".
 _THING_WITH_AN_AGE = re.compile(
-    r"enroll?ment|embedding|vector|feature|biometric|voiceprint|fingerprint|print|picture|pic|portrait|scan|video"
-    r"|recording|audio|doc|document|passport|visa|card|licen[cs]e|credential|token|password|account|record|entry"
-    r"|data|database|db|cache|backup|hardware|software|phone|system"
+    r"embedding|vector|feature|biometric|voiceprint|fingerprint|print|picture|pic|portrait|video|recording|audio|doc"
+    r"|document|passport|visa|card|licen[cs]e|credential|token|password|account|record|data|database|db|cache|backup"
+    r"|hardware|software|phone|system"
 )
 
 # Words for groups of people that are of none of the standard's kinds.

@@ -276,7 +276,7 @@ def test_only_a_persons_age_in_a_subject_table_has_the_kind_age(tmp_path, column
     assert [variable.kind_of(name) for name, variable in plan.variables.items()] == ["sex", kind]
 
 
-@pytest.mark.parametrize("column", ["templateAge", "reference_age_days", "enrolment_age"])
+@pytest.mark.parametrize("column", ["templateAge", "reference_age_days", "enrolment_age_days"])
 def test_the_age_of_a_thing_on_the_trials_is_no_variable_score_or_id(tmp_path, column):
     plan, text = aged_study(tmp_path, column, on_trials=True)
     assert list(plan.variables) == ["sex"] and list(plan.systems) == ["scores"]
