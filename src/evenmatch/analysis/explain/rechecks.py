@@ -52,6 +52,7 @@ _LEAST_SHARE_KEPT = 0.5
 trials."""
 _RATIO_TO_ALL = "ratio_to_all_trials"
 _GAP_REMAINS = ("still_there", "smaller")
+"""The remainders with which a gap is taken to be still significant, in the same direction."""
 # The labels under which one group and the rest of the trials are adjusted, as if they were two groups.
 _GROUP = "group"
 _REST = "rest"
@@ -137,9 +138,9 @@ def needs(rechecks: Sequence[Recheck]) -> Needs:
 def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Iterator[Row]:
     """Yield a row of the table `robustness` for each finding in each recheck, and the adjusted rates behind them.
 
-    The adjusted rates of a planned adjustment are in the result already, and are not repeated. Otherwise, if no two
-    groups have a significant crude gap, the adjusted differentials are yielded too, since they may show a hidden one. A
-    joint recheck that gives no adjusted rates has no rows.
+    If the plan itself asked for the adjustment, its rates are in the result already, and are not repeated. If it did
+    not, and no two groups have a significant crude gap, the adjusted differences and ratios are yielded too, since they
+    may show a hidden gap. A recheck of several factors jointly has no rows if it gives no adjusted rates.
     """
     for recheck in rechecks:
         metric, findings = recheck.metric, recheck.findings
@@ -181,11 +182,12 @@ def _findings_by_variable(
     """Return a metric's findings about the groups of each of these `variables`.
 
     A variable without findings gets an empty list, so that it is checked for a hidden gap. It is left out instead if it
-    is an intersection, or if the metric's trials have two people, for which the check would cost another pass.
+    crosses several variables, or if the metric's trials have two people, for which the input would be read again.
     """
     by_variable: dict[str, list[FindingToCheck]] = {}
     if not metric_entry(metric.name).has_two_people:
         by_variable = {variable: [] for variable in variables if variable in plan.variables}
+    # Each case holds the findings of one variable. A summary, such as the Gini, is about all of a variable's groups.
     for finding in chain.from_iterable(case.findings for case in cases_of_metric(plan, results, metric)):
         is_about_groups = finding.group or MEASURES[finding.measure].computed_from == "summary"
         if finding.variable in variables and is_about_groups:
@@ -282,7 +284,7 @@ class _FindingAdjuster:
         return _AdjustedFinding(note, math.nan if row.estimate is None else row.estimate, limits, significant)
 
     def _between_two_groups(self, finding: FindingToCheck) -> _AdjustedFinding:
-        """Return the adjusted difference or ratio of two groups.
+        """Return the adjusted difference or ratio of two groups, with a MOVER interval from the two rates' limits.
 
         It is taken at the mix of all the groups. If that mix keeps less than `_LEAST_SHARE_KEPT` of either group's
         trials, it is taken at a mix of these two alone.
@@ -332,7 +334,7 @@ class _FindingAdjuster:
         if finding.measure == _RATIO_TO_ALL:
             whole = rate_of(plan, self.metric.overall)
             whole_by_stratum = {stratum: groups[EVERYONE] for stratum, groups in self.strata_of_everyone.items()}
-        else:
+        else:  # The measure is `ratio_to_overall`, whose whole is the pool.
             whole = rate_of(plan, self._pool)
             whole_by_stratum = self._pool_by_stratum
         crude_group = self.crude[label]
@@ -357,7 +359,9 @@ class _FindingAdjuster:
     def _one_rate(self, finding: FindingToCheck) -> _AdjustedFinding:
         """Return a group's adjusted rate or, if the measure is the ratio to a benchmark, that rate over the benchmark.
 
-        The ratio is significant if its whole interval is on the same side of 1 as the crude ratio.
+        A benchmark is a fixed rate that the plan gives for the metric. The ratio is significant if its whole interval
+        is on the same side of 1 as the crude ratio. For a plain rate that flag means nothing: such a finding is a
+        failed limit, and is judged against the limit.
         """
         note = self.all_groups.note(self.by)
         rate = self.all_groups.rates.get(finding.group or "")
@@ -375,7 +379,9 @@ class _FindingAdjuster:
 def _pooled(groups: Sequence[Counts]) -> Counts:
     """Return the counts by person of several groups as one, in order of subject. The groups share no person.
 
-    For trials of two people, `pairs` has the sums over pairs of their squared trials and errors. These add up.
+    The interval of a rate of two-person trials also needs `pairs`: the sum over pairs of people of (the pair's
+    trials)², and that of (the pair's errors)². The groups share no pair, so their sums add up. All the groups
+    agree on `independent`, which says that each trial is taken for a person of its own.
     """
     subjects = np.concatenate([group.subjects for group in groups])
     trials = np.concatenate([group.trials for group in groups])

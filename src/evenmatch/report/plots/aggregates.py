@@ -1,6 +1,9 @@
 """Charts of how the aggregates behave across many systems.
 
-An aggregate (FDR, the Inequity Rate or GARBE) merges the unevenness of false matches and of false non-matches into one
+The aggregates are the Fairness Discrepancy Rate (FDR), the Inequity Rate, and the Gini Aggregation Rate for Biometric
+Equitability (GARBE).
+
+Each aggregate merges the unevenness of false matches and of false non-matches into one
 number, with a weight from 0 to 1 on the false matches. An *audit* is one aggregate's rows, one for each weight. A row
 has the aggregate's quantiles across the systems, and its `false_match_share`: the median share that false matches
 contribute to the aggregate's distance from its value for equal groups.
@@ -92,7 +95,7 @@ def _draw_weight(measure: str, audit: Sequence[AggregateAuditRow]) -> Axes:
 
 
 def share_plot(audits: Mapping[str, Sequence[AggregateAuditRow]], weight: float) -> Picture:
-    """Return a chart of the share of each aggregate that false matches make up, against their weight.
+    """Return a chart of each aggregate's `false_match_share`, against the weight that is put on false matches.
 
     `audits` has each aggregate's rows. The text for a reader who cannot see the chart gives the shares at `weight`.
     """

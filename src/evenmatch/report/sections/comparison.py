@@ -78,7 +78,7 @@ def comparison_sections(view: View) -> list[Section]:
     """
     results = view.results
     sections = []
-    if results.system_differences:
+    if results.system_differences:  # These are tests between two systems that faced the same people.
         sections.append(paired_section(view))
     if results.systems:
         sections.append(Section(_FRONTS_TITLE, list(_front_blocks(view))))
@@ -114,14 +114,14 @@ def _front_blocks(view: View) -> Iterator[Block]:
     for warning in degenerate_warnings(view):
         yield Notice(warning)
 
-    headlines = main_headline_variables(view)
-    variables = sorted(view.findings.systems.rankings, key=lambda variable: variable not in headlines)
+    leading = main_headline_variables(view)
+    variables = sorted(view.findings.systems.rankings, key=lambda variable: variable not in leading)
     few_systems = len({row.system for row in view.results.systems}) <= _FEW_SYSTEMS
     details: list[Block] = []
     undrawn = []
     for position, variable in enumerate(variables):
         rankings = _rankings_to_show(view, variable)
-        if variable in headlines or position == 0:
+        if variable in leading or position == 0:
             yield from _front_figure(view, variable, rankings)
             yield _short_lists_table(view, variable, rankings)
         elif few_systems:
@@ -133,7 +133,7 @@ def _front_blocks(view: View) -> Iterator[Block]:
                 undrawn.append(variable)
             details.append(_short_lists_table(view, variable, rankings))
         # In an evaluation of a few systems, each one's own section already gives its Gini by the other variables.
-        if variable in headlines or not few_systems or view.results.provenance.kind == "comparison":
+        if variable in leading or not few_systems or view.results.provenance.kind == "comparison":
             details.append(_every_system_table(view, variable, rankings))
 
     yield Fold("Every system, on the front or off it", details)
@@ -202,7 +202,11 @@ def _system_cells(row: SystemRow) -> list[Cell]:
 
 
 def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -> Table:
-    """Return the table of each metric's short list, with what each step down the list gives up and gains."""
+    """Return the table of each metric's short list, with what each step down the list gives up and gains.
+
+    Each metric's rows come under its title. If every system's threshold was set for the same value of a metric, their
+    rates hardly differ, and a note says that the list then turns on evenness.
+    """
     # A step leads from one system on the front to the `next`, which is less accurate and more even.
     step_to = {
         (step.metric, step.next): step

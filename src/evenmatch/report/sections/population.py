@@ -116,7 +116,11 @@ def _groups_without_participants(view: View) -> list[tuple[str, str]]:
 
 
 def _head_count_rows(view: View, system: str, absent: Collection[tuple[str, str]]) -> list[Sequence[Cell] | Band]:
-    """Return one system's rows: everyone's, and then those of each variable's groups except the `absent` ones."""
+    """Return one system's rows: everyone's, and then those of each variable's groups except the `absent` ones.
+
+    Each variable's rows come under a heading, which is a `Band`. The keys are a variable and a group, and both are None
+    for everyone. Groups come in the order of the subject table's, followed by any that only the counts have.
+    """
     listed_groups: dict[tuple[str | None, str | None], GroupRow] = {
         (row.variable, row.group): row for row in view.results.groups
     }
