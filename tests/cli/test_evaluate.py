@@ -191,15 +191,15 @@ def test_a_full_disk_leaves_earlier_output(cli, monkeypatch):
 
 
 def test_an_input_that_changes_between_passes(cli, monkeypatch):
-    fold = LocalRunner.run_pass
+    run_pass = LocalRunner.run_pass
 
-    def fold_then_append(*arguments):
-        tally = fold(*arguments)
+    def pass_then_append(*arguments, **options):
+        tally = run_pass(*arguments, **options)
         with Path("scores.csv").open("a") as file:
             file.write("s0001,s0002,0.25\n")
         return tally
 
-    monkeypatch.setattr(LocalRunner, "run_pass", fold_then_append)
+    monkeypatch.setattr(LocalRunner, "run_pass", pass_then_append)
     run = cli("evaluate", *FLAGS)
     assert run.exit_code == 2 and "scores.csv" in run.stderr and "changed" in run.stderr
 
