@@ -1,4 +1,4 @@
-"""A whole evaluation, step by step. This is the only module that decides when the input is read.
+"""A whole evaluation, step by step. This is the only module that decides when the trials are counted.
 
 An input may have a billion rows, so no analysis reads it. An analysis says which counts it needs (see `needs`), and
 makes its rows from the counts that it is given. The pipeline merges the needs of all analyses, and counts them in two
@@ -11,6 +11,9 @@ A *pass* is one reading of the input, and a *tally* is something that a pass cou
 `passes.run_pending()` then counts all that are waiting. A round does not always cost a pass. The first pass over 1:1
 trials keeps the trials that would be errors at thresholds near the operating one, and later requests are met from
 those where possible (see `tally.passes`). Searches and logs are held in memory once they have been read.
+
+The readers may scan a table by themselves before any counting, as when they must find the people because there is no
+subject table, or find the periods to monitor. docs/performance.md lists the passes.
 
 A *log* is a table of transactions, such as attempts to enrol. `Breakdowns` are a system's counts by the levels of
 conditions (such as each site) or at other thresholds. `Results` holds the tables of results.json, and `results.add`
