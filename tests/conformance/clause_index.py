@@ -76,13 +76,9 @@ holding and then falling short. Where evenmatch does the work itself, *Done by* 
 
 
 def _checks() -> dict[str, str]:
-    """Each requirement's check, as the table spells it, with the table's own abbreviations written out."""
+    """Each requirement's check, as the table spells it."""
     tree = ast.parse(Path(table.__file__).read_text(encoding="utf-8"))
     constants = {node.targets[0].id: node.value for node in tree.body if isinstance(node, ast.Assign)}
-
-    class Expand(ast.NodeTransformer):
-        def visit_Name(self, node):
-            return constants.get(node.id, node)
 
     found = {}
     for row in constants["_TABLE"].elts:
@@ -91,7 +87,7 @@ def _checks() -> dict[str, str]:
             own = f"`{ast.unparse(row.args[2].args[-1])}`, and " if check.own_check else ""
             found[id] = f"{own}the worst of {', '.join(check.ids)}"
         else:
-            found[id] = f"`{ast.unparse(Expand().visit(row.args[2]))}`"
+            found[id] = f"`{ast.unparse(row.args[2])}`"
     return found
 
 

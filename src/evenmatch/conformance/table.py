@@ -81,9 +81,9 @@ def may(id: str, text: str, check: Check | Rollup, *preconditions: Precondition)
     return Requirement(id, "may", text, check, preconditions)
 
 
-_DIFFERENCE_AND_RATIO = measures_of_clause("6.4")
-_MEAN_DIFFERENCE_AND_EMD = measures_of_clause("6.9")
-_MEASURES_OF_RATES = (*_DIFFERENCE_AND_RATIO, *STANDARD_SUMMARIES)
+DIFFERENCE_AND_RATIO = measures_of_clause("6.4")
+MEAN_DIFFERENCE_AND_EMD = measures_of_clause("6.9")
+MEASURES_OF_RATES = (*DIFFERENCE_AND_RATIO, *STANDARD_SUMMARIES)
 
 # The ids of the requirements that others roll up.
 _RULES_OF_SAMPLING = tuple(f"6.10.2-{letter}" for letter in "cdefg")
@@ -415,7 +415,7 @@ _TABLE = (
     shall(
         "6.4.1-a",
         "Two groups are compared by difference or by ratio",
-        measures.computed(_DIFFERENCE_AND_RATIO, DECISION_RATES),
+        measures.computed(DIFFERENCE_AND_RATIO, DECISION_RATES),
         when.HAS_DATA,
     ),
     shall(
@@ -525,7 +525,7 @@ _TABLE = (
     shall(
         "6.6-c",
         "FPIR and FNIR get the same measures as FMR and FNMR",
-        measures.computed(_MEASURES_OF_RATES, SEARCH_RATES),
+        measures.computed(MEASURES_OF_RATES, SEARCH_RATES),
         when.HAS_SEARCHES,
         when.HAS_DATA,
     ),
@@ -546,7 +546,7 @@ _TABLE = (
     shall(
         "6.7-b",
         "FtER, FtAR and durations are compared by difference or by ratio",
-        measures.computed(_DIFFERENCE_AND_RATIO, measures.TRANSACTION_METRICS),
+        measures.computed(DIFFERENCE_AND_RATIO, measures.TRANSACTION_METRICS),
         when.HAS_LOGS,
         when.HAS_DATA,
     ),
@@ -587,7 +587,7 @@ _TABLE = (
     may(
         "6.10.1-b",
         "Uncertainty is propagated or bootstrapped",
-        measures.standard_interval_given(*_MEASURES_OF_RATES),
+        measures.standard_interval_given(*MEASURES_OF_RATES),
         when.HAS_DATA,
         when.HAS_DIFFERENTIALS,
     ),
@@ -910,7 +910,7 @@ _TABLE = (
     should(
         "7.5-a",
         "Scores are compared by the measures of 6.9",
-        measures.computed(_MEAN_DIFFERENCE_AND_EMD, metric_keys("score")),
+        measures.computed(MEAN_DIFFERENCE_AND_EMD, metric_keys("score")),
         when.HAS_SCORES,
         when.HAS_DATA,
     ),
