@@ -18,11 +18,22 @@ from typing import Literal
 Input = Literal["comparisons", "embeddings", "identification", "embedding_searches", "transactions"]
 """A source of data. `embeddings` make 1:1 trials, and `embedding_searches` 1:N ones."""
 TrialKind = Literal[
-    "mated", "non_mated", "attack", "mated_search", "non_mated_search", "sample", "enrol", "acquire", "liveness", "log"
+    "mated",
+    "non_mated",
+    "attack",
+    "mated_search",
+    "non_mated_search",
+    "sample",
+    "enrol",
+    "acquire",
+    "liveness",
+    "log",
+    "verify",
 ]
 """A kind of trial that metrics are counted over.
 
-`sample` is the making of one embedding. `log` is a person in a transaction log, and is also given to unknown metrics.
+`verify` is a genuine transaction. `sample` is the making of one embedding. `log` is a person in a transaction
+log, and is also given to unknown metrics.
 """
 
 ONE_TO_ONE: tuple[Input, ...] = ("comparisons", "embeddings")
@@ -95,7 +106,6 @@ _ENTRIES = (
         meaning="How often a person is not matched with their own reference.",
         error_type="false_negative",
         by_threshold=True,
-        also_called=("frr",),
     ),
     MetricEntry(
         key="fmr",
@@ -109,7 +119,42 @@ _ENTRIES = (
         meaning="How often two different people are matched. A group’s rate counts pairs within that group.",
         error_type="false_positive",
         by_threshold=True,
-        also_called=("far",),
+    ),
+    MetricEntry(
+        key="frr",
+        kind="rate",
+        inputs=(*ONE_TO_ONE, *_LOG),
+        trial_kind="verify",
+        short="FRR",
+        name="false reject rate",
+        harm="turned away more often",
+        unit="genuine transactions",
+        meaning="How often a genuine person ends a transaction unmatched, after every attempt, whatever stopped them.",
+        occasional=True,
+    ),
+    MetricEntry(
+        key="gfrr",
+        kind="rate",
+        inputs=_LOG,
+        trial_kind="verify",
+        short="GFRR",
+        name="generalised false reject rate",
+        harm="turned away or unable to enrol more often",
+        unit="genuine transactions",
+        meaning="The false reject rate, with people who could not enrol counted as turned away every time.",
+        occasional=True,
+    ),
+    MetricEntry(
+        key="far",
+        kind="rate",
+        inputs=(*ONE_TO_ONE, *_LOG),
+        trial_kind="non_mated",
+        short="FAR",
+        name="false accept rate",
+        harm="let in as someone else more often",
+        unit="impostor transactions",
+        meaning="How often an impostor is matched in any attempt of a transaction.",
+        occasional=True,
     ),
     MetricEntry(
         key="fnir",
@@ -186,15 +231,28 @@ _ENTRIES = (
         occasional=True,
     ),
     MetricEntry(
-        key="false_reject",
+        key="fnmr_with_failures",
         kind="rate",
         inputs=ONE_TO_ONE,
         trial_kind="mated",
-        short="false rejects",
-        name="false reject rate",
+        short="FNMR with failures",
+        name="false non-match rate with failed comparisons",
+        harm="not matched or left without a score more often",
+        unit="genuine attempts",
+        meaning="FNMR with the comparisons that gave no score counted as non-matches.",
+        by_threshold=True,
+        occasional=True,
+    ),
+    MetricEntry(
+        key="false_reject",
+        kind="rate",
+        inputs=(*ONE_TO_ONE, *_LOG),
+        trial_kind="mated",
+        short="rejected attempts",
+        name="rate of rejected attempts",
         harm="rejected or left without a result more often",
         unit="genuine attempts",
-        meaning="How often a genuine attempt gives no score or does not match.",
+        meaning="How often a genuine attempt does not match, whatever stopped it. Each retry counts.",
         by_threshold=True,
         occasional=True,
     ),

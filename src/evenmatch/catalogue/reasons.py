@@ -22,6 +22,8 @@ Reason = Literal[
     "too_few_groups",
     "not_measured",
     "suppressed",
+    "unscored",
+    "other_threshold",
 ]
 
 REASONS: dict[Reason, str] = {
@@ -37,6 +39,8 @@ REASONS: dict[Reason, str] = {
     "too_few_groups": "fewer than two groups can be compared",
     "not_measured": "the data do not give this metric",
     "suppressed": "the figures are suppressed",
+    "unscored": "it would not pass if the comparisons that gave no score were counted as non-matches",
+    "other_threshold": "the transactions were run at another threshold than the plan's",
 }
 """Each reason in words, as a clause that can follow "because"."""
 
@@ -51,6 +55,7 @@ NoteCode = Literal[
     "nameless",
     "differential_treatment",
     "encoding",
+    "other_threshold",
 ]
 """The kinds of note that results.json marks in the column `code`, so that programs can recognise them."""
 

@@ -99,6 +99,9 @@ class Criterion(PlanSection):
     """Apply it to this variable only. Default: to every variable."""
     scope: Literal["all", "overall", "groups"] = "all"
     """For `rate`: whether the limit holds for the overall rate, for each group, or for both."""
+    each: str | None = None
+    """A condition, such as the phone. The limit then holds at each of its levels too. A limit on `iapar` always holds
+    for each species of attack."""
     level: Literal["shall", "should"] = "shall"
     """A `should` gets its verdict, and does not fail `--strict`."""
     one_threshold: bool = False

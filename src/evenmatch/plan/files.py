@@ -13,11 +13,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from evenmatch.catalogue.outcomes import OutcomeWord
 from evenmatch.plan.base import PlanSection
 
 Direction = Literal["similarity", "distance"]
 DateOrder = Literal["day_first", "month_first"]
-Stage = Literal["enrol", "acquire", "liveness"]
+Stage = Literal["enrol", "acquire", "liveness", "verify"]
 LayoutName = Literal[
     "bob2",
     "bob4",
@@ -172,8 +173,20 @@ class Comparisons(ScoreFile):
     """The column of scores."""
     decision: str | None = None
     """A column of decisions, where there are no scores."""
-    values: dict[str, Literal["match", "non_match"]] = {}
+    values: dict[str, OutcomeWord] = {}
     """What the system's own words for a decision mean, such as `{ "Face mismatch" = "non_match" }`."""
+    transaction: str = "transaction"
+    """The column that tells a person's transactions apart. Without one, each comparison is a transaction."""
+    attempt: str = "attempt"
+    """The column of numbers that order a transaction's attempts."""
+    max_attempts: int | None = Field(None, ge=1)
+    """The attempts that a transaction may have. Default: as in the system's log, or else any number."""
+    attack_type: str | None = None
+    """The column that names the species of a presentation attack, and is blank in other trials. Default: any that is
+    plainly named so."""
+    absent: Literal["non_match", "not_compared"] | None = None
+    """What a pair that is not listed, or whose score is blank, means. `non_match` is for a list that holds only
+    matches. Needed only where the scores look like such a list."""
     mated: str | None = None
     """A column that says whether a trial is mated. It must agree with any ids, and can stand in for them.
     `spoof` or `attack` marks a presentation attack. Default: the column `mated`, if there is one."""
@@ -222,7 +235,7 @@ class Comparisons(ScoreFile):
 
 
 class Transactions(TableFile):
-    """Enrolments and acquisitions, one transaction or attempt to a row (6.7, 7.6).
+    """Enrolments, acquisitions and verifications, one transaction or attempt to a row (6.7, 7.6).
 
     The log needs a subject column and any of outcomes, durations and exceptions.
     """
@@ -230,13 +243,25 @@ class Transactions(TableFile):
     subject: str = "subject"
     """The column of subject ids."""
     stage: str = "stage"
-    """The column that says `enrol`, `acquire` or `liveness`. A failed liveness check is a genuine person refused."""
+    """The column that says `enrol`, `acquire`, `liveness` or `verify`. A `verify` row is a whole attempt. A failed
+    liveness check is a genuine person refused."""
     only_stage: Stage | None = None
     """The stage of every row, for a log without a stage column."""
     outcome: str = "outcome"
-    """The column that says `success` or `failure`."""
-    values: dict[str, Literal["enrol", "acquire", "liveness", "other", "success", "failure"]] = {}
+    """The column that says `success` or `failure`. A `verify` row ends in `match`, `non_match`, `not_acquired`,
+    `not_live`, `no_score` or `gave_up`."""
+    values: dict[str, Literal[Stage, "other", "success", "failure", OutcomeWord]] = {}
     """The log's own words for stages and outcomes. Rows of an `other` stage count for exceptions only."""
+    score: str | None = None
+    """A column of scores. The `verify` rows that reached a comparison are then the system's trials too."""
+    direction: Direction = "similarity"
+    """Whether higher scores (`similarity`) or lower ones (`distance`) are more alike."""
+    reference_subject: str = "reference_subject"
+    """The column of the identity that was claimed, if the log has one. Where it is another person's, the row is an
+    impostor's attempt."""
+    attack_type: str | None = None
+    """The column that names the species of a presentation attack, and is blank in other rows. Default: any that is
+    plainly named so."""
     duration: str = "duration"
     """The column of durations."""
     start: str = "start"
@@ -254,7 +279,7 @@ class Transactions(TableFile):
     """Cells that count as blank among outcomes, durations, times and exceptions, such as "NA" or "-1"."""
     roll_up: Literal["any", "all", "first", "last"] | None = None
     """Rows are attempts, and a transaction succeeds if any, all, the first or the last of them does.
-    Default: each row is a transaction."""
+    Default: "any" in a log with `verify` rows, and otherwise each row is a transaction."""
     transaction: str = "transaction"
     """For `roll_up`: the column that tells a person's transactions of one stage apart."""
     attempt: str = "attempt"
@@ -266,11 +291,8 @@ class Transactions(TableFile):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        """Refuse keys that describe attempts if `roll_up` is not set, and two ways of giving the stage or duration."""
+        """Refuse two ways of giving the stage or the duration."""
         given = self.model_fields_set
-        attempt_keys = sorted(given & {"transaction", "attempt", "max_attempts"})
-        if attempt_keys and self.roll_up is None:
-            raise ValueError(f'`{attempt_keys[0]}` goes with `roll_up`, such as roll_up = "any"')
         if self.only_stage and "stage" in given:
             raise ValueError("give `stage` or `only_stage`, not both")
         if "duration" in given and "end" in given:

@@ -239,7 +239,7 @@ class GroupThresholds(PlanSection):
 
 
 class Threshold(ThresholdStatements):
-    """The operating point (6.3). Give one of `value`, `target_fmr`, `target_fpir` and `by_group`."""
+    """The operating point (6.3). Give one of `value`, `target_fmr`, `target_fpir`, `by_group` and `undisclosed`."""
 
     value: float | None = None
     """A fixed threshold."""
@@ -251,14 +251,21 @@ class Threshold(ThresholdStatements):
     """Meet `target_fmr` on this variable's same-group pairs only. That departs from 6.3."""
     by_group: GroupThresholds | None = None
     """Thresholds that the system varies by group."""
+    undisclosed: bool = False
+    """The system gives only decisions or alerts, at a threshold that its maker does not tell."""
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
         """Require exactly one way of setting the threshold."""
         rules = (self.value, self.target_fmr, self.target_fpir, self.by_group)
         given = [rule for rule in rules if rule is not None]
+        if self.undisclosed:
+            given.append(self.undisclosed)
         if len(given) != 1:
-            raise ValueError("give exactly one of `value`, `target_fmr`, `target_fpir` and `by_group`")
+            raise ValueError(
+                "give exactly one of `value`, `target_fmr`, `target_fpir` and `by_group`, or `undisclosed = true` for "
+                "a system that gives only decisions"
+            )
         if self.within is not None and self.target_fmr is None:
             raise ValueError("`within` goes with `target_fmr`")
         return self
@@ -269,6 +276,10 @@ class System(PlanSection):
 
     comparisons: Comparisons | None = None
     """1:1 scores or decisions."""
+    impostors: Annotated[Comparisons, path_or_table(Comparisons)] | None = None
+    """Non-mated trials in a table of their own, with the keys of `comparisons`."""
+    attacks: Annotated[Comparisons, path_or_table(Comparisons)] | None = None
+    """Presentation attacks in a table of their own, with the keys of `comparisons`. Every row is an attack."""
     embeddings: Embeddings | None = None
     """Vectors to make trials from."""
     identification: Identification | None = None

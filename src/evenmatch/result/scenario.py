@@ -10,6 +10,7 @@ correlation among one person's trials. A *differential* is a comparison of group
 
 from typing import Literal
 
+from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Row, Span, Tables
 
@@ -80,12 +81,28 @@ class FunnelRow(Row):
     """Of the rest, people whose every enrolment failed."""
     not_acquired: int
     """Of the rest, people whose every acquisition failed."""
+    not_live: int = 0
+    """Of the rest, people whom every liveness check refused."""
     not_matched: int | None
     """Of the rest, people whose every mated trial failed. Null where the system has no mated trials."""
     unfinished: int = 0
     """Of the rest, people who never tried the last step that the data cover."""
     served: int = 0
     """The rest: people who passed the last step at least once."""
+
+
+class StageRow(Row):
+    """A stage at which a system's inputs can show that a person was turned away.
+
+    `false_reject`, `frr` and `gfrr` count the failures of these stages only, so they are compared only between systems
+    that have the same stages.
+    """
+
+    key = ("system", "stage")
+    system: str
+    """The system's name."""
+    stage: CoveredStage
+    """Enrolment, acquisition, the liveness check or the comparison."""
 
 
 class PopulationRow(Row):
@@ -181,6 +198,8 @@ class ScenarioTables(Tables):
 
     durations: list[DurationRow] = []
     """How long transactions take (6.7)."""
+    stages: list[StageRow] = []
+    """The stages that each system's inputs cover."""
     funnel: list[FunnelRow] = []
     """People, each counted at the first step that lost them."""
     population: list[PopulationRow] = []

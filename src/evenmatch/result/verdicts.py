@@ -35,7 +35,7 @@ def split_plan_keys(*texts: str) -> tuple[str, ...]:
 class CriterionRow(Row):
     """The verdict on one figure that an acceptance criterion covers, or on one of the criterion's rules."""
 
-    key = ("system", "variable", "group", "versus", "metric", "measure", "limit", "rule")
+    key = ("system", "variable", "group", "versus", "metric", "measure", "limit", "rule", "by", "by_level")
     system: str
     """The system."""
     variable: str | None
@@ -53,6 +53,10 @@ class CriterionRow(Row):
     rule: CriterionRule | None = None
     """Null where the row holds a figure against the limit. Otherwise the key of the criterion that says how the
     figure must be measured: the row then has no figures, and `note` says what was found."""
+    by: str | None = None
+    """The condition, where the row holds the limit at one of its levels."""
+    by_level: str | None = None
+    """That level, such as one phone or one species of attack."""
     level: Literal["shall", "should"] = "shall"
     """A `should` that does not pass leaves `--strict` content."""
     estimate: float | None
