@@ -6,17 +6,31 @@ A metric's key is a fixed name, such as `fnmr`, or a name with a detail after a 
 - `exception:assisted` is the rate of one kind of exception in a transaction log;
 - `fnmr_at_fmr:0.001` is the FNMR at that FMR.
 
-A *transaction log* is the input that records enrolments and acquisitions, and an *exception* is an event noted there,
-such as a person needing help. A *differential* is a comparison of groups' values of a metric. Numbers such as 6.3 are
-clauses of "the standard", ISO/IEC 19795-10.
+An *attempt* is one presentation of a person, and a *transaction* is one visit, with all its attempts. A *transaction
+log* is the input that records them, and an *exception* is an event noted there, such as a person needing help. A
+*differential* is a comparison of groups' values of a metric. Numbers such as 6.3 are clauses of "the standard",
+ISO/IEC 19795-10.
 """
 
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-Input = Literal["comparisons", "embeddings", "identification", "embedding_searches", "transactions"]
-"""A source of data. `embeddings` make 1:1 trials, and `embedding_searches` 1:N ones."""
+Input = Literal[
+    "comparisons",
+    "impostors",
+    "attacks",
+    "embeddings",
+    "identification",
+    "embedding_searches",
+    "transactions",
+    "verify_log",
+]
+"""A source of data.
+
+`embeddings` make 1:1 trials, and `embedding_searches` 1:N ones. `transactions` is any log, and `verify_log` is one
+whose rows say how attempts to be verified ended. `impostors` and `attacks` lie in tables of their own or in such a log.
+"""
 TrialKind = Literal[
     "mated",
     "non_mated",
@@ -39,6 +53,8 @@ log, and is also given to unknown metrics.
 ONE_TO_ONE: tuple[Input, ...] = ("comparisons", "embeddings")
 ONE_TO_MANY: tuple[Input, ...] = ("identification", "embedding_searches")
 _LOG: tuple[Input, ...] = ("transactions",)
+_GENUINE: tuple[Input, ...] = (*ONE_TO_ONE, "verify_log")
+_IMPOSTORS: tuple[Input, ...] = (*ONE_TO_ONE, "impostors")
 _DURATION_STATISTICS = {"median": "median", "p95": "95th percentile of"}
 """The statistics of a duration besides its mean, each with the words that go before the duration's name."""
 
@@ -67,6 +83,11 @@ class MetricEntry:
     """What a worse value means for a group's people, in words that can follow "they were"."""
     unit: str = "trials"
     """What its trials are called in a report."""
+    basis: str = ""
+    """Whether a rate is of attempts, transactions or people, in words that follow its name, such as "per attempt".
+
+    It is empty where the name says so already.
+    """
     meaning: str = ""
     """A sentence that explains it to the reader of a report."""
     error_type: Literal["false_positive", "false_negative"] | None = None
@@ -75,6 +96,13 @@ class MetricEntry:
     """Whether its value depends on the operating threshold."""
     occasional: bool = False
     """Whether its input may well not give it. For example, comparisons give IAPAR only if some of them are attacks."""
+    of_whole_transactions: bool = False
+    """Whether it counts transactions to be verified by how they ended, after all their attempts.
+
+    Such a rate holds only at the threshold that was run, since that decided who tried again.
+    """
+    needs_log: bool = False
+    """Whether it takes a log of enrolments as well as one of its `inputs`."""
     higher_is_worse: bool = True
     also_called: tuple[str, ...] = ()
     """Other names that it goes by, in lower case."""
@@ -85,37 +113,51 @@ class MetricEntry:
         return self.trial_kind == "non_mated"
 
     @property
+    def is_of_searches(self) -> bool:
+        """Whether it is counted over 1:N searches."""
+        return "identification" in self.inputs
+
+    @property
+    def label(self) -> str:
+        """Its short name with its basis, as in "FMR per attempt", to stand beside a figure."""
+        return f"{self.short} {self.basis}".strip()
+
+    @property
     def title(self) -> str:
-        """Its name as a heading, with any abbreviation after it, as in "False match rate (FMR)"."""
+        """Its name as a heading, with any abbreviation and basis, as in "False match rate (FMR) per attempt"."""
         heading = self.name[:1].upper() + self.name[1:]
         # The standard writes FtER and FtAR with a small t.
         is_abbreviation = self.short.isupper() or "Ft" in self.short
-        return f"{heading} ({self.short})" if is_abbreviation else heading
+        if is_abbreviation:
+            heading += f" ({self.short})"
+        return f"{heading} {self.basis}".strip()
 
 
 _ENTRIES = (
     MetricEntry(
         key="fnmr",
         kind="rate",
-        inputs=ONE_TO_ONE,
+        inputs=_GENUINE,
         trial_kind="mated",
         short="FNMR",
         name="false non-match rate",
         harm="wrongly rejected more often",
         unit="genuine attempts",
-        meaning="How often a person is not matched with their own reference.",
+        basis="per attempt",
+        meaning="How often a person is not matched with their own reference, in attempts that were compared.",
         error_type="false_negative",
         by_threshold=True,
     ),
     MetricEntry(
         key="fmr",
         kind="rate",
-        inputs=ONE_TO_ONE,
+        inputs=_IMPOSTORS,
         trial_kind="non_mated",
         short="FMR",
         name="false match rate",
         harm="mistaken for someone else more often",
         unit="impostor attempts",
+        basis="per attempt",
         meaning="How often two different people are matched. A group’s rate counts pairs within that group.",
         error_type="false_positive",
         by_threshold=True,
@@ -123,38 +165,48 @@ _ENTRIES = (
     MetricEntry(
         key="frr",
         kind="rate",
-        inputs=(*ONE_TO_ONE, *_LOG),
+        inputs=_GENUINE,
         trial_kind="verify",
         short="FRR",
         name="false reject rate",
         harm="turned away more often",
         unit="genuine transactions",
+        basis="per transaction",
         meaning="How often a genuine person ends a transaction unmatched, after every attempt, whatever stopped them.",
         occasional=True,
+        of_whole_transactions=True,
     ),
     MetricEntry(
         key="gfrr",
         kind="rate",
-        inputs=_LOG,
+        inputs=_GENUINE,
         trial_kind="verify",
         short="GFRR",
         name="generalised false reject rate",
         harm="turned away or unable to enrol more often",
         unit="genuine transactions",
-        meaning="The false reject rate, with people who could not enrol counted as turned away every time.",
+        basis="per transaction",
+        meaning=(
+            "The false reject rate, in which each person who tried to enrol and never could counts as turned away in "
+            "as many transactions as the others typically made."
+        ),
+        needs_log=True,
         occasional=True,
+        of_whole_transactions=True,
     ),
     MetricEntry(
         key="far",
         kind="rate",
-        inputs=(*ONE_TO_ONE, *_LOG),
+        inputs=_IMPOSTORS,
         trial_kind="non_mated",
         short="FAR",
         name="false accept rate",
         harm="let in as someone else more often",
         unit="impostor transactions",
+        basis="per transaction",
         meaning="How often an impostor is matched in any attempt of a transaction.",
         occasional=True,
+        of_whole_transactions=True,
     ),
     MetricEntry(
         key="fnir",
@@ -165,6 +217,7 @@ _ENTRIES = (
         name="false negative identification rate",
         harm="missed more often",
         unit="searches for enrolled people",
+        basis="per search",
         meaning="How often a search fails to return a person who is in the gallery.",
         error_type="false_negative",
         by_threshold=True,
@@ -178,6 +231,7 @@ _ENTRIES = (
         name="false positive identification rate",
         harm="falsely flagged more often",
         unit="searches for people not enrolled",
+        basis="per search",
         meaning="How often a search for a person who is not in the gallery returns somebody.",
         error_type="false_positive",
         by_threshold=True,
@@ -191,6 +245,7 @@ _ENTRIES = (
         name="misidentification rate",
         harm="identified as the wrong person more often",
         unit="searches for enrolled people",
+        basis="per search",
         meaning="How often a search for a person in the gallery alerts on somebody else.",
         by_threshold=True,
     ),
@@ -202,8 +257,9 @@ _ENTRIES = (
         short="FtER",
         name="failure-to-enrol rate",
         harm="unable to enrol more often",
-        unit="enrolments",
-        meaning="How often the system cannot make a reference for a person.",
+        unit="enrolment transactions",
+        basis="per transaction",
+        meaning="How often a transaction to enrol ends without a reference for the person.",
         also_called=("fte",),
     ),
     MetricEntry(
@@ -214,31 +270,34 @@ _ENTRIES = (
         short="FtAR",
         name="failure-to-acquire rate",
         harm="missed by the sensor more often",
-        unit="acquisitions",
-        meaning="How often the system gets no usable sample from a person.",
+        unit="acquisition transactions",
+        basis="per transaction",
+        meaning="How often a transaction ends without a usable sample from the person.",
         also_called=("fta",),
     ),
     MetricEntry(
         key="comparison_failure",
         kind="rate",
-        inputs=ONE_TO_ONE,
+        inputs=_GENUINE,
         trial_kind="mated",
         short="comparison failures",
         name="comparison failure rate",
         harm="left without a result more often",
         unit="genuine attempts",
+        basis="per attempt",
         meaning="How often a genuine attempt gives no score.",
         occasional=True,
     ),
     MetricEntry(
         key="fnmr_with_failures",
         kind="rate",
-        inputs=ONE_TO_ONE,
+        inputs=_GENUINE,
         trial_kind="mated",
         short="FNMR with failures",
         name="false non-match rate with failed comparisons",
         harm="not matched or left without a score more often",
         unit="genuine attempts",
+        basis="per attempt",
         meaning="FNMR with the comparisons that gave no score counted as non-matches.",
         by_threshold=True,
         occasional=True,
@@ -246,7 +305,7 @@ _ENTRIES = (
     MetricEntry(
         key="false_reject",
         kind="rate",
-        inputs=(*ONE_TO_ONE, *_LOG),
+        inputs=_GENUINE,
         trial_kind="mated",
         short="rejected attempts",
         name="rate of rejected attempts",
@@ -265,18 +324,20 @@ _ENTRIES = (
         name="template failure rate",
         harm="left without a template more often",
         unit="samples",
+        basis="per sample",
         meaning="How often a sample gives no usable vector.",
         occasional=True,
     ),
     MetricEntry(
         key="iapar",
         kind="rate",
-        inputs=("comparisons",),
+        inputs=("comparisons", "attacks"),
         trial_kind="attack",
         short="IAPAR",
         name="impostor attack presentation accept rate",
         harm="impersonated successfully more often",
         unit="presentation attacks",
+        basis="per attempt",
         meaning="How often an attack, such as a photo or a recording, is matched with the person attacked.",
         by_threshold=True,
         occasional=True,
@@ -291,6 +352,7 @@ _ENTRIES = (
         name="bona fide presentation classification error rate",
         harm="taken for an attack more often",
         unit="liveness checks",
+        basis="per liveness check",
         meaning="How often a liveness check refuses a genuine person.",
         occasional=True,
     ),
@@ -319,7 +381,7 @@ _ENTRIES = (
     MetricEntry(
         key="mated_score",
         kind="score",
-        inputs=ONE_TO_ONE,
+        inputs=_GENUINE,
         trial_kind="mated",
         short="mated scores",
         name="mated scores",
@@ -328,7 +390,7 @@ _ENTRIES = (
     MetricEntry(
         key="non_mated_score",
         kind="score",
-        inputs=ONE_TO_ONE,
+        inputs=_IMPOSTORS,
         trial_kind="non_mated",
         short="non-mated scores",
         name="non-mated scores",
@@ -418,6 +480,7 @@ def _exception_entry(key: str, kind: str) -> MetricEntry:
         name=name,
         harm=f"recorded as “{kind}” more often",
         unit="people",
+        basis="among people",
         meaning="The share of people who had at least one exception of this kind.",
         occasional=True,
     )

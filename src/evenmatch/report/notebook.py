@@ -248,7 +248,8 @@ def _det(request: _PlotRequest) -> list[Picture]:
         return []
     chosen = metric_entry(request.choose_metric(entry.key for entry in error_rates))
     # The two rates must come from the same kind of input, so that FMR goes with FNMR and FPIR with FNIR.
-    entry_by_error_type = {entry.error_type: entry for entry in error_rates if entry.inputs == chosen.inputs}
+    alike = [entry for entry in error_rates if entry.is_of_searches == chosen.is_of_searches]
+    entry_by_error_type = {entry.error_type: entry for entry in alike}
     if len(entry_by_error_type) < 2:
         return []
     false_positive = entry_by_error_type["false_positive"]

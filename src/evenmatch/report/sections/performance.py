@@ -135,7 +135,7 @@ def _metric_section(view: View, system_metric: SystemMetric) -> Section:
     has_charts = system in drawn_systems(view)
 
     blocks: list[Block] = []
-    if "identification" in entry.inputs:
+    if entry.is_of_searches:
         about_the_gallery = gallery_sentence(view, system)
         if about_the_gallery:
             blocks.append(Notice(about_the_gallery, "note"))

@@ -278,7 +278,7 @@ def small_print(view: View) -> str:
     galleries = {gallery_sentence(view, system, most_variables=0) for system in view.systems} - {""}
     if len(galleries) == 1:  # One gallery's size holds for every system that has a gallery.
         sentences.append(galleries.pop())
-    elif any("identification" in metric_entry(metric).inputs for _, metric in view.system_metrics):
+    elif any(metric_entry(metric).is_of_searches for _, metric in view.system_metrics):
         sentences.append("Search results hold for the tested gallery only.")
 
     sentences.append("This report shows where outcomes differ, not what causes that, and it certifies nothing.")
