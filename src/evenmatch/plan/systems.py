@@ -1,7 +1,8 @@
 """The systems under test: where each one's trials come from, and its threshold.
 
-A system has at most one source of scores: a table of 1:1 comparisons (`files.py`), the tables of 1:N searches, or
-embeddings from which evenmatch makes the trials. It may have a log of transactions as well, or instead.
+A system has at most one of these: a table of 1:1 comparisons (`files.py`), the tables of 1:N searches, or embeddings
+from which evenmatch makes the trials. It may have a log of transactions as well, or instead. A 1:1 system may have
+further tables of impostors and of attacks. Those two and the table of comparisons are its *trial tables*.
 
 Each class is a section of the plan's TOML file, and each field is a key. A *layout* is the file format of another tool,
 which a plan may name in place of naming columns. A number in brackets, such as (6.3), is a clause of ISO/IEC 19795-10.
@@ -272,7 +273,7 @@ class Threshold(ThresholdStatements):
 
 
 class System(PlanSection):
-    """A system: one source of scores, a transaction log, or both."""
+    """A system: its trials or searches, a transaction log, or both."""
 
     comparisons: Comparisons | None = None
     """1:1 scores or decisions."""
@@ -297,25 +298,102 @@ class System(PlanSection):
         return self.embeddings is not None and self.embeddings.trials == "searches"
 
     @property
+    def trial_tables(self) -> dict[str, Comparisons]:
+        """Those of `comparisons`, `impostors` and `attacks` that it has, by their keys and in that order."""
+        tables = {"comparisons": self.comparisons, "impostors": self.impostors, "attacks": self.attacks}
+        return {key: table for key, table in tables.items() if table is not None}
+
+    @property
+    def logs_scores(self) -> bool:
+        """Whether its log has a column of scores, which makes the log's comparisons trials."""
+        return self.transactions is not None and self.transactions.score is not None
+
+    @property
     def verifies(self) -> bool:
-        """Whether it has 1:1 trials."""
-        return not self.searches and (self.comparisons is not None or self.embeddings is not None)
+        """Whether the plan gives it 1:1 trials. A log without scores may have some too, which only its rows show."""
+        return not self.searches and (bool(self.trial_tables) or self.embeddings is not None or self.logs_scores)
 
     @property
     def has_scores(self) -> bool:
-        """Whether it gives scores to compare with a threshold, and not just decisions or a log of transactions."""
-        if self.comparisons is not None:
-            return self.comparisons.decision is None
-        return self.verifies or self.searches
+        """Whether it gives scores to compare with a threshold, and not just decisions or a log without scores.
+
+        The attacks settle this only if there are no other trials, since a system with scores may log its attacks as
+        mere decisions.
+        """
+        if self.identification is not None or self.embeddings is not None or self.logs_scores:
+            return True
+        tables = [table for table in (self.comparisons, self.impostors) if table is not None]
+        if not tables and self.attacks is not None:
+            tables = [self.attacks]
+        return any(table.decision is None for table in tables)
+
+    @property
+    def direction(self) -> Direction:
+        """Whether its scores are similarities or distances. What one of its inputs states holds for them all."""
+        return "distance" if "distance" in self._stated("direction").values() else "similarity"
+
+    @property
+    def states_direction(self) -> bool:
+        """Whether the plan settles `direction`, so that it is not just assumed."""
+        return bool(self._stated("direction"))
+
+    @property
+    def counts_failures(self) -> bool:
+        """Whether a comparison without a score is taken as a non-match. What one input states holds for them all."""
+        return "non_match" in self._stated("failures").values()
+
+    def _stated(self, setting: str) -> dict[str, str]:
+        """Return the value of `direction` or `failures` in each section that states it, by the section's key."""
+        sections = {
+            "embeddings": self.embeddings,
+            "identification": self.identification,
+            **self.trial_tables,
+            "transactions": self.transactions if self.logs_scores else None,
+        }
+        stated = {}
+        for key, section in sections.items():
+            if section is not None and setting in section.model_fields_set:
+                stated[key] = getattr(section, setting)
+        if setting == "direction" and self.embeddings is not None:
+            stated["embeddings"] = self.embeddings.direction
+        if setting == "failures":
+            stated.pop("attacks", None)  # An attack without a score was stopped, whatever this says.
+        return stated
 
     @model_validator(mode="after")
     def _one_source_of_scores(self) -> Self:
-        """Require some input, and at most one source of scores."""
+        """Require some input, and refuse inputs that cannot belong to one system."""
         sources = [source for source in (self.comparisons, self.embeddings, self.identification) if source is not None]
         if len(sources) > 1:
             raise ValueError(
                 "give one of `comparisons`, `embeddings` and `identification`; make the other a second system"
             )
-        if not sources and self.transactions is None:
+        if not sources and not self.trial_tables and self.transactions is None:
             raise ValueError("give `comparisons`, `embeddings`, `identification` or `transactions`")
+        if self.searches and (self.trial_tables or self.logs_scores):
+            key = next(iter(self.trial_tables), "transactions.score")
+            raise ValueError(f"`{key}` gives 1:1 trials, and this system makes 1:N searches. Make it a second system")
+        if self.embeddings is not None and self.logs_scores:
+            raise ValueError(
+                "`embeddings` and `transactions.score` would both give the mated scores. Remove `score`, or make the "
+                "log a second system"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _inputs_agree(self) -> Self:
+        """Refuse inputs that state different settings, and mere decisions beside scores, unless they are of attacks."""
+        for setting in ("direction", "failures"):
+            stated = self._stated(setting)
+            if len(set(stated.values())) > 1:
+                values = " and ".join(f'"{value}" in `{key}`' for key, value in stated.items())
+                raise ValueError(f"`{setting}` is {values}. A system has one, so state it once")
+        for key, table in self.trial_tables.items():
+            only_decisions = table.decision is not None and "score" not in table.model_fields_set
+            if self.has_scores and only_decisions and key != "attacks":
+                raise ValueError(
+                    f"`{key}` gives only decisions, and the system's other trials have scores, so no one threshold "
+                    f"can judge them all. Name the scores in `{key}.score`, or use decisions throughout: `decision` "
+                    "in each table, and no `score` in the log"
+                )
         return self

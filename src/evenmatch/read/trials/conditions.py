@@ -69,6 +69,9 @@ _MAX_FRACTIONAL_LEVELS = 100
 ConditionCells = Mapping[str, Levels] | Floats
 """A column as it is read: the numbers of a continuous condition, or else levels by the name of their condition.
 A column of dates gives two conditions, `DATE` and `UNREAD_DATE`."""
+ConditionEdges = Mapping[str, Mapping[str, Sequence[float]]]
+"""For each continuous condition: the edges of its bins under its own name, and those of its bands under
+`bands_of(name)`."""
 
 
 @dataclass(frozen=True)
@@ -373,6 +376,10 @@ class ConditionReader:
         located = [column.with_date_order_of(whole) if column.lookup is None else column for column in self.located]
         return replace(self, located=located)
 
+    def with_edges(self, edges: ConditionEdges) -> "ConditionReader":
+        """Return this reader with the edges that another input of the system has set. `fitted` then keeps those."""
+        return replace(self, edges=edges)
+
     def fitted(self, read_all: Callable[[], Iterable[IdentifiedRows]]) -> "ConditionReader":
         """Return this reader with its `periods` and `edges`, which depend on all the rows.
 
@@ -384,7 +391,7 @@ class ConditionReader:
         reader = self
         if period_column is not None:
             reader = replace(self, periods=self._find_periods(period_column, read_all()))
-        continuous = [column for column in self.located if column.spec.continuous]
+        continuous = [column for column in self.located if column.spec.continuous and column.name not in self.edges]
         if not continuous:
             return reader
 
@@ -399,7 +406,7 @@ class ConditionReader:
                 lowest = reduce(np.minimum, self._numbers_by_side(column, rows, sample_positions={}))
                 counts[column.name].add(lowest[in_baseline])
         edges = {column.name: reader._find_edges(column, counts[column.name]) for column in continuous}
-        return replace(reader, edges=edges)
+        return replace(reader, edges={**self.edges, **edges})
 
     def _find_periods(self, period_column: ConditionColumn, batches: Iterable[IdentifiedRows]) -> tuple[str, ...]:
         """Return, in order, the periods that any row falls in."""
