@@ -29,7 +29,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 USUAL_FORMATS = "html,xlsx"
 EVERY_FORMAT = "html,xlsx,csv,tex,svg,docx,pdf"
-SIMULATIONS = ("comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate")
+SIMULATIONS = ("comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate", "attempts")
 SIZE_QUESTIONS = (
     "--metric fnmr --baseline 0.03 --ratio 2 --trials-per-subject 5",
     "--metric fmr --baseline 0.001 --subjects 200 --groups 4 --json",

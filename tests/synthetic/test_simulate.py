@@ -155,7 +155,9 @@ def test_embeddings_have_their_true_rates(tmp_path):
         assert ((own @ own.T)[np.triu_indices(len(own), 1)] >= threshold).mean() == pytest.approx(fmr, rel=0.06)
 
 
-@pytest.mark.parametrize("kind", ["comparisons", "group_thresholds", "searches", "transactions", "embeddings"])
+@pytest.mark.parametrize(
+    "kind", ["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "attempts"]
+)
 def test_the_seed_decides_every_byte(tmp_path, kind):
     def content(folder, seed):
         files = simulate(tmp_path / folder, kind, subjects=8, groups=2, systems=2, seed=seed).files

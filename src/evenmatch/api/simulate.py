@@ -46,16 +46,18 @@ def simulate(
 
     Args:
         out: The folder to write to.
-        kind: `comparisons`, `group_thresholds`, `searches`, `transactions`, `embeddings` or `gate`.
+        kind: `comparisons`, `group_thresholds`, `searches`, `transactions`, `embeddings`, `gate` or `attempts`.
         subjects: The number of people.
         rows: Each system's comparisons, candidates, transactions, vectors or attempts. The default follows
             `subjects`.
         groups: The number of groups in the intersection of two sexes and `groups / 2` regions.
         systems: The number of systems, which face the same trials.
         fmr: The overall FMR at the true threshold. For searches, the FPIR.
-        fnmr: The FNMR of the first system's best-served group. Also its FNIR, FtER and FtAR.
+        fnmr: The FNMR of the first system's best-served group. Also its FNIR, FtER and FtAR. For `attempts`,
+            the chance of each such failure in one try.
         ratio: The worst-served group's error rate over the best-served one's. 1 makes all groups alike.
-        mated_share: The share of 1:1 comparisons that are mated.
+        mated_share: The share of 1:1 comparisons that are mated. For `attempts`, the share of the rows that are
+            genuine.
         subject_share: The share of a mated score's variance that is due to the person. Each person of a
             non-mated pair has a third of this.
         pair_share: The share of a non-mated score's variance that is due to the pair.

@@ -27,7 +27,7 @@ _MISLABELLED_SHARE = 0.05
 """The share of people whose sex a system with a threshold for each sex guesses wrongly."""
 _THRESHOLD_SHIFTS = {"F": -0.1, "M": 0.1}
 """What such a system adds to the common threshold for each sex, in standard deviations of the score."""
-_DEFAULT_ROWS_PER_SUBJECT = 250
+DEFAULT_ROWS_PER_SUBJECT = 250
 
 
 def probit_gap(rate: float, ratio: float) -> float:
@@ -63,7 +63,7 @@ def simulate_comparisons(
     settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
 ) -> SimulatedSystem:
     """Simulate a system whose one threshold is set for a target FMR."""
-    matcher = _matcher(settings, people, system)
+    matcher = planted_matcher(settings, people, system)
     file = f"scores-{name}.{settings.format}"
     plan = f'[systems.{name}.comparisons]\npath = "{file}"\n\n'
     plan += target_section(name, "target_fmr", settings.fmr, matcher.threshold)
@@ -78,7 +78,7 @@ def simulate_group_thresholds(
     settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
 ) -> SimulatedSystem:
     """Simulate a system that guesses the reference's sex, and is stricter with the sex that has more false matches."""
-    matcher = _matcher(settings, people, system)
+    matcher = planted_matcher(settings, people, system)
     sex = people.groups["sex"]
     mislabelled = random_stream(settings.seed, "labels", system).random(len(people)) < _MISLABELLED_SHARE
     # The codes of the two sexes are 0 and 1.
@@ -104,7 +104,7 @@ def simulate_group_thresholds(
     )
 
 
-def _matcher(settings: SimulationSettings, people: SyntheticPeople, system: int) -> Matcher:
+def planted_matcher(settings: SimulationSettings, people: SyntheticPeople, system: int) -> Matcher:
     """Return the matcher with the rates, gaps and correlations that the settings ask of one system."""
     return Matcher(
         people,
@@ -124,7 +124,7 @@ def _scored_trials(settings: SimulationSettings, matcher: Matcher) -> Iterator[p
     """Yield the table of scores in batches. The pairs of people in the trials are the same for every system."""
     people = matcher.people
     partners = PartnerDraw(people.cells.codes)
-    for batch, rows in batches(settings.row_count(_DEFAULT_ROWS_PER_SUBJECT)):
+    for batch, rows in batches(settings.row_count(DEFAULT_ROWS_PER_SUBJECT)):
         random = random_stream(settings.seed, "trials", batch)
         probe = random.integers(0, len(people), len(rows))
         reference = partners.draw(probe, random)  # Always someone else. Some trials are then made mated.

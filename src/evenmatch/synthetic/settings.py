@@ -11,7 +11,9 @@ from typing import Literal, get_args
 
 from evenmatch.errors import InputError, suggestion
 
-SimulationKind = Literal["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate"]
+SimulationKind = Literal[
+    "comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate", "attempts"
+]
 Plant = Literal["confounder", "subgroup", "change"]
 FileFormat = Literal["csv", "parquet"]
 

@@ -6,6 +6,7 @@ from string import ascii_lowercase
 
 import polars as pl
 
+from evenmatch.synthetic.attempts import PHONE_PLAN_SECTION, simulate_attempts
 from evenmatch.synthetic.comparisons import simulate_comparisons, simulate_group_thresholds
 from evenmatch.synthetic.embeddings import simulate_embeddings
 from evenmatch.synthetic.files import FileContent, SimulatedSystem, write_study
@@ -24,9 +25,10 @@ _SIMULATORS: Mapping[str, Callable[[SimulationSettings, SyntheticPeople, int, st
     "transactions": simulate_transactions,
     "embeddings": simulate_embeddings,
     "gate": simulate_gate,
+    "attempts": simulate_attempts,
 }
 """For each kind of study, the function that simulates one system, given its position and its name."""
-_EVALUATION_TYPES = {"transactions": "scenario", "gate": "operational"}
+_EVALUATION_TYPES = {"transactions": "scenario", "attempts": "scenario", "gate": "operational"}
 """The plan's `evaluation` for each kind of study. A kind that is not listed is a "technology" evaluation."""
 
 
@@ -77,4 +79,6 @@ def _shared_plan_sections(settings: SimulationSettings, people: SyntheticPeople)
         sections.append(GATE_PLAN_SECTIONS)
     elif "region" in people.crossed:
         sections.append('[[intersections]]\nof = ["sex", "region"]\n')
+    if settings.kind == "attempts":
+        sections.append(PHONE_PLAN_SECTION)
     return sections
