@@ -274,7 +274,9 @@ def report_command(
 @click.command("simulate")
 @click.argument(
     "kind",
-    type=click.Choice(["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate"]),
+    type=click.Choice(
+        ["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate", "attempts"]
+    ),
     default="comparisons",
     metavar="[KIND]",
 )
@@ -303,7 +305,7 @@ def report_command(
 def simulate_command(out: Path, **settings: Any) -> None:
     """Write a synthetic study with known true rates.
 
-    KIND is comparisons (the default), group_thresholds, searches, transactions, embeddings or gate.
+    KIND is comparisons (the default), group_thresholds, searches, transactions, embeddings, gate or attempts.
     """
     simulation = evenmatch.simulate(out, **settings)
     for path in simulation.files:

@@ -20,7 +20,7 @@ from evenmatch.catalogue.metrics import (
     base_metric,
     metric_entry,
 )
-from evenmatch.plan.model import Plan
+from evenmatch.plan.model import Plan, logs_verifications
 from evenmatch.plan.statements import IntersectionStatements
 from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Variable, bin_labels
@@ -83,12 +83,18 @@ def can_give(system: System, metric: str) -> bool:
     """Return whether a system has the kind of input that a metric comes from, and scores if the metric needs them."""
     if is_score(metric) and not system.has_scores:
         return False
+    log = system.transactions
+    if metric_entry(metric).needs_log and log is None:
+        return False
     embeddings_input = "embedding_searches" if system.searches else "embeddings"
     inputs = {
         "comparisons": system.comparisons,
         "identification": system.identification,
         embeddings_input: system.embeddings,
-        "transactions": system.transactions,
+        "transactions": log,
+        "impostors": system.impostors or (log is not None and "reference_subject" in log.model_fields_set),
+        "attacks": system.attacks or (log is not None and log.attack_type),
+        "verify_log": logs_verifications(system),
     }
     return any(inputs.get(source) for source in metric_entry(metric).inputs)
 
@@ -122,12 +128,11 @@ def system_thresholds(plan: Plan) -> dict[str, Threshold | None]:
     """Return the plan's threshold for each system that decides by one, keyed by the system's name.
 
     A system that is judged by rank alone, or that compares no samples, is left out. The value is None for a system that
-    gives only decisions, if the plan does not say at what threshold they were made.
+    gives only decisions, if the plan says neither at what threshold they were made nor that it is undisclosed.
     """
     thresholds: dict[str, Threshold | None] = {}
     for name, system in plan.systems.items():
-        gives_only_decisions = system.verifies and not system.has_scores
-        if gives_only_decisions:
+        if plan.gives_only_decisions(name):
             thresholds[name] = _threshold_of_decisions(plan, system)
             continue
         threshold = plan.threshold_of(name)
@@ -137,10 +142,10 @@ def system_thresholds(plan: Plan) -> dict[str, Threshold | None]:
 
 
 def _threshold_of_decisions(plan: Plan, system: System) -> Threshold | None:
-    """Return the threshold of a system without scores: its own, or the plan's shared one if that is a fixed value."""
+    """Return the threshold of a system without scores: its own, or the plan's if that is fixed or undisclosed."""
     if system.threshold:
         return system.threshold
-    if plan.threshold and plan.threshold.value is not None:
+    if plan.threshold and (plan.threshold.value is not None or plan.threshold.undisclosed):
         return plan.threshold
     return None
 

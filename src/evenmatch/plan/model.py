@@ -173,16 +173,31 @@ class Plan(PlanStatements):
 
         The result is None if the system has no scores, or if neither threshold is given. It is also None for a 1:N
         system that has a `rank` and no threshold of its own, if the plan's threshold is a target FMR meant for a 1:1
-        system. The searches are then judged by rank alone.
+        system, or is undisclosed. The searches are then judged by rank alone. A 1:N system that gives only alerts has
+        a threshold that is `undisclosed`.
         """
         settings = self.systems[system]
         if not settings.has_scores:
             return None
         if settings.threshold is not None:
             return settings.threshold
-        if settings.searches and _has_rank(settings) and self._threshold_is_for_verification():
-            return None
+        if settings.searches and _has_rank(settings):
+            is_undisclosed = self.threshold is not None and self.threshold.undisclosed
+            if is_undisclosed or self._threshold_is_for_verification():
+                return None
         return self.threshold
+
+    def gives_only_decisions(self, system: str) -> bool:
+        """Return whether the system with this name gives 1:1 decisions or 1:N alerts, and no scores."""
+        settings = self.systems[system]
+        if settings.searches:
+            threshold = self.threshold_of(system)
+            return threshold is not None and threshold.undisclosed
+        if settings.has_scores:
+            return False
+        # A log may hold decisions in words that the plan need not list. A threshold for it then says that it does.
+        has_threshold = settings.threshold is not None or (self.threshold is not None and self.threshold.undisclosed)
+        return settings.verifies or logs_verifications(settings) or has_threshold
 
     def _threshold_is_for_verification(self) -> bool:
         """Return whether the plan's threshold is a target FMR, and some 1:1 system with scores relies on it."""
@@ -281,10 +296,14 @@ class Plan(PlanStatements):
         """Check that each system with scores has a threshold of a kind that suits it, or else a rank."""
         for name, system in self.systems.items():
             threshold = self.threshold_of(name)
-            if threshold is not None:
+            if threshold is not None and threshold.undisclosed:
+                _check_has_no_scores(name, system)
+            elif threshold is not None:
                 _check_threshold_suits(name, system, threshold)
             elif system.has_scores and not _has_rank(system):
                 keys = "`value` or `target_fpir`, or a `rank`" if system.searches else "`value` or `target_fmr`"
+                if system.identification and system.identification.candidates:
+                    keys += ". If its candidates have no scores, so that each is an alert, give `undisclosed = true`"
                 raise ValueError(f"systems.{name} has scores and no threshold. Add [threshold] with {keys}")
         return self
 
@@ -303,10 +322,41 @@ class Plan(PlanStatements):
         return self
 
 
+def logs_verifications(system: System) -> bool:
+    """Return whether the plan shows that a system's log has rows of whole attempts to be verified."""
+    log = system.transactions
+    if log is None:
+        return False
+    names_such_rows = not {"verify", "match", "non_match"}.isdisjoint(log.values.values())
+    return names_such_rows or log.only_stage == "verify" or log.score is not None
+
+
 def _has_rank(system: System) -> bool:
     """Return whether a system's searches have a `rank`, by which they can be judged without a threshold."""
     source = system.identification or system.embeddings
     return source is not None and source.rank is not None
+
+
+def _check_has_no_scores(name: str, system: System) -> None:
+    """Refuse an undisclosed threshold for a system that the plan gives scores, or whose alerts it would rank.
+
+    Whether a list of candidates has a column of scores is checked when the list is opened.
+    """
+    candidates = system.identification.candidates if system.identification else None
+    if candidates is not None and candidates.layout is None:
+        if _has_rank(system):
+            raise ValueError(
+                f"systems.{name}: alerts without scores have no order, so `rank` does not go with `undisclosed`. "
+                "Remove one"
+            )
+        return
+    target = "target_fpir" if system.searches else "target_fmr"
+    remedy = f"Give it [systems.{name}.threshold] with `value` or `{target}`"
+    if system.verifies and system.embeddings is None:
+        remedy += ". To judge it by its own decisions, name their column in `decision`, and give its log no `score`"
+    raise ValueError(
+        f"systems.{name} has scores, and `undisclosed` is for a system that gives only decisions or alerts. {remedy}"
+    )
 
 
 def _check_threshold_suits(name: str, system: System, threshold: Threshold) -> None:

@@ -66,7 +66,11 @@ def thresholds_to_try(study: Study, measurements: Measurements) -> AtThresholds 
     rates = measurements.main_rates
     if limit is None:
         return NoAdvice("not_measured", f"The plan gives no limit for this kind of system. Add `{metric}` to [advice].")
-    if rates is None or plan.threshold_of(measurements.system) is None:
+    if (
+        rates is None
+        or plan.threshold_of(measurements.system) is None
+        or plan.gives_only_decisions(measurements.system)
+    ):
         return NoAdvice("not_measured", "Advice needs scores, and a threshold in the plan.")
 
     groups = rates.false_positive.split(plan.advice.variable).groups

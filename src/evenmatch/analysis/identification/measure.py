@@ -52,6 +52,10 @@ from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_t
 
 _FEWEST_MATES = 3
 """With fewer listed mates than this, the direction of the scores is not checked, since chance could reverse it."""
+_ALERTS_HAVE_NO_ORDER = (
+    "The alerts have no scores, and so no order. A mated search counts as a misidentification if it has any alert on "
+    "someone else, and a search with several false alerts is put down to the person whose id comes first."
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ class CountedSearches:
 def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSearches | None, Measurements]:
     """Return the searches as counted at the plan's threshold, and the system's measurements.
 
-    If the plan gives only a rank and no threshold, the first item is None and the only metric is FNIR.
+    If the plan gives only a rank and no threshold, the first item is None and the only metric is FNIR. It is None
+    too for a system that gives only alerts, which can be counted at no other threshold.
     """
     name = outcomes.settings.system
     sign = outcomes.settings.sign
@@ -80,8 +85,14 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
         # were used, and why the others were not.
         rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
     roles = _roles(outcomes)
-    totals = _mated_score_totals(outcomes)
+    if study.plan.gives_only_decisions(name):
+        decisions = outcomes.decide(threshold=-math.inf)  # Every listed candidate is an alert.
+        rows += tables.false_alert_rows(study, decisions)
+        rows.append(NoteRow(system=name, level="note", text=_ALERTS_HAVE_NO_ORDER))
+        rates = [decisions.metric(metric) for metric in outcomes.deciding_scores()]
+        return None, Measurements(name, metrics=rates, roles=roles, rows=rows)
 
+    totals = _mated_score_totals(outcomes)
     threshold = study.plan.threshold_of(name)
     if threshold is None:
         # Only the rank decides, so every listed candidate counts as an alert, and FNIR is the only rate.
@@ -311,7 +322,8 @@ def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
 def _reading_notes(plan: Plan, outcomes: SearchOutcomes) -> Iterator[NoteRow]:
     """Yield warnings about signs that the scores of a table of candidates were misread."""
     name, best = outcomes.settings.system, outcomes.best
-    if plan.systems[name].identification is None:  # The scores were computed from embeddings.
+    computed_from_embeddings = plan.systems[name].identification is None
+    if computed_from_embeddings or plan.gives_only_decisions(name):
         return
     mates = best.mate[outcomes.mate_listed]
     if len(mates) >= _FEWEST_MATES:

@@ -56,7 +56,8 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
     if system in evidence.systems_with_hidden_thresholds:
         return _hidden_thresholds_shortfall(system)
     if threshold is None:
-        return unmet(f"{system!r} gives decisions, and the plan does not say at what threshold.", f"{key}.value")
+        problem = f"{system!r} gives decisions, and the plan neither states its threshold nor calls it undisclosed."
+        return unmet(problem, f"{key}.undisclosed")
     if threshold.within is not None:  # It names a variable, within whose groups the target FMR is met.
         problem = f"The target is met on same-group pairs of {threshold.within!r}, not on all pairs."
         return deviation(problem, f"{key}.within")
@@ -69,10 +70,13 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
         meets = "is to meet" if evidence.before_data else "meets"
         return met(f"The threshold {meets} a target of {target:g} on all groups together.")
 
+    if threshold.operational and threshold.undisclosed:
+        return declared("The threshold is the one meant for operation. Its maker does not disclose it.")
     if threshold.operational:
         return declared("The threshold is the one meant for operation.")
     negation = "is not stated to be" if threshold.operational is None else "is not"
-    return unmet(f"The fixed threshold {negation} the one meant for operation.", f"{key}.operational")
+    kind = "undisclosed" if threshold.undisclosed else "fixed"
+    return unmet(f"The {kind} threshold {negation} the one meant for operation.", f"{key}.operational")
 
 
 def _hidden_thresholds_shortfall(system: str) -> Assessment:
@@ -88,7 +92,7 @@ def operating_point_given(evidence: Evidence) -> Assessment:
     applied_thresholds = {row.system: row for row in evidence.results.thresholds}
     assessments = []
     for name, system in plan.systems.items():
-        applied = applied_thresholds.get(name)
+        applied, stated = applied_thresholds.get(name), planned_thresholds.get(name)
         # A system that `searches` is 1:N, and one that `verifies` is 1:1. One that does neither has no threshold.
         if name in evidence.systems_with_hidden_thresholds:
             assessments.append(_hidden_thresholds_shortfall(name))
@@ -98,8 +102,13 @@ def operating_point_given(evidence: Evidence) -> Assessment:
             assessments.append(met(f"{name!r} decides at a {applied.direction} of {applied.value:.6g}."))
         elif system.searches and plan.threshold_of(name) is None:
             assessments.append(met(f"{name!r} is judged by rank alone."))
-        elif system.verifies and not system.has_scores and planned_thresholds.get(name) is not None:
+        elif stated is not None and stated.undisclosed:
+            assessments.append(declared(f"{name!r} decides at its own threshold, which its maker does not disclose."))
+        elif stated is not None and plan.gives_only_decisions(name):
             assessments.append(declared(f"{name!r} gives decisions, at the threshold that the plan states."))
+        elif plan.gives_only_decisions(name):
+            key = f"systems.{name}.threshold.undisclosed"
+            assessments.append(unmet(f"The threshold of {name!r} is neither stated nor called undisclosed.", key))
         elif system.verifies or system.searches:
             assessments.append(unmet(f"The threshold of {name!r} is not known.", f"systems.{name}.threshold.value"))
     return worst(assessments)

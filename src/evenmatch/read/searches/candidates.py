@@ -20,8 +20,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools, Ints
-from evenmatch.errors import InputError
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.errors import InputError, with_advice
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import GroupThresholds, Identification
 from evenmatch.read.formats.batch import Batch
@@ -158,9 +158,7 @@ def searches_from_table(
     reads the probes' capture conditions, such as the device. `system_labels` is None for a system with one threshold.
     `is_also_reference` marks the probes whose very sample is also in the gallery.
     """
-    spec, key = identification_of(plan, system)
-    file_spec = spec.scores or spec.candidates
-    assert file_spec is not None
+    spec, _ = identification_of(plan, system)
     known = probes.people >= 0
     other_instance = np.zeros_like(is_also_reference)
     if probes.instances is not None and references.instances is not None:
@@ -172,11 +170,11 @@ def searches_from_table(
     subjects = probes.people[counted]
     conditions, baseline = condition_reader.levels_of_whole(search_rows, subjects)
 
-    # This makes a float32 score of 0.7, which is really 0.699999988, match at the threshold 0.7.
-    ties = Float32Ties.of_system(plan, system, spec.direction)
+    scores = _score_column(plan, system, table)
     reader = _CandidateReader(
         table=table,
-        scores=ScoreColumn(table.column(file_spec.score, "score"), spec.direction, spec.failure_values, key, ties),
+        scores=scores,
+        alert_column=None if scores else table.find("alert") or table.find("decision"),
         probe_ids=probes.candidate_ids,
         reference_ids=references.candidate_ids,
         search_of_probe=np.select([counted, known], [np.cumsum(counted) - 1, _OF_OTHER_INSTANCE], _OF_UNKNOWN_SUBJECT),
@@ -216,6 +214,34 @@ def searches_from_table(
     )
 
 
+def _score_column(plan: Plan, system: str, table: AnyTable) -> ScoreColumn | None:
+    """Return the candidates' column of scores, or None for a system that gives only alerts."""
+    spec, key = identification_of(plan, system)
+    file_spec = spec.scores or spec.candidates
+    assert file_spec is not None
+    if plan.gives_only_decisions(system):
+        if file_spec.score and table.find(file_spec.score):
+            raise InputError(
+                f"{table.name}: has scores in {file_spec.score!r}, and `undisclosed` is for a system that gives only "
+                f"alerts. Give systems.{system}.threshold a `value` or a `target_fpir`. If every row is an alert, "
+                f'whatever its score, set {table.key}.score = "".'
+            )
+        return None
+    try:
+        column = table.column(file_spec.score, "score")
+    except InputError as error:
+        if spec.candidates is None:
+            raise
+        advice = (
+            "If the system gives no scores, so that every row is an alert, give it no `rank`, and set "
+            f"systems.{system}.threshold = {{ undisclosed = true }}."
+        )
+        raise with_advice(error, advice) from None
+    # This makes a float32 score of 0.7, which is really 0.699999988, match at the threshold 0.7.
+    ties = Float32Ties.of_system(plan, system, spec.direction)
+    return ScoreColumn(column, spec.direction, spec.failure_values, key, ties)
+
+
 def _threshold_labels(
     system_labels: SystemLabels | None, search_rows: Batch, subjects: Ints, references: SearchSide
 ) -> Ints | None:
@@ -253,7 +279,10 @@ class _CandidateReader:
     """Reads a table of candidates, one part at a time. A part is a piece that one worker reads by itself."""
 
     table: AnyTable
-    scores: ScoreColumn
+    scores: ScoreColumn | None
+    """None for a system that gives only alerts. They are read as candidates that all have the score 1."""
+    alert_column: str | None
+    """For such a system, the column that says which rows are alerts. Without one, they all are."""
     probe_ids: CandidateIds
     reference_ids: CandidateIds
     search_of_probe: Ints
@@ -272,16 +301,24 @@ class _CandidateReader:
         text = [*self.probe_ids.columns, *self.reference_ids.columns]
         if self.mated_column:
             text.append(self.mated_column)
-        return map(self._candidates_of, self.table.read(part, text, [self.scores.name]))
+        if self.alert_column:
+            text.append(self.alert_column)
+        return map(self._candidates_of, self.table.read(part, text, [self.scores.name] if self.scores else []))
 
     def _candidates_of(self, batch: Batch) -> Candidates:
         """Return the candidates in a batch of rows. A row is set aside under the first reason that applies."""
         search = self.search_of_probe[self.probe_ids.positions(batch)]
-        score = self.scores.read(batch)
+        if self.scores is None:
+            names_nobody = batch.text(self.reference_ids.columns[0]).is_null().to_numpy()
+            score: Floats = np.where(names_nobody, np.nan, 1.0)
+        else:
+            score = self.scores.read(batch)
         reasons = {"unknown_subject": search == _OF_UNKNOWN_SUBJECT, OTHER_INSTANCE: search == _OF_OTHER_INSTANCE}
         if self.has_self_comparisons:
             same_sample = batch.text(self.probe_ids.columns[-1]) == batch.text(self.reference_ids.columns[-1])
             reasons["self_comparison"] = same_sample.to_numpy()
+        if self.alert_column:
+            reasons["no_alert"] = batch.flags(self.alert_column) != 1
         unscored = ~np.isfinite(score)
         if unscored.any():
             reasons["no_candidate"] = unscored & batch.text(self.reference_ids.columns[0]).is_null().to_numpy()

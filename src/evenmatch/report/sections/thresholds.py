@@ -14,6 +14,7 @@ that the tester recorded, and such a person is "mislabelled".
 from collections.abc import Collection, Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.conformance.planned import system_thresholds
 from evenmatch.plan.model import Plan
 from evenmatch.report.document import (
     EMPTY_SECTION,
@@ -35,7 +36,7 @@ from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.rates import LabelAgreementRow, TreatmentRow
 
 _WHAT_MATCHES = {"similarity": "score ≥ threshold", "distance": "distance ≤ threshold"}
-_FIELDS_SHOWN_WITH_THE_RESULTS = ("value", "target_fmr", "target_fpir", "by_group", "group_method")
+_FIELDS_SHOWN_WITH_THE_RESULTS = ("value", "target_fmr", "target_fpir", "by_group", "group_method", "undisclosed")
 """The fields of a plan's threshold that an evaluation's report gives in its tables, and so does not list again."""
 
 
@@ -66,7 +67,7 @@ def _thresholds_table(view: View) -> Table:
     footnotes = Footnotes()
     rows = []
     for row in view.results.thresholds:
-        metric = metric_entry(row.metric).short
+        metric = metric_entry(row.metric).label
         rows.append(
             [
                 row.system,
@@ -97,8 +98,7 @@ def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
     title of each statement names those that it is about.
     """
     thresholds = {}
-    for system in plan.systems:
-        threshold = plan.threshold_of(system)
+    for system, threshold in system_thresholds(plan).items():
         if threshold:
             thresholds[system] = threshold
 
@@ -112,12 +112,19 @@ def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
 
 def _remarks_on_decisions(plan: Plan) -> Iterator[Text]:
     """Yield a remark for each system whose searches are cut at a rank, or that gave decisions without scores."""
+    thresholds = system_thresholds(plan)
     for name, system in plan.systems.items():
+        threshold = thresholds.get(name)
         who = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
         searches = system.identification or system.embeddings  # The inputs that can give 1:N searches.
         if searches is not None and searches.rank is not None:
             yield Text(f"{who} counts a mated search as found only if the mate is within rank {searches.rank}.")
-        elif system.verifies and not system.has_scores:  # To verify is to make 1:1 comparisons.
+        elif threshold is not None and threshold.undisclosed:
+            yield Text(
+                f"{who} gave {'alerts' if system.searches else 'decisions'} and no scores. Its maker does not disclose "
+                "the threshold, so its rates hold for the setting that was tested, and no other can be tried."
+            )
+        elif plan.gives_only_decisions(name):
             yield Text(f"{who} gave decisions and no scores, so its own threshold applies.")
 
 
@@ -161,7 +168,7 @@ def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str,
         [
             _which_trials(row),
             _exact(threshold_by_label[row.system_group]) if row.system_group in threshold_by_label else "",
-            metric_entry(row.metric).short,
+            metric_entry(row.metric).label,
             count(row.subjects),
             *counts_and_rate_cells(row),
             footnotes.cite(row.note),
