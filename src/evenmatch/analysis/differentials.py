@@ -203,13 +203,13 @@ class Family:
             trial_lower=finite(estimate - trial_margin),
             trial_upper=finite(estimate + trial_margin),
             p_value=p_value,
-            operational=self._operational_verdict(measure, limits),
+            operational=self.operational_verdict(measure, limits),
             independent=self.independent,
             note=note,
             **columns,
         )
 
-    def _operational_verdict(self, measure: str, limits: Interval) -> _OperationalVerdict | None:
+    def operational_verdict(self, measure: str, limits: Interval) -> _OperationalVerdict | None:
         """Return how an interval compares with the plan's `effect`, the smallest gap that matters in practice.
 
         It is "within" if the whole interval is inside the range that the effect allows, "exceeds" if it is wholly

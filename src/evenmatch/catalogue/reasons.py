@@ -56,6 +56,7 @@ NoteCode = Literal[
     "differential_treatment",
     "encoding",
     "other_threshold",
+    "too_many_species",
 ]
 """The kinds of note that results.json marks in the column `code`, so that programs can recognise them."""
 

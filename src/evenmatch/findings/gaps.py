@@ -76,6 +76,9 @@ class Finding:
     may_be_chance_among: int = 0
     """If the gap is not significant once the study's n tests are allowed for (Bonferroni), this is n. Otherwise it is
     0."""
+    overruled_by: str | None = None
+    """For a gap in FNMR, a rate that also counts refused attempts and does not bear out which group is served worst.
+    The finding then has no `worst` group."""
 
     @property
     def compared(self) -> bool:

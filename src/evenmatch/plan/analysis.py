@@ -16,6 +16,7 @@ from pydantic import Field, model_validator
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.plan.base import LimitableMeasure, MetricName, PlanSection, Probability
 from evenmatch.plan.statements import AnalysisStatements
 from evenmatch.plan.variables import MAX_GROUPS, check_cuts
@@ -101,7 +102,7 @@ class Criterion(PlanSection):
     """For `rate`: whether the limit holds for the overall rate, for each group, or for both."""
     each: str | None = None
     """A condition, such as the phone. The limit then holds at each of its levels too. A limit on `iapar` always holds
-    for each species of attack."""
+    for each species of attack. It goes with error rates, and not with durations or scores."""
     level: Literal["shall", "should"] = "shall"
     """A `should` gets its verdict, and does not fail `--strict`."""
     one_threshold: bool = False
@@ -112,6 +113,20 @@ class Criterion(PlanSection):
     """For 1:N: the test gallery must hold at least this share, such as 0.9, of `gallery.operational_size`."""
     source: str | None = None
     """Who set the limit."""
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The conditions at each of whose levels the limit holds: `each`, and for IAPAR the species of attack."""
+        names = [self.each] if self.each else []
+        if self.metric == "iapar" and self.each != SPECIES:
+            names.append(SPECIES)
+        return tuple(names)
+
+    def is_judged_on(self, metric: str) -> bool:
+        """Return whether the verdict may need this metric. A limit on FNMR must also hold with failures counted."""
+        if self.metric == "fnmr" and metric in ("fnmr_with_failures", "false_reject"):
+            return True
+        return metric == self.metric
 
     @model_validator(mode="after")
     def _limit_fits_measure(self) -> Self:
@@ -130,6 +145,13 @@ class Criterion(PlanSection):
         is_of_searches = "identification" in metric_entry(self.metric).inputs
         if self.gallery_share is not None and not is_of_searches:
             raise ValueError(f"`gallery_share` goes with a rate of 1:N searches, such as fpir, not {self.metric}")
+        if self.each is not None and metric_entry(self.metric).kind != "rate":
+            raise ValueError(
+                f"`each` goes with an error rate, not {self.metric}. To limit that at each level, evaluate the rows of "
+                "each level as a system of their own"
+            )
+        if self.each == SPECIES and self.metric != "iapar":
+            raise ValueError(f'only attacks have a species, so each = "{SPECIES}" goes with iapar, not {self.metric}')
         return self
 
 

@@ -25,6 +25,28 @@ class StratumRow(Counted, GroupValue):
     """Why the interval says little."""
 
 
+class StratumDifferentialRow(Gap):
+    """One measure of the gap between groups, among the trials at one level of a condition."""
+
+    key = (*GAP_KEY, "by", "level")
+    by: str
+    """The condition."""
+    level: str
+    """Its value. `(missing)` holds the trials that lack one."""
+    estimate: float | None = None
+    """`group` minus or over `versus`, `group` over the overall rate, or a summary of all groups."""
+    lower: float | None = None
+    """The lower limit of its subject-aware interval, not adjusted for multiple comparisons."""
+    upper: float | None = None
+    """The upper limit."""
+    ceiling: float | None = None
+    """The most that a ratio to overall or to all trials can be, given the group's share of the trials."""
+    reason: Reason | None = None
+    """Why there is no estimate."""
+    note: str | None = None
+    """What a reader should know of it."""
+
+
 class AdjustedRateRow(Row):
     """A group's error rate at a mix of strata that is the same for all groups."""
 
@@ -181,6 +203,8 @@ class ExplainTables(Tables):
 
     strata: list[StratumRow] = []
     """Rates at each level of a condition, for everyone and by group."""
+    stratum_differentials: list[StratumDifferentialRow] = []
+    """The gaps within each level of a condition, where a criterion limits them."""
     adjusted_rates: list[AdjustedRateRow] = []
     """Rates standardised over conditions or other variables (6.10.2)."""
     adjusted_differentials: list[AdjustedDifferentialRow] = []

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict, higher_first
 from evenmatch.findings.index import adjustment_of, seen_from
@@ -83,6 +84,12 @@ def _limit_with_unit(rule: AcceptanceRule) -> str:
     if measure.in_metric_units and is_duration(rule.metric):
         return f"{stated(rule.limit)} s"
     return stated(rule.limit)
+
+
+def each_words(conditions: Sequence[str]) -> str:
+    """Return the words that follow a criterion which holds at each level of some conditions, or "" with none."""
+    names = ["species of attack" if name == SPECIES else name for name in conditions]
+    return f", and for each {' and each '.join(names)}" if names else ""
 
 
 def rule_and_scope(criterion: CriterionVerdict) -> str:

@@ -1,0 +1,77 @@
+"""The gaps between groups within each level of a condition, for the criteria that hold at each level.
+
+A *condition* is a circumstance of a trial, such as the phone, and its values are its *levels*. The rates at each level
+are in the table `strata`. This module adds the *differentials* that a criterion limits there, such as the ratio of two
+groups' FNMRs on one phone. A `Split` holds each person's trials and errors for each group of a variable.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from evenmatch.analysis.differentials import Family
+from evenmatch.analysis.metric import Metric, Split, split_by_group
+from evenmatch.analysis.needs import ByLevel
+from evenmatch.analysis.rates import rate_differentials, rate_of
+from evenmatch.analysis.study import Measurements, Study
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
+from evenmatch.result.base import MISSING, Row
+from evenmatch.result.explain import StratumDifferentialRow
+from evenmatch.result.model import Results
+from evenmatch.result.refusals import Refusals
+from evenmatch.result.study import NoteRow
+from evenmatch.tally.levels import Level
+
+_COPIED_COLUMNS = set(StratumDifferentialRow.model_fields) - {"by", "level"}
+
+
+def level_differential_rows(study: Study, measurements: Measurements, results: Results) -> list[Row]:
+    """Return the differentials by level that the plan's criteria limit. `results` must have the rates and strata."""
+    plan, system = study.plan, measurements.system
+    criteria = [criterion for criterion in plan.criteria if criterion.conditions]
+    if not criteria:
+        return []
+    guard = Refusals(results).guard(system)
+    listed = {(row.metric, row.variable, row.by) for row in results.strata if row.system == system}
+
+    rows: list[Row] = []
+    for metric in measurements.metrics:
+        measures: dict[tuple[str, str], set[str]] = {}  # By variable and condition.
+        for criterion in criteria:
+            is_limited = metric.name == criterion.metric or (criterion.metric == "fnmr" and metric.name == guard)
+            if is_limited and MEASURES[criterion.measure].computed_from != "value":
+                for variable in [criterion.variable] if criterion.variable else plan.variable_names:
+                    for condition in criterion.conditions:
+                        measures.setdefault((variable, condition), set()).add(criterion.measure)
+        for (variable, condition), limited in measures.items():
+            if (metric.name, variable, condition) in listed:
+                gaps = _gaps_by_level(study, measurements, metric, variable, condition)
+                rows += [gap for gap in gaps if gap.measure in limited]
+
+        has_unlisted_species = SPECIES in measurements.conditions and (metric.name, None, SPECIES) not in listed
+        if metric.name == "iapar" and has_unlisted_species and (SPECIES,) in measurements.breakdowns.too_many_levels:
+            text = "The attacks name too many species to list, so no limit on IAPAR can pass. Merge some of them."
+            rows.append(NoteRow(system=system, code="too_many_species", text=text))
+    return rows
+
+
+def _gaps_by_level(
+    study: Study, measurements: Measurements, metric: Metric, variable: str, condition: str
+) -> Iterator[StratumDifferentialRow]:
+    """Yield every differential of a metric over one variable, at each level of one condition."""
+    grouping = study.population.groupings[variable]
+    counted = measurements.breakdowns.by_level
+    of_everyone = counted[metric.name, ByLevel(None, (condition,))]
+    splits: Mapping[Level, Split]
+    if metric_entry(metric.name).has_two_people:
+        # Pairs of people were sorted into groups as they were counted.
+        splits = counted[metric.name, ByLevel(grouping, (condition,))]
+    else:
+        splits = {level: split_by_group(split.pool, grouping) for level, split in of_everyone.items()}
+
+    family = Family(study.plan, metric.system, metric.name, variable, independent=metric.overall.independent)
+    for level, split in splits.items():
+        rates = {label: rate_of(study.plan, counts) for label, counts in split.groups.items()}
+        for gap in rate_differentials(family, split, rates, resample=False, overall=of_everyone[level].pool):
+            columns = gap.model_dump(include=_COPIED_COLUMNS)
+            yield StratumDifferentialRow(**columns, by=condition, level=level[0] or MISSING)
