@@ -42,3 +42,16 @@ def test_many_rates_equal_each_alone(paired, published):
     assert many.freedom == pytest.approx([rate.freedom for rate in alone])
     assert many.degenerate.tolist() == [rate.degenerate for rate in alone]
     assert 0 < many.degenerate.sum() < 200
+
+
+def test_a_known_lump_of_errors_is_covered_when_the_sample_has_none():
+    """Of 100 people, 2% fail all 20 trials and the rest fail 2% of them. One sample in eight has no such person."""
+    generator = np.random.default_rng(0)
+    trials, truth = np.full(100, 20), 0.02 + 0.98 * 0.02
+    covered = {1: 0, 20: 0}
+    for _ in range(400):
+        errors = np.where(generator.random(100) < 0.02, 20, generator.binomial(trials, 0.02))
+        for lump in covered:
+            rate = Rate.from_subjects(trials, errors, lump=lump)
+            covered[lump] += rate.lower(0.025) <= truth <= rate.upper(0.025)
+    assert covered[1] / 400 < 0.935 < covered[20] / 400

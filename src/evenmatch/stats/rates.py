@@ -26,6 +26,7 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
 M2/N is the number of trials of the person behind a trial picked at random, and Q/N the same for its pair. So for
 single-subject trials, w lies midway between one error and all of such a person's trials. `(D x + w^2) / (x + w)` is the
 mean of D and w, weighted by the x errors that were seen and the w that were not, so it tends to D as errors grow.
+Where one event is known to bring several errors at once, as a failure to enrol does in GFRR, w is at least that many.
 
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
@@ -230,11 +231,12 @@ class Rate:
 
     @classmethod
     def from_subjects(
-        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, *, published: bool = False
+        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, *, published: bool = False, lump: int = 1
     ) -> "Rate":
         """Return the rate from each subject's numbers of trials and errors.
 
         With `pairs`, a trial is counted under both of its subjects. `published` leaves out the unseen cluster.
+        `lump` is the number of errors that one event is known to bring at once, and the unseen cluster is no smaller.
         If nobody has two trials, the interval is plain Clopper-Pearson. If there are no trials, or one person is in all
         of them, the rate is `degenerate` and its interval runs from 0 to 1.
         """
@@ -263,7 +265,7 @@ class Rate:
             total_trials,
             subjects,
             effect=effect,
-            cluster=design.cluster,
+            cluster=max(design.cluster, lump),
             freedom=design.freedom,
             error_freedom=freedom_of_errors(design.freedom, s2, s4),
             published=published,
