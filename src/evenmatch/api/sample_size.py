@@ -44,7 +44,8 @@ def size(
     - `subjects` per group, or a `budget` with a `cost_per_subject`, to get the detectable gap;
     - `limit`, to show that equal groups meet it on `measure`.
 
-    `trials_per_subject` counts each person's trials or, for `fmr` and `non_mated_score`, each pair's.
+    `trials_per_subject` counts each person's trials or, for `fmr`, `far` and `non_mated_score`, each pair's. The
+    trials of `frr`, `gfrr` and `far` are whole transactions, however many attempts each has.
     `pilot` is a results.json that supplies the subject share, and the baseline and `sd` where they are not
     given. `curve` is an SVG, PNG or PDF file to draw the power curve in. Raises `InputError` for bad values.
     """

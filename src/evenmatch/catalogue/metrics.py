@@ -103,6 +103,8 @@ class MetricEntry:
     """
     needs_log: bool = False
     """Whether it takes a log of enrolments as well as one of its `inputs`."""
+    subject_share: float | None = None
+    """The share of variance that is due to the person, where a study is sized without it and the usual one is wrong."""
     higher_is_worse: bool = True
     also_called: tuple[str, ...] = ()
     """Other names that it goes by, in lower case."""
@@ -124,13 +126,16 @@ class MetricEntry:
 
     @property
     def title(self) -> str:
-        """Its name as a heading, with any abbreviation and basis, as in "False match rate (FMR) per attempt"."""
+        """Its heading with its basis, as in "False match rate (FMR) per attempt"."""
+        return f"{self.heading} {self.basis}".strip()
+
+    @property
+    def heading(self) -> str:
+        """Its name with a capital and any abbreviation, as in "False match rate (FMR)", to stand beside its unit."""
         heading = self.name[:1].upper() + self.name[1:]
         # The standard writes FtER and FtAR with a small t.
         is_abbreviation = self.short.isupper() or "Ft" in self.short
-        if is_abbreviation:
-            heading += f" ({self.short})"
-        return f"{heading} {self.basis}".strip()
+        return f"{heading} ({self.short})" if is_abbreviation else heading
 
 
 _ENTRIES = (
@@ -191,6 +196,7 @@ _ENTRIES = (
             "as many transactions as the others typically made."
         ),
         needs_log=True,
+        subject_share=0.9,  # Most of its errors are of people who never enrolled, and who fail every transaction.
         occasional=True,
         of_whole_transactions=True,
     ),

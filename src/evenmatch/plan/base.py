@@ -6,6 +6,7 @@ groups' values of a metric. The *catalogue* lists both.
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,6 +15,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from evenmatch.catalogue.measures import DIFFERENTIALS, LIMITABLE
 from evenmatch.catalogue.metrics import METRICS, is_metric, metric_entry, metric_keys
 from evenmatch.errors import suggestion
+
+_LETTERS_COMPARED = 5
 
 
 def _known_metric(name: str) -> str:
@@ -28,11 +31,32 @@ def _known_metric(name: str) -> str:
             f"{name!r} does not hold every group to one threshold, so the standard does not allow it as a differential "
             "(6.3, 7.4.4). The table `accuracy` gives it by group. Here, name a rate such as fmr or fnmr"
         )
-    # By spelling, the nearest name to `frr` is `fmr`, which is the opposite error. So a metric's other names are tried
-    # first.
-    meant = next((entry.key for entry in METRICS.values() if name.casefold() in entry.also_called), name)
     known = (*metric_keys("rate"), *metric_keys("duration"), *metric_keys("score"), "exception:KIND")
-    raise ValueError(f"{name!r} is not a metric. {suggestion(meant, known)}")
+    raise ValueError(f"{name!r} is not a metric. {suggestion(_metric_meant(name), known)}")
+
+
+def _metric_meant(name: str) -> str:
+    """Return the key of the metric that a wrong name plainly stands for, or else that name.
+
+    The nearest key by spelling may be the opposite error, as `false_reject` is of `false_accept`. So a name is first
+    held against each rate's other names, its name in words with or without "rate", and the letters of its key.
+    """
+    folded = name.casefold()
+    if is_metric(folded):
+        return folded
+    words = _telling_words(name)
+    for entry in METRICS.values():
+        is_jumbled_key = sorted(folded) == sorted(entry.key)
+        if entry.kind == "rate" and (
+            folded in entry.also_called or words == _telling_words(entry.name) or is_jumbled_key
+        ):
+            return entry.key
+    return name
+
+
+def _telling_words(name: str) -> list[str]:
+    """Return the first letters of each word of a name but "rate", so that "rejection" is taken for "reject"."""
+    return [word[:_LETTERS_COMPARED] for word in re.findall(r"[a-z]+", name.casefold()) if word != "rate"]
 
 
 # A `LimitableMeasure` is one that an acceptance criterion may limit. A `PlannedMeasure` is one that the plan may list

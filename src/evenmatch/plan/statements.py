@@ -165,7 +165,7 @@ class SampleSize(PlanSection):
     rationale: str | None = None
     """Why the effect magnitudes and expected values are what they are."""
     trials_per_subject: dict[MetricName, Annotated[float, Field(ge=1)]] = {}
-    """By metric, each person's trials; for `fmr` and `non_mated_score`, each pair's. Default: 1."""
+    """By metric, each person's trials; for `fmr`, `far` and `non_mated_score`, each pair's. Default: 1."""
     partners: PositiveInt | None = None
     """How many others of their group each person meets in non-mated trials. Default: all of them."""
     subject_share: dict[MetricName, Annotated[float, Field(ge=0, lt=1)]] = {}

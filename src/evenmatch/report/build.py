@@ -27,7 +27,7 @@ from evenmatch.report.sections.criteria import criteria_section
 from evenmatch.report.sections.findings import findings_section
 from evenmatch.report.sections.methods import methods_section
 from evenmatch.report.sections.monitoring import monitoring_section
-from evenmatch.report.sections.performance import exceptions_section, performance_section
+from evenmatch.report.sections.performance import exceptions_section, performance_section, transactions_section
 from evenmatch.report.sections.plan import application_section, historical_section, plan_section
 from evenmatch.report.sections.population import population_section
 from evenmatch.report.sections.projections import projections_section
@@ -62,6 +62,7 @@ def _evaluation_report(view: View) -> Iterator[Section]:
     if full_plan:
         yield from _study_description(view, full_plan)
     yield performance_section(view)
+    yield transactions_section(view)
     if view.plan:
         yield benchmarks_section(view, view.plan)
     yield sweep_section(view)

@@ -20,6 +20,7 @@ from evenmatch.findings.index import span_of
 from evenmatch.report.document import Picture
 from evenmatch.report.plots.curves import Axis, curves
 from evenmatch.report.plots.trend import trend
+from evenmatch.report.wording import chart_title
 from evenmatch.result.explain import ChangeRow, PeriodRow
 from evenmatch.result.rates import SweepRow
 from evenmatch.result.scores import ScoreBinRow
@@ -43,7 +44,7 @@ def sweep_chart(
     for label, rows in sweeps.items():
         lines[label] = [(row.threshold, row.estimate) for row in rows]
         bands[label] = [(row.threshold, row.lower, row.upper) for row in rows]
-    y = Axis(metric_entry(metric).title, percent=True, scale="log")
+    y = Axis(chart_title(metric), percent=True, scale="log")
     return curves(lines, coloured, Axis("Threshold"), y, alt, guide=threshold, bands=bands, name=name)
 
 

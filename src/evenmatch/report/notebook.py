@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import polars as pl
 
-from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_order
 from evenmatch.errors import InputError, suggestion
 from evenmatch.findings.index import SystemMetric, span_of
 from evenmatch.findings.metric_kinds import is_rate, is_score
@@ -24,7 +24,7 @@ from evenmatch.report.document import Picture
 from evenmatch.report.plots.forest import ForestLine, forest
 from evenmatch.report.plots.heat import heat_map
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE
+from evenmatch.report.wording import EVERYONE, chart_title
 from evenmatch.result.base import GroupValue, grouped
 from evenmatch.result.explain import ChangeRow
 from evenmatch.result.model import Results
@@ -156,6 +156,10 @@ class _PlotRequest:
             for metric in metrics:
                 if is_score(metric) and metric_entry(metric).trial_kind == trial_kind:
                     return metric
+        if self._metric and self._metric not in metrics and is_metric(self._metric):
+            # The name is spelt rightly, and the nearest one may be the opposite error, as `fmr` is of `frr`.
+            choices = ", ".join(map(repr, metrics))
+            raise InputError(f"There are no such figures for the metric {self._metric!r}. Choose from: {choices}.")
         return _choose("metric", self._metric, metrics) or ""
 
     def choose_variable(self, available: Iterable[str | None]) -> str | None:
@@ -228,7 +232,7 @@ def _forest(request: _PlotRequest) -> list[Picture]:
         raise InputError(f"{line_count:,} groups pass the limit of {_MOST_GROUPS} for a forest plot. Use `summary`.")
     if line_count == 0:
         return []
-    return [forest(parts, metric_entry(metric).title, alt="", percent=is_rate(metric))]
+    return [forest(parts, chart_title(metric), alt="", percent=is_rate(metric))]
 
 
 def _sweep(request: _PlotRequest) -> list[Picture]:
@@ -268,8 +272,8 @@ def _det(request: _PlotRequest) -> list[Picture]:
         false_positives,
         false_negatives,
         _labels_to_colour(false_negatives),
-        x_title=false_positive.short,
-        y_title=false_negative.short,
+        x_title=false_positive.label,
+        y_title=false_negative.label,
         operating_points={(row.system, row.value) for row in common_thresholds},
     )
 
@@ -280,7 +284,8 @@ def _cross_group(request: _PlotRequest) -> list[Picture]:
     if not rows:
         return []
     # The map is always of the FMR. This call only refuses a request for a metric that is not about non-mated pairs.
-    request.choose_metric(key.metric for key in request.view.system_metrics if metric_entry(key.metric).has_two_people)
+    entries = [metric_entry(key.metric) for key in request.view.system_metrics]
+    request.choose_metric(entry.key for entry in entries if entry.has_two_people and not entry.of_whole_transactions)
     system = rows[0].system
     variable = request.choose_variable(row.variable for row in rows)
     rates = {
@@ -341,15 +346,17 @@ class _ChartKind(NamedTuple):
     """Returns a list with the picture, or an empty list if the result has nothing to draw."""
     needs: str
     """What a result must hold for it, in words for the error message."""
+    takes_transactions: bool = False
+    """Whether it can show a rate of whole transactions, such as the FRR."""
 
 
 _CHART_KINDS = {
-    "forest": _ChartKind(_forest, "a measured rate"),
+    "forest": _ChartKind(_forest, "a measured rate", takes_transactions=True),
     "det": _ChartKind(_det, "both kinds of error in the table `sweep`, which needs scores and can be skipped"),
     "sweep": _ChartKind(_sweep, "errors in the table `sweep`, which needs scores and can be skipped"),
     "cross_group": _ChartKind(_cross_group, "the table `cross_group`, from non-mated 1:1 trials and a variable"),
     "distributions": _ChartKind(_distributions, "the table `score_bins`, which needs 1:1 scores and can be skipped"),
-    "trend": _ChartKind(_trend, "the table `periods`, from [monitor] in the plan"),
+    "trend": _ChartKind(_trend, "the table `periods`, from [monitor] in the plan", takes_transactions=True),
 }
 
 
@@ -358,6 +365,12 @@ def plot(results: Results, kind: str, metric: str | None, variable: str | None, 
     if kind not in _CHART_KINDS:
         raise InputError(f"{kind!r} is not a kind of plot. {suggestion(str(kind), _CHART_KINDS)}")
     chart = _CHART_KINDS[kind]
+    if metric and metric_entry(metric).of_whole_transactions and not chart.takes_transactions:
+        raise InputError(
+            f"A {kind} plot is of single comparisons. {metric!r} is a rate of whole transactions, and holds only at "
+            "the threshold that was run, since that decided who tried again.",
+            "Draw its forest or trend plot, or name a rate of attempts: 'fnmr' or 'fmr'.",
+        )
     pictures = chart.pictures(_PlotRequest(results, metric, variable, system))
     if not pictures:
         raise InputError(

@@ -65,6 +65,7 @@ _MOST_SYSTEMS_ACROSS = 6
 _MOST_WARNINGS = 3
 _MOST_WARNINGS_OF_COMPARISON = 12
 _MOST_LOW_POWER_NOTES = 2
+_MOST_SPECIES_NOTES = 3
 
 _KIND_NAMES = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
 
@@ -319,11 +320,10 @@ def _glance_table(view: View) -> Table:
         caption = f"{len(shown)} of the {len(metrics):,} outcomes, those with gaps first."
     else:
         caption = "Every outcome at a glance."
-    if any(is_rate(metric.system_metric.metric) for metric in shown):
-        caption += " Rates are per 10,000 attempts, searches or people."
     columns: list[Column | str] = [
         "Outcome",
         Column("Everyone", "number"),
+        "Per 10,000",
         "Served worst",
         Column("Their figure", "number"),
         "Could have missed gaps below",
@@ -333,13 +333,14 @@ def _glance_table(view: View) -> Table:
 
 
 def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
-    """Return a metric's name, everyone's figure, the worst served group, its figure and the detection limit.
+    """Return a metric's name, everyone's figure and its unit, the worst served group's, and the detection limit.
 
     The detection limit is the smallest gap that the study would detect with the planned power.
     """
     metric = metric_findings.system_metric.metric
     show = lay_format(metric)
-    title = metric_entry(metric).title
+    entry = metric_entry(metric)
+    title = entry.heading
     if metric_findings.exploratory:
         title += ", exploratory"
     overall = metric_findings.overall
@@ -348,6 +349,7 @@ def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
     return [
         title,
         show(overall.estimate if overall else None),
+        entry.unit if is_rate(metric) else "",
         served_worst_phrase(view, metric_findings),
         worst_figure,
         detection_limit_phrase(metric_findings.detection_limit),
@@ -365,9 +367,25 @@ def _glance_note(view: View, shown: Sequence[MetricFindings]) -> str:
             "The last column gives the smallest gap between two groups that this study would detect "
             f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
         )
+    sentences += first_few(_pooled_species_sentences(view, shown), _MOST_SPECIES_NOTES)
     low_power = []
     for metric_findings in without_gap:
         system, metric = metric_findings.system_metric
         if sentence := low_power_sentence(metric_findings):
             low_power.append(f"{metric_entry(metric).short}{view.caption_suffix(system)}: {sentence}")
     return paragraph(*sentences, *first_few(low_power, _MOST_LOW_POWER_NOTES))
+
+
+def _pooled_species_sentences(view: View, shown: Sequence[MetricFindings]) -> list[str]:
+    """Name the species of attack that was accepted most often, wherever a rate of the table pools several."""
+    sentences = []
+    for metric_findings in shown:
+        system, metric = metric_findings.system_metric
+        species = view.by_species(metric_findings.system_metric)
+        if len(species) > 1 and species[0].errors:
+            highest = species[0]
+            sentences.append(
+                f"{metric_entry(metric).short}{view.caption_suffix(system)}: of {len(species):,} species of attack, "
+                f"none did better than “{highest.level}”, with {highest.errors:,} of {highest.trials:,} accepted."
+            )
+    return sentences

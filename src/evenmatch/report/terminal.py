@@ -35,6 +35,7 @@ from evenmatch.report.wording import (
     listed,
     number,
     paragraph,
+    percent,
     short_threshold,
     value_format,
     with_interval,
@@ -121,6 +122,8 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
         yield from _titled_list(title, items)
     yield from _metrics_without_gap(view)
     yield from _titled_list(f"Overall, with {view.confidence_label} intervals", _overall_figures(view))
+    species_title = f"Attacks accepted, by species, with {view.confidence_label} intervals"
+    yield from _titled_list(species_title, _species_figures(view), _MOST_IN_LONG_LIST)
     yield from _titled_list("Criteria", _criteria_verdicts(view), _MOST_CRITERIA)
     for title, items in page.decisions.items():
         yield from _titled_list(title, items)
@@ -134,8 +137,8 @@ def _system_prefix(view: View, names: str) -> str:
 
 
 def _short_name(metric_findings: MetricFindings) -> str:
-    """Return the short name of the metric, such as "FNMR"."""
-    return metric_entry(metric_findings.system_metric.metric).short
+    """Return the short name of the metric with what it is of, such as "FNMR per attempt"."""
+    return metric_entry(metric_findings.system_metric.metric).label
 
 
 def _metric_label(view: View, metric_findings: MetricFindings) -> str:
@@ -210,6 +213,19 @@ def _overall_figures(view: View) -> list[str]:
     return items
 
 
+def _species_figures(view: View) -> list[str]:
+    """Return an item for each system whose attacks name their species, with the species accepted most often first."""
+    items = []
+    for system_metric in view.system_metrics:
+        figures = []
+        for row in view.by_species(system_metric):
+            rate = with_interval(row.estimate, row.lower, row.upper, percent)
+            figures.append(f"{row.level} {count(row.errors)} of {count(row.trials)}, {rate}")
+        if figures:
+            items.append(f"{system_metric.system}: {'; '.join(first_few(figures, _MOST_IN_LONG_LIST))}")
+    return items
+
+
 def _criteria_verdicts(view: View) -> list[str]:
     """Return an item for each verdict on an acceptance criterion: the failures, then the inconclusive, then the passes.
 
@@ -250,4 +266,4 @@ def _forecast_item(forecast: ForecastRow) -> str:
         figures.append(f"{count(forecast.required_subjects)} needed")
     if forecast.detectable_ratio:
         figures.append(f"detects a ratio of {number(forecast.detectable_ratio)}")
-    return f"{metric_entry(forecast.metric).short} by {forecast.variable}: {', '.join(figures) or forecast.note}"
+    return f"{metric_entry(forecast.metric).label} by {forecast.variable}: {', '.join(figures) or forecast.note}"

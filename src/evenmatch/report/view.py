@@ -8,9 +8,11 @@
 
 from functools import cached_property
 
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.find import Findings, find
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.report.wording import stated_percent, system_name
+from evenmatch.result.explain import StratumRow
 
 
 class View(ResultIndex):
@@ -30,6 +32,13 @@ class View(ResultIndex):
         if self.plan is None and self.results.provenance.confidence:
             return stated_percent(self.results.provenance.confidence)
         return stated_percent(self.analysis.confidence)
+
+    def by_species(self, system_metric: SystemMetric) -> list[StratumRow]:
+        """Return everyone's rate for each species of attack, the highest first. Only a rate of attacks has any."""
+        system, metric = system_metric
+        strata = self.rows(self.results.strata, system)
+        rows = [row for row in strata if (row.metric, row.by, row.variable) == (metric, SPECIES, None) and row.trials]
+        return sorted(rows, key=lambda row: -(row.estimate or 0))
 
     def caption_suffix(self, system: str | None) -> str:
         """Return the end of a caption that names a system, such as ", system “a”".

@@ -24,6 +24,7 @@ NumberFormat = Callable[[float | None], str]
 _PLAIN_EXPONENTS = range(-6, 13)
 """The powers of ten at which a number is written out. Outside them it is in scientific notation."""
 _SMALLEST_P_VALUE = 0.001
+_LONGEST_CHART_TITLE = 48
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -171,6 +172,12 @@ def lay_value(metric: str, value: float | None) -> str:
     """Show a rate per 10,000, or a duration, with its unit."""
     show = lay_format(metric)
     return f"{show(value)} {lay_unit(metric)}".strip()
+
+
+def chart_title(metric: str) -> str:
+    """Return a metric's title if that fits over a chart, and otherwise its short form. Both say what a rate is of."""
+    entry = metric_entry(metric)
+    return entry.title if len(entry.title) <= _LONGEST_CHART_TITLE else capital(entry.label)
 
 
 def measure_name(measure: str) -> str:

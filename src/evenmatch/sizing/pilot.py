@@ -20,7 +20,7 @@ from evenmatch.analysis.power.groups import (
     ObservedRate,
     estimate_subject_share,
 )
-from evenmatch.catalogue.metrics import metric_entry, metric_keys
+from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_keys
 from evenmatch.errors import InputError, suggestion
 from evenmatch.result.model import Results
 from evenmatch.result.scenario import DurationRow
@@ -70,7 +70,9 @@ def read_pilot(path: Path, metric: str, system: str | None) -> Pilot:
     for system_name, _variable, metric_name in values_of(results):
         systems_by_metric.setdefault(metric_name, set()).add(system_name)
     if metric not in systems_by_metric:
-        nearest = suggestion(metric, sorted(systems_by_metric))
+        measured = sorted(systems_by_metric)
+        # The name that is nearest to a rightly spelt one may be the opposite error, as `fmr` is of `frr`.
+        nearest = f"It has {', '.join(measured)}." if is_metric(metric) else suggestion(metric, measured)
         raise InputError(f"{path}: this pilot did not measure {metric}. {nearest}")
 
     systems = sorted(systems_by_metric[metric])
@@ -101,7 +103,7 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
     else:
         groups = [ObservedRate.of(row) for row in rows if row.variable == first_variable and row.group]
 
-    # A group's FMR counts same-group pairs only, so the overall row is no guide to it.
+    # A group's FMR or FAR counts same-group pairs only, so the overall row is no guide to it.
     pooled = groups if metric_entry(metric).has_two_people or not overall else overall
     rate = sum(observed.errors for observed in pooled) / max(1, sum(observed.trials for observed in pooled))
     baseline = rate if 0 < rate < 1 else None

@@ -137,6 +137,13 @@ def _assumptions_on_test(question: SizeQuestion) -> Iterator[str]:
 def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Iterator[str]:
     """Yield the sentences on how many trials each person has, and on how alike one person's trials are."""
     sampling = group.sampling
+    entry = metric_entry(question.metric)
+    if entry.of_whole_transactions:
+        yield f"Trials are {entry.unit}, however many attempts each has."
+    elif question.is_rate:
+        yield f"Trials are {entry.unit}."
+    if entry.needs_log:
+        yield "People who cannot enrol count among those who give data, and fail every transaction."
     noun = "trial" if question.trials_per_subject == 1 else "trials"
     trials = f"{stated(question.trials_per_subject)} {noun}"
     if sampling.per_pair is None:  # `per_pair` is the trials of each pair of people. Here each trial has one person.

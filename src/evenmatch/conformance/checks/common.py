@@ -11,6 +11,7 @@ The *study's metrics*, or *planned* metrics, are those that it set out to measur
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance.assessment import NO_METRICS, Assessment, assess_statement, met, plan_lacks, unmet, worst
 from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.planned import plan_key_of_metric
@@ -51,12 +52,30 @@ def of_planned_metrics(check: Check) -> Check:
     return check_with_caveat
 
 
+def is_lacking(evidence: Evidence, metric: str) -> bool:
+    """Return whether no system gives a metric or, before there are data, the plan shows that none can.
+
+    A log that uses evenmatch's own words may hold whole attempts to be verified without its plan saying so. Until it is
+    read, a rate that such rows give is not taken to be lacking.
+    """
+    if evidence.has_metric(metric):
+        return False
+    entry = metric_entry(metric)
+    may_be_logged = entry.kind == "rate" and not {"verify_log", "impostors", "attacks"}.isdisjoint(entry.inputs)
+    if not (evidence.before_data and may_be_logged):
+        return True
+    for system in evidence.plan.systems.values():
+        if system.transactions and system.transactions.only_stage in (None, "verify") and not system.searches:
+            return False
+    return True
+
+
 def of_measured_metrics(check: Check) -> Check:
     """Wrap a check so that it is unmet if one of the study's metrics has no data, and names the exploratory metrics."""
 
     def check_all_measured(evidence: Evidence) -> Assessment:
         assessments = [check(evidence)]
-        unmeasured = [metric_name(metric) for metric in evidence.metrics if not evidence.has_metric(metric)]
+        unmeasured = [metric_name(metric) for metric in evidence.metrics if is_lacking(evidence, metric)]
         if unmeasured:
             assessments.append(unmet(f"No system's inputs give {series(unmeasured)}.", "analysis.metrics"))
         return worst(assessments)

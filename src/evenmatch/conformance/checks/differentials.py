@@ -24,7 +24,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import assess_values_by_group, breakdown_shortfall
+from evenmatch.conformance.checks.common import assess_values_by_group, breakdown_shortfall, is_lacking
 from evenmatch.conformance.departures import deviation_reason
 from evenmatch.conformance.evidence import Evidence, breakdown_of
 from evenmatch.conformance.planned import DECISION_RATES, TWO_GROUP_MEASURES, target_key
@@ -150,7 +150,7 @@ def benchmark_levels_given(evidence: Evidence) -> Assessment:
     assessments = []
     for benchmark in evidence.plan.benchmarks:
         metric = benchmark.metric
-        if not evidence.has_metric(metric):
+        if is_lacking(evidence, metric):
             assessments.append(unmet(f"No system gives {metric}, so its benchmark is idle.", "benchmarks"))
         elif benchmark.source is not None and not is_answer(benchmark.source):
             assessments.append(assess_statement(benchmark.source, f"benchmarks.{metric}.source"))

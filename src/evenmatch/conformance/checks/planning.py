@@ -16,6 +16,7 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.conformance import planned
 from evenmatch.conformance.assessment import (
+    AWAITS_DATA,
     NO_METRICS,
     NO_VARIABLES,
     Assessment,
@@ -25,7 +26,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import missing_metric_shortfalls
+from evenmatch.conformance.checks.common import is_lacking, missing_metric_shortfalls
 from evenmatch.conformance.checks.demographics import has_planned_groups
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
@@ -143,9 +144,12 @@ def metrics_chosen(evidence: Evidence) -> Assessment:
     metrics = evidence.plan.analysis.metrics
     if not metrics:
         return NO_METRICS
-    unmeasured = [metric for metric in metrics if not evidence.has_metric(metric)]
-    if unmeasured:
-        return unmet(f"No system's inputs give {series(unmeasured)}.", "analysis.metrics")
+    lacking = [metric for metric in metrics if is_lacking(evidence, metric)]
+    if lacking:
+        return unmet(f"No system's inputs give {series(lacking)}.", "analysis.metrics")
+    unknown = [metric for metric in metrics if not evidence.has_metric(metric)]
+    if unknown:
+        return AWAITS_DATA.followed_by(f"Only verify rows in a log can give {series(unknown)}.")
     return met(f"The plan names {series(metrics)}, and its inputs give each.")
 
 

@@ -41,7 +41,8 @@ _LAYOUT_ADVICE = (
 
 # Other names for metrics, each with the key of the error rate that it is read as.
 _ABBREVIATIONS = {"fte": "fter", "fta": "ftar"}
-_LOOSE_NAMES = {"far": "fmr", "frr": "fnmr"}
+LOOSE_NAMES = {"far": "fmr", "frr": "fnmr"}
+"""Names of rates of transactions, which most papers use for the rates of single comparisons."""
 _CLASSIFIER_NAMES = {"fpr": "fmr", "fnr": "fnmr"}
 _SUCCESS_RATES = {
     **dict.fromkeys(("tar", "tmr", "tpr", "gar", "gmr", "vr"), "fnmr"),
@@ -51,7 +52,7 @@ _SUCCESS_RATES = {
 }
 """For each success rate, the error rate that is 1 minus it."""
 _METRIC_KEYS = (
-    {key: key for key in metric_keys("rate")} | _ABBREVIATIONS | _LOOSE_NAMES | _CLASSIFIER_NAMES | _SUCCESS_RATES
+    {key: key for key in metric_keys("rate")} | _ABBREVIATIONS | LOOSE_NAMES | _CLASSIFIER_NAMES | _SUCCESS_RATES
 )
 
 # The parts of a column's name.
@@ -247,7 +248,7 @@ def metrics_to_read(metrics: Iterable[WrittenMetric], table_name: str, notes: li
                 raise InputError(problem, "Keep those of one.")
         if metric.is_success_rate:
             notes.append(f"{metric.key.upper()} was taken as 1 minus {written}.")
-        elif metric.written in _LOOSE_NAMES or metric.written in _CLASSIFIER_NAMES:
+        elif metric.written in _CLASSIFIER_NAMES:
             notes.append(f"{written} was read as {metric.key.upper()}.")
         if metric.operating_point:
             notes.append(

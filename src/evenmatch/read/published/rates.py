@@ -27,6 +27,7 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.table import InputTable
 from evenmatch.read.published.columns import (
     EVERYONE_NAMES,
+    LOOSE_NAMES,
     ColumnRoles,
     FigureColumns,
     WrittenMetric,
@@ -158,7 +159,30 @@ def _read_table(table: InputTable, published: Published, reasons: dict[_RowId, s
     figures = list(_figures_of_rows(batch, wanted_rows, roles, metrics, published.notes)) if wanted_rows else []
     if not figures:
         raise InputError(f"{table.name}: holds no rate of a known metric, such as FMR or FNMR.", "Check the file.")
-    return [_LocatedFigure(figure, batch, _RowId(table.name, row)) for row, figure in figures]
+    located = [_LocatedFigure(figure, batch, _RowId(table.name, row)) for row, figure in figures]
+    return _with_loose_names_read(located, published.notes)
+
+
+def _with_loose_names_read(located: Sequence[_LocatedFigure], notes: list[str]) -> list[_LocatedFigure]:
+    """Return the figures with FRR and FAR read as FNMR and FMR, and add a note that says so.
+
+    Where a system has both FRR and FNMR for some group, the table tells them apart, and that system's FRR stays a rate
+    of transactions. The same goes for FAR and FMR.
+    """
+    given = {(item.figure.system, item.figure.variable, item.figure.group, item.figure.metric) for item in located}
+    told_apart = set()
+    for system, variable, group, metric in given:
+        if metric in LOOSE_NAMES and (system, variable, group, LOOSE_NAMES[metric]) in given:
+            told_apart.add((system, metric))
+
+    read = []
+    for item in located:
+        figure = item.figure
+        if figure.metric in LOOSE_NAMES and (figure.system, figure.metric) not in told_apart:
+            notes.append(f"{figure.metric.upper()} was read as {LOOSE_NAMES[figure.metric].upper()}.")
+            figure = replace(figure, metric=LOOSE_NAMES[figure.metric])
+        read.append(replace(item, figure=figure))
+    return read
 
 
 def _check_groups(figures: Sequence[PublishedFigure], table_name: str) -> None:
@@ -254,7 +278,9 @@ def _figures_of_rows(
                 totals += 1
             elif roles.variable and variables[row] is None:
                 raise batch.error(row, f"{roles.variable!r} is blank.", "Fill it in on every row of a group.")
-            yield row, PublishedFigure(system, variable, group, metric.key, *numbers)
+            # `_with_loose_names_read` decides what a loose name means, once it can see the system's other figures.
+            name = metric.written if metric.written in LOOSE_NAMES else metric.key
+            yield row, PublishedFigure(system, variable, group, name, *numbers)
     if blank_cells:
         notes.append(f"Cells that give no rate, or no trials, were skipped: {blank_cells:,}.")
     if totals:

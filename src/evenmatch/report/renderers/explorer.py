@@ -87,8 +87,9 @@ class _ExplorerBuilder:
         self._gaps = _by_table(results.differentials)
         self._swept_gaps = _by_table(results.sweep_differentials)
         self._adjusted_gaps = _by_table(results.adjusted_differentials)
-        # A criterion with a `rule` is a demand on the study itself, and limits no figure.
-        self._criteria = _by_table(row for row in results.criteria if row.rule is None)
+        # A criterion with a `rule` is a demand on the study itself, and limits no figure. One with `by` is judged
+        # at a level of a condition, which the explorer does not show.
+        self._criteria = _by_table(row for row in results.criteria if row.rule is None and row.by is None)
         explorable = dict.fromkeys([*self._swept_rates, *self._adjusted_rates])
         self.tables_by_system = grouped(explorable, lambda table: table.system)
         """The tables that have a sweep or adjusted rates."""
@@ -283,6 +284,12 @@ def _gap_node(gap: Gap, at: dict[int, _Figures], limits: list[Node]) -> Node:
 
 
 def _table_node(table: _TableKey, rates: list[Node], gaps: list[Node]) -> Node:
-    """Return a table of rates and gaps, with the long and short names of its metric."""
+    """Return a table of rates and gaps, with its metric's long and short names, and what its trials are."""
     metric = metric_entry(table.metric)
-    return {"title": clean(metric.title), "short": clean(metric.short), "rates": rates, "gaps": gaps}
+    return {
+        "title": clean(metric.title),
+        "short": clean(metric.label),
+        "unit": metric.unit,
+        "rates": rates,
+        "gaps": gaps,
+    }

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from evenmatch._descriptions import descriptions
+from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.report.renderers.buyers_sheet import write_buyers_sheet
 from evenmatch.report.renderers.spreadsheet import Spreadsheet, print_one_page_wide
 from evenmatch.report.view import View
@@ -122,6 +123,7 @@ def _facts(results: Results) -> list[tuple[str, str | None]]:
     facts: list[tuple[str, str | None]] = [("Notice", text) for text in dict.fromkeys(notices)]
     facts += [
         ("Units", "Rates are fractions: 0.01 is 1%. Durations are in seconds."),
+        *_trial_facts(results),
         ("Intervals", f"`lower` and `upper` are {provenance.confidence * 100:g}% confidence limits."),
         ("Empty cells", "Undefined, withheld, infinite or not applicable. See the row's note."),
         ("Made by", f"evenmatch {provenance.version}, {provenance.created}, seed {provenance.seed}"),
@@ -130,4 +132,13 @@ def _facts(results: Results) -> list[tuple[str, str | None]]:
     ]
     for file in provenance.inputs:
         facts.append(("Input", f"{file.path} (SHA-256 {file.sha256})" if file.sha256 else file.path))
+    return facts
+
+
+def _trial_facts(results: Results) -> list[tuple[str, str]]:
+    """Return each rate's name in the tables, with its name in words and what its `trials` are."""
+    facts = []
+    for metric in sorted({row.metric for row in results.rates}, key=metric_order):
+        entry = metric_entry(metric)
+        facts.append((metric, f"{entry.heading}. Its trials are {entry.unit}."))
     return facts

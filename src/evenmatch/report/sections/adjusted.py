@@ -64,7 +64,7 @@ class _AdjustmentKey(NamedTuple):
 
     def title(self, view: View) -> str:
         """Return the title of the adjustment's rows, such as "FNMR by sex, at the same site"."""
-        return f"{capital(metric_entry(self.metric).short)} by {self.variable}, {at_same(view, self.by)}"
+        return f"{capital(metric_entry(self.metric).label)} by {self.variable}, {at_same(view, self.by)}"
 
 
 def adjusted_section(view: View) -> Section:

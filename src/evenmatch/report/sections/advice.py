@@ -78,7 +78,7 @@ def _advice_table(view: View, system: str, brief: bool) -> Iterator[Block]:
         elif not brief:
             parts.append((f"{title}: no threshold", table_rows))
 
-    limited_rate, cost_rate = [metric_entry(metric).short for metric in metrics]
+    limited_rate, cost_rate = [metric_entry(metric).label for metric in metrics]
     limits = f"{view.confidence_label} interval"
     numeric_columns = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
     remark = f"The change is in {cost_rate}, from the evaluated threshold, in percentage points."

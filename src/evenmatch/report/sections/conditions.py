@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.index import span_of
 from evenmatch.report.document import (
     Block,
@@ -56,12 +57,16 @@ class _LevelsPlotKey(NamedTuple):
 
 def conditions_section(view: View) -> Section:
     """Return the section with each system's rates by condition. It is empty if no condition has several levels."""
-    return explanatory_section(view, "Rates by condition", _INTRODUCTION, _system_blocks)
+    has_verdicts = any(row.by for row in view.results.criteria)  # A limit may hold at each level.
+    return explanatory_section(view, "Rates by condition", _INTRODUCTION, _system_blocks, has_verdicts=has_verdicts)
 
 
 def _system_blocks(view: View, system: str) -> Iterator[Block]:
     """Yield one system's table of everyone's rates at each level, and a figure of the groups' rates."""
-    conditions = view.plan.condition_names if view.plan else ()
+    if view.plan is None:
+        return
+    # The species of attack stand with the attacks. They are repeated here only if the plan names that condition.
+    conditions = [name for name in view.plan.condition_names if name != SPECIES or name in view.plan.conditions]
     strata = [row for row in view.rows(view.results.strata, system) if row.by in conditions]
     overall_by_condition = {}
     for condition, rows in grouped((row for row in strata if row.variable is None), lambda row: row.by).items():
@@ -108,7 +113,7 @@ def _overall_table(view: View, system: str, by_condition: Mapping[str, Sequence[
         parts.append((condition, [_level_row(level, rates_by_level[condition, level], metrics) for level in levels]))
         levels_shown += len(levels)
 
-    metric_titles = [capital(metric_entry(metric).short) for metric in metrics]
+    metric_titles = [capital(metric_entry(metric).label) for metric in metrics]
     return Table(
         f"Everyone’s rates at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         ["Level", *number_columns("People", "Trials", "Errors", *metric_titles)],
@@ -167,6 +172,6 @@ def _levels_plot(view: View, all_rows: Sequence[StratumRow]) -> Picture:
             lines.append(ForestLine(row.group or "", span_of(row), "plain" if has_enough_people else "withheld"))
         parts[f"{first.by} {level}"] = lines
 
-    title = f"{capital(metric_entry(first.metric).short)} by {first.by} and {first.variable}"
+    title = f"{capital(metric_entry(first.metric).label)} by {first.by} and {first.variable}"
     name = f"levels {view.system_label(first.system)} {first.metric} {first.variable} {first.by}"
     return forest(parts, title, alt=f"{title}, with intervals.", percent=True, name=name)

@@ -23,14 +23,13 @@ from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.document import Figure, Picture
 from evenmatch.report.plots.forest import ForestLine, LineKind, forest
 from evenmatch.report.view import View
-from evenmatch.report.wording import NumberFormat, capital, paragraph, stated, value_format
+from evenmatch.report.wording import NumberFormat, chart_title, paragraph, stated, value_format
 from evenmatch.result.base import MISSING, Span
 from evenmatch.result.values import Value
 
 _LINES_ON_A_PAGE = 46
 _FEWEST_LINES_FOR_A_PART = 13
 """A variable that does not fit whole is drawn in part only if this many lines are left."""
-_LONGEST_TITLE = 48
 
 _LinesByVariable = Mapping[str, Sequence[ForestLine]]
 
@@ -198,10 +197,10 @@ def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesBy
     entry = metric_entry(metric)
     # Everyone's FMR includes pairs of people from different groups, and a group's FMR does not. So it gets no line.
     everyone = metric_findings.overall.estimate if metric_findings.overall and not entry.has_two_people else None
-    title = capital(entry.name) if is_rate(metric) else f"Mean {entry.name}, seconds"
+    title = chart_title(metric) if is_rate(metric) else f"Mean {entry.name}, seconds"
     picture = forest(
         lines,
-        title[:_LONGEST_TITLE],
+        title,
         _alt_text(f"Forest plot of each group’s {entry.name}", lines, value_format(metric)),
         guide=everyone,
         percent=is_rate(metric),

@@ -172,15 +172,21 @@ def per_system_blocks(view: View, systems: Sequence[str], blocks_of: Callable[[s
 
 
 def explanatory_section(
-    view: View, title: str, introduction: str, blocks_of: Callable[[View, str], Iterable[Block]]
+    view: View,
+    title: str,
+    introduction: str,
+    blocks_of: Callable[[View, str], Iterable[Block]],
+    *,
+    has_verdicts: bool = False,
 ) -> Section:
     """Return a section that helps to explain a gap between groups, with a remark that it goes beyond the standard.
 
     `blocks_of` gives the blocks of one system. Of many systems only a few are shown. The section is empty if none of
-    those has any blocks.
+    those has any blocks. `has_verdicts` says that a criterion is judged on the section's figures.
     """
     blocks = per_system_blocks(view, drawn_systems(view), lambda system: blocks_of(view, system))
     if not blocks:
         return EMPTY_SECTION
-    remark = "This goes beyond the measures of ISO/IEC 19795-10, and no verdict on a criterion rests on it."
+    remark = "This goes beyond the measures of ISO/IEC 19795-10"
+    remark += "." if has_verdicts else ", and no verdict on a criterion rests on it."
     return Section(title, [Text(introduction), Text(remark, "aside"), *blocks])

@@ -7,10 +7,34 @@ and `view.anonymous` that the trials do not say whose they are.
 
 from collections.abc import Iterator
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.metric_kinds import is_duration, is_score
 from evenmatch.report.document import Facts, Section
 from evenmatch.report.view import View
 from evenmatch.report.wording import stated
+
+_DEFINITIONS = {
+    "false_reject": (
+        "Genuine attempts that did not match, whatever stopped them, over all genuine attempts but those given up. "
+        "Each retry counts. FNMR counts only the attempts that were compared."
+    ),
+    "fnmr_with_failures": "Non-matches and comparisons that gave no score, over all genuine comparisons.",
+    "frr": (
+        "Genuine transactions in which no attempt matched, those given up included, over all genuine transactions. It "
+        "holds only at the threshold that was run."
+    ),
+    "gfrr": (
+        "The FRR, with m failed transactions added for each person who tried to enrol and never succeeded. m is the "
+        "median number of transactions of the others, rounded up."
+    ),
+    "far": (
+        "Impostor transactions with a match in any attempt, over all impostor transactions. Each is one person’s "
+        "transaction against one other person’s reference."
+    ),
+    "iapar": "Attacks that were accepted, over all attacks. One without a score was stopped.",
+    "bpcer": "Genuine attempts that the liveness check refused, over all that it checked. Each retry counts.",
+}
+"""How each rate is counted that ISO/IEC 19795-10 does not define."""
 
 
 def methods_section(view: View) -> Section:
@@ -21,6 +45,10 @@ def methods_section(view: View) -> Section:
 def _methods(view: View) -> Iterator[tuple[str, str]]:
     """Yield the title and the description of each method that was used."""
     results = view.results
+    measured = {row.metric for row in results.rates if row.trials}
+    for metric, definition in _DEFINITIONS.items():
+        if metric in measured:
+            yield metric_entry(metric).title, definition
     yield "Interval of a rate", _rate_interval_description(view)
     if any(row.target is not None for row in results.thresholds):
         yield (

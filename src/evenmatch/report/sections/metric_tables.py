@@ -82,7 +82,7 @@ def rates_table(view: View, system_metric: SystemMetric) -> Table:
         capital(measure_name("ratio_to_all_trials")),
     )
     return Table(
-        f"{entry.title} by group{view.caption_suffix(system_metric.system)}. Trials are {entry.unit}",
+        f"{entry.heading} by group{view.caption_suffix(system_metric.system)}. Trials are {entry.unit}",
         ["Group", *numeric_columns, "Note"],
         rows,
         notes=[*_rates_legend(view, system_metric, list(rates_by_variable)), *footnotes.texts],

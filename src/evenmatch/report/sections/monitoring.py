@@ -97,7 +97,7 @@ def _alarm_row(alarm: ChangeRow) -> list[Cell]:
     if alarm.variable:
         groups = " over ".join(group for group in (alarm.group, alarm.versus) if group)
         whose = f"{alarm.variable} {groups}"
-    metric = capital(metric_entry(alarm.metric).short)
+    metric = capital(metric_entry(alarm.metric).label)
     return [metric, whose, alarm.period, alarm.since or "", number(alarm.change_since), two_line_cell(alarm)]
 
 
@@ -145,7 +145,7 @@ def trend_pictures(view: View, system_metric: SystemMetric, variable: str | None
         return group not in alarms_by_group, -sum(row.trials for row in periods_by_group[group])
 
     kept = sorted(periods_by_group, key=alarmed_then_largest)[:MOST_COLOURED_LINES]
-    title = capital(metric_entry(metric).short)
+    title = capital(metric_entry(metric).label)
     if variable:
         title += f" by {variable}"
     if len(kept) < len(periods_by_group):

@@ -48,6 +48,8 @@ class _PairingWords(NamedTuple):
 
     errors: str
     """What the false positives are called."""
+    trials: str
+    """What the trials are called."""
     other_side: str
     """What the probe is matched with."""
     result_table: str
@@ -58,7 +60,7 @@ def false_match_blocks(view: View, system_metric: SystemMetric) -> Iterator[Bloc
     """Return the heat maps and counts of false matches, by the groups of the probe and the reference."""
     rows = view.rows(view.results.cross_group, system_metric.system)
     pairings = [_GroupPairing(row.variable, row.probe_group, row.reference_group, row) for row in rows if row.trials]
-    words = _PairingWords(errors="false matches", other_side="Reference", result_table="cross_group")
+    words = _PairingWords(errors="false matches", trials="attempts", other_side="Reference", result_table="cross_group")
     return _pairing_blocks(view, system_metric, pairings, words)
 
 
@@ -66,7 +68,9 @@ def false_alert_blocks(view: View, system_metric: SystemMetric) -> Iterator[Bloc
     """Return the heat maps and counts of false alerts, by the groups of the probe and the top candidate."""
     rows = view.rows(view.results.false_alerts, system_metric.system)
     pairings = [_GroupPairing(row.variable, row.probe_group, row.candidate_group, row) for row in rows if row.trials]
-    words = _PairingWords(errors="false alerts", other_side="Top candidate", result_table="false_alerts")
+    words = _PairingWords(
+        errors="false alerts", trials="searches", other_side="Top candidate", result_table="false_alerts"
+    )
     return _pairing_blocks(view, system_metric, pairings, words)
 
 
@@ -116,7 +120,9 @@ def _heat_figure(
             has_too_many_groups = True
 
     suffix = view.caption_suffix(system_metric.system)
-    caption = f"{capital(words.errors)} per 10,000, for each pairing of groups{suffix}. Darker is higher."
+    caption = (
+        f"{capital(words.errors)} per 10,000 {words.trials}, for each pairing of groups{suffix}. Darker is higher."
+    )
     if has_errors_in_few_trials:
         caption += " Some pairings have so few trials that a single error makes them dark."
     if has_untried_pairings:
@@ -185,6 +191,6 @@ def _counts_table(
             title += f": the {len(shown)} pairings with the highest lower limits; results.json has all"
         rows = [[pairing.probe_group, pairing.other_group, *counts_and_rate_cells(pairing.counts)] for pairing in shown]
         parts.append((title, rows))
-    numeric_columns = number_columns("Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
+    numeric_columns = number_columns(capital(words.trials), "Errors", "Rate", f"{view.confidence_label} interval, %")
     caption = f"Counts of {words.errors} for each pairing of groups{view.caption_suffix(system)}"
     return Table(caption, ["Probe", words.other_side, *numeric_columns], banded(parts))

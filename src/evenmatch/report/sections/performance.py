@@ -1,7 +1,8 @@
-"""The main results: each metric by group with its differentials (7.4.2), and the same for exceptions (7.6).
+"""The main results: each metric by group with its differentials (7.4.2).
 
-An exception is a case in which a person could not use the system in the ordinary way, such as being referred to an
-operator. Its rates are laid out like the error rates, in a section of their own.
+The rates of whole transactions, which are visits with all their attempts, are laid out in the same way in a section of
+their own. So are the rates of exceptions (7.6), which are cases in which a person could not use the system in the
+ordinary way, such as being referred to an operator.
 
 - `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
@@ -24,25 +25,24 @@ from evenmatch.report.document import (
     Notice,
     Prose,
     Section,
-    Table,
     Text,
     folded,
     folded_if_long,
-    number_columns,
 )
 from evenmatch.report.sections import metric_tables
 from evenmatch.report.sections.detectable import detectable_section
 from evenmatch.report.sections.forests import forest_figure
-from evenmatch.report.sections.layout import per_system_blocks, rows_by_variable
+from evenmatch.report.sections.layout import per_system_blocks
 from evenmatch.report.sections.pairings import false_alert_blocks, false_match_blocks
 from evenmatch.report.sections.ranks import rank_blocks
 from evenmatch.report.sections.regression import regression_section
 from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED, drawn_systems, has_many_systems
+from evenmatch.report.sections.species import species_table
 from evenmatch.report.sections.thresholds import thresholds_section
+from evenmatch.report.sections.transactions import funnel_section, overview_blocks
 from evenmatch.report.sentences.study import gallery_sentence
 from evenmatch.report.view import View
-from evenmatch.report.wording import count, percent, systems_named
-from evenmatch.result.scenario import FunnelRow
+from evenmatch.report.wording import systems_named
 
 _ABOUT_INTERVALS = (
     "Each result has two intervals. The first counts people, because one person’s trials tend to fail together, and "
@@ -66,15 +66,15 @@ _FURTHER_BLOCKS_BY_TRIAL_KIND = {
 def performance_section(view: View) -> Section:
     """Return the section of the main results.
 
-    It has the thresholds and then, for each system, each rate and duration by group and the people lost at each step on
-    the way to being matched. It ends with the smallest gaps that the study could have detected, and any regressions.
+    It has the thresholds and then, for each system, each rate and duration by group. It ends with the smallest gaps
+    that the study could have detected, and any regressions.
     """
 
     def blocks_of(system: str) -> Iterator[Block]:
         for system_metric in _reported_metrics(view, system):
-            if not is_exception(system_metric.metric):
+            entry = metric_entry(system_metric.metric)
+            if not is_exception(entry.key) and not entry.of_whole_transactions:
                 yield _metric_section(view, system_metric)
-        yield _funnel_section(view, system)
 
     blocks: list[Block] = [
         Text(_ABOUT_INTERVALS),
@@ -85,6 +85,19 @@ def performance_section(view: View) -> Section:
         regression_section(view),
     ]
     return Section("Differential performance", blocks, clause="7.4.2")
+
+
+def transactions_section(view: View) -> Section:
+    """Return the section with an overview, each rate of whole transactions by group, and where people were lost."""
+
+    def blocks_of(system: str) -> Iterator[Block]:
+        for system_metric in _reported_metrics(view, system):
+            if metric_entry(system_metric.metric).of_whole_transactions:
+                yield _metric_section(view, system_metric)
+        if view.rows(view.results.funnel, system):
+            yield funnel_section(view, system)
+
+    return Section("Transactions", [*overview_blocks(view), *_for_tabled_systems(view, blocks_of)], clause="7.4.2")
 
 
 def exceptions_section(view: View) -> Section:
@@ -127,14 +140,14 @@ def _reported_metrics(view: View, system: str) -> Iterator[SystemMetric]:
 def _metric_section(view: View, system_metric: SystemMetric) -> Section:
     """Return the subsection of one metric of one system: its forest plots and its tables.
 
-    A metric of 1:N searches starts with a note on the gallery. For a system that gets charts, FMR and FPIR end with
-    heat maps of who is mistaken for whom, and FNIR with the misses by rank.
+    A metric of 1:N searches starts with a note on the gallery, and one of attacks with each species' rate. For a system
+    that gets charts, FMR and FPIR end with heat maps of who is mistaken for whom, and FNIR with the misses by rank.
     """
     system, metric = system_metric
     entry = metric_entry(metric)
     has_charts = system in drawn_systems(view)
 
-    blocks: list[Block] = []
+    blocks: list[Block] = [folded_if_long(species_table(view, system_metric))]
     if entry.is_of_searches:
         about_the_gallery = gallery_sentence(view, system)
         if about_the_gallery:
@@ -185,30 +198,3 @@ def _table_blocks(view: View, system_metric: SystemMetric) -> list[Block]:
         percentiles = metric_tables.percentiles_table(view, system_metric)
         blocks.append(Fold(f"{entry.title}: pairs by percentile", [percentiles]))
     return blocks
-
-
-def _funnel_section(view: View, system: str) -> Section:
-    """Return the subsection that counts, for each group, the people lost at each step on the way to being matched."""
-    groups = [row for row in view.rows(view.results.funnel, system) if row.took_part]
-    columns = number_columns(
-        "Took part", "Opted out", "Not enrolled", "Not acquired", "Not matched", "Record ends early", "Served"
-    )
-    caption = f"People, each counted at the first step that lost them{view.caption_suffix(system)}"
-    table = Table(caption, ["Group", *columns], rows_by_variable(groups, _funnel_cells))
-    return Section("From taking part to being matched", [folded_if_long(table)])
-
-
-def _funnel_cells(row: FunnelRow) -> list[str]:
-    """Return how many of a group took part, and how many of those ended at each step, with their share.
-
-    A step that the result has no count for gets an empty cell.
-    """
-    cells = [count(row.took_part)]
-    for people in (row.opted_out, row.not_enrolled, row.not_acquired, row.not_matched, row.unfinished, row.served):
-        if people is None:
-            cells.append("")
-        elif people == 0:
-            cells.append("0")
-        else:
-            cells.append(f"{people:,} ({percent(people / row.took_part)})")
-    return cells

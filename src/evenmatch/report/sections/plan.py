@@ -212,10 +212,12 @@ def _criteria_table(plan: Plan) -> Table:
         for label, text in labelled_fields(criterion, only=get_args(CriterionRule)):
             sentences.append(f"{label}: {text}")
         scope = _SCOPE_WORDS[criterion.scope]
+        if criterion.each:
+            scope = f"{scope}, at each {criterion.each}".removeprefix(", ")
         rows.append(["Criterion", ". ".join(sentences), criterion.variable or "", scope, criterion.source or ""])
     for benchmark in plan.benchmarks:
         show = value_format(benchmark.metric)
-        description = f"{metric_entry(benchmark.metric).short} of {show(benchmark.value)}"
+        description = f"{metric_entry(benchmark.metric).label} of {show(benchmark.value)}"
         rows.append(["Benchmark", description, "", "", benchmark.source or ""])
     columns: list[Column | str] = ["Kind", Column("Level", "prose"), "Variable", "Scope", Column("Source", "prose")]
     return Table("Acceptance criteria and benchmarks", columns, rows)

@@ -95,7 +95,7 @@ def _projections_table(view: View, deployment: Deployment, system: str) -> Table
 
     remarks = []
     if deployment.attempts and deployment.shares:
-        remarks.append(f"Errors are expected in {count(deployment.attempts)} attempts of each metric’s own kind.")
+        remarks.append(f"Errors are expected in {count(deployment.attempts)} trials of each metric’s own kind.")
     numeric_columns = number_columns("Share, %", "Projected, %", f"{view.confidence_label} interval", "Expected errors")
     return Table(
         f"Projected rates{view.caption_suffix(system)}",
@@ -110,7 +110,7 @@ def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> 
     """Yield one metric's rows, starting with everyone's. Only FMR, FNMR, FPIR and FNIR have rows for the groups."""
     first = projections[0]
     entry = metric_entry(first.metric)
-    title = f"{entry.short} in the gallery" if first.from_gallery else entry.short
+    title = f"{entry.label} in the gallery" if first.from_gallery else entry.label
     is_main_error_rate = entry.error_type is not None
     shown = projections if is_main_error_rate else [first]
     for row in shown:

@@ -43,7 +43,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
         first, *others = by_metric[metric]
         overall = view.overall(SystemMetric(system, metric))
         title = (
-            f"{capital(metric_entry(metric).short)}: {percent(overall.estimate if overall else None)} for everyone; "
+            f"{capital(metric_entry(metric).label)}: {percent(overall.estimate if overall else None)} for everyone; "
             f"{counted(first.candidates, 'subgroup')} searched"
         )
         shown = [first, *(row for row in others if row.significant)]

@@ -186,7 +186,7 @@ def _differentials_pictures(sweep: _VariableSweep) -> list[Picture]:
     lines: dict[str, Points] = {}
     for _, metric in sweep.system_metrics:
         rows = sweep.differential(metric, measure)
-        lines[metric_entry(metric).short] = [(row.threshold, row.estimate) for row in rows]
+        lines[metric_entry(metric).label] = [(row.threshold, row.estimate) for row in rows]
         if has_two_groups and rows:
             title = f"Ratio of {rows[0].group} to {rows[0].versus}"
     return curves(
@@ -210,8 +210,8 @@ def _det_pictures(sweep: _VariableSweep) -> list[Picture]:
         sweep.group_rates(false_positive),
         sweep.group_rates(false_negative),
         sweep.coloured_groups,
-        x_title=metric_entry(false_positive.metric).short,
-        y_title=f"DET (illustration only): {metric_entry(false_negative.metric).short}",
+        x_title=metric_entry(false_positive.metric).label,
+        y_title=f"DET (illustration only): {metric_entry(false_negative.metric).label}",
         operating_points=[(sweep.system, sweep.operating_threshold)],
         alt=f"DET curves{sweep.caption_suffix}, as an illustration only.",
         name=sweep.file_name("det"),

@@ -99,7 +99,7 @@ function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
 
 // Return one metric's table of rates, and its table of gaps or null. `by` is what the figures are adjusted for, or
 // null. `evaluated` is the position of the evaluated threshold, and `level` the confidence level as text.
-function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
+function tablesOf({ title, short, unit, rates, gaps }, by, evaluated, level) {
   const head = (className, ...text) => element("th", className, ...text);
   const adjusted = by === null ? "" : `, adjusted for ${by}`;
   const limited = (rows, cell) => (rows.some((row) => row.limits.length) ? [cell] : []);
@@ -113,7 +113,7 @@ function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
     title + adjusted,
     [
       head("name", "Group"), head("number", "Rate"), head("number", `${level} interval`),
-      head("number", "Errors per 10,000"), ...(by === null ? [head("number wide", "Errors in trials")] : []),
+      head("number", "Errors per 10,000"), ...(by === null ? [head("number wide", `Errors in ${unit}`)] : []),
       head("range", ends), ...limited(rates, head("name", "Criterion")),
     ],
     rates,

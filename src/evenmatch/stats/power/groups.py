@@ -101,7 +101,7 @@ class SamplingDesign:
             # Without a number of partners, everyone is paired with everyone, for which `per_subject` is infinite.
             per_subject = per_pair * (partners or math.inf)
         if subject_share is None:
-            subject_share = NON_MATED_SHARE if entry.has_two_people else MATED_SHARE
+            subject_share = entry.subject_share or (NON_MATED_SHARE if entry.has_two_people else MATED_SHARE)
         if pair_share is None:
             pair_share = PAIR_SHARE
         # A percentile of a duration has the mean duration as its base metric, and so is left out here.
