@@ -23,7 +23,7 @@ PLAN = 'format = 1\nthreshold.value = -1.5\nsystems.a.comparisons.path = "scores
         (f"{PLAN}format = 1\n", "given twice"),
         (f"{PLAN}analysis.confidence = 0.99999999999999", "equal to 0.999999"),
         (f"{PLAN}analysis.power = 0.99999999999999", "equal to 0.9999,"),
-        (f'{PLAN}criteria = [{{ metric = "FRR", limit = 0.1 }}]', "Did you mean 'fnmr'?"),
+        (f'{PLAN}criteria = [{{ metric = "FRR", limit = 0.1 }}]', "Did you mean 'frr'?"),
     ],
 )
 def test_the_message_names_the_remedy(cli, tmp_path, text, remedy):

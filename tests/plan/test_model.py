@@ -29,7 +29,12 @@ def test_a_bad_plan_is_an_input_error_and_still_pydantics(make):
     [
         ({"criteria": [{"metric": "eer", "limit": 0.1}]}, "does not allow it as a differential"),
         ({"effect": {"fnmr_at_fmr:0.001": {"ratio": 2}}}, "does not allow it as a differential"),
-        ({"criteria": [{"metric": "FRR", "limit": 0.1}]}, "Did you mean 'fnmr'"),
+        ({"criteria": [{"metric": "FRR", "limit": 0.1}]}, "Did you mean 'frr'"),
+        ({"criteria": [{"metric": "false rejection rate", "limit": 0.1}]}, "Did you mean 'frr'"),
+        ({"criteria": [{"metric": "False_Reject", "limit": 0.1}]}, "Did you mean 'false_reject'"),
+        ({"criteria": [{"metric": "false_accept", "limit": 0.1}]}, "Did you mean 'far'"),
+        ({"criteria": [{"metric": "frm", "limit": 0.1}]}, "Did you mean 'fmr'"),
+        ({"criteria": [{"metric": "FTE", "limit": 0.1}]}, "Did you mean 'fter'"),
         ({"criteria": [{"metric": "fmr", "measure": "emd", "limit": 1}]}, "'max_over_min'"),
         ({"criteria": [{"metric": "fmr", "measure": "max_over_min", "limit": 0.8}]}, "must be at least 1,"),
         ({"conditions": {"sex": {}}}, "both a variable and a condition"),

@@ -196,7 +196,7 @@ class SizeQuestion(BaseModel):
         if ":" in self.metric and not self.is_rate:  # A suffix names another statistic than the mean.
             raise ValueError(f"A duration is sized by its mean. Use --metric {self.metric.partition(':')[0]}")
         if not has_two_people and (self.partners is not None or self.pair_share is not None):
-            raise ValueError("--partners and --pair-share go with fmr, far and non_mated_score only")
+            raise ValueError("--partners and --pair-share go with far, fmr and non_mated_score only")
         is_exception_rate = metric_entry(self.metric).trial_kind == "log"  # Its trials are the people in a log.
         if is_exception_rate and self.trials_per_subject != 1:
             raise ValueError("An exception's rate counts each person once. Leave out --trials-per-subject")
