@@ -8,7 +8,6 @@ counts the comparisons that gave no score as non-matches, and must say the same.
 import math
 
 from evenmatch.analysis.differentials import Family
-from evenmatch.catalogue.reasons import REASONS
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
 from evenmatch.result.model import Results
@@ -17,6 +16,9 @@ from evenmatch.result.refusals import Refusals
 from evenmatch.stats.estimate import Interval
 
 _GapKey = tuple[str | None, ...]
+_NOT_BORNE_OUT = (
+    "This favours the system only while the comparisons that gave no score are left out, so there is no verdict."
+)
 
 
 def guarded_differentials(plan: Plan, results: Results) -> list[DifferentialRow]:
@@ -62,5 +64,5 @@ def _guarded(plan: Plan, gap: DifferentialRow, guard: Interval) -> DifferentialR
         taken_back["significant"] = None
     if not taken_back:
         return gap
-    note = joined(gap.note, f"There is no verdict, because {REASONS['unscored']}.")
-    return gap.model_copy(update=taken_back | {"reason": gap.reason or "unscored", "note": note})
+    note = joined(gap.note, _NOT_BORNE_OUT)
+    return gap.model_copy(update=taken_back | {"reason": "unscored", "note": note})

@@ -22,6 +22,7 @@ Reason = Literal[
     "too_few_groups",
     "not_measured",
     "suppressed",
+    "no_level",
     "unscored",
     "other_threshold",
 ]
@@ -39,6 +40,7 @@ REASONS: dict[Reason, str] = {
     "too_few_groups": "fewer than two groups can be compared",
     "not_measured": "the data do not give this metric",
     "suppressed": "the figures are suppressed",
+    "no_level": "some trials have no value of the condition",
     "unscored": "it would not pass if the comparisons that gave no score were counted as non-matches",
     "other_threshold": "the transactions were run at another threshold than the plan's",
 }

@@ -17,7 +17,9 @@ from itertools import product
 from typing import NamedTuple, Protocol
 
 from evenmatch.catalogue.metrics import base_metric, metric_order
+from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.conformance import planned
+from evenmatch.conformance.levels import LevelFigures
 from evenmatch.conformance.registration import Registration
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import Threshold
@@ -25,6 +27,7 @@ from evenmatch.plan.variables import MAX_GROUPS, crossed_label
 from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
+from evenmatch.result.refusals import Refusals
 from evenmatch.result.values import Value, ValueIndex, values_of
 
 MOST_UNKNOWN_SHARE = 0.1
@@ -119,11 +122,20 @@ class Evidence:
         thresholds = {name: self.plan.threshold_of(name) for name in self.plan.systems}
         return {name: threshold for name, threshold in thresholds.items() if threshold and threshold.by_group}
 
-    @cached_property
+    @property
     def systems_with_hidden_thresholds(self) -> list[str]:
         """The systems whose scores and decisions show several thresholds that the plan does not declare."""
-        systems = [note.system for note in self.results.notes if note.code == "hidden_thresholds" and note.system]
+        return self.systems_with_note("hidden_thresholds")
+
+    def systems_with_note(self, code: NoteCode) -> list[str]:
+        """Return the systems on which the result has a note with this code."""
+        systems = [note.system for note in self.results.notes if note.code == code and note.system]
         return list(dict.fromkeys(systems))
+
+    @cached_property
+    def refusals(self) -> Refusals:
+        """What the result shows of the attempts that each system refused."""
+        return Refusals(self.results)
 
     # ---- Metrics
 
@@ -178,6 +190,11 @@ class Evidence:
     def values(self) -> ValueIndex:
         """Every rate, mean and percentile, by system, variable and metric, and then by group."""
         return values_of(self.results)
+
+    @cached_property
+    def level_figures(self) -> LevelFigures:
+        """The rates and differentials at each level of a condition, such as each phone."""
+        return LevelFigures(self.results)
 
     def overall_value(self, system: str, metric: str) -> Value | None:
         """Return the value over everyone, which `values` has under the variable None and the group None."""

@@ -27,6 +27,7 @@ from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.verdicts import HypothesisOutcome, HypothesisRow
 
 _NO_PROOF = "That does not show that there is no gap."
+_NOT_WITH_UNSCORED = "But that does not hold if the comparisons that gave no score are counted as non-matches."
 _SMALLEST_P_SHOWN = 0.001
 
 
@@ -72,10 +73,25 @@ def _rulings_by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str |
     for system in evidence.plan.systems:
         breakdown = Breakdown(system, variable, metric)
         if hypothesis.system in (None, system) and evidence.group_values(breakdown):
-            rulings[system] = _rule_on(evidence, hypothesis, breakdown)
+            rulings[system] = _held_to_guard(evidence, hypothesis, breakdown)
     if not rulings:
         return {hypothesis.system: _Ruling("inconclusive", f"{metric_name(metric)} was not measured by {variable!r}.")}
     return rulings
+
+
+def _held_to_guard(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -> _Ruling:
+    """Return the ruling on a hypothesis for one system, unless the system could owe it to refusing hard samples.
+
+    That one group's FNMR is higher or lower must also hold with the comparisons that gave no score counted as
+    non-matches. For `equivalent`, the differentials' `operational` already allows for them.
+    """
+    ruling = _rule_on(evidence, hypothesis, breakdown)
+    guard = evidence.refusals.guard(breakdown.system) if breakdown.metric == "fnmr" else None
+    if guard is None or hypothesis.expect not in ("higher", "lower") or ruling.outcome == "inconclusive":
+        return ruling
+    if _rule_on(evidence, hypothesis, breakdown._replace(metric=guard)).outcome == ruling.outcome:
+        return ruling
+    return _Ruling("inconclusive", f"{ruling.detail} {_NOT_WITH_UNSCORED}")
 
 
 def _rule_on(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -> _Ruling:
@@ -176,6 +192,8 @@ def _rule_on_equivalence(gaps: Sequence[DifferentialRow]) -> _Ruling:
     unsettled = [gap for gap in judged if gap.operational != "within"]
     if unsettled:
         detail = f"In {_comparisons(unsettled)} a gap as large as the effect magnitude cannot be ruled out."
+        if any(gap.reason == "unscored" for gap in unsettled):
+            detail += " That counts the comparisons that gave no score as non-matches."
         return _Ruling("inconclusive", detail)
     return _Ruling("supported", f"Every interval lies within the effect magnitude ({_comparisons(judged)}).")
 

@@ -9,16 +9,18 @@ A *withheld* group enters no comparison, as for having too few people. A *span* 
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.index import ResultIndex, SystemMetric, adjustment_of, seen_from, span_of
 from evenmatch.findings.left_out import why_not_compared
 from evenmatch.result.base import MISSING, Span, Verdict, grouped
 from evenmatch.result.rates import RobustnessRow
+from evenmatch.result.refusals import RATES_OVER_STAGES
 from evenmatch.result.values import Value
 from evenmatch.result.verdicts import CriterionRow
 
@@ -94,6 +96,14 @@ class CriterionVerdict:
     1 / s, and for these that is within the limit."""
     baseline_only: Sequence[str]
     """The variables whose groups were each compared with one baseline group, and not with each other."""
+    conditions: Sequence[str] = ()
+    """The conditions, such as the phone, at each of whose levels the limit holds."""
+    lacking_stages: Collection[CoveredStage] = ()
+    """The stages whose failures this rate counts for another system, and cannot count for this one."""
+    guard: Value | None = None
+    """For FNMR that is unsettled by comparisons without a score, everyone's rate with those counted as non-matches."""
+    frr: Value | None = None
+    """For FNMR, everyone's FRR, if a log can show attempts that never reached a comparison."""
 
 
 def judge_criteria(index: ResultIndex) -> list[CriterionVerdict]:
@@ -113,6 +123,11 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
     covers_all = set(variables) >= set(index.variables(system_metric))
     # A rule on how the study was done, or a metric without trials, has rows with no variable and no estimate.
     covers_anything = any(row.variable or row.estimate is not None for row in rows)
+    in_all_trials = [row for row in rows if not row.by]
+    refusals = index.refusals
+    guard = refusals.guard(system) if any(row.reason == "unscored" for row in rows) else None
+    has_frr_beside = rule.metric == "fnmr" and refusals.has_frr_beside_fnmr(system)
+    rivals = {row.system for row in index.results.criteria if row.metric == rule.metric}
     return CriterionVerdict(
         system=system,
         rule=rule,
@@ -126,8 +141,12 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
         is_partial=covers_anything and not covers_all,
         untested_groups=_untested_groups(index, groups),
         often_missing=[variable for variable in variables if _is_often_missing(groups[variable])],
-        cannot_fail=_rows_that_cannot_fail(index, system_metric, rule, rows, variables),
-        baseline_only=_compared_with_baseline_only(rows, groups),
+        cannot_fail=_rows_that_cannot_fail(index, system_metric, rule, in_all_trials, variables),
+        baseline_only=_compared_with_baseline_only(in_all_trials, groups),
+        conditions=list(dict.fromkeys(row.by for row in rows if row.by)),
+        lacking_stages=refusals.lacking_stages(system, rivals) if rule.metric in RATES_OVER_STAGES else (),
+        guard=index.overall(SystemMetric(system, guard)) if guard else None,
+        frr=index.overall(SystemMetric(system, "frr")) if has_frr_beside else None,
     )
 
 
@@ -158,7 +177,7 @@ def _adjusted_check(index: ResultIndex, row: CriterionRow) -> RobustnessRow | No
 def _why_unsettled(index: ResultIndex, row: CriterionRow) -> Reason | None:
     """Return the root cause of an inconclusive row, or None if it is that the interval includes the limit."""
     # Say why so few groups are left. An edition for publication may lack the groups that would tell.
-    if row.reason == "too_few_groups" and row.variable and not index.public:
+    if row.reason == "too_few_groups" and row.variable and not row.by and not index.public:
         groups = index.groups(SystemMetric(row.system, row.metric), row.variable)
         return why_not_compared(groups)[0]
     if row.reason in ("zero_rate", "zero_replaced"):  # A rate of zero only widens the interval.

@@ -26,6 +26,7 @@ from evenmatch.result.explain import AdjustedDifferentialRow
 from evenmatch.result.model import Results
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow, RobustnessRow
+from evenmatch.result.refusals import Refusals
 from evenmatch.result.values import Value, values_of
 from evenmatch.result.verdicts import CriterionRow
 
@@ -210,6 +211,11 @@ class ResultIndex:
         return self._tables_by_system[id(table)].get(system, [])
 
     @cached_property
+    def refusals(self) -> Refusals:
+        """What the result shows of the attempts that each system refused."""
+        return Refusals(self.results)
+
+    @cached_property
     def _values(self) -> dict[SystemMetric, _ValuesByVariable]:
         """Every rate, duration and mean score of the result."""
         values: dict[SystemMetric, _ValuesByVariable] = {}
@@ -298,7 +304,10 @@ class ResultIndex:
         """Return the robustness checks of a gap.
 
         `finding` says which claim was checked: that the gap is "significant", or that it "failed" a limit.
+        A verdict at one level of a condition has no checks.
         """
+        if isinstance(gap, CriterionRow) and gap.by:
+            return []
         return self._checks.get((*gap_key(gap), finding), [])
 
     def effect(self, metric: str) -> Effect | None:

@@ -21,6 +21,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
+from evenmatch.result.refusals import Refusals
 from evenmatch.result.verdicts import CriterionRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, interval
@@ -43,16 +44,41 @@ _JudgedRow = TypeVar("_JudgedRow", DifferentialRow, CriterionRow)
 
 def add_more_subjects(plan: Plan, results: Results, observed: Mapping[FamilyKey, ObservedGroups]) -> None:
     """Fill `more_subjects` in each differential and criterion whose interval straddles its limit."""
+    refusals = Refusals(results)
     for index, differential in enumerate(results.differentials):
         # `operational` is the verdict against the smallest gap that the plan says matters.
-        if differential.operational == "inconclusive":
+        if differential.operational == "inconclusive" and differential.reason != "unscored":
             limit = plan.effect_limit(differential.metric, differential.measure)
             if limit:
                 results.differentials[index] = _with_more_subjects(plan, observed, differential, limit)
     for index, criterion in enumerate(results.criteria):
         # A criterion with a `rule` was decided by a rule on how it must be measured, and not by its interval.
-        if criterion.verdict == "inconclusive" and criterion.rule is None:
-            results.criteria[index] = _with_more_subjects(plan, observed, criterion, criterion.limit)
+        if criterion.verdict == "inconclusive" and criterion.rule is None and _more_people_can_settle(criterion):
+            guard = refusals.guard(criterion.system) if criterion.metric == "fnmr" else None
+            results.criteria[index] = _criterion_with_more_subjects(plan, observed, criterion, guard)
+
+
+def _more_people_can_settle(row: CriterionRow) -> bool:
+    """Return whether more people could settle a verdict, and their number can be worked out.
+
+    They do not make up for refusals, a missing log or another threshold. Rates by level have no projection.
+    """
+    return row.by is None and row.reason not in ("unscored", "not_measured", "other_threshold")
+
+
+def _criterion_with_more_subjects(
+    plan: Plan, observed: Mapping[FamilyKey, ObservedGroups], row: CriterionRow, guard: str | None
+) -> CriterionRow:
+    """Return a criterion's row with `more_subjects`.
+
+    `guard` names any rate that must pass too: FNMR with the comparisons that gave no score counted as non-matches.
+    """
+    settled = _with_more_subjects(plan, observed, row, row.limit)
+    if guard is None or settled.more_subjects is None or row.point_verdict == "fail":
+        return settled
+    for_guard = _with_more_subjects(plan, observed, row.model_copy(update={"metric": guard}), row.limit).more_subjects
+    more = None if for_guard is None else max(settled.more_subjects, for_guard)
+    return settled.model_copy(update={"more_subjects": more})
 
 
 def _with_more_subjects(

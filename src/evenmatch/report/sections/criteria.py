@@ -33,7 +33,7 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.sections.layout import Footnotes
-from evenmatch.report.sentences.criteria import rule_and_scope
+from evenmatch.report.sentences.criteria import level_words, refusals_beside, rule_and_scope
 from evenmatch.report.verdicts import mark, survived
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, capital, count, interval, value_format, with_interval
@@ -85,7 +85,7 @@ def _criteria_table(view: View) -> Table:
         "Each criterion, with the number of its results that have each verdict",
         columns,
         [_criterion_row(view, criterion) for criterion in view.findings.criteria],
-        _notes_on_more_people(view.results.criteria),
+        [*_notes_on_refusals(view), *_notes_on_more_people(view.results.criteria)],
         name="criteria in detail",
     )
 
@@ -102,9 +102,7 @@ def _criterion_row(view: View, criterion: CriterionVerdict) -> list[Cell]:
         return [*opening, "", "", "", "", deciding.note or "", ""]
 
     verdicts = Counter(row.verdict for row in criterion.rows)
-    groups = _groups_of(deciding)
-    if deciding.variable:
-        groups += f" ({deciding.variable})"
+    groups = _groups_of(deciding, with_variable=True)
     value = with_interval(*higher_first(deciding).span, value_format(deciding.metric, deciding.measure))
     more_people: Cell = ""
     if criterion.verdict == "inconclusive":
@@ -167,12 +165,25 @@ def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cel
     ]
 
 
-def _groups_of(row: CriterionRow) -> str:
-    """Name whom a result is about: a group, the higher of two over the lower, all the groups, or everyone."""
+def _groups_of(row: CriterionRow, with_variable: bool = False) -> str:
+    """Name whom a result is about: a group, the higher of two over the lower, all the groups, or everyone.
+
+    The level of a condition follows, if the result has one.
+    """
     groups = higher_first(row).groups
-    if groups:
-        return " over ".join(groups)
-    return "all groups" if row.variable else EVERYONE
+    whose = " over ".join(groups) or ("all groups" if row.variable else EVERYONE)
+    if with_variable and row.variable:
+        whose += f" ({row.variable})"
+    return f"{whose}, {level_words(row)}" if row.by else whose
+
+
+def _notes_on_refusals(view: View) -> list[str]:
+    """Return a note for each system whose verdicts on FNMR come with a rate that counts what FNMR leaves out."""
+    notes = []
+    for criterion in view.findings.criteria:
+        if beside := refusals_beside(criterion):
+            notes.append(f"FNMR{view.caption_suffix(criterion.system)}. {beside}")
+    return list(dict.fromkeys(notes))
 
 
 def _more_people_cell(rows: Sequence[CriterionRow]) -> Cell:

@@ -32,12 +32,15 @@ from evenmatch.report.wording import (
     measure_name,
     paragraph,
     people,
+    percent,
     quoted,
     stated,
     stated_percent,
     value_format,
     with_interval,
 )
+from evenmatch.result.base import MISSING
+from evenmatch.result.refusals import stages_in_words
 from evenmatch.result.verdicts import CriterionRow
 
 _CONDITION_WORDS = {
@@ -61,7 +64,7 @@ def _limit_words(rule: AcceptanceRule) -> str:
     limit = _limit_with_unit(rule)
     match rule.measure:
         case "rate":
-            return f"{metric.short} at most {limit}"
+            return f"{metric.label} at most {limit}"
         case "difference":
             return f"no two groups’ {metric.short} more than {limit} apart"
         case "ratio":
@@ -95,11 +98,11 @@ def each_words(conditions: Sequence[str]) -> str:
 def rule_and_scope(criterion: CriterionVerdict) -> str:
     """Say what a criterion demands and, if it covers only part of the study, which part."""
     words = rule_words(criterion.rule)
-    if not criterion.is_partial:
-        return words
-    if criterion.variables:
-        return f"{words}, by {listed(criterion.variables, most=4)}"
-    return f"{words}, for everyone together"
+    if criterion.is_partial and criterion.variables:
+        words += f", by {listed(criterion.variables, most=4)}"
+    elif criterion.is_partial:
+        words += ", for everyone together"
+    return words + each_words(criterion.conditions)
 
 
 def verdict_grounds(view: View, criterion: CriterionVerdict) -> str:
@@ -110,18 +113,51 @@ def verdict_grounds(view: View, criterion: CriterionVerdict) -> str:
     if criterion.rule.condition:
         return "" if criterion.verdict == "pass" else criterion.deciding.note or ""
     if criterion.verdict == "pass":
-        return _caveats_of_pass(criterion)
-    if criterion.verdict == "inconclusive":
-        return _why_inconclusive(criterion)
-    return _why_failed(view, criterion)
+        grounds = _caveats_of_pass(criterion)
+    elif criterion.verdict == "inconclusive":
+        grounds = _why_inconclusive(criterion)
+    else:
+        grounds = _why_failed(view, criterion)
+    return paragraph(grounds, refusals_beside(criterion))
+
+
+def refusals_beside(criterion: CriterionVerdict) -> str:
+    """Give the rates that stand beside a verdict on FNMR because they count what it leaves out, or "" with none."""
+    sentences = []
+    if criterion.guard:
+        rate = percent(criterion.guard.estimate)
+        sentences.append(f"With the comparisons that gave no score counted, everyone’s FNMR is {rate}.")
+    if criterion.frr:
+        rate = with_interval(criterion.frr.estimate, criterion.frr.lower, criterion.frr.upper, percent)
+        sentences.append(f"FNMR leaves out attempts that reached no comparison: the FRR per transaction is {rate}.")
+    return paragraph(*sentences)
+
+
+def level_words(row: CriterionRow) -> str:
+    """Name the level of a condition that a result is about, such as "phone “A”". It is "" for all the trials."""
+    if row.by is None:
+        return ""
+    condition = "species" if row.by == SPECIES else row.by
+    if row.by_level is None:
+        return f"each {condition}"
+    if row.by_level == MISSING:
+        return f"an unknown {condition}"
+    return f"{condition} “{row.by_level}”"
 
 
 def _whose_result(row: CriterionRow) -> str:
-    """Name whom a result is about: a group, one group over another, all the groups of a variable, or everyone."""
+    """Name whom a result is about: a group, one group over another, all the groups of a variable, or everyone.
+
+    The level of a condition follows, if the result has one.
+    """
     groups = [f"“{group}”" for group in higher_first(row).groups]
     if groups:
-        return f"{' over '.join(groups)} ({row.variable})"
-    return f"the groups by {row.variable}" if row.variable else "everyone"
+        whose = f"{' over '.join(groups)} ({row.variable})"
+    elif row.variable:
+        whose = f"the groups by {row.variable}"
+    else:
+        return level_words(row) or "everyone"
+    return f"{whose} with {level_words(row)}" if row.by else whose
 
 
 def _whose_results(rows: Sequence[CriterionRow]) -> str:
@@ -156,6 +192,9 @@ def _why_inconclusive(criterion: CriterionVerdict) -> str:
     for reason, rows in criterion.unsettled.items():
         if reason is None:  # Nothing is wrong with these results, except that their intervals include the limit.
             clauses.append(_includes_limit_clause(rows, is_only_reason=len(criterion.unsettled) == 1))
+        elif reason == "not_measured" and criterion.lacking_stages:
+            stages = stages_in_words(criterion.lacking_stages)
+            clauses.append(f"failures at {stages} were not measured for this system, as they were for another")
         else:
             clauses.append(_reason_clause(reason, rows))
     sentence = f"Not settled, because {'; '.join(clauses)}."
@@ -180,10 +219,16 @@ def _reason_clause(reason: Reason, rows: Sequence[CriterionRow]) -> str:
 
     None are named for results that were not measured, or were suppressed from a copy for publishing.
     """
-    if reason in ("suppressed", "not_measured"):
+    if reason == "not_measured" and all(row.by for row in rows):
+        return f"{REASONS[reason]} for {_whose_results(rows)}"
+    if reason == "no_level":
+        return f"some trials have {_whose_results(rows)}"
+    if reason in ("suppressed", "not_measured", "other_threshold"):
         return REASONS[reason]
+    if reason == "unscored":
+        return f"{REASONS[reason]}, for {_whose_results(rows)}"
     places = []
-    of_groups = [row for row in rows if row.group]
+    of_groups = [row for row in rows if row.group or (row.by and not row.variable)]
     if of_groups:
         places.append(f"for {_whose_results(of_groups)}")
     variables = list(dict.fromkeys(row.variable for row in rows if row.variable and not row.group))
@@ -199,7 +244,14 @@ def _why_failed(view: View, criterion: CriterionVerdict) -> str:
     value = with_interval(*higher_first(row).span, value_format(row.metric, row.measure))
     failures = sum(1 for result in criterion.rows if result.verdict == "fail")
     among = f", the highest of {failures:,} results that fail" if failures > 1 else ""
-    sentences = [f"It is {value} for {_whose_result(row)}{among}.", _failure_in_like_conditions(view, criterion)]
+    opening = f"It is {value} for {_whose_result(row)}{among}."
+    failing = [result for result in criterion.rows if result.verdict == "fail"]
+    if row.lower is None and row.upper is None:  # A public edition has no figures by level.
+        opening = f"It fails for {_whose_results(failing)}."
+    sentences = [opening, _failure_in_like_conditions(view, criterion)]
+    levels = list(dict.fromkeys(level_words(result) for result in failing if result.by))
+    if row.lower is not None and set(levels) - {level_words(row)}:
+        sentences.append(f"It fails with {listed(levels, most=4)}.")
     unsettled = sum(len(rows) for rows in criterion.unsettled.values())
     if unsettled:
         sentences.append(f"Not settled: {counted(unsettled, 'other result')}.")
