@@ -1,7 +1,8 @@
 """Cutting batches of trials into chunks for the tallies, and joining batches together.
 
 The input arrives in batches of two types. `Trials` are aligned arrays with a row for each trial, in any order. A
-trial's *kind* is non-mated, mated or a presentation attack, and its score is NaN if the comparison failed. A `Block` is
+trial's *kind* is non-mated, mated or a presentation attack, and its score is NaN if the comparison failed. A trial that
+was decided without a score has minus infinity for a non-match, and plus infinity for a match. A `Block` is
 a matrix of non-mated scores, of probes by references. The tallies, which are the objects that count trials, take both
 as `Chunk`s, in which each kind of trial has arrays of its own.
 

@@ -101,6 +101,12 @@ class FirstPass:
     """The thresholds of the sweep, without the operating one."""
     sweep_errors: GridErrors | None
     histograms: ScoreTally | None
+    """None if they were not asked for, or if some trials were decided without a score, which they would leave out."""
+    loosest_known: float
+    """The loosest threshold at which errors can be counted. It is minus infinity unless some trials were decided
+    without a score, since those may score anywhere below the lowest score and the operating threshold."""
+    admits_every_score: bool
+    """Whether a target is met even if every non-mated trial that has a score matches."""
     resolved: bool
     """False where no observed score is strict enough for the target."""
     has_threshold: bool
@@ -194,8 +200,14 @@ class Passes:
         else:
             rule = goal
 
-        scores_look_like_distances = record.tally.sanity.reversed
-        if pilot is not None and not pilot.fair and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
+        sanity = record.tally.sanity
+        scores_look_like_distances = sanity.reversed
+        loosest_known = -math.inf
+        if sanity.decided:
+            loosest_known = min(sanity.lowest, threshold_range(rule)[0])
+            pilot_tallies = pilot_tallies._replace(histograms=None)
+        can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
+        if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
             pilot = self._draw_fair_pilot()
             pilot_tallies = self._request_pilot_tallies(scope, pilot)
             self.run_pending()
@@ -210,12 +222,20 @@ class Passes:
             attempts=attempts.tally,
             rule=rule,
             pilot=pilot,
-            grid=pilot_tallies.grid,
+            grid=pilot_tallies.grid[pilot_tallies.grid >= loosest_known],
             sweep_errors=pilot_tallies.sweep_errors.tally if pilot_tallies.sweep_errors else None,
             histograms=pilot_tallies.histograms.tally if pilot_tallies.histograms else None,
+            loosest_known=loosest_known,
+            admits_every_score=target_threshold is not None and target_threshold.admits_every_score,
             resolved=target_threshold is None or target_threshold.resolved,
             has_threshold=target_threshold is not None or not isinstance(goal, TargetRate),
         )
+
+    def fair_sample(self, first_pass: FirstPass) -> PilotSample:
+        """Return a sample that is drawn from all the trials. It costs a pass, unless the first pass has one."""
+        if first_pass.pilot is not None and first_pass.pilot.fair:
+            return first_pass.pilot
+        return self._draw_fair_pilot()
 
     def run_pending(self) -> None:
         """Count the pending tallies: from the kept tail where it holds their errors, and the rest in one pass."""
@@ -297,7 +317,7 @@ class Passes:
             pilot = replace(pilot, mated=mated, mated_share=len(mated) / max(1, self.layout.rows))
         # Files often hold the mated trials first, or last.
         lacks_mated = needs_mated and not len(pilot.mated) and self._mated_source is None
-        if lacks_mated or not len(pilot.pool):
+        if lacks_mated or not np.isfinite(pilot.pool).any():
             return self._draw_fair_pilot()
         return pilot
 

@@ -36,7 +36,7 @@ class PilotSample:
     non_mated: Floats
     pool: Floats
     """The sampled scores of the pool's trials. If the pool includes failed comparisons, they are minus infinity here.
-    The other two samples never include them."""
+    Trials that were decided without a score are infinite too. The other two samples include neither."""
     mated_share: float
     """The share of the trials that are mated."""
     fair: bool
@@ -181,4 +181,5 @@ class _PilotTally:
             pool_scores = self._non_mated.scores(self._pool)
         trials = self._mated.trials_offered + self._non_mated.trials_offered
         mated_share = self._mated.trials_offered / max(1, trials)
-        return PilotSample(self._mated.scores(), non_mated, pool_scores, mated_share, fair)
+        mated = self._mated.scores()
+        return PilotSample(mated[np.isfinite(mated)], non_mated[np.isfinite(non_mated)], pool_scores, mated_share, fair)

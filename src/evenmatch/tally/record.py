@@ -18,7 +18,7 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.read.trials.decisions import DecisionBounds
-from evenmatch.read.trials.model import ATTACK, Block, Trials
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Trials
 from evenmatch.read.trials.spot_check import SpotCheck
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import LevelCounter
@@ -61,9 +61,11 @@ class InputRecord(TallyPart):
                 self._keep_facts([batch.facts])
 
     def add(self, chunk: Chunk) -> None:
-        """Note the means and the extremes of the scores."""
+        """Note the means and the extremes of the scores, and count the comparisons that failed."""
         self.sanity.add(chunk.non_mated.score, mated=False)
         self.sanity.add(chunk.mated.score, mated=True)
+        self.sanity.mated.failed += int(np.count_nonzero(chunk.failed.kind == MATED))
+        self.sanity.non_mated.failed += int(np.count_nonzero(chunk.failed.kind == NON_MATED))
 
     def merge(self, other: Self) -> None:
         self.rows += other.rows

@@ -1,20 +1,58 @@
-"""Noticing scores that were misread: distances taken for similarities, or a code for failure taken for a score."""
+"""Noticing scores that were misread, or that are not all there.
 
+Distances may have been taken for similarities, a code for failure may have been taken for a score, and a list may hold
+only its matches. A trial that was *decided without a score* has minus infinity if it did not match, and plus infinity
+if it did. Such trials are counted here, and kept out of every statistic.
+"""
+
+import math
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from evenmatch._arrays import Floats
 
-_NON_MATED, _MATED = range(2)
+
+@dataclass
+class ScoreSums:
+    """What is kept of one class of trials, mated or non-mated."""
+
+    scored: int = 0
+    failed: int = 0
+    """The comparisons that gave neither a score nor a decision."""
+    decided: int = 0
+    """The trials that were decided without a score."""
+    total: float = 0.0
+    squares: float = 0.0
+    lowest: float = math.inf
+
+    @property
+    def mean(self) -> float:
+        """The mean score. There must be one."""
+        return self.total / self.scored
+
+    @property
+    def sd(self) -> float:
+        """Roughly the standard deviation of the scores. It is NaN if their squares overflowed."""
+        return math.sqrt(abs(self.squares / self.scored - self.mean * self.mean))
+
+    def merge(self, other: Self) -> None:
+        """Take in what another tally has counted."""
+        self.scored += other.scored
+        self.failed += other.failed
+        self.decided += other.decided
+        self.total += other.total
+        self.squares += other.squares
+        self.lowest = min(self.lowest, other.lowest)
 
 
 class ScoreCheck:
-    """Keeps the mean mated score, the mean non-mated score and the extreme scores, as batches are added."""
+    """Keeps the sums of the mated and of the non-mated scores, and the extreme scores, as batches are added."""
 
     def __init__(self) -> None:
-        self._counts = np.zeros(2)
-        self._sums = np.zeros(2)
+        self.mated = ScoreSums()
+        self.non_mated = ScoreSums()
         self.extreme_scores: Floats = np.empty(0)
         """The two lowest and the two highest distinct scores, ascending. If a number such as -999 stands for a failed
         comparison, it shows here as an extreme that lies far from the next score."""
@@ -22,22 +60,39 @@ class ScoreCheck:
     @np.errstate(over="ignore", invalid="ignore")
     def add(self, scores: Floats, mated: bool) -> None:
         """Count some scores, which are all mated or all non-mated."""
-        index = _MATED if mated else _NON_MATED
-        self._counts[index] += len(scores)
-        self._sums[index] += scores.sum()
+        sums = self.mated if mated else self.non_mated
+        lowest, highest = scores.min(initial=np.inf), scores.max(initial=-np.inf)
+        if lowest == -np.inf or highest == np.inf:
+            real_scores = scores[np.isfinite(scores)]
+            sums.decided += len(scores) - len(real_scores)
+            self.add(real_scores, mated)
+            return
+        sums.scored += len(scores)
+        sums.total += float(scores.sum())
+        sums.squares += float(scores @ scores)
+        sums.lowest = min(sums.lowest, float(lowest))
         if len(self.extreme_scores) == 4:
             _, second_lowest, second_highest, _ = self.extreme_scores
-            if scores.min(initial=np.inf) >= second_lowest and scores.max(initial=-np.inf) <= second_highest:
+            if lowest >= second_lowest and highest <= second_highest:
                 return
             scores = scores[(scores < second_lowest) | (scores > second_highest)]
         self._update_ends(scores)
 
-    @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
         """Take in what another tally has counted."""
-        self._counts += other._counts
-        self._sums += other._sums
+        self.mated.merge(other.mated)
+        self.non_mated.merge(other.non_mated)
         self._update_ends(other.extreme_scores)
+
+    @property
+    def lowest(self) -> float:
+        """The lowest score of either class, or infinity if there is none."""
+        return min(self.mated.lowest, self.non_mated.lowest)
+
+    @property
+    def decided(self) -> int:
+        """The number of mated and non-mated trials that were decided without a score."""
+        return self.mated.decided + self.non_mated.decided
 
     @property
     def reversed(self) -> bool:
@@ -45,12 +100,11 @@ class ScoreCheck:
 
         It is False if either kind of score is lacking, and True if a sum overflowed, since the means are then unknown.
         """
-        if not self._counts.all():
+        if not (self.mated.scored and self.non_mated.scored):
             return False
-        if not np.isfinite(self._sums).all():
+        if not (math.isfinite(self.mated.total) and math.isfinite(self.non_mated.total)):
             return True
-        means = self._sums / self._counts
-        return bool(means[_MATED] < means[_NON_MATED])
+        return self.mated.mean < self.non_mated.mean
 
     def _update_ends(self, scores: Floats) -> None:
         """Make `extreme_scores` the two lowest and the two highest distinct values among itself and these scores."""

@@ -233,8 +233,11 @@ class ScoreClassTally:
         """Count some trials of this class, all of which have a score."""
         if not len(trials):
             return
-        self.lowest = min(self.lowest, trials.score.min())
-        self.highest = max(self.highest, trials.score.max())
+        lowest, highest = trials.score.min(), trials.score.max()
+        if lowest == -np.inf or highest == np.inf:
+            return  # Some trial was decided without a score, so the histograms will not be used.
+        self.lowest = min(self.lowest, lowest)
+        self.highest = max(self.highest, highest)
         bins = self._bin_finder.bins_of(trials.score)
         # A mated trial has one person, which the compiled loop is told by an empty array of references.
         reference = trials.reference[:0] if self.mated else trials.reference

@@ -180,7 +180,7 @@ class Tail(TallyPart):
         high = self._high.as_one_batch()
         scores = high.score[self._pool.holds(high)]  # Only the trials that are in the pool.
         allowed = allowed_errors(target, self._pool_size) - self._trials_above_top
-        if not 0 <= allowed < len(scores):
+        if not 0 <= allowed < len(scores) or not np.isfinite(scores).any():
             return None
         return loosest_threshold(scores, allowed, next_above=self._lowest_above_top)
 

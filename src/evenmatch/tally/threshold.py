@@ -20,6 +20,8 @@ class TargetThreshold:
     value: float
     resolved: bool = True
     """False if even the highest score lets in too many errors. The value is then the next float above that score."""
+    admits_every_score: bool = False
+    """True if the target is met even if every trial that has a score matches. Only those without one then do not."""
 
 
 def allowed_errors(target: float, trials: int) -> int:
@@ -54,5 +56,6 @@ def loosest_threshold(
         highest_refused = scores[::-1][np.searchsorted(trials_from_top, allowed, side="right")]
     value = float(scores[scores > highest_refused].min(initial=next_above))
     if value < math.inf:
-        return TargetThreshold(value + 0.0)  # Adding 0 turns -0.0 into 0.0.
+        # Adding 0 turns -0.0 into 0.0.
+        return TargetThreshold(value + 0.0, admits_every_score=bool(highest_refused == -math.inf))
     return TargetThreshold(math.nextafter(float(highest_refused), math.inf), resolved=False)

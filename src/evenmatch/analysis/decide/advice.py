@@ -73,6 +73,9 @@ def thresholds_to_try(study: Study, measurements: Measurements) -> AtThresholds 
     ):
         return NoAdvice("not_measured", "Advice needs scores, and a threshold in the plan.")
 
+    if system.verifies and measurements.scores.histograms is None:
+        return NoAdvice("not_measured", "Advice needs the score of every trial, and some non-matches have none.")
+
     groups = rates.false_positive.split(plan.advice.variable).groups
     trials = {}
     for group, counts in groups.items():

@@ -1,0 +1,239 @@
+"""Lists that hold only matches: asking about one that the plan does not explain, and checking one that it does.
+
+Such a list has a score only where it reaches some *cut*. The other pairs are *absent*: left out, or blank. The plan's
+key `absent` says whether they are non-matches, or were never compared. `absent_signs` tells such a list from its
+scores, and `read/trials/absent.py` adds the absent pairs as trials with a score of minus infinity.
+
+Scores are on the scale where higher is more alike. A system's `sign` is -1 if it gives distances, and otherwise 1.
+*Facts* are rows of `subject`, `fact` and `value` that say which samples each person gave as a probe or as a reference.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Floats
+from evenmatch.analysis.absent_signs import (
+    ListDetail,
+    ListSummary,
+    Sign,
+    has_blank_impostors,
+    is_looser_than_cut,
+    sign_of_cut,
+)
+from evenmatch.analysis.thresholds import on_own_scale, sign_of
+from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.read.trials.model import MATED, NON_MATED, Source, Trials
+from evenmatch.result.study import NoteRow
+from evenmatch.tally.sanity import ScoreCheck
+
+if TYPE_CHECKING:  # It brings the compiled counting loops, which drafting a plan does not need.
+    from evenmatch.tally.passes import FirstPass, Passes
+
+_MOST_ROWS_FOR_DRAFT = 2_000_000
+_FEWEST_DECISIONS = 30
+
+
+class _ReadList(NamedTuple):
+    """What a reading of a system's trials found."""
+
+    name: str
+    """What to call the input in a message."""
+    sums: ScoreCheck
+    self_comparisons: int
+    facts: Sequence[pl.DataFrame]
+    draw_scores: Callable[[], tuple[Floats, Floats]]
+    """Gives a fair sample of the mated scores and one of the non-mated scores, ascending. It may cost a pass."""
+
+
+def check_list(plan: Plan, system: str, source_name: str, passes: "Passes", first_pass: "FirstPass") -> None:
+    """Raise an `InputError` for an unexplained list of matches, or for a threshold that such a list cannot show."""
+
+    def draw_scores() -> tuple[Floats, Floats]:
+        sample = passes.fair_sample(first_pass)
+        return sample.mated, sample.non_mated
+
+    record = first_pass.record
+    read = _ReadList(source_name, record.sanity, record.set_aside["self_comparison"], record.facts, draw_scores)
+    _ask_unless_answered(plan, system, read)
+    if plan.systems[system].has_scores and "non_match" in _answers(plan, system):
+        _refuse_loose_threshold(plan, system, read, first_pass.admits_every_score)
+
+
+def ask_if_cut_off(plan: Plan, system: str, source: Source[Trials]) -> None:
+    """Read a system's trials, and raise the question that an evaluation would. A very large input is not looked at."""
+    if (source.rows or 0) > _MOST_ROWS_FOR_DRAFT:
+        return
+    batches = [batch for part in source.parts for batch in source.reader.read(part)]
+    if not batches:
+        return
+    scores = np.concatenate([batch.score for batch in batches])
+    kinds = np.concatenate([batch.kind for batch in batches])
+    sums = ScoreCheck()
+    for kind, class_sums in ((MATED, sums.mated), (NON_MATED, sums.non_mated)):
+        sums.add(scores[(kinds == kind) & ~np.isnan(scores)], mated=kind == MATED)
+        class_sums.failed = int(np.count_nonzero((kinds == kind) & np.isnan(scores)))
+
+    def draw_scores() -> tuple[Floats, Floats]:
+        is_real = np.isfinite(scores)
+        return np.sort(scores[is_real & (kinds == MATED)]), np.sort(scores[is_real & (kinds == NON_MATED)])
+
+    self_comparisons = sum(batch.set_aside.get("self_comparison", 0) for batch in batches)
+    facts = [batch.facts for batch in batches if batch.facts is not None]
+    _ask_unless_answered(plan, system, _ReadList(source.name, sums, self_comparisons, facts, draw_scores))
+
+
+def missing_score_notes(plan: Plan, system: str, sums: ScoreCheck) -> Iterator[NoteRow]:
+    """Yield a note on what is left out because some trials were decided without a score."""
+    settings = plan.systems[system]
+    if not sums.decided or not settings.has_scores:
+        return
+    text = (
+        f"{sums.decided:,} trials were decided and have no score, so there are no mean scores, distributions, EER or "
+        "advice on the threshold: the remaining scores would misstate them."
+    )
+    if "non_match" in _answers(plan, system) and np.isfinite(sums.lowest):
+        weakest = on_own_scale(sums.lowest, sign_of(settings.direction))
+        text += f" The weakest listed score is {weakest:g}, and the sweep goes no looser than that or the threshold."
+    yield NoteRow(system=system, level="note", text=text)
+
+
+def _answers(plan: Plan, system: str) -> list[str]:
+    """Return the values of `absent` in the system's tables of mated and non-mated trials."""
+    settings = plan.systems[system]
+    return [table.absent for table in (settings.comparisons, settings.impostors) if table and table.absent]
+
+
+def _loosest_threshold(plan: Plan, system: str) -> float | None:
+    """Return the loosest threshold that the plan states for a system, or None if it states none."""
+    threshold = plan.threshold_of(system)
+    if threshold is None:
+        return None
+    sign = sign_of(plan.systems[system].direction)
+    if threshold.by_group:
+        return min(sign * value for value in threshold.by_group.values.values())
+    return None if threshold.value is None else sign * threshold.value
+
+
+def _ask_unless_answered(plan: Plan, system: str, read: _ReadList) -> None:
+    """Raise the question if the scores or decisions look like a list of matches, and the plan does not explain them."""
+    settings = plan.systems[system]
+    answers = _answers(plan, system)
+    table = settings.impostors or settings.comparisons
+    if table is None or settings.embeddings is not None or "not_compared" in answers or read.sums.reversed:
+        return
+    key = f"systems.{system}.{'impostors' if settings.impostors else 'comparisons'}"
+    # Decisions are read as scores of 1 and 0.
+    threshold = _loosest_threshold(plan, system) if settings.has_scores else 1.0
+
+    if has_blank_impostors(read.sums, threshold) and (settings.has_scores or read.sums.non_mated.lowest >= 1):
+        if settings.counts_failures or read.sums.non_mated.decided > read.sums.non_mated.failed:
+            return  # The plan has the blanks counted as non-matches already.
+        raise _question(plan, system, read, "blank_impostors", key, has_codes=bool(table.failure_values))
+    if answers:
+        return
+
+    sign: Sign | None = None
+    if settings.has_scores:
+        summary = ListSummary(read.sums, threshold, read.self_comparisons, settings.impostors is not None)
+        sign = sign_of_cut(summary, lambda: _detail(read))
+    elif _every_decision_is_a_match(read.sums, mated_are_apart=settings.impostors is not None):
+        sign = "all_match"
+    blanks_are_explained = settings.counts_failures and read.sums.mated.failed + read.sums.non_mated.failed > 0
+    if sign is not None and not blanks_are_explained:
+        raise _question(plan, system, read, sign, key, has_codes=False)
+
+
+def _every_decision_is_a_match(sums: ScoreCheck, mated_are_apart: bool) -> bool:
+    """Return whether a fair number of decisions, some of them on impostors, are all matches."""
+    non_mated = sums.non_mated
+    lowest = non_mated.lowest if mated_are_apart else sums.lowest
+    enough = non_mated.scored >= 3 and sums.mated.scored + non_mated.scored >= _FEWEST_DECISIONS
+    return enough and lowest >= 1 and not sums.decided
+
+
+def _detail(read: _ReadList) -> ListDetail:
+    """Return a sample of the scores, and how much of all the pairs of the listed samples has a score."""
+    mated, non_mated = read.draw_scores()
+    if not read.facts:
+        return ListDetail(mated, non_mated, share_of_pairs=None, share_of_mated_pairs=None)
+    facts = pl.concat(read.facts).unique()
+    probes = facts.filter(pl.col("fact") == "probe_sample").height
+    references = facts.filter(pl.col("fact") == "reference_sample").height
+    if not probes or not references:
+        return ListDetail(mated, non_mated, share_of_pairs=None, share_of_mated_pairs=None)
+    samples = facts.select("subject", "value").unique()
+    scored = read.sums.mated.scored + read.sums.non_mated.scored
+    if samples.height == probes + references:
+        return ListDetail(mated, non_mated, scored / (probes * references), share_of_mated_pairs=None)
+
+    per_person = samples["subject"].unique_counts().to_numpy().astype(np.int64)
+    mated_pairs = max(1, int((per_person * (per_person - 1)).sum()) // 2)
+    orders = 2 if read.sums.mated.scored > mated_pairs else 1
+    pairs = max(1, samples.height * (samples.height - 1) // 2)
+    return ListDetail(mated, non_mated, scored / (orders * pairs), read.sums.mated.scored / (orders * mated_pairs))
+
+
+def _question(plan: Plan, system: str, read: _ReadList, sign: Sign, key: str, has_codes: bool) -> InputError:
+    """Return the error that gives the evidence and both answers. `has_codes`: the table lists `failure_values`."""
+    remedy = (
+        f'If pairs that are left out or blank were compared and did not match, set {key}.absent = "non_match". If they '
+        'were never compared, or failed, set it to "not_compared", and the rows are counted as they stand.'
+    )
+    if has_codes:
+        remedy += f' If the codes in failure_values stand for a non-match, set {key}.failures = "non_match".'
+    problem = f"{read.name}: this looks like a list that holds only matches. {_evidence(plan, system, read, sign)}"
+    return InputError(problem, remedy, key=f"{key}.absent")
+
+
+def _evidence(plan: Plan, system: str, read: _ReadList, sign: Sign) -> str:
+    """Return the sentences that say why a list seems to hold only matches."""
+    mated, non_mated = read.sums.mated, read.sums.non_mated
+    settings = plan.systems[system]
+    if sign == "blank_impostors":
+        text = f"{non_mated.failed:,} of {non_mated.failed + non_mated.scored:,} non-mated pairs have no result"
+        if mated.failed + mated.scored:
+            text += f", against {mated.failed:,} of {mated.failed + mated.scored:,} mated ones"
+        text += "."
+    elif sign == "all_match":
+        text = f"Every listed non-mated pair matches ({non_mated.scored:,} in all), which would be an FMR of 100%."
+    elif sign == "mated_cut":
+        text = f"It has no non-mated score, and its {mated.scored:,} mated scores end abruptly."
+    else:
+        text = f"Its {non_mated.scored:,} non-mated scores end abruptly, and the mated ones go no further."
+    lowest = min(non_mated.lowest, read.sums.lowest if settings.impostors is None else np.inf)
+    if settings.has_scores and np.isfinite(lowest):
+        beyond = "above" if settings.direction == "distance" else "below"
+        text += f" No score is {beyond} {on_own_scale(lowest, sign_of(settings.direction)):g}."
+    return text
+
+
+def _refuse_loose_threshold(plan: Plan, system: str, read: _ReadList, admits_every_score: bool) -> None:
+    """Raise an `InputError` if some absent pairs might match at the plan's threshold, or at that of its target."""
+    sums, settings = read.sums, plan.systems[system]
+    if not sums.decided:
+        return
+    sign = sign_of(settings.direction)
+    if admits_every_score:
+        raise InputError(
+            f"{read.name}: the target FMR is met even if all {sums.non_mated.scored:,} listed non-mated pairs match, "
+            "so its threshold lies among the scores that the list leaves out.",
+            "Give a lower target or a fixed threshold, or export the scores with a looser cut.",
+        )
+    threshold = _loosest_threshold(plan, system)
+    is_only_impostors = settings.impostors is not None and settings.impostors.absent == "non_match"
+    lowest = sums.non_mated.lowest if is_only_impostors else sums.lowest
+    if threshold is None or threshold >= lowest or not np.isfinite(lowest):
+        return
+    mated, non_mated = read.draw_scores()
+    listed = non_mated if is_only_impostors else np.sort(np.concatenate((mated, non_mated)))
+    if len(listed) and is_looser_than_cut(threshold, listed):
+        cut = on_own_scale(lowest, sign)
+        raise InputError(
+            f"{read.name}: the threshold {on_own_scale(threshold, sign):g} is looser than the list's cut. Its scores "
+            f"end abruptly at {cut:g}, so pairs that it leaves out may match at the threshold.",
+            f"Give a threshold of {cut!r} or stricter, or export the scores with a looser cut.",
+        )
