@@ -191,3 +191,19 @@ def test_a_limit_on_everyone_together_is_not_worded_as_one_on_groups():
     together, apart = (size("fnmr", baseline=0.1, limit=0.3, groups=groups) for groups in (1, 2))
     assert "group" not in together.answer and "--groups 1" not in str(together)
     assert "every group" in apart.answer and "--groups 1" in " ".join(apart.assumptions)
+
+
+@pytest.mark.parametrize(("metric", "same_design"), [("frr", "fnmr"), ("far", "fmr")])
+def test_a_rate_of_transactions_is_sized_like_the_rate_of_attempts_with_its_design(metric, same_design):
+    question = {"baseline": 0.01, "ratio": 2, "trials_per_subject": 4}
+    answer = size(metric, **question)
+    assert answer.subjects_per_group == size(same_design, **question).subjects_per_group
+    assert "transactions, however many attempts" in " ".join(answer.assumptions)
+
+
+def test_more_transactions_do_little_for_gfrr():
+    """If 2% never enrol and the rest fail 1% of their transactions, a person's errors correlate by about 0.66."""
+    rate = 0.02 + 0.98 * 0.01
+    correlation = (0.02 + 0.98 * 0.01**2 - rate**2) / (rate * (1 - rate))
+    answer = size("gfrr", baseline=rate, ratio=2, trials_per_subject=6)
+    assert error_correlation(rate, answer.subject_share) == pytest.approx(correlation, abs=0.1)

@@ -137,8 +137,8 @@ def _system_prefix(view: View, names: str) -> str:
 
 
 def _short_name(metric_findings: MetricFindings) -> str:
-    """Return the short name of the metric with what it is of, such as "FNMR per attempt"."""
-    return metric_entry(metric_findings.system_metric.metric).label
+    """Return the short name of the metric, such as "FNMR"."""
+    return metric_entry(metric_findings.system_metric.metric).short
 
 
 def _metric_label(view: View, metric_findings: MetricFindings) -> str:
@@ -194,7 +194,10 @@ def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
 
 
 def _overall_figures(view: View) -> list[str]:
-    """Return an item for each system, with its thresholds and its figures for everyone."""
+    """Return an item for each system, with its thresholds and its figures for everyone.
+
+    Rates of the same basis stand together after it, as in "per attempt: FNMR 2.00%, FMR 0.100%".
+    """
     items = []
     for system, metrics in grouped(view.findings.metrics, lambda metric: metric.system_metric.system).items():
         figures = []
@@ -202,12 +205,16 @@ def _overall_figures(view: View) -> list[str]:
             # `system_group` is the system's own label for a group, where it varies its threshold by group.
             for_group = "" if threshold.system_group is None else f" for {threshold.system_group}"
             figures.append(f"threshold {short_threshold(threshold.value)}{for_group}")
+        figures_by_basis: dict[str, list[str]] = {}
         for metric in metrics:
             overall = metric.overall
             if overall and overall.estimate is not None:
                 show = value_format(metric.system_metric.metric)
                 value = with_interval(overall.estimate, overall.lower, overall.upper, show)
-                figures.append(f"{_short_name(metric)} {value}")
+                basis = metric_entry(metric.system_metric.metric).basis
+                figures_by_basis.setdefault(basis, []).append(f"{_short_name(metric)} {value}")
+        figures += figures_by_basis.pop("", [])  # Their names say what they are of.
+        figures += [f"{basis}: {', '.join(alike)}" for basis, alike in figures_by_basis.items()]
         if figures:
             items.append(f"{system}: {'; '.join(figures)}")
     return items

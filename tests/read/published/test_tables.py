@@ -232,3 +232,14 @@ def test_a_country_code_is_not_taken_for_a_statistic(read):
 def test_a_table_that_cannot_be_compared_says_why(read, text, message):
     with pytest.raises(evenmatch.InputError, match=message):
         read(text)
+
+
+def test_frr_and_far_are_rates_of_transactions_only_beside_fnmr_and_fmr(read):
+    loose = "x,F,FRR,0.1\nx,M,FRR,0.2\nx,F,FAR,0.01\nx,M,FAR,0.02\n"
+    both = "y,F,FRR,0.01\ny,M,FRR,0.02\ny,F,FNMR,0.3\ny,M,FNMR,0.4\n"
+    result = read("system,group,metric,rate\n" + loose + both)
+    assert rates(result) == {
+        ("x", "F", "fnmr"): 0.1, ("x", "M", "fnmr"): 0.2, ("x", "F", "fmr"): 0.01, ("x", "M", "fmr"): 0.02,
+        ("y", "F", "frr"): 0.01, ("y", "M", "frr"): 0.02, ("y", "F", "fnmr"): 0.3, ("y", "M", "fnmr"): 0.4,
+    }  # fmt: skip
+    assert "FRR was read as FNMR." in result.notes["text"].to_list()

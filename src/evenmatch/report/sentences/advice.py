@@ -57,7 +57,7 @@ def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
     cost = advice.cost
     if cost is None:
         return ""
-    sentence = f"There, “{cost.group}” has the highest {metric_entry(cost.metric).label}: {percent(cost.estimate)}"
+    sentence = f"There, “{cost.group}” has the highest {metric_entry(cost.metric).short}: {percent(cost.estimate)}"
     evaluated = view.value(SystemMetric(cost.system, cost.metric), advice.variable, cost.group)
     if evaluated is None:
         return f"{sentence}."
