@@ -60,6 +60,8 @@ from evenmatch.result.base import Verdict, grouped
 
 _MOST_METRICS = 14
 _MOST_CRITERIA = 10
+_MOST_GROUNDS = 30
+"""The number of notes that say what a verdict rests on. There may be one for each criterion and system."""
 _MOST_SYSTEMS_ACROSS = 6
 """With more systems than this, the table of criteria counts their verdicts and has no column for each."""
 _MOST_WARNINGS = 3
@@ -300,7 +302,7 @@ def _criteria_table(view: View) -> Table:
     caption = "The plan’s acceptance criteria"
     if len(shown) < len(by_rule):
         caption += f": {len(shown)} of {len(by_rule)}, the gravest first"
-    return Table(caption, columns, rows, first_few(notes, _MOST_CRITERIA), name="criteria")
+    return Table(caption, columns, rows, first_few(notes, _MOST_GROUNDS), name="criteria")
 
 
 def _glance_table(view: View) -> Table:

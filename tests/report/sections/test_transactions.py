@@ -129,12 +129,13 @@ def test_the_explorer_does_not_set_the_verdict_of_one_level_beside_everyone():
     sweep = SweepRow(system="s", variable=None, group=None, metric="fnmr", threshold=0.5, trials=100, errors=5,
                      estimate=0.05, lower=0.01, upper=0.1)  # fmt: skip
     where = {"system": "s", "variable": None, "group": None, "versus": None, "metric": "fnmr", "measure": "rate"}
-    figures = {"limit": 0.2, "estimate": 0.05, "lower": 0.01, "upper": 0.1}
+    figures = {"limit": 0.2, "estimate": 0.05, "lower": 0.01, "upper": 0.1, "point_verdict": "pass"}
     overall = CriterionRow(**where, **figures, verdict="pass")
     at_level = CriterionRow(**where, **figures, verdict="fail", by="phone", by_level="old")
     data = explorer_data(View(made(rate("fnmr", 5, 100), sweep, overall, at_level)))
     (table,) = data["systems"][0]["variables"][0]["views"][0]["tables"]
     assert [limit["verdict"] for limit in table["rates"][0]["limits"]] == ["pass"]
+    assert table["rates"][0]["limits"][0]["note"] == "It does not pass for phone “old”."
     assert table["unit"] == "genuine attempts"
 
 

@@ -22,8 +22,9 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.renderers.outline import Node, clean
+from evenmatch.report.sentences.criteria import level_words
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, percent
+from evenmatch.report.wording import EVERYONE, listed, paragraph, percent
 from evenmatch.result.base import grouped
 from evenmatch.result.explain import AdjustedRateRow
 from evenmatch.result.model import Results
@@ -90,6 +91,7 @@ class _ExplorerBuilder:
         # A criterion with a `rule` is a demand on the study itself, and limits no figure. One with `by` is judged
         # at a level of a condition, which the explorer does not show.
         self._criteria = _by_table(row for row in results.criteria if row.rule is None and row.by is None)
+        self._unpassed_levels = _by_table(row for row in results.criteria if row.by and row.verdict != "pass")
         explorable = dict.fromkeys([*self._swept_rates, *self._adjusted_rates])
         self.tables_by_system = grouped(explorable, lambda table: table.system)
         """The tables that have a sweep or adjusted rates."""
@@ -214,9 +216,21 @@ class _ExplorerBuilder:
                 "verdict": criterion.verdict,
                 "either": MEASURES[criterion.measure].computed_from == "pair",  # It holds in both directions.
                 "advised": criterion.level == "should",
+                "note": clean(self._verdict_note(table, criterion)),
             }
             limits.setdefault(_gap_key(criterion), []).append(limit)
         return limits
+
+    def _verdict_note(self, table: _TableKey, criterion: CriterionRow) -> str:
+        """Return what a verdict leaves out: the refused attempts, and the levels at which its limit does not pass."""
+        # A note that holds for every group is given once, in everyone's row.
+        note = criterion.note if criterion.variable is None or criterion.reason == "unscored" else None
+        levels = [
+            level_words(row)
+            for row in self._unpassed_levels.get(table, [])
+            if (_gap_key(row), row.limit) == (_gap_key(criterion), criterion.limit)
+        ]
+        return paragraph(note or "", f"It does not pass for {listed(levels, most=3)}." if levels else "")
 
 
 def _by_table(rows: Iterable[_AnyRow]) -> dict[_TableKey, list[_AnyRow]]:

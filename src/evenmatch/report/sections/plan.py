@@ -37,7 +37,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.sections.plan_fields import NOT_STATED, field_facts, labelled_fields, raw_settings, statement_cell
-from evenmatch.report.sentences.criteria import rule_words
+from evenmatch.report.sentences.criteria import each_words, rule_words
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
@@ -207,13 +207,11 @@ def _criteria_table(plan: Plan) -> Table:
     rows = []
     for criterion in plan.criteria:
         rule = AcceptanceRule(criterion.metric, criterion.measure, criterion.limit, criterion.level)
-        sentences = [capital(rule_words(rule))]
+        sentences = [capital(rule_words(rule) + each_words([criterion.each] if criterion.each else []))]
         # Besides its limit, a criterion may demand something of the study, such as one threshold for everyone.
         for label, text in labelled_fields(criterion, only=get_args(CriterionRule)):
             sentences.append(f"{label}: {text}")
         scope = _SCOPE_WORDS[criterion.scope]
-        if criterion.each:
-            scope = f"{scope}, at each {criterion.each}".removeprefix(", ")
         rows.append(["Criterion", ". ".join(sentences), criterion.variable or "", scope, criterion.source or ""])
     for benchmark in plan.benchmarks:
         show = value_format(benchmark.metric)

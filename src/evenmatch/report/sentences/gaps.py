@@ -103,6 +103,11 @@ def _size_sentence(view: View, finding: Finding) -> str:
     The gap is that of two groups if a pair is significant, or else of one group to the pool. If neither is significant,
     only a measure of all the groups together, such as the Gini, shows that they differ.
     """
+    if finding.overruled_by:
+        return (
+            "This rate leaves out refused attempts, and which group fares worst does not hold once they are counted: "
+            f"see the {metric_entry(finding.overruled_by).name}."
+        )
     if finding.leading_pair:
         return _size_of_pair(view, finding, finding.leading_pair)
     if finding.gap_to_pool:

@@ -365,6 +365,8 @@ def _worst_group_phrase(gaps: Sequence[Finding]) -> str:
     The phrase also names that variable's confounders, and ends in "perhaps by chance" if none of the gaps is firm.
     """
     leading = gaps[0]
+    if leading.overruled_by:  # Its worst group changes once refused attempts are counted.
+        return f"see {metric_entry(leading.overruled_by).short}"
     variable = leading.variable
     if leading.confounders:
         variable += f", which goes with {listed(leading.confounders, most=2)}"

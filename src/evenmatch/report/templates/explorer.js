@@ -41,6 +41,7 @@ function limitCell(row, factor, unit, evaluated) {
     "div", "", limit.advised ? "should be " : "",
     `at most ${stated(limit.most * factor)}${unit}${limit.either ? " either way" : ""} `,
     evaluated ? element("span", `mark ${TONES[limit.verdict]}`, limit.verdict) : "",
+    evaluated && limit.note ? element("div", "why", limit.note) : "",
   ));
   return element("td", "name limit", ...lines);
 }
