@@ -123,7 +123,7 @@ def _ask_unless_answered(plan: Plan, system: str, read: _ReadList) -> None:
     settings = plan.systems[system]
     answers = _answers(plan, system)
     table = settings.impostors or settings.comparisons
-    if table is None or settings.embeddings is not None or "not_compared" in answers or read.sums.reversed:
+    if table is None or settings.embeddings is not None or "not_compared" in answers:
         return
     key = f"systems.{system}.{'impostors' if settings.impostors else 'comparisons'}"
     # Decisions are read as scores of 1 and 0.

@@ -139,7 +139,7 @@ def _may_be_cut(summary: ListSummary) -> bool:
         return every_trial_matches or summary.self_comparisons > 0
     if threshold is not None and non_mated.lowest >= threshold:
         return True
-    starts_near_zero = abs(non_mated.lowest) < non_mated.sd / 2
+    starts_near_zero = 0 <= non_mated.lowest < non_mated.sd / 4
     return _lacks_lower_tail(sums) and not starts_near_zero
 
 
@@ -170,12 +170,23 @@ def _listed_fmr(summary: ListSummary, non_mated: Floats) -> float:
     return 0.0 if summary.threshold is None else float(np.mean(non_mated >= summary.threshold))
 
 
+def _lacks_some_mated_pairs(detail: ListDetail) -> bool:
+    """Return whether most pairs of each person's samples are listed, but not all, as no design would choose."""
+    return detail.share_of_mated_pairs is not None and 0.5 < detail.share_of_mated_pairs < 1
+
+
+def _is_from_all_pairs(summary: ListSummary, detail: ListDetail) -> bool:
+    """Return whether the rows look like what is left of a run of all samples against each other."""
+    return summary.self_comparisons > 0 or _lacks_some_mated_pairs(detail)
+
+
 def _has_few_impostors(summary: ListSummary, detail: ListDetail, every_score: Floats) -> bool:
     """Return whether a few impostors, many of whom match, lie just above a cut at which the mated scores start too."""
     non_mated = detail.non_mated
-    if not _are_scarce(summary) or len(non_mated) > 60:
+    names_samples = detail.share_of_pairs is not None
+    if not names_samples or not _are_scarce(summary) or len(non_mated) > 100:
         return False
-    looks_unusable = _listed_fmr(summary, non_mated) >= _HIGH_FMR or summary.self_comparisons > 0
+    looks_unusable = _listed_fmr(summary, non_mated) >= _HIGH_FMR or _is_from_all_pairs(summary, detail)
     if not looks_unusable or _has_gap(every_score[: len(every_score) // 2]):
         return False
     mated_among_them = np.searchsorted(detail.mated, non_mated[-1])
@@ -190,7 +201,7 @@ def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
     # The highest fifth is left out, since a few mislabelled pairs would make any scores look skewed.
     bulk = _untied(non_mated)[: len(non_mated) * 4 // 5]
     lowest, width = bulk[0], bulk[-1] - bulk[0]
-    if abs(lowest) < width / 2 or _has_gap(bulk):
+    if 0 <= lowest < width / 4 or _has_gap(bulk):
         return False
     fmr_is_high = _listed_fmr(summary, non_mated) >= _HIGH_FMR
     at_largest_distance = any(0 <= lowest + bound < width / 20 for bound in _UPPER_BOUNDS_OF_DISTANCES)
@@ -202,12 +213,16 @@ def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
     places = (bulk - lowest) / width
     first, second = np.histogram(places, [0, 0.05, 0.1])[0]
     thins_out_downwards = second - first > 2.5 * math.sqrt(first + second)
-    if thins_out_downwards or abruptness(non_mated) < 0:
+    if thins_out_downwards or abruptness(non_mated) < -1.5:
         return False
     # This is how many standard errors the scores lie lower than evenly spread ones would.
     lean = (0.5 - places[1:-1].mean()) * math.sqrt(12 * (len(places) - 2))
-    has_other_evidence = fmr_is_high or (summary.self_comparisons > 0 and detail.share_of_pairs is not None)
-    return bool(lean > (1.5 if has_other_evidence else 3.5) and places.mean() < 0.47)
+    if places.mean() > 0.47:
+        return False
+    if _is_from_all_pairs(summary, detail) or (fmr_is_high and detail.share_of_pairs is not None):
+        return bool(lean > 1.5)
+    has_long_tail = non_mated[-1] - bulk[-1] > width
+    return bool(has_long_tail and lean > (2.5 if fmr_is_high else 3.5))
 
 
 def _mated_are_cut(summary: ListSummary, detail: ListDetail) -> bool:
@@ -216,9 +231,9 @@ def _mated_are_cut(summary: ListSummary, detail: ListDetail) -> bool:
     if len(np.unique(mated)) < _FEWEST_VALUES:
         return False
     share = detail.share_of_mated_pairs
-    lacks_pairs = summary.sums.mated.failed > 0 or (share is not None and 0.5 < share < 1)
+    lacks_pairs = summary.sums.mated.failed > 0 or _lacks_some_mated_pairs(detail)
     if threshold is not None and mated[0] >= threshold and _starts_at(mated, threshold):
-        return abruptness(mated) > (0 if lacks_pairs else _CLEARLY_ABRUPT)
+        return abruptness(mated) > (0 if lacks_pairs else 2 * _CLEARLY_ABRUPT)
     return summary.self_comparisons > 0 and share is not None and share < 1 and abruptness(mated) > 0
 
 
@@ -233,7 +248,10 @@ def _starts_at(scores: Floats, value: float) -> bool:
 def _piles_up(scores: Floats) -> bool:
     """Return whether the lowest score is far more common than the next, as where a matcher has a floor."""
     _, counts = np.unique(scores, return_counts=True)
-    return bool(counts[0] > 4 * counts[1:4].max(initial=0) + 4)
+    lowest, second, third = np.append(counts, [0, 0])[:3]
+    # Coarsely rounded scores in a tail fall off by about the same factor from each value to the next.
+    expected = second * min(4.0, max(1.0, second / max(1, third)))
+    return bool(lowest > 1.25 * expected + 3 * math.sqrt(lowest + expected))
 
 
 def _has_gap(scores: Floats) -> bool:

@@ -23,6 +23,11 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.result.model import InputFile, Results
 from evenmatch.tally.runner import LocalRunner, Runner
 
+_ABSENT_WITHOUT_PLAN = (
+    "If pairs that are left out or blank were compared and did not match, give --absent non_match (in Python, "
+    'absent="non_match"). If they were never compared, or failed, give --absent not_compared.'
+)
+
 
 def evaluate(
     plan: PathLike | Plan | Mapping[str, Any] | None = None,
@@ -34,6 +39,7 @@ def evaluate(
     threshold: float | None = None,
     target_fmr: float | None = None,
     direction: Literal["similarity", "distance"] | None = None,
+    absent: Literal["non_match", "not_compared"] | None = None,
     skip: str | Sequence[str] = (),
     scheduler: Any = None,
     progress: ProgressCallback | None = None,
@@ -51,6 +57,8 @@ def evaluate(
         threshold: With `scores`: a fixed threshold.
         target_fmr: With `scores`, in place of `threshold`: the false match rate to set it for.
         direction: With `scores`: `"distance"` where lower scores are more alike.
+        absent: With `scores`: what a pair that is left out or blank means. `"non_match"` is for a list that holds
+            only matches. It is needed only where the scores look like such a list.
         skip: Any of `"scores"`, `"sweep"` and `"robustness"`, beyond those that the plan skips.
         scheduler: A Dask client, the address of a scheduler, or `"local"` to start workers on this machine.
         progress: Called during each pass over the data with its label, the rows done, and their total or None.
@@ -64,8 +72,10 @@ def evaluate(
         score_paths = with_text_paths(scores, "scores", frames, tables_only=True)
         subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
         variables = [by] if isinstance(by, str) else by
-        full_plan = quick_plan(score_paths, subject_paths, variables, bins or {}, threshold, target_fmr, direction)
-    elif by or any(argument is not None for argument in (scores, subjects, bins, threshold, target_fmr, direction)):
+        full_plan = quick_plan(
+            score_paths, subject_paths, variables, bins or {}, threshold, target_fmr, direction, absent
+        )
+    elif by or any(value is not None for value in (scores, subjects, bins, threshold, target_fmr, direction, absent)):
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
     else:
         full_plan = as_plan(with_text_paths(plan, key="", frames=frames) if isinstance(plan, Mapping) else plan)
@@ -78,6 +88,8 @@ def evaluate(
         try:
             return _run(full_plan, frames, runner, command, logo)
         except InputError as error:
+            if plan is None and error.key is not None and error.key.endswith(".absent"):
+                raise InputError(error.problem, _ABSENT_WITHOUT_PLAN, key=error.key) from error
             if plan is None:
                 raise InputError(f"{error}\n{advice_without_plan(full_plan)}") from error
             raise
@@ -180,6 +192,7 @@ def _command_options(plan: Plan) -> list[str]:
         "--threshold": plan.threshold.value,
         "--target-fmr": plan.threshold.target_fmr,
         "--direction": scores.direction if "direction" in scores.model_fields_set else None,
+        "--absent": scores.absent,
     }
     options = []
     for option, value in values.items():

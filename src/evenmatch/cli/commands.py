@@ -60,6 +60,11 @@ def demo_command(out: Path) -> None:
     type=click.Choice(["similarity", "distance"]),
     help="With --scores: whether high or low scores match.",
 )
+@click.option(
+    "--absent",
+    type=click.Choice(["non_match", "not_compared"]),
+    help="With --scores: what a pair that is left out or blank means, in a list that holds only matches.",
+)
 @report_options
 @click.option(
     "--strict", is_flag=True, help='Exit with 3 for an unmet "shall", a deviation, a criterion not passed or an alarm.'

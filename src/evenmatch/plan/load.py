@@ -113,6 +113,7 @@ def quick_plan(
     threshold: float | None,
     target_fmr: float | None,
     direction: str | None,
+    absent: str | None = None,
 ) -> Plan:
     """Return the plan of a quick run.
 
@@ -127,6 +128,8 @@ def quick_plan(
     variables, intersections = _quick_variables(by, bins)
     systems = scores if isinstance(scores, Mapping) else {"system": scores}
     settings = {"direction": direction} if direction else {}
+    if absent is not None:
+        settings["absent"] = absent
     data: dict[str, Any] = {
         "format": 1,
         "variables": variables,

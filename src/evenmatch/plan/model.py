@@ -16,6 +16,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import suggestion
 from evenmatch.plan.analysis import (
     USUAL_CONDITIONS,
@@ -154,7 +155,7 @@ class Plan(PlanStatements):
         """Return whether `analysis.measures` names the measure, or a criterion on this metric does."""
         if measure in self.analysis.measures:
             return True
-        return any(criterion.measure == measure and criterion.metric == metric for criterion in self.criteria)
+        return any(criterion.measure == measure and criterion.is_judged_on(metric) for criterion in self.criteria)
 
     def effect_limit(self, metric: str, measure: str) -> float | None:
         """Return the size of gap that the plan says matters for this metric, in the form that suits the measure.
@@ -289,6 +290,21 @@ class Plan(PlanStatements):
                     raise ValueError(f"adjust.by: {name!r} cannot be adjusted for itself. Take it out of `by`")
                 if adjust.by.count(name) > 1:
                     raise ValueError(f"adjust.by: {name!r} is named twice. Keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _criteria_name_conditions(self) -> Self:
+        """Check that each criterion's `each` names a condition."""
+        for criterion in self.criteria:
+            name = criterion.each
+            if name is None or name in (SPECIES, *self.condition_names):
+                continue
+            remedy = (
+                f"{suggestion(name, self.condition_names)} If it is a column of the trials, add [conditions.{name}]"
+            )
+            if name in self.variable_names:
+                remedy = "It is a variable, so name it in `variable`"
+            raise ValueError(f"criteria.each: {name!r} is not a condition. {remedy}")
         return self
 
     @model_validator(mode="after")

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evenmatch.analysis.decide.unscored import unscored_comparisons, unscored_note
 from evenmatch.analysis.histograms import BothClasses, SharedBins
 from evenmatch.analysis.metric import Counts
 from evenmatch.analysis.rates import uses_published_interval
@@ -84,6 +85,7 @@ def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> 
     scored = _folded_scores(bins.mated, group.mated), _folded_scores(bins.non_mated, group.non_mated)
     figures, notes = _figures(plan, group, bins, scored)
     left_out = _why_left_out_of_spread(plan, group, scored)
+    unscored = unscored_note(unscored_comparisons(plan, measurements))
     for metric, figure in figures.items():
         reason = left_out
         note = f"Left out of the spread, because {REASONS[left_out]}." if left_out and group.label else None
@@ -99,7 +101,7 @@ def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> 
             upper=finite(figure.upper),
             withheld=is_group and left_out is not None,
             reason=reason,
-            note=joined(note, notes.get(metric), _NO_SUBJECT_IDS if group.mated.independent else None),
+            note=joined(note, notes.get(metric), unscored, _NO_SUBJECT_IDS if group.mated.independent else None),
         )
 
 

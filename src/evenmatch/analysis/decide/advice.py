@@ -24,6 +24,7 @@ import numpy as np
 
 from evenmatch._arrays import Bools, Floats
 from evenmatch.analysis.curves import CurveRates, curve_rates
+from evenmatch.analysis.decide.unscored import unscored_comparisons, with_unscored
 from evenmatch.analysis.differentials import why_withheld
 from evenmatch.analysis.metric import EVERYONE, Curve, positions_by_group
 from evenmatch.analysis.needs import AtThresholds, Breakdowns, CurvesByVariable, Needs
@@ -113,7 +114,13 @@ def rows(
         for rate in measurements.main_rates
     }
     thresholds = np.array([on_own_scale(threshold, measurements.scores.sign) for threshold in tried.thresholds])
-    options = ThresholdOptions(plan, system, variable, thresholds, curves, metric, limit=plan.advice.limits[metric])
+    unscored = unscored_comparisons(plan, measurements)
+    cost_note = None
+    if unscored is not None:
+        curves["fnmr"] = with_unscored(curves["fnmr"], unscored, variable)
+        cost_note = "FNMR here counts the comparisons that gave no score as non-matches."
+    limit = plan.advice.limits[metric]
+    options = ThresholdOptions(plan, system, variable, thresholds, curves, metric, limit, cost_note)
     yield from options.rows()
 
 
@@ -154,6 +161,8 @@ class ThresholdOptions:
     metric: str
     """The limited metric, "fmr" or "fpir"."""
     limit: float
+    cost_note: str | None = None
+    """A note for the rows of the other metric, which is the cost of meeting the limit."""
 
     def rows(self) -> Iterator[AdviceRow]:
         """Yield the advice on each basis: the rates at the advised threshold or, without one, the groups in the way."""
@@ -200,7 +209,9 @@ class ThresholdOptions:
                 continue
             rate = rate_columns(self.plan, curves[group].at(step))
             note = _TREATMENT if basis == "per_group" else None
-            if group == MISSING and metric == self.metric:
+            if metric != self.metric:
+                note = joined(note, self.cost_note)
+            elif group == MISSING:
                 note = "People without a value are not held to the limit."
             yield row(
                 estimate=rate["estimate"], lower=rate["lower"], upper=rate["upper"], note=joined(note, rate["note"])

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from evenmatch.analysis.decide.unscored import unscored_comparisons, unscored_note
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.rates import rate_columns, rate_of, uses_published_interval
 from evenmatch.analysis.study import Measurements, Study
@@ -19,7 +20,7 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.analysis import Deployment
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
-from evenmatch.result.base import Row
+from evenmatch.result.base import Row, joined
 from evenmatch.result.decide import ProjectionRow, RepresentationRow
 from evenmatch.result.rates import CrossGroupRow
 from evenmatch.stats.estimate import interval
@@ -63,7 +64,8 @@ def rows(study: Study, measurements: Measurements, cross_group: Sequence[CrossGr
     if deployment.shares:
         for metric in measurements.metrics:
             if not metric_entry(metric.name).has_two_people:
-                yield from _mix_rows(study.plan, deployment, metric)
+                unscored = unscored_comparisons(study.plan, measurements) if metric.name == "fnmr" else None
+                yield from _mix_rows(study.plan, deployment, metric, unscored_note(unscored))
         yield from _representation_rows(study, deployment, measurements)
     if deployment.gallery and study.plan.systems[system].verifies:
         fmrs = {
@@ -99,10 +101,11 @@ def _projection_row(
     return ProjectionRow.model_validate({**key, "share": share, **columns})
 
 
-def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[ProjectionRow]:
+def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric, caveat: str | None) -> Iterator[ProjectionRow]:
     """Yield a metric's rate at the deployment's mix, and then the rate of each group in the mix.
 
     The rate at the mix is `sum_g share_g rate_g`. It has no value if any group in the mix has too few people.
+    `caveat` is added to its note.
     """
     row = partial(_projection_row, deployment, metric.system, metric.name)
     alpha, mix = plan.analysis.alpha, deployment.mix
@@ -118,7 +121,7 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
         published = uses_published_interval(plan)
         # `target_mix` says that the shares do not come from the data, so a small group may have a large one.
         mixed = standardised_rate(list(groups.values()), shares, target_mix=True, published=published)
-        yield row(_WHOLE_MIX, (mixed.value, *interval(mixed, alpha)), note=metric.note)
+        yield row(_WHOLE_MIX, (mixed.value, *interval(mixed, alpha)), note=joined(metric.note, caveat))
     for label, rate in rates.items():
         note = rate_columns(plan, groups[label], rate)["note"]
         if rate.trials:
