@@ -186,11 +186,13 @@ def _has_few_impostors(summary: ListSummary, detail: ListDetail, every_score: Fl
     names_samples = detail.share_of_pairs is not None
     if not names_samples or not _are_scarce(summary) or len(non_mated) > 100:
         return False
-    looks_unusable = _listed_fmr(summary, non_mated) >= _HIGH_FMR or _is_from_all_pairs(summary, detail)
+    looks_unusable = _listed_fmr(summary, non_mated) >= 2 * _HIGH_FMR or _is_from_all_pairs(summary, detail)
     if not looks_unusable or _has_gap(every_score[: len(every_score) // 2]):
         return False
     mated_among_them = np.searchsorted(detail.mated, non_mated[-1])
-    return bool(mated_among_them >= 2) and abruptness(every_score) > _CLEARLY_ABRUPT
+    if mated_among_them < 2 or detail.mated[0] > np.median(non_mated):
+        return False
+    return abruptness(every_score) > _CLEARLY_ABRUPT
 
 
 def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
@@ -219,7 +221,7 @@ def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
     lean = (0.5 - places[1:-1].mean()) * math.sqrt(12 * (len(places) - 2))
     if places.mean() > 0.47:
         return False
-    if _is_from_all_pairs(summary, detail) or (fmr_is_high and detail.share_of_pairs is not None):
+    if _is_from_all_pairs(summary, detail):
         return bool(lean > 1.5)
     has_long_tail = non_mated[-1] - bulk[-1] > width
     return bool(has_long_tail and lean > (2.5 if fmr_is_high else 3.5))

@@ -14,6 +14,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import Chunk, concatenated
 from evenmatch.tally.pilot import PilotSample

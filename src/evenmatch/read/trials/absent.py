@@ -99,7 +99,7 @@ def with_absent_pairs(
     if spec.instance_by_label:
         raise InputError(
             f"{table.name}: an absent pair has no label to say whether it is of one eye or finger.",
-            f"Give each sample's in a column `instance` of a [samples] table, and remove {table.key}.instance_by_label.",
+            f"Give a [samples] table with a column `instance`, and remove {table.key}.instance_by_label.",
         )
     samples = known_samples(plan, inputs, rows, columns.namings, attack_samples)
     # Mated trials or impostors may come from another of the system's inputs, and are then not this list's to add.
