@@ -154,7 +154,9 @@ def _frr_note(evidence: Evidence, row: CriterionRow) -> str:
     if value is None or value.estimate is None:
         value, whose, where = evidence.overall_value(row.system, "frr"), "everyone's", ""
     assert value is not None
-    return f"FNMR leaves out attempts that reached no comparison: {whose} FRR{where} is {_percent(value.estimate or 0)}."
+    return (
+        f"FNMR leaves out attempts that reached no comparison: {whose} FRR{where} is {_percent(value.estimate or 0)}."
+    )
 
 
 def _percent(fraction: float) -> str:

@@ -110,7 +110,6 @@ def _judge_gallery_share(evidence: Evidence, system: str, least_share: float) ->
     whole_galleries = [row for row in evidence.results.gallery if row.variable is None]
     tested = sum(row.subjects for row in whole_galleries if row.system == system)
     note = (
-        f"The test gallery has {tested:,} people, against {in_use:,} in use. "
-        f"It needs {least_share * 100:g}% of that."
+        f"The test gallery has {tested:,} people, against {in_use:,} in use. It needs {least_share * 100:g}% of that."
     )
     return _RuleVerdict("pass" if tested / in_use >= least_share else "fail", note)

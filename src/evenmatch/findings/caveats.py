@@ -19,6 +19,7 @@ from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.public.edition import has_only_own_attempts
 from evenmatch.result.study import REASONS_THAT_LOSE_NO_DATA, NoteRow
 from evenmatch.result.values import Value
 
@@ -197,8 +198,7 @@ def _is_log_of_own_attempts(index: ResultIndex, system: str) -> bool:
     """Return whether a system's input is a log with one id column, which can hold no non-mated trial."""
     if index.plan is None or system not in index.plan.systems:
         return False
-    comparisons = index.plan.systems[system].comparisons
-    return comparisons is not None and comparisons.subject is not None
+    return has_only_own_attempts(index.plan.systems[system])
 
 
 def _signs_of_missing_values(index: ResultIndex) -> list[WarningSign]:

@@ -30,6 +30,7 @@ from evenmatch.findings.standing import (
     ChanceGaps,
     Conclusion,
     conclude,
+    distinct_gaps,
     expected_by_chance,
     headline_order,
     most_pressing_first,
@@ -45,8 +46,8 @@ from evenmatch.result.scenario import ConfoundingRow
 class Findings:
     """Everything that a report asserts about a result.
 
-    Some rates, such as the false reject rate, include the false non-matches and so tend to repeat what FNMR shows. A
-    list that is "without repeats" leaves out an item about such a rate if it has the same item about FNMR.
+    Some rates, such as the false reject rate, are near-copies of FNMR or FMR and so tend to repeat what those show. A
+    list that is "without repeats" has such an item in only one of these rates.
     """
 
     # Were the groups served equally?
@@ -149,8 +150,7 @@ def find(index: ResultIndex) -> Findings:
 
     uneven = most_pressing_first(index, metrics)
     every_gap = [finding for metric in uneven for finding in metric.significant]
-    # In `without_repeats`, two items are the same if they have the same `topic`.
-    gaps = without_repeats(index, every_gap, topic=lambda gap: (gap.variable, gap.worst))
+    gaps = distinct_gaps(index, every_gap)
 
     outliers = distinct_outliers([outlier for metric in metrics for outlier in metric.outliers])
     alarms = find_alarms(index)

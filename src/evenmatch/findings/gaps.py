@@ -10,7 +10,7 @@ a copy of a result for publication, from which the figures of some groups are *s
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
@@ -194,7 +194,31 @@ class Finding:
 def find_gap(
     index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow]
 ) -> Finding:
-    """Return the finding for one variable. `confounding` has the confounded factors in this system's trials."""
+    """Return the finding for one variable. `confounding` has the confounded factors in this system's trials.
+
+    FNMR leaves out refused attempts, so it names a group as served worst only if the rates that count them agree.
+    """
+    finding = _find_in_own_tests(index, system_metric, variable, confounding)
+    system, metric = system_metric
+    if metric != "fnmr" or finding.worst is None:
+        return finding
+
+    guard = index.refusals.guard(system)
+    if guard and _find_in_own_tests(index, SystemMetric(system, guard), variable, confounding).worst != finding.worst:
+        return replace(finding, worst=None, overruled_by=guard)
+    if index.refusals.logs_capture(system):
+        # These rates have errors of other kinds, which may blur the gap. They overrule it only if they reverse it.
+        for wider_metric in ("frr", "false_reject"):
+            pairs = index.pairs(SystemMetric(system, wider_metric), variable)
+            if any(pair.significant and pair.lower == finding.worst for pair in pairs):
+                return replace(finding, worst=None, overruled_by=wider_metric)
+    return finding
+
+
+def _find_in_own_tests(
+    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow]
+) -> Finding:
+    """Return the finding for one variable as the tests of this one metric give it."""
     groups = index.groups(system_metric, variable)
     pairs = index.pairs(system_metric, variable)
     summaries = index.gaps(system_metric, variable, *SUMMARIES)

@@ -262,6 +262,12 @@ class ResultIndex:
         values = self._values.get(system_metric, {}).get(variable, {})
         return {group: value for group, value in values.items() if group is not None}
 
+    def ranked_groups(self, system_metric: SystemMetric, variable: str) -> dict[str, Value]:
+        """Return the groups' values by which a system is ranked against others. For FNMR they count its refusals."""
+        system, metric = system_metric
+        ranked_as = self.refusals.ranking_metric() if metric == "fnmr" else metric
+        return self.groups(SystemMetric(system, self.refusals.source_of(system, ranked_as)), variable)
+
     def withheld_groups(self, system_metric: SystemMetric, variable: str) -> list[str]:
         """Return the withheld groups that have people in the trials, apart from the people without a value."""
         groups = self.groups(system_metric, variable)

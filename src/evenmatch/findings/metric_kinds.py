@@ -5,6 +5,8 @@ A duration has a key for its mean, such as "enrol_duration", and one for each pe
 
 from evenmatch.catalogue.metrics import METRICS, metric_entry
 
+_ORIGINALS = {"frr": "fnmr", "gfrr": "fnmr", "false_reject": "fnmr", "fnmr_with_failures": "fnmr", "far": "fmr"}
+
 
 def is_rate(metric: str) -> bool:
     """Return whether the metric is a count of errors over a count of trials."""
@@ -26,11 +28,9 @@ def is_percentile(metric: str) -> bool:
     return is_duration(metric) and metric not in METRICS
 
 
-def includes_false_non_matches(metric: str) -> bool:
-    """Return whether the metric counts all false non-matches and more, and so tends to repeat what FNMR shows.
+def original_of(metric: str) -> str:
+    """Return the error rate that a metric is a near-copy of, such as "fnmr" for "frr". Otherwise return the metric.
 
-    An example is "false_reject", which adds the mated comparisons that failed to give a score. In the catalogue such a
-    metric is one of mated trials that the threshold moves, and that exists only where there are failures.
+    A near-copy counts the same errors by transaction, or with refusals added, and so tends to show the same gaps.
     """
-    entry = metric_entry(metric)
-    return entry.occasional and entry.by_threshold and entry.trial_kind == "mated"
+    return _ORIGINALS.get(metric, metric)

@@ -8,10 +8,9 @@ significant gap may still be chance. It is *firm* if it stays significant after 
 Its `may_be_chance_among` is then 0, and is otherwise the number of tests.
 
 If the plan lists its metrics, those are *planned* and any others are *exploratory*. Some rates, such as the false
-reject rate, count all the false non-matches and a few failures more, and so tend to *repeat* what FNMR shows.
+reject rate, are *near-copies* of FNMR or FMR: they count much the same errors, and so tend to *repeat* its gaps.
 """
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -20,7 +19,7 @@ from typing import Literal, Protocol, TypeVar
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
-from evenmatch.findings.metric_kinds import includes_false_non_matches, is_percentile
+from evenmatch.findings.metric_kinds import is_percentile, original_of
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import grouped
 
@@ -30,16 +29,13 @@ def with_chance_gaps_marked(metrics: Sequence[MetricFindings], alpha: float) -> 
 
     One test is one metric of one system by one variable, and a gap is firm if its p-value times the number of tests is
     below alpha. A gap in a planned metric counts only the tests of planned metrics, so that exploring costs it nothing.
-    A gap in an exploratory metric counts all tests. The tests of metrics that repeat FNMR are never counted.
+    A gap in an exploratory metric counts all tests. A rate and its near-copies count as one metric.
     """
-    tests = Counter[str]()
-    for metric_findings in metrics:
-        if not includes_false_non_matches(metric_findings.system_metric.metric):
-            kind = "exploratory" if metric_findings.exploratory else "planned"
-            tests[kind] += _count_tests(metric_findings)
+    all_tests = _count_tests(metrics)
+    planned_tests = _count_tests([metric_findings for metric_findings in metrics if not metric_findings.exploratory])
 
     def judged(finding: Finding) -> Finding:
-        test_count = tests.total() if finding.exploratory else tests["planned"]
+        test_count = all_tests if finding.exploratory else planned_tests
         # A finding without a gap has the `p_value` 0, and so is never marked.
         if finding.p_value * test_count >= alpha:
             return replace(finding, may_be_chance_among=test_count)
@@ -51,9 +47,15 @@ def with_chance_gaps_marked(metrics: Sequence[MetricFindings], alpha: float) -> 
     ]
 
 
-def _count_tests(metric_findings: MetricFindings) -> int:
-    """Return the number of variables by which a metric's groups were compared."""
-    return sum(1 for finding in metric_findings.by_variable if finding.compared)
+def _count_tests(metrics: Sequence[MetricFindings]) -> int:
+    """Return how many times groups were compared: once for each system, variable, and rate with its near-copies."""
+    tests = set()
+    for metric_findings in metrics:
+        system, metric = metric_findings.system_metric
+        for finding in metric_findings.by_variable:
+            if finding.compared:
+                tests.add((system, original_of(metric), finding.variable))
+    return len(tests)
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class ChanceGaps:
 
 def expected_by_chance(metrics: Sequence[MetricFindings], alpha: float) -> ChanceGaps | None:
     """Return how many gaps chance alone would give. None if that is less than one, or if no gap was found."""
-    tests = sum(_count_tests(metric_findings) for metric_findings in metrics)
+    tests = _count_tests(metrics)
     if tests * alpha < 1 or not any(metric_findings.significant for metric_findings in metrics):
         return None
     return ChanceGaps(tests, tests * alpha)
@@ -85,14 +87,15 @@ def most_pressing_first(index: ResultIndex, metrics: Sequence[MetricFindings]) -
     def urgency(metric_findings: MetricFindings) -> tuple[object, ...]:
         """Return the key that sorts the most urgent first.
 
-        The plan's `primary_error` metric comes first, then metrics that repeat no other, then gaps that are
-        shown to be large enough to matter. The catalogue's order, and then the worst group's value, break ties.
+        The plan's `primary_error` metric comes first, then all but percentiles, then gaps that are shown to be large
+        enough to matter. The catalogue's order breaks ties, with a near-copy in the place of its original and rates of
+        whole transactions first. The worst group's value comes last.
         """
         metric = metric_findings.system_metric.metric
         leading = metric_findings.significant[0]  # The gap with the worst served group.
-        repeats_another = is_percentile(metric) or includes_false_non_matches(metric)
         matters = leading.importance == "exceeds"
-        return metric != primary_error, repeats_another, not matters, metric_order(metric), -leading.severity
+        place = metric_order(original_of(metric)), not metric_entry(metric).of_whole_transactions, metric_order(metric)
+        return metric != primary_error, is_percentile(metric), not matters, place, -leading.severity
 
     uneven = sorted((metric_findings for metric_findings in metrics if metric_findings.significant), key=urgency)
     by_metric = grouped(uneven, lambda metric_findings: metric_findings.system_metric.metric)
@@ -127,28 +130,50 @@ Observation = TypeVar("Observation", bound=_AboutMetric)
 
 
 def without_repeats(
-    index: ResultIndex, observations: Sequence[Observation], topic: Callable[[Observation], Hashable]
+    index: ResultIndex,
+    observations: Sequence[Observation],
+    topic: Callable[[Observation], Hashable],
+    weakness: Callable[[Observation], tuple[bool, ...]] | None = None,
 ) -> list[Observation]:
-    """Return the observations, without those in a repeating rate that say the same as one in FNMR or FNIR.
+    """Return the observations, with only one metric's where a rate and its near-copies say the same.
 
     Two observations on one system say the same if `topic` gives the same value for both, such as the same variable and
-    worst group. The repeat is kept if its own metric is planned and the metric that it repeats is exploratory.
+    worst group. A planned metric is kept before an exploratory one, then the observation with the least `weakness`,
+    and then the original rate before its copies.
     """
-    is_exploratory = index.results.is_exploratory
-    original_metrics = {}
-    for observation in observations:
-        system, metric = observation.system_metric
-        if metric_entry(metric).error_type == "false_negative":
-            original_metrics[system, topic(observation)] = metric
 
-    def is_repeat(observation: Observation) -> bool:
+    def subject_of(observation: Observation) -> Hashable:
         system, metric = observation.system_metric
-        original = original_metrics.get((system, topic(observation)))
-        if original is None or not includes_false_non_matches(metric):
-            return False
-        return is_exploratory(metric) or not is_exploratory(original)
+        return system, original_of(metric), topic(observation)
 
-    return [observation for observation in observations if not is_repeat(observation)]
+    def preference(observation: Observation) -> tuple[object, ...]:
+        metric = observation.system_metric.metric
+        return index.results.is_exploratory(metric), weakness(observation) if weakness else (), metric_order(metric)
+
+    kept = {subject: min(alike, key=preference) for subject, alike in grouped(observations, subject_of).items()}
+    return [
+        observation
+        for observation in observations
+        if observation.system_metric == kept[subject_of(observation)].system_metric
+    ]
+
+
+def distinct_gaps(index: ResultIndex, gaps: Sequence[Finding]) -> list[Finding]:
+    """Return the gaps without repeats, each in the rate that is closest to what people experience.
+
+    That is a rate of whole transactions, unless the plan's `primary_error` shows the gap, or another rate shows it more
+    firmly or with an adjustment for confounders. A gap in FNMR that is overruled gives way to the one that overrules it.
+    """
+    primary_error = index.plan.application.primary_error if index.plan else None
+
+    def weakness(gap: Finding) -> tuple[bool, ...]:
+        metric = gap.system_metric.metric
+        is_of_attempts = not metric_entry(metric).of_whole_transactions
+        return bool(gap.may_be_chance_among), metric != primary_error, not gap.remaining_gaps, is_of_attempts
+
+    shown = {(*gap.system_metric, gap.variable) for gap in gaps if not gap.exploratory}
+    standing = [gap for gap in gaps if (gap.system_metric.system, gap.overruled_by, gap.variable) not in shown]
+    return without_repeats(index, standing, lambda gap: (gap.variable, gap.worst), weakness)
 
 
 ConclusionKind = Literal["firm_gaps", "possible_gaps", "exploratory_gaps", "no_gap", "suppressed", "not_compared"]

@@ -10,12 +10,13 @@ has one *headline variable*, by which the systems' evenness is chiefly judged. A
 as for having too few people.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import METRICS, metric_entry, metric_order
+from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
@@ -59,6 +60,8 @@ class ShortList:
     """Whether `most_even` is significantly more even than the most accurate system. None if this was not tested."""
     is_shown_less_accurate: bool | None = None
     """Whether `most_even` is significantly less accurate than the most accurate system. None if this was not tested."""
+    counts_refusals: bool = False
+    """Whether the list is drawn up with refused attempts counted as errors."""
 
 
 class Winner(NamedTuple):
@@ -90,6 +93,8 @@ class PairedFindings:
     evenness_variable: str | None
     """The variable that `more_even` is about: the headline variable if it has a winner, or else the first that has."""
     more_even: Sequence[Winner]
+    leads_by_refusing: Sequence[SystemDifferenceRow] = ()
+    """The significant overall differences that name no winner, because the lower system may owe them to refusing."""
 
 
 class EvenButWorse(NamedTuple):
@@ -115,6 +120,8 @@ class SystemComparison:
     saved in file format 1, which did not record it."""
     paired: Sequence[PairedFindings]
     even_but_worse: Sequence[EvenButWorse]
+    not_measured: Mapping[str, Collection[CoveredStage]]
+    """The systems whose FRR cannot be compared with another's, with the stages that their inputs lack."""
 
     @property
     def headline_short_lists(self) -> list[ShortList]:
@@ -138,6 +145,7 @@ def compare_systems(index: ResultIndex, metrics: Sequence[MetricFindings]) -> Sy
         unranked=_unranked(index, headlines),
         paired=_paired_findings(index, headlines, degenerate),
         even_but_worse=_even_but_worse(index, metrics),
+        not_measured=index.refusals.not_measured_alike(),
     )
 
 
@@ -175,7 +183,7 @@ def _headline_variables(index: ResultIndex) -> dict[str, str]:
         significant_ginis: list[float] = []
         most_groups = 0
         for row in rows:
-            system_metric = SystemMetric(row.system, row.metric)
+            system_metric = SystemMetric(row.system, row.ranked_by or row.metric)
             gaps = index.gaps(system_metric, row.variable, EVENNESS)  # The rows of the Gini.
             significant_ginis += [gap.estimate or 0 for gap in gaps if gap.significant]
             most_groups = max(most_groups, len(index.groups(system_metric, row.variable)))
@@ -197,10 +205,10 @@ def _better_rival(
 
     Estimates are compared, with no test. Only the groups that neither system has withheld count.
     """
-    groups = index.groups(system_metric, variable)
+    groups = index.ranked_groups(system_metric, variable)
     better_rivals = []
     for rival in rivals:
-        rival_groups = index.groups(SystemMetric(rival, system_metric.metric), variable)
+        rival_groups = index.ranked_groups(SystemMetric(rival, system_metric.metric), variable)
         excesses = []
         for group, value in groups.items():
             rival_value = rival_groups.get(group)
@@ -218,9 +226,12 @@ def _short_lists(index: ResultIndex, rankings: Rankings) -> dict[tuple[str, str]
     for variable, by_metric in rankings.items():
         for metric, ranking in by_metric.items():
             if len(ranking) > 1 and any(row.pareto for row in ranking):
-                accuracy_tests = tests.get((metric, None, "difference"), [])  # No variable: the overall rate.
-                evenness_tests = tests.get((metric, variable, "gini_difference"), [])
-                short_lists[variable, metric] = _short_list(index, ranking, accuracy_tests, evenness_tests)
+                tested = index.refusals.ranking_metric() if metric == "fnmr" else metric
+                accuracy_tests = tests.get((tested, None, "difference"), [])  # No variable: the overall rate.
+                evenness_tests = tests.get((tested, variable, "gini_difference"), [])
+                short_list = _short_list(index, ranking, accuracy_tests, evenness_tests)
+                counts_refusals = metric == "fnmr" and any(row.ranked_by for row in ranking)
+                short_lists[variable, metric] = replace(short_list, counts_refusals=counts_refusals)
     return short_lists
 
 
@@ -297,7 +308,7 @@ def _unranked(index: ResultIndex, headlines: Mapping[str, str]) -> dict[Reason |
 def _paired_findings(
     index: ResultIndex, headlines: Mapping[str, str], degenerate: Mapping[str, Degeneracy]
 ) -> list[PairedFindings]:
-    """Return what the paired tests show in each main error rate.
+    """Return what the paired tests show in each main error rate, and in the rates that count refusals.
 
     If no main error rate was tested, the other metrics stand in, except the `occasional` ones, which exist only where
     the data hold such failures or trials.
@@ -310,7 +321,9 @@ def _paired_findings(
     by_metric = grouped(tests, lambda test: test.metric)
     usual = [metric for metric in sorted(by_metric, key=metric_order) if not metric_entry(metric).occasional]
     main = [metric for metric in usual if metric in MAIN_METRICS]
-    return [_paired_in_metric(index, metric, by_metric[metric], headlines.get(metric)) for metric in main or usual]
+    with_refusals = [metric for metric in ("frr", "gfrr", index.refusals.ranking_metric()) if metric in by_metric]
+    metrics = dict.fromkeys([*(main or usual), *with_refusals])
+    return [_paired_in_metric(index, metric, by_metric[metric], headlines.get(metric)) for metric in metrics]
 
 
 def _paired_in_metric(
@@ -326,7 +339,8 @@ def _paired_in_metric(
         group_wins = [win for win in group_wins if (loser(win), win.better) in leads]
     else:
         group_wins = [win for win in group_wins if win.variable == headline]
-    overall_p_values = [test.p_adjusted for test in tests if test.variable is None and test.p_adjusted is not None]
+    overall = [test for test in tests if test.variable is None]
+    overall_p_values = [test.p_adjusted for test in overall if test.p_adjusted is not None and not test.reason]
 
     evenness_tests = [test for test in tests if test.measure == "gini_difference"]
     evenness_wins = grouped((test for test in evenness_tests if test.better), lambda test: test.variable)
@@ -340,6 +354,7 @@ def _paired_in_metric(
         evenness_tested=bool(evenness_tests),
         evenness_variable=evenness_variable,
         more_even=_winners(index, evenness_wins.get(evenness_variable, [])),
+        leads_by_refusing=[test for test in overall if test.measure == "difference" and test.reason],
     )
 
 

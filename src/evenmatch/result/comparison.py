@@ -49,6 +49,9 @@ class SystemRow(Row):
     """No other system beats it on `estimate` or `gini` without losing on the other."""
     degenerate: Degeneracy | None = None
     """Why the system's evenness means nothing. Such a system is on no front."""
+    ranked_by: str | None = None
+    """The metric that the row's figures are taken from, if that is not `metric`. Systems are ranked in FNMR with their
+    refusals counted as errors, so that none gains by refusing."""
     reason: Reason | None = None
     """A code for why there is no Gini. Where a group's rate cannot be used, it is that group's reason."""
     note: str | None = None
@@ -105,6 +108,8 @@ class SystemDifferenceRow(Row):
     """By Holm's method, among rows that share a variable, a metric and a measure."""
     better: str | None = None
     """The system with the lower value, where `p_adjusted` is below alpha."""
+    reason: Reason | None = None
+    """Why a significantly lower system is not called better, where it may owe its lead to refusing."""
     note: str | None = None
     """Why a figure is missing, or what limits the comparison."""
 

@@ -101,13 +101,22 @@ class Refusals:
             covered |= self.stages(other)
         return covered - self.stages(system)
 
+    def not_measured_alike(self) -> dict[str, set[CoveredStage]]:
+        """Return each 1:1 system that lacks stages which another's FRR counts, with those stages."""
+        with_frr = [system for system, metric in self._overall if metric == "frr"]
+        verifying = dict.fromkeys(system for system, metric in self._overall if metric in ("fnmr", "frr"))
+        lacking = {system: self.lacking_stages(system, with_frr) for system in verifying}
+        return {system: stages for system, stages in lacking.items() if stages}
+
     def ranking_metric(self) -> str:
         """Return the rate by which the systems are ranked in FNMR: it counts every refusal that all of them can show.
 
         That is `false_reject` if their inputs cover the same stages, and otherwise `fnmr_with_failures`. It is `fnmr`
-        itself if there is no such refusal.
+        itself if there is no such refusal, or no other system to rank against.
         """
         systems = [system for system, metric in self._metrics if metric == "fnmr"]
+        if len(systems) < 2:
+            return "fnmr"
         same_stages = len({self.stages(system) for system in systems}) == 1
         all_give_it = all((system, self.source_of(system, "false_reject")) in self._metrics for system in systems)
         if same_stages and all_give_it and any(self.shows_refusals(system) for system in systems):

@@ -90,7 +90,7 @@ def _result_faults(results: Results) -> Iterator[str]:
         for fault in _differential_faults(gap, rates, alpha=1 - provenance.confidence):
             yield f"differentials.{position}: {fault}"
     for position, criterion in enumerate(results.criteria):
-        for fault in _verdict_faults(criterion):
+        for fault in _verdict_faults(criterion, provenance.public):
             yield f"criteria.{position}: {fault}"
 
 
@@ -292,12 +292,15 @@ def _pair_faults(row: DifferentialRow, measure: MeasureEntry, groups: Mapping[st
     yield from _interval_faults(vars(row))
 
 
-def _verdict_faults(row: CriterionRow) -> Iterator[str]:
+def _verdict_faults(row: CriterionRow, is_public: bool) -> Iterator[str]:
     """Yield where a criterion's verdicts do not follow from its figures and its limit.
 
-    A row with a `rule` says how figures were measured and has none of its own, so it is not checked.
+    A row with a `rule` says how figures were measured and has none of its own, so it is not checked. Nor is a verdict
+    at one level of a condition in a public edition, which comes without its figures.
     """
-    if row.rule is not None:
+    if row.by_level is not None and row.by is None:
+        yield f"the level {row.by_level!r} has no condition"
+    if row.rule is not None or (is_public and row.by is not None):
         return
     measure = MEASURES[row.measure]
     if measure.is_ratio and measure.computed_from == "pair" and row.limit < 1:

@@ -83,6 +83,7 @@ def aggregate_rows(
         obstacle = obstacles[system]
         chance = None if obstacle else _chance_draws(fmr[system], fnmr[system], seed)
         degeneracy_note = DEGENERACY_NOTES[degenerate[system]] if system in degenerate else None
+        refusals_note = fnmr[system].refusals_note if system in fnmr else None
         for measure in AGGREGATE_MEASURES:
             figures = {"estimate": None} if obstacle else _figures(terms_of(measure, [system]), chance, weight)
             why_undefined = None
@@ -96,7 +97,7 @@ def aggregate_rows(
                 weight=weight,
                 **figures,
                 pareto=(system in front) if has_front else None,
-                note=joined(_OUTSIDE_STANDARD, why_undefined, degeneracy_note),
+                note=joined(_OUTSIDE_STANDARD, why_undefined, degeneracy_note, refusals_note),
             )
     yield from front_steps(variable, metric="fnmr", measure="garbe", front=front)
 

@@ -3,7 +3,8 @@
 Accuracy is a system's overall error rate, and evenness the Gini of that rate over a variable's groups. A system is on
 the front if no other is at least as good in both and better in one.
 
-A system that does not tell people apart is *degenerate*. It can be perfectly even, so it is kept off every front.
+A system that does not tell people apart is *degenerate*. It can be perfectly even, so it is kept off every front. Nor
+may a system gain by refusing attempts, so FNMR is ranked with the refusals counted as errors (see `result.refusals`).
 
 All systems' Ginis are taken over the same *compared* groups, which are those that most systems have. A group's rate is
 *usable* unless it is missing, is that of the people without a value (`MISSING`), or is *withheld* from comparisons, as
@@ -26,6 +27,7 @@ from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.comparison import Degeneracy, FrontMeasure, FrontStepRow, SystemRow
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RateRow
+from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, Refusals
 from evenmatch.stats.pareto import on_front
 from evenmatch.stats.summaries import gini
 
@@ -53,6 +55,15 @@ class SystemRates:
     """Its groups that are not usable, except for the people without a value."""
     compared_groups: Sequence[str]
     """The groups on which the systems are compared: those that most of them have."""
+    ranked_by: str | None = None
+    """The metric that these rates are taken from, where it stands in for the table's own."""
+
+    @property
+    def refusals_note(self) -> str | None:
+        """A sentence that says which refusals these rates count as errors, if they stand in for FNMR."""
+        if self.ranked_by in (None, "fnmr"):
+            return None
+        return "These figures count refused attempts as errors, so that no system gains by refusing."
 
     @cached_property
     def lacking_groups(self) -> list[str]:
@@ -105,19 +116,50 @@ def rates_by_system(results: Results) -> RatesBySystem:
         elif row.variable is not None:
             group_rows[row.variable, row.metric].append(row)
 
+    refusals = Refusals(results)
     tables = {}
-    for (variable, metric), rows in group_rows.items():
-        by_system = grouped(rows, lambda row: row.system)
+    for variable, metric in group_rows:
+        by_system = _rows_to_rank(refusals, group_rows, variable, metric)
         usable = {system: _by_group(filter(_is_usable, system_rows)) for system, system_rows in by_system.items()}
         compared_groups = _groups_of_most_systems(list(usable.values()))
         table = {}
         for system, system_rows in by_system.items():
-            of_everyone, of_pool = totals.get((system, None, metric)), totals.get((system, variable, metric))
+            source = system_rows[0].metric
+            of_everyone, of_pool = totals.get((system, None, source)), totals.get((system, variable, source))
             overall = of_everyone or of_pool
             withheld = _by_group(row for row in system_rows if row.group != MISSING and not _is_usable(row))
-            table[system] = SystemRates(overall, usable[system], withheld, compared_groups)
+            ranked_by = None if source == metric else source
+            table[system] = SystemRates(overall, usable[system], withheld, compared_groups, ranked_by)
         tables[variable, metric] = table
     return tables
+
+
+def _rows_to_rank(
+    refusals: Refusals, group_rows: Mapping[tuple[str, str], Sequence[RateRow]], variable: str, metric: str
+) -> dict[str, list[RateRow]]:
+    """Return, by system, the groups' rows by which the systems are ranked in one metric.
+
+    `group_rows` has the rows by variable and metric. A rate that counts failures before the comparison ranks only
+    systems whose inputs cover the same stages: of the sets with several systems, the one that covers most.
+    """
+    own_rows = grouped(group_rows[variable, metric], lambda row: row.system)
+    ranked_as = refusals.ranking_metric() if metric == "fnmr" else metric
+    # A system that refused nothing has only FNMR, which stands in for the rates that add refusals to it.
+    systems = dict.fromkeys([*own_rows, *(row.system for row in group_rows.get((variable, "fnmr"), ()))])
+    by_system = {}
+    for system in systems:
+        source = refusals.source_of(system, ranked_as)
+        rows = own_rows.get(system, [])
+        if source != metric:
+            rows = [row for row in group_rows.get((variable, source), ()) if row.system == system] or rows
+        if rows:
+            by_system[system] = rows
+    if metric not in COMPARED_AT_SAME_STAGES:
+        return by_system
+    by_stages = grouped(by_system, refusals.stages)
+    candidates = dict.fromkeys(refusals.stages(system) for system in own_rows)
+    stages = max(candidates, key=lambda stages: (len(by_stages[stages]) > 1, len(stages), len(by_stages[stages])))
+    return {system: by_system[system] for system in by_stages[stages]}
 
 
 def _is_usable(row: RateRow) -> bool:
@@ -184,10 +226,10 @@ def front_rows(
     for (variable, metric), table in tables.items():
         if several_systems and len(table) == 1:
             continue
-        rows = [
-            _system_row(system, variable, metric, rates, ginis.get((system, variable, metric)), degenerate.get(system))
-            for system, rates in table.items()
-        ]
+        rows = []
+        for system, rates in table.items():
+            gini_row = ginis.get((system, variable, rates.ranked_by or metric))
+            rows.append(_system_row(system, variable, metric, rates, gini_row, degenerate.get(system)))
         points = {}
         for row in rows:
             if row.estimate is not None and row.gini is not None and not row.degenerate:
@@ -314,6 +356,7 @@ def _system_row(
         # A system without errors has no Gini. Nothing can beat it, so it is on the front, and it pushes no other off.
         pareto=has_no_errors and not degeneracy,
         degenerate=degeneracy,
+        ranked_by=rates.ranked_by,
         reason=reason,
-        note=joined(*notes),
+        note=joined(*notes, rates.refusals_note),
     )

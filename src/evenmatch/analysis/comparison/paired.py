@@ -220,6 +220,11 @@ def allowing_for_thresholds(results: Results, rows: Sequence[SystemDifferenceRow
             yield row
 
 
+def _swept_metric(metric: str) -> str:
+    """Return the metric whose sweep shows how this one moves with the threshold. Refusals do not move with it."""
+    return "fnmr" if metric in ("fnmr_with_failures", "false_reject") else metric
+
+
 class _ThresholdAllowance:
     """Tells which leads in false negatives could come from chance in setting two systems' thresholds.
 
@@ -250,7 +255,7 @@ class _ThresholdAllowance:
 
         It can only for a false negative rate, and only if both thresholds were set on the data for the same target.
         """
-        if metric_entry(row.metric).error_type != "false_negative":
+        if metric_entry(_swept_metric(row.metric)).error_type != "false_negative":
             return False
         first = self._thresholds.get(row.system)
         second = self._thresholds.get(row.versus)
@@ -280,7 +285,8 @@ class _ThresholdAllowance:
         sweep it is taken to move in proportion to that rate, which is steeper than real curves are.
         """
         threshold = self._thresholds[system]
-        false_negatives = self._sweeps[system, row.metric, row.variable, row.group]
+        metric = _swept_metric(row.metric)
+        false_negatives = self._sweeps[system, metric, row.variable, row.group]
         false_positives = self._sweeps[system, threshold.metric, None, None]  # Of everyone: no variable, no group.
         curve = sorted(
             (math.log(rate), false_negatives[swept])
@@ -288,7 +294,7 @@ class _ThresholdAllowance:
             if rate and swept in false_negatives
         )
         if not curve:
-            return self._rates[system, row.metric, row.variable, row.group] * (max(factor, 1 / factor) - 1)
+            return self._rates.get((system, metric, row.variable, row.group), 0.0) * (max(factor, 1 / factor) - 1)
         log_false_positive_rates, false_negative_rates = np.array(curve).T
         achieved = threshold.achieved or 0.0
         now, moved = np.interp(np.log([achieved, achieved * factor]), log_false_positive_rates, false_negative_rates)

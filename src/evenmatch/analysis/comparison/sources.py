@@ -107,6 +107,7 @@ def _carried_rows(evaluation: Results, new_names: Mapping[str, str]) -> Iterator
         *rate_differentials,
         *evaluation.zero_rules,  # One summary under each way of replacing a rate of 0.
         *evaluation.gallery,
+        *evaluation.stages,
     ]
     for row in rows:
         if row.system in new_names:

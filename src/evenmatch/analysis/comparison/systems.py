@@ -10,6 +10,7 @@ A system that does not tell people apart is *degenerate*. It is on no front, and
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from evenmatch.analysis.comparison.fronts import (
     rates_by_system,
 )
 from evenmatch.analysis.comparison.paired import allowing_for_thresholds, paired_rows
+from evenmatch.analysis.comparison.refusing import allowing_for_refusals
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.study import Measurements
 from evenmatch.catalogue.metrics import METRICS, metric_entry
@@ -30,6 +32,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
 from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemRow
 from evenmatch.result.model import Results
+from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, Refusals, stages_in_words
 from evenmatch.result.study import NoteRow
 
 SAME_OPERATING_POINT = 1.25
@@ -48,24 +51,45 @@ def comparison_rows(results: Results, systems: Sequence[Measurements]) -> list[R
     if len(systems) <= 1:
         return rows
 
-    metrics_by_name = defaultdict(list)
-    for system in systems:
-        for metric in system.metrics:
-            metrics_by_name[metric.name].append(metric)
-    shared_metrics = {name: metrics for name, metrics in metrics_by_name.items() if len(metrics) > 1}
+    refusals = Refusals(results)
+    measured = dict.fromkeys(metric.name for system in systems for metric in system.metrics)
+    names = list(measured)
+    if "fnmr_with_failures" not in measured and any(refusals.guard(system.system) for system in systems):
+        names.append("fnmr_with_failures")
+    comparable = [metrics for name in names for metrics in _comparable_metrics(refusals, systems, name)]
 
     # An evaluation always has everyone's rates, so no tables by group are needed to stand in for them.
     degenerate = degenerate_systems(overall_rates(results, tables={}))
     paired: list[SystemDifferenceRow] = []
-    for metrics in shared_metrics.values():
+    for metrics in comparable:
         paired += paired_rows(plan, metrics, degenerate)
-    rows += allowing_for_thresholds(results, paired)
+    paired = list(allowing_for_refusals(results, list(allowing_for_thresholds(results, paired))))
+    # A rate that no system reports is listed only if the systems are ranked by it.
+    listed = {*measured, refusals.ranking_metric()}
+    rows += [row for row in paired if row.metric in listed]
 
-    for name, metrics in shared_metrics.items():
-        if _is_first_of_its_kind_of_trial(name):
+    for metrics in comparable:
+        if _is_first_of_its_kind_of_trial(metrics[0].name):
             rows += _different_trials_notes(metrics)
     rows += _different_ranks_note(plan)
     return rows
+
+
+def _comparable_metrics(refusals: Refusals, systems: Sequence[Measurements], name: str) -> Iterator[list[Metric]]:
+    """Yield the systems' counts of one metric, in sets of two or more that may be compared with each other.
+
+    A system that refused nothing takes part in the rates that add refusals to FNMR with its FNMR. The rates that count
+    failures before the comparison have a set for each combination of stages that the systems' inputs cover.
+    """
+    sets: dict[frozenset[str], list[Metric]] = defaultdict(list)
+    for system in systems:
+        stages = refusals.stages(system.system) if name in COMPARED_AT_SAME_STAGES else frozenset()
+        source = refusals.source_of(system.system, name)
+        sets[stages] += [metric for metric in system.metrics if metric.name == source]
+    for metrics in sets.values():
+        only_repeats_fnmr = name != "fnmr" and all(metric.name == "fnmr" for metric in metrics)
+        if len(metrics) > 1 and not only_repeats_fnmr:
+            yield [replace(metric, name=name) for metric in metrics]
 
 
 def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: bool = True) -> list[Row]:
@@ -92,6 +116,7 @@ def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: b
                 rates = {system: rate for system, rate in by_system.items() if system not in degenerate}
                 rows += _different_operating_points_note(results, entry.key, rates)
         rows += _different_galleries_note(results)
+        rows += _different_stages_notes(results)
     if weight is not None:
         rows += _aggregates_of_every_variable(tables, degenerate, weight, seed)
     return rows
@@ -158,6 +183,17 @@ def _size_in_words(counts: Counts) -> str:
     """Return a phrase such as "1,500 trials of 100 people"."""
     rate = counts.rate()
     return f"{rate.trials:,.0f} trials of {rate.subjects:,} people"
+
+
+def _different_stages_notes(results: Results) -> Iterator[NoteRow]:
+    """Yield a note for each system whose inputs lack a stage at which another system's FRR counts failures."""
+    for system, stages in Refusals(results).not_measured_alike().items():
+        yield NoteRow(
+            system=system,
+            level="note",
+            text=f"Its failures at {stages_in_words(stages)} were not measured, so its rates of rejection are not "
+            "compared with those of a system whose failures were.",
+        )
 
 
 def _different_galleries_note(results: Results) -> Iterator[NoteRow]:

@@ -152,6 +152,17 @@ def _on_the_front(ranking: Sequence[SystemRow]) -> list[SystemRow]:
     return [row for row in ranking if row.pareto]
 
 
+def _counts_refusals(ranking: Sequence[SystemRow]) -> bool:
+    """Return whether this is a ranking in FNMR whose figures count refused attempts as errors."""
+    return any(row.metric == "fnmr" and row.ranked_by for row in ranking)
+
+
+def _ranking_title(ranking: Sequence[SystemRow]) -> str:
+    """Return the title of a ranking's rows in a table."""
+    title = metric_entry(ranking[0].metric).title
+    return f"{title}, with refused attempts counted as errors" if _counts_refusals(ranking) else title
+
+
 def _gini_span(row: SystemRow) -> Span:
     return Span(row.gini, row.gini_lower, row.gini_upper)
 
@@ -171,8 +182,9 @@ def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Ite
         if len(points) < 2:
             continue
         entry = metric_entry(metric)
-        x_title = f"Overall {entry.short}"
-        y_title = f"Gini of {entry.short}"
+        short = f"{entry.short} with refusals" if _counts_refusals(ranking) else entry.short
+        x_title = f"Overall {short}"
+        y_title = f"Gini of {short}"
         pictures.append(front_plot(points, entry.title, x_title, y_title, name=f"front {metric} {variable}"))
         if len(points) > MOST_NAMED_SYSTEMS:
             has_numbers = True
@@ -219,7 +231,7 @@ def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -
             [str(rank), row.system, *_system_cells(row), *front_step_cells(step_to.get((metric, row.system)))]
             for rank, row in enumerate(_on_the_front(ranking), 1)
         ]
-        parts.append((metric_entry(metric).title, rows))
+        parts.append((_ranking_title(ranking), rows))
 
     notes = list(_costs_of_evenness(view, variable, list(rankings)))
     if any(metric in rankings for metric, _ in step_to):
@@ -254,22 +266,24 @@ def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) 
     max_over_geomean = {
         (row.system, row.metric): row
         for row in view.results.differentials
-        if row.measure == "max_over_geomean" and row.variable == variable and row.metric in rankings
+        if row.measure == "max_over_geomean" and row.variable == variable
     }
+    has_undefined_summary = False
     parts = []
     systems_by_note: dict[tuple[str, str], list[str]] = {}
     for metric, ranking in rankings.items():
         rows = []
         for row in sorted(ranking, key=lambda row: row.degenerate is not None):
-            summary = max_over_geomean.get((row.system, metric))
+            summary = max_over_geomean.get((row.system, row.ranked_by or metric))
+            has_undefined_summary |= summary is not None and summary.estimate is None
             summary_cell = estimate_cell(summary) if summary else NO_VALUE
             rows.append([row.system, *_system_cells(row), summary_cell, _place_cell(row)])
             if row.note and not row.degenerate:
                 systems_by_note.setdefault((metric_entry(metric).short, row.note), []).append(row.system)
-        parts.append((metric_entry(metric).title, rows))
+        parts.append((_ranking_title(ranking), rows))
 
     notes = [f"{metric} of {listed(systems, most=30)}: {note}" for (metric, note), systems in systems_by_note.items()]
-    if any(row.estimate is None for row in max_over_geomean.values()):
+    if has_undefined_summary:
         notes.append("Max over geomean is undefined without errors, or where a rate is 0 and has no counts.")
     columns: list[Column | str] = ["System", *_SYSTEM_COLUMNS, Column("Max over geomean", "number"), "Place"]
     return Table(f"Every system by {variable}", columns, banded(parts), notes)

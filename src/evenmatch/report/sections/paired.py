@@ -58,8 +58,8 @@ def paired_section(view: View) -> Section:
         "interval. It allows for people who are hard for both systems, so it can tell two systems apart even where "
         "their own intervals overlap. The verdict comes from the p-value, which is adjusted for the number of "
         "comparisons. “Not shown” does not mean that the systems are equal. “Not confirmed” marks a gap that "
-        "stands out alone but may be chance among so many, that chance in setting the thresholds could explain, or "
-        "that favours a system which cannot tell people apart."
+        "stands out alone but may be chance among so many, that chance in setting the thresholds could explain, "
+        "that does not hold once refused attempts are counted, or that favours a system which cannot tell people apart."
     )
     ratios = {_comparison_key(row): row for row in _comparisons(view, "ratio")}
     differences = _comparisons(view, "difference")
@@ -93,14 +93,16 @@ def _comparison_key(row: SystemDifferenceRow) -> _ComparisonKey:
 def _overall_tables(
     view: View, differences: Sequence[SystemDifferenceRow], ratios: Mapping[_ComparisonKey, SystemDifferenceRow]
 ) -> tuple[Table, Table]:
-    """Return the table of the main overall error rates, and the table of all other overall rates."""
+    """Return the table of the main overall error rates and those that add refusals, and the table of the others."""
     equalised_metrics = [metric for metric in MAIN_METRICS if thresholds_share_a_target(view, metric)]
+    ranking_metric = view.refusals.ranking_metric()  # FNMR with the refusals that all the systems can show.
     main = []
     others = []
     for row in differences:
         # If the thresholds were set to make a rate equal, it goes in the second table unless the systems still differ.
         is_equal_by_design = row.metric in equalised_metrics and not row.better
-        if row.metric in MAIN_METRICS and not is_equal_by_design:
+        is_main = row.metric in (*MAIN_METRICS, "frr", "gfrr", ranking_metric)
+        if is_main and not is_equal_by_design:
             main.append(row)
         else:
             others.append(row)

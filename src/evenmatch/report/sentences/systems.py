@@ -20,7 +20,9 @@ from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.systems import BetterRival, PairedFindings, ShortList, Winner, loser
 from evenmatch.report.view import View
 from evenmatch.report.wording import first_few, listed, paragraph, percent
+from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemDifferenceRow, SystemRow
+from evenmatch.result.refusals import stages_in_words
 
 DEGENERACIES = {
     "accepts_everyone": "accepts nearly everyone",
@@ -41,6 +43,7 @@ def which_system(view: View) -> list[str]:
     """Return the paragraphs that answer "Which system?": the paired tests, the short lists, and who is not on them."""
     comparison = view.findings.systems
     paragraphs = _paired_paragraphs(view, comparison.paired)
+    paragraphs += _not_measured_sentences(view)
     paragraphs += [_short_list_paragraph(short_list) for short_list in comparison.headline_short_lists]
     paragraphs += degenerate_warnings(view)
     paragraphs += [_unranked_sentence(reason, systems) for reason, systems in comparison.unranked.items()]
@@ -51,13 +54,50 @@ def _paired_paragraphs(view: View, paired: Sequence[PairedFindings]) -> list[str
     """Return a paragraph on what the paired tests show of accuracy and, if they tested it, one on evenness."""
     if not paired:
         return []
-    accuracy = paragraph(*(_accuracy_sentences(view, in_metric) for in_metric in paired))
+    sentences = []
+    for in_metric in paired:
+        sentences += [_accuracy_sentences(view, in_metric), _refusing_sentence(in_metric)]
+    accuracy = paragraph(*sentences)
     metrics = " or ".join(metric_entry(in_metric.metric).short for in_metric in paired)
     paragraphs = [accuracy or f"No system is shown to have a lower {metrics} than another."]
     if any(in_metric.evenness_tested for in_metric in paired):
         evenness = paragraph(*(_evenness_sentence(in_metric) for in_metric in paired))
         paragraphs.append(evenness or "No system is shown to be more even than another.")
     return paragraphs
+
+
+def _not_measured_sentences(view: View) -> list[str]:
+    """Name the systems whose FRR cannot be compared, because their inputs lack a stage that another system's cover."""
+    lacking = view.findings.systems.not_measured
+    return [
+        f"Failures at {stages} were not measured for {listed(systems, most=6)}, so FRR is not compared with a system "
+        "for which they were."
+        for stages, systems in grouped(lacking, lambda system: stages_in_words(lacking[system])).items()
+    ]
+
+
+def _refusing_sentence(paired: PairedFindings) -> str:
+    """Say which systems have a lower overall rate that they may owe to refusing, or return "" if none has."""
+    clauses = []
+    for test in paired.leads_by_refusing:
+        lower, higher = (test.system, test.versus) if (test.estimate or 0) < 0 else (test.versus, test.system)
+        clauses.append(f"of {lower} over {higher}")
+    if not clauses:
+        return ""
+    name = metric_entry(paired.metric).short
+    return f"In {name}, the lead {listed(clauses, most=3)} does not hold once refusals are counted."
+
+
+def _figures_of_only_win(view: View, paired: PairedFindings) -> str:
+    """Give both systems' overall rates for a sole win in a rate that counts refusals. Otherwise return ""."""
+    winner, *others = paired.more_accurate
+    if others or len(winner.beaten) > 1 or not metric_entry(paired.metric).occasional:
+        return ""
+    rates = []
+    for system in (winner.system, *winner.beaten):
+        overall = view.overall(SystemMetric(system, view.refusals.source_of(system, paired.metric)))
+        rates.append(percent(overall.estimate if overall else None))
+    return f": {' against '.join(rates)}"
 
 
 def _accuracy_sentences(view: View, paired: PairedFindings) -> str:
@@ -68,7 +108,8 @@ def _accuracy_sentences(view: View, paired: PairedFindings) -> str:
     """
     name = metric_entry(paired.metric).short
     if paired.more_accurate:
-        sentence = f"In {name}, {_winners_clause(paired.more_accurate, 'is significantly lower than')}."
+        winners = _winners_clause(paired.more_accurate, "is significantly lower than")
+        sentence = f"In {name}, {winners}{_figures_of_only_win(view, paired)}."
         if paired.group_wins:
             return f"{sentence} But {_group_wins_clause(view, paired.group_wins)}."
         return sentence
@@ -120,7 +161,7 @@ def _group_wins_clause(view: View, wins: Sequence[SystemDifferenceRow]) -> str:
 
     # A win always has a variable, a group and a `better` system, so no `or ""` below takes effect.
     def rate_of(system: str, win: SystemDifferenceRow) -> str:
-        groups = view.groups(SystemMetric(system, win.metric), win.variable or "")
+        groups = view.groups(SystemMetric(system, view.refusals.source_of(system, win.metric)), win.variable or "")
         return percent(groups[win.group or ""].estimate)
 
     clauses = [
@@ -135,8 +176,9 @@ def _group_wins_clause(view: View, wins: Sequence[SystemDifferenceRow]) -> str:
 
 def _short_list_paragraph(short_list: ShortList) -> str:
     """Describe a short list: who is on it, what its most even system costs, and who may be off it by chance."""
+    refusals = ", with refused attempts counted as errors" if short_list.counts_refusals else ""
     sentences = [
-        f"Short list on {metric_entry(short_list.metric).short} by {short_list.variable}, "
+        f"Short list on {metric_entry(short_list.metric).short} by {short_list.variable}{refusals}, "
         f"{len(short_list.front):,} of {short_list.entrants:,} systems: {_members_phrase(short_list)}.",
         cost_of_evenness(short_list),
     ]

@@ -24,6 +24,7 @@ from evenmatch.catalogue.metrics import TrialKind, base_metric, is_exception, me
 from evenmatch.result.base import MISSING
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
+from evenmatch.result.refusals import Refusals
 from evenmatch.result.values import ValueRow, value_rows
 from evenmatch.result.verdicts import SuppressedRow
 
@@ -80,6 +81,7 @@ class Disclosure:
         for row in value_rows(results):
             self._add_cell(row)
         self._intersections = _intersections(results, self._breakdowns)
+        self._kinds_added_up = _kinds_added_up(results)
 
         # The suppressed groups are by variable, and then by kind of trial.
         self._hidden: dict[str, dict[TrialKind, set[str]]] = defaultdict(lambda: defaultdict(set))
@@ -193,15 +195,21 @@ class Disclosure:
             hidden.add(next_group)
 
     def finish_suppression(self, variable: str) -> None:
-        """Finish the suppression of a variable, after its groups have been hidden one by one. There are two steps.
+        """Finish the suppression of a variable, after its groups have been hidden one by one. There are three steps.
 
-        First, for each kind of trial, an intersection loses all its groups if it or one of its parts has lost any. The
+        First, a rate that adds up the failures of several stages, such as FRR, loses the groups that any of those
+        stages has lost. Their figures could otherwise be had from the difference between two such rates.
+
+        Second, for each kind of trial, an intersection loses all its groups if it or one of its parts has lost any. The
         parts are published too, and between them they could give away a suppressed cell.
 
-        Second, the variable is added to `omitted_variables` if it has no group left to show, and it is an intersection
+        Third, the variable is added to `omitted_variables` if it has no group left to show, and it is an intersection
         or lost groups by overlapping with another variable.
         """
         hidden = self._hidden[variable]
+        for trial_kind, stage_kinds in self._kinds_added_up.items():
+            for stage_kind in stage_kinds:
+                self.hide(variable, trial_kind, hidden.get(stage_kind, set()) & self.shown_groups(variable, trial_kind))
         parts = self._intersections.get(variable, ())  # The variables that it crosses, if it is an intersection.
         if parts:
             for trial_kind in hidden:
@@ -389,6 +397,20 @@ def _intersections(results: Results, variables: Iterable[str]) -> dict[str, tupl
     if results.plan:
         return {intersection.name: intersection.of for intersection in results.plan.intersections}
     return {name: results.parts_of(name) for name in variables if results.is_intersection(name)}
+
+
+def _kinds_added_up(results: Results) -> dict[TrialKind, tuple[TrialKind, ...]]:
+    """Return each kind of trial whose rates in this result add up the failures of other kinds, with those kinds."""
+    metrics = {(row.system, row.metric) for row in results.rates if row.variable is None}
+    refusals = Refusals(results)
+    kinds: dict[TrialKind, tuple[TrialKind, ...]] = {}
+    if any(metric == "false_reject" and refusals.logs_capture(system) for system, metric in metrics):
+        kinds["mated"] = ("acquire", "liveness")
+    if any(metric == "frr" for _, metric in metrics):
+        kinds["verify"] = ("mated", "acquire", "liveness")
+    if any(metric == "gfrr" for _, metric in metrics):
+        kinds["verify"] = ("mated", "acquire", "liveness", "enrol")
+    return kinds
 
 
 def _rare_exceptions(results: Results, min_people: int) -> set[str]:

@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.catalogue.reasons import REASONS, NoteCode
 from evenmatch.plan.analysis import Criterion
 from evenmatch.plan.model import Plan
@@ -28,6 +29,7 @@ from evenmatch.result.base import MISSING, SUPPRESSED, Row, joined
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.blinding import PublicNames, system_aliases
 from evenmatch.result.public.disclosure import Disclosure
+from evenmatch.result.public.levels import LevelDisclosure
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.result.study import (
@@ -94,6 +96,7 @@ _UNPROVEN_NOTICE = (
     "out. A new evaluation records it."
 )
 _NO_VERDICT = "The figures are suppressed, so this edition gives no verdict. That is not a pass."
+_NO_FIGURES_BY_LEVEL = "The figures at each level are in the full report."
 _INDEPENDENT_TRIALS = "The interval takes trials as independent, and is too narrow if they share people."
 _DETAIL_OF_STATUS = {
     "met": "Computed or checked.",
@@ -109,6 +112,7 @@ _MISREADING_WARNINGS: dict[NoteCode, str] = {
     "mostly_ungrouped": "Most people have no group in some variable, so its findings may not hold for them.",
     "mostly_set_aside": "Most rows were set aside, so the data may have been misread.",
     "hidden_thresholds": "The scores and decisions show more than one threshold, which the plan does not declare.",
+    "other_threshold": "The transactions were run at another threshold than the plan's.",
     "repeated_trials": "Some trials seem to be given more than once, which can make the intervals too narrow.",
 }
 """The public wording of each sign that a study's data were misread."""
@@ -137,6 +141,7 @@ def make_public(results: Results) -> Results:
         *_public_differentials(results, disclosure),
         *_public_criteria(results, disclosure),
         *_public_confounding(results, disclosure),
+        *(_copy(row, ("system", "stage")) for row in results.stages),
         *_public_notes(results, disclosure),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
@@ -176,7 +181,7 @@ def _copy(row: AnyRow, columns: tuple[str, ...], **replacements: Any) -> AnyRow:
 
 
 def _blinded(row: Row, names: PublicNames) -> Row:
-    """Return a row with the public name for each system, metric, variable, group and factor that it has."""
+    """Return a row with the public name for each system, metric, variable, group, factor and level in it."""
     translators = {
         "system": names.system,
         "metric": names.metric,
@@ -185,6 +190,8 @@ def _blinded(row: Row, names: PublicNames) -> Row:
         "versus": names.label,
         "higher": names.label,
         "factor": names.label,
+        "by": names.label,
+        "by_level": names.label,
     }
     cells = vars(row)
     public_names = {
@@ -317,7 +324,11 @@ def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[Crite
     A verdict that may not be shown becomes an inconclusive row, so that suppression never turns a failure into a pass.
     That row has the reason "suppressed", unless its group merely has no trials and no group of its variable is hidden.
     """
+    levels = LevelDisclosure(results, disclosure.min_people)
     for row in results.criteria:
+        if row.by is not None:
+            yield _public_level_verdict(row, disclosure, levels)
+            continue
         lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
         # A row with neither a variable nor an estimate has no figures, as when its metric was not measured.
         has_nothing_to_hide = row.variable is None and row.estimate is None
@@ -343,6 +354,29 @@ def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[Crite
             reason="no_trials" if only_lacks_trials else "suppressed",
             note=_criterion_note(row) if only_lacks_trials else _NO_VERDICT,
         )
+
+
+def _public_level_verdict(row: CriterionRow, disclosure: Disclosure, levels: LevelDisclosure) -> CriterionRow:
+    """Return a verdict at one level of a condition, such as one phone, without its figures.
+
+    Nothing records how the levels overlap with the groups, so their figures could give away a few people. A verdict
+    about too few people is suppressed, and a level that few people met is not named.
+    """
+    no_figures = {"estimate": None, "lower": None, "upper": None, "more_subjects": None}
+    public = _copy(row, (*_CRITERION_COLUMNS, "by", "by_level"), **no_figures, note=_NO_FIGURES_BY_LEVEL)
+    if row.by_level is None or (levels.shows_verdict(row) and _shows_gap(disclosure, row)):
+        return public
+    suppressed = {
+        "variable": SUPPRESSED if row.variable in disclosure.omitted_variables else row.variable,
+        "group": SUPPRESSED if row.variable else None,
+        "versus": None,
+        "by_level": row.by_level if levels.shows_level(row) else SUPPRESSED,
+        "verdict": "inconclusive",
+        "point_verdict": "inconclusive",
+        "reason": "suppressed",
+        "note": _NO_VERDICT,
+    }
+    return public.model_copy(update=suppressed)
 
 
 def _criterion_note(row: CriterionRow) -> str | None:
@@ -441,6 +475,9 @@ def _public_plan(results: Results, plan: Plan, disclosure: Disclosure, names: Pu
         names.metric(metric): effect.model_dump(include={"ratio", "difference"})
         for metric, effect in plan.effect.items()
     }
+    keys["conditions"] = {
+        names.label(criterion.each): {} for criterion in plan.criteria if criterion.each and criterion.each != SPECIES
+    }
     keys["criteria"] = [
         _public_criterion_keys(criterion, names)
         for criterion in plan.criteria
@@ -459,16 +496,24 @@ def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str
     keys = criterion.model_dump(include=_CRITERION_KEYS)
     keys["metric"] = names.metric(criterion.metric)
     keys["variable"] = names.variable(criterion.variable) if criterion.variable else criterion.variable
+    if criterion.each:
+        keys["each"] = SPECIES if criterion.each == SPECIES else names.label(criterion.each)
     return keys
+
+
+def has_only_own_attempts(system: System) -> bool:
+    """Return whether a system's genuine attempts name one person each, and it has no table of impostors beside them."""
+    if system.impostors is not None or system.embeddings is not None or system.identification is not None:
+        return False
+    return system.comparisons is None or system.comparisons.subject is not None
 
 
 def _placeholder_system(system: System | None) -> dict[str, Any]:
     """Return a system's section of the public plan, with a placeholder for every file and column name.
 
-    It keeps one fact: whether the system has a single `subject` column. The trials are then people's own attempts, and
-    a report must not warn that there are no non-mated ones.
+    It keeps one fact: whether the system's inputs hold only people's own attempts, since a report then must not warn that there are no non-mated ones.
     """
     comparisons = {"path": SUPPRESSED, "decision": SUPPRESSED}
-    if system is not None and system.comparisons is not None and system.comparisons.subject is not None:
+    if system is not None and has_only_own_attempts(system):
         comparisons["subject"] = SUPPRESSED
     return {"comparisons": comparisons}
