@@ -162,7 +162,7 @@ def distinct_gaps(index: ResultIndex, gaps: Sequence[Finding]) -> list[Finding]:
     """Return the gaps without repeats, each in the rate that is closest to what people experience.
 
     That is a rate of whole transactions, unless the plan's `primary_error` shows the gap, or another rate shows it more
-    firmly or with an adjustment for confounders. A gap in FNMR that is overruled gives way to the one that overrules it.
+    firmly or with an adjustment for confounders. An overruled gap in FNMR gives way to the one that overrules it.
     """
     primary_error = index.plan.application.primary_error if index.plan else None
 

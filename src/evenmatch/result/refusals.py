@@ -17,6 +17,8 @@ from evenmatch.result.model import Results
 
 RATES_OVER_STAGES = ("frr", "gfrr", "false_reject")
 """The rates that add up the failures of every stage that a system's inputs cover."""
+RATES_WITH_REFUSALS = (*RATES_OVER_STAGES, "fnmr_with_failures")
+"""The rates that count refusals together with the false non-matches."""
 COMPARED_AT_SAME_STAGES = (*RATES_OVER_STAGES, "ftar", "bpcer")
 """The rates that are compared only between systems whose inputs cover the same stages."""
 

@@ -27,7 +27,7 @@ from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.comparison import Degeneracy, FrontMeasure, FrontStepRow, SystemRow
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, Refusals
+from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, RATES_WITH_REFUSALS, Refusals
 from evenmatch.stats.pareto import on_front
 from evenmatch.stats.summaries import gini
 
@@ -38,6 +38,7 @@ DEGENERACY_NOTES: Mapping[Degeneracy, str] = {
     "rejects_everyone": "It rejects nearly everyone, so its evenness means nothing, and it is on no front.",
     "no_better_than_chance": "It is hardly better than chance, so its evenness means nothing, and it is on no front.",
 }
+_EVEN_BY_REFUSING = "It refuses attempts and serves every group worse than another system, so it is on no front."
 _OPPOSED_RATES = (("fmr", "fnmr"), ("fmr", "false_reject"), ("fpir", "fnir"), (None, "fter"), (None, "ftar"))
 """Pairs of a rate of wrongly accepting people and a rate of wrongly rejecting them. Failure to enrol and failure to
 acquire only reject people, so they are paired with None."""
@@ -222,6 +223,7 @@ def front_rows(
     Among several systems, a variable and metric that only one of them has is passed over.
     """
     ginis = {(row.system, row.variable, row.metric): row for row in results.differentials if row.measure == EVENNESS}
+    refusals = Refusals(results)
     several_systems = len({row.system for row in results.rates}) > 1
     for (variable, metric), table in tables.items():
         if several_systems and len(table) == 1:
@@ -230,14 +232,36 @@ def front_rows(
         for system, rates in table.items():
             gini_row = ginis.get((system, variable, rates.ranked_by or metric))
             rows.append(_system_row(system, variable, metric, rates, gini_row, degenerate.get(system)))
+        diluted = _even_by_refusing(refusals, metric, table, degenerate)
         points = {}
         for row in rows:
-            if row.estimate is not None and row.gini is not None and not row.degenerate:
+            if row.estimate is not None and row.gini is not None and not row.degenerate and row.system not in diluted:
                 points[row.system] = SystemCosts(row.estimate, row.gini)
         front = pareto_front(points)
         for row in rows:
-            yield row.model_copy(update={"pareto": True}) if row.system in front else row
+            if row.system in diluted:
+                yield row.model_copy(update={"note": joined(row.note, _EVEN_BY_REFUSING)})
+            else:
+                yield row.model_copy(update={"pareto": True}) if row.system in front else row
         yield from front_steps(variable, metric, EVENNESS, front)
+
+
+def _even_by_refusing(
+    refusals: Refusals, metric: str, table: Mapping[str, SystemRates], degenerate: Mapping[str, Degeneracy]
+) -> set[str]:
+    """Return the systems that refuse attempts and, with those counted, serve every group worse than some rival does.
+
+    Refusals that fall on all groups alike bring their rates closer in proportion, so they lower the Gini.
+    """
+    ranked = {system: rates for system, rates in table.items() if rates.compared_rates and system not in degenerate}
+    diluted = set()
+    for system, rates in ranked.items():
+        if (rates.ranked_by or metric) not in RATES_WITH_REFUSALS or not refusals.shows_refusals(system):
+            continue
+        for rival in ranked.values():
+            if all(theirs < own for theirs, own in zip(rival.compared_rates, rates.compared_rates, strict=True)):
+                diluted.add(system)
+    return diluted
 
 
 def pareto_front(points: Mapping[str, SystemCosts]) -> dict[str, SystemCosts]:

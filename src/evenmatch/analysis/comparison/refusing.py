@@ -14,7 +14,7 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import joined
 from evenmatch.result.comparison import SystemDifferenceRow
 from evenmatch.result.model import Results
-from evenmatch.result.refusals import Refusals
+from evenmatch.result.refusals import RATES_WITH_REFUSALS, Refusals
 
 _SHARE_DUE_TO_REFUSALS = 0.5
 """A system buys its fewer false matches by refusing if its extra refusals are this share of its extra rejections."""
@@ -36,7 +36,9 @@ def allowing_for_refusals(results: Results, rows: Sequence[SystemDifferenceRow])
             yield row
             continue
         name = metric_entry(objection.metric).name
-        note = f"This leaves out refused attempts. The lead of {row.better!r} does not hold in the {name}."
+        note = f"{row.better!r} may owe this lead to refusing attempts: see the overall {name}."
+        if objection.metric != row.metric:
+            note = f"This leaves out refused attempts. The lead of {row.better!r} does not hold in the {name}."
         yield row.model_copy(update={"better": None, "reason": objection.reason, "note": joined(row.note, note)})
 
 
@@ -52,6 +54,8 @@ class _Leads:
         """Return why a comparison's `better` system may not be called so, or None if it may."""
         if lead.metric == "fnmr":
             return self._objection_in_fnmr(lead)
+        if lead.metric in RATES_WITH_REFUSALS and lead.measure == "gini_difference":
+            return self._objection_in_evenness(lead)
         if metric_entry(lead.metric).has_two_people and lead.measure != "gini_difference":
             return self._objection_in_false_matches(lead)
         return None
@@ -73,6 +77,18 @@ class _Leads:
         generalised = self._same_gap(lead, "gfrr", "difference")
         if generalised is not None and generalised.better not in (None, lead.better):
             return _Objection("refused", "gfrr")
+        return None
+
+    def _objection_in_evenness(self, lead: SystemDifferenceRow) -> _Objection | None:
+        """Object to a lead in evenness if the winner refuses more attempts, and has significantly more errors in all.
+
+        Refusals that fall on all groups alike bring their rates closer in proportion, so they lower the Gini.
+        """
+        overall = self._same_gap(lead.model_copy(update={"variable": None}), lead.metric, "difference")
+        if lead.better is None or overall is None or overall.better is None or overall.better == lead.better:
+            return None
+        if self._share_refused(lead.better) > self._share_refused(overall.better):
+            return _Objection("refused", lead.metric)
         return None
 
     def _objection_in_false_matches(self, lead: SystemDifferenceRow) -> _Objection | None:
