@@ -172,9 +172,10 @@ class Comparisons(ScoreFile):
     score: str = "score"
     """The column of scores."""
     decision: str | None = None
-    """A column of decisions, where there are no scores."""
+    """A column of decisions, where there are no scores. In `impostors` and `attacks` it may stand beside `score`."""
     values: dict[str, OutcomeWord] = {}
-    """What the system's own words for a decision mean, such as `{ "Face mismatch" = "non_match" }`."""
+    """What the system's own words for a decision mean, such as `{ "Face mismatch" = "non_match" }`. Any meaning but
+    `match` and `non_match` gives a trial without a result. The `values` of the system's log hold here too."""
     transaction: str = "transaction"
     """The column that tells a person's transactions apart. Without one, each comparison is a transaction."""
     attempt: str = "attempt"
@@ -215,7 +216,8 @@ class Comparisons(ScoreFile):
     failure_values: tuple[float | str, ...] = ()
     """Scores or words that mean that no comparison was made. Blank, NaN and infinite scores always do."""
     failures: Literal["exclude", "non_match"] = "exclude"
-    """Whether a failed comparison is kept out of both error rates or taken as a non-match."""
+    """Whether a failed comparison is kept out of both error rates or taken as a non-match. An attack without a score
+    was stopped, whatever this says."""
     unknown_subjects: Literal["error", "exclude"] = "error"
     """What to do with a trial whose subject is not in the subject table."""
 
@@ -256,6 +258,10 @@ class Transactions(TableFile):
     """A column of scores. The `verify` rows that reached a comparison are then the system's trials too."""
     direction: Direction = "similarity"
     """Whether higher scores (`similarity`) or lower ones (`distance`) are more alike."""
+    failure_values: tuple[float | str, ...] = ()
+    """Scores or words that mean that there is no score. Blank, NaN and infinite scores always do."""
+    reference: str = "reference"
+    """The column that tells several references of one person apart, where an attempt is compared with each."""
     reference_subject: str = "reference_subject"
     """The column of the identity that was claimed, if the log has one. Where it is another person's, the row is an
     impostor's attempt."""
@@ -279,7 +285,8 @@ class Transactions(TableFile):
     """Cells that count as blank among outcomes, durations, times and exceptions, such as "NA" or "-1"."""
     roll_up: Literal["any", "all", "first", "last"] | None = None
     """Rows are attempts, and a transaction succeeds if any, all, the first or the last of them does.
-    Default: "any" in a log with `verify` rows, and otherwise each row is a transaction."""
+    Default: "any" in a log with `verify` rows, or if `transaction`, `attempt` or `max_attempts` is given. Otherwise
+    each row is a transaction."""
     transaction: str = "transaction"
     """For `roll_up`: the column that tells a person's transactions of one stage apart."""
     attempt: str = "attempt"

@@ -36,6 +36,7 @@ from evenmatch.read.people.sample_table import open_sample_table, read_sample_co
 from evenmatch.read.searches.sources import open_search_table, other_subject_ids
 from evenmatch.read.transactions.log import open_log_table
 from evenmatch.read.trials.facts import copied_text
+from evenmatch.read.trials.labels import UNLABELLED
 from evenmatch.read.trials.levels import date_order_of, period_names, read_timestamps
 from evenmatch.read.trials.model import ATTACK, NON_MATED
 from evenmatch.read.trials.sides import (
@@ -43,7 +44,7 @@ from evenmatch.read.trials.sides import (
     SidedTable,
     demographic_columns,
     group_combination_ids,
-    open_comparisons,
+    open_trial_tables,
     suggestible_columns,
     variable_columns,
 )
@@ -81,8 +82,7 @@ def tables_of_people(plan: Plan, inputs: Inputs) -> list[SidedTable]:
     """Return every table of the plan whose rows are people's comparisons, searches, vectors or transactions."""
     tables = []
     for name, system in plan.systems.items():
-        if system.comparisons:
-            tables.append(open_comparisons(plan, name, inputs))
+        tables += [table.sided for table in open_trial_tables(plan, name, inputs)]
         if system.identification:
             search_table = open_search_table(plan, name, inputs)
             if search_table is not None:
@@ -97,13 +97,11 @@ def tables_of_people(plan: Plan, inputs: Inputs) -> list[SidedTable]:
 def unnamed_people_ids(plan: Plan, inputs: Inputs) -> list[pl.Series]:
     """Return the made-up ids of the people on a side that names nobody, whom no subject table can list."""
     ids = []
-    for name, system in plan.systems.items():
-        if not system.comparisons:
-            continue
-        table = open_comparisons(plan, name, inputs)
-        if table.unnamed_side:
-            subjects = link_unnamed_side(plan, inputs, table).subjects
-            ids.append(subjects.filter(subjects.str.starts_with(UNNAMED)))
+    for name in plan.systems:
+        for table in open_trial_tables(plan, name, inputs):
+            if table.sided.unnamed_side:
+                subjects = link_unnamed_side(plan, inputs, table.sided).subjects
+                ids.append(subjects.filter(subjects.str.starts_with(UNNAMED)))
     return ids
 
 
@@ -169,8 +167,8 @@ def _is_anonymous(plan: Plan, tables: Sequence[SidedTable]) -> bool:
 def _columns_to_read(plan: Plan, tables: Sequence[SidedTable], anonymous: bool) -> list[ColumnsBySide]:
     """Return the demographic columns to read from each table, in the order of `tables`.
 
-    Tables of comparisons take precedence. From any other table, a column is read only if no table of comparisons has
-    it.
+    A system's `comparisons` take precedence, since they have everyone. From any table that is no trial table, a column
+    is read only if those lack it.
     """
     available = []
     for table in tables:
@@ -179,7 +177,7 @@ def _columns_to_read(plan: Plan, tables: Sequence[SidedTable], anonymous: bool) 
 
     in_comparisons: set[str] = set()
     for table, columns in zip(tables, available, strict=True):
-        if table.holds_comparisons:
+        if table.holds_comparisons and table.labels.default_kind == UNLABELLED:
             in_comparisons.update(columns["probe"], columns["reference"])
     to_read: list[ColumnsBySide] = []
     for table, columns in zip(tables, available, strict=True):
@@ -402,7 +400,7 @@ def _declared_decimal_mark(plan: Plan) -> str | None:
     """Return the first decimal mark that the plan declares for a table of scores or a log."""
     for system in plan.systems.values():
         scores = system.identification.scores if system.identification else None
-        for spec in (system.comparisons, scores, system.transactions):
+        for spec in (*system.trial_tables.values(), scores, system.transactions):
             if spec and spec.decimal:
                 return spec.decimal
     return None

@@ -20,6 +20,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import Subjects
 from evenmatch.plan.model import Plan
@@ -275,6 +276,9 @@ def _check_conditions_exist(plan: Plan, inputs: Inputs, subject_columns: Sequenc
         if not is_declared(plan, name):
             continue
         tables = tables_of_people(plan, inputs)
+        logs = [system.transactions for system in plan.systems.values() if system.transactions]
+        if name == SPECIES and (any(sided.species for sided in tables) or any(log.attack_type for log in logs)):
+            continue
         locations = (
             locate_condition(
                 plan,

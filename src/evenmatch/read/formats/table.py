@@ -108,6 +108,8 @@ class InputTable:
         Presentation attacks often come in a file of their own. So if only some files have a column that marks attacks
         (one of `ATTACK_COLUMNS`), the other files are given a blank column of that name.
         """
+        self._files_as_given = files
+        self._options = options
         if len(files) > 1:
             for column in ATTACK_COLUMNS:
                 files = _blank_where_absent(files, column)
@@ -138,6 +140,21 @@ class InputTable:
                 column = self.column(needed, "layout")
                 for container in self._containers[1:]:
                     self._name_in_file(column, container)  # This raises an error if the file lacks the column.
+
+    # Other tables that are made from this one.
+
+    def by_file(self) -> list["InputTable"]:
+        """Return a table for each of the files, with just the columns that this file has."""
+        return [self.of_files([position]) for position in range(len(self._files))]
+
+    def of_files(self, positions: Sequence[int]) -> "InputTable":
+        """Return the table of the files at these positions."""
+        files = [self._files_as_given[position] for position in positions]
+        return InputTable(files[0].container.name if len(files) == 1 else self.name, files, self._options)
+
+    def with_blank_where_absent(self, column: str) -> "InputTable":
+        """Return the table with a blank column of this name in each file that lacks it, if any file has it."""
+        return InputTable(self.name, _blank_where_absent(self._files_as_given, column), self._options)
 
     # Finding columns.
 

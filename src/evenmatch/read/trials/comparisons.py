@@ -1,296 +1,96 @@
-"""Reading a table of 1:1 scores or decisions as batches of trials.
+"""Reading a system's trial tables as batches of trials, or of attempts.
 
-For each batch of rows, `_TrialClassifier` finds the people of each row and its *kind*: mated, non-mated or a
-presentation attack. It sets aside the rows that are of no kind, such as a sample compared with itself.
-`_ComparisonReader` then adds the scores and the conditions.
+The *trial tables* are the system's `comparisons`, `impostors` and `attacks`. For each batch of rows, `kinds.py` finds
+the people and the kind of trial, `results.py` gives the scores, and `conditions.py` gives the conditions.
 
-- The *plan* is the user's file of settings, and `spec` is its section for this table.
+- The *plan* is the user's file of settings, and `spec` is its section for one table.
 - A *side* is the probe or the reference of a comparison. A `SidedTable` is an input table together with its `namings`,
-  which say in which column and how each side identifies its people. A side without a naming *names nobody*.
-- A *subject number* is a person's position in `Population.ids`, the sorted ids of everyone in the study.
-- A row's `labels` are what the table itself says of its kind, as in a column `mated`. `SystemLabels` are something
-  else: the groups by which a system chooses among several thresholds.
-- To *set aside* a row is to leave it out, and count it in the report under a reason such as "unknown_subject".
-- A *condition* is a circumstance of capture, such as the device. An *instance* is one of a person's eyes or fingers.
+  which say in which column and how each side identifies its people.
+- `SystemLabels` are the groups by which a system chooses among several thresholds.
+- A *condition* is a circumstance of capture, such as the device. The *species* of an attack is one too.
 
 Every row of the largest inputs passes through here, so work is done on whole arrays, and is skipped where it can be.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.catalogue.outcomes import SPECIES, Outcome
 from evenmatch.errors import InputError
-from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
-from evenmatch.read.formats.batch import YES_NO_WORDS, Batch
-from evenmatch.read.formats.cells import quote_cell
+from evenmatch.read.formats.batch import Batch
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_FACT_ROWS
-from evenmatch.read.people.columns import SIDES, Side
-from evenmatch.read.people.finder import SubjectFinder
-from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.people.columns import SIDES
+from evenmatch.read.people.ids import normalise_numbers
 from evenmatch.read.people.population import Population
-from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows
+from evenmatch.read.trials.attempts import ATTEMPT_SCHEMA, Attempts
+from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, ReadAllRows, fit_together
 from evenmatch.read.trials.facts import sample_facts_of_trials
-from evenmatch.read.trials.instances import OTHER_INSTANCE, PairInstances
-from evenmatch.read.trials.labels import UNLABELLED
-from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Source, Trials
-from evenmatch.read.trials.scores import Float32Ties, ScoreColumn
-from evenmatch.read.trials.sides import SidedTable, demographic_columns, group_combination_ids, open_comparisons
+from evenmatch.read.trials.joined import join_sources
+from evenmatch.read.trials.kinds import ClassifiedRows, TrialClassifier
+from evenmatch.read.trials.model import ATTACK, Levels, Source, Trials
+from evenmatch.read.trials.results import ResultReader
+from evenmatch.read.trials.sides import TrialTable, open_trial_tables
 from evenmatch.read.trials.spot_check import SpotSampler
 from evenmatch.read.trials.system_labels import SystemLabels
-from evenmatch.read.trials.unnamed import id_readers_by_side
-
-_MATCH = 1
-_NON_MATCH = 0
-_NO_DECISION = -1
-# The words "-1" and "fail" are left out. Either may mean a failure to compare, so the plan must say.
-_DECISION_OF_WORD = {
-    **{word: value for word, value in YES_NO_WORDS.items() if not word.startswith("-")},
-    "nan": _NO_DECISION,
-    **dict.fromkeys(("granted", "allow", "allowed", "pass", "passed", "success"), _MATCH),
-    **dict.fromkeys(("denied", "deny"), _NON_MATCH),
-}
 
 
 def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Population) -> Source[Trials]:
-    """Return a system's table of comparisons as a source of trials."""
-    reader = _ComparisonReader(plan, system, inputs, population)
-    return Source(
-        reader=reader,
-        parts=reader.table.parts,
-        name=reader.table.name,
-        rows=reader.table.rows,
-        baseline=reader.conditions.baseline,  # If rates are monitored over time: the first periods.
-        conditions=reader.conditions.level_order,
-        subject_conditions=reader.conditions.subject_conditions,
-    )
+    """Return all of a system's trial tables as one source of trials."""
+    readers = read_trial_tables(plan, system, inputs, population)
+    if [reader.name for reader in readers] == ["comparisons"]:
+        return readers[0].trials()
+    return join_sources([(reader.name, reader.trials()) for reader in readers], plan.monitor)
 
 
-def without_facts(source: Source[Any]) -> Source[Any]:
-    """Return a quicker source of the same trials, whose batches lack three fields of `Trials`.
+def read_trial_tables(
+    plan: Plan,
+    system: str,
+    inputs: Inputs,
+    population: Population,
+    other_trials: Sequence[tuple[ConditionReader, ReadAllRows]] = (),
+) -> list["TrialTableReader"]:
+    """Return a reader for each of a system's trial tables.
 
-    Those are `facts` (each person's sample ids), `spot_check` (rows to check for repeats) and `scores_and_decisions`
-    (scores beside decisions), which only one pass over the input needs. A source that is not a table of comparisons is
-    returned as it is.
+    They share their periods and the edges of their bins, which the rows of `other_trials` help to set.
     """
-    if not isinstance(source.reader, _ComparisonReader):
-        return source
-    reader = copy(source.reader)
-    reader.with_facts = False
-    return replace(source, reader=reader)
+    readers = []
+    for table in open_trial_tables(plan, system, inputs):
+        readers.append(TrialTableReader(plan, system, inputs, population, table))
+    fitted = fit_together([*((reader.conditions, reader.classified_rows) for reader in readers), *other_trials])
+    for reader, conditions in zip(readers, fitted, strict=False):
+        reader.conditions = conditions
+    return readers
 
 
-@dataclass(frozen=True)
-class _ClassifiedRows(IdentifiedRows):
-    """A `batch` of comparisons, with the subject numbers of each row's `probe` and `reference`, and its `kind`."""
+class TrialTableReader:
+    """Reads any part of one trial table. `read_trial_tables` makes it, and fits its `conditions`."""
 
-    kind: Ints
-
-    def without(self, rows_by_reason: Mapping[str, Ints]) -> "_ClassifiedRows":
-        """Return the rows that remain when some are set aside.
-
-        `rows_by_reason` has the positions to set aside for each reason. A row is counted under the first reason that
-        lists it.
-        """
-        if not any(len(rows) for rows in rows_by_reason.values()):
-            return self
-        batch = self.batch
-        keep = np.ones(len(batch), np.bool_)
-        for reason, rows in rows_by_reason.items():
-            still_in_batch = keep.copy()
-            keep[rows] = False
-            batch = batch.where(keep[still_in_batch], reason)
-        return _ClassifiedRows(batch, self.probe[keep], self.reference[keep], self.kind[keep])
-
-
-class _TrialClassifier:
-    """Says whose each row of a table of comparisons is, and whether it is mated, non-mated or an attack."""
-
-    def __init__(
-        self, plan: Plan, inputs: Inputs, population: Population, sided: SidedTable, spec: Comparisons
-    ) -> None:
-        self._sided = sided
-        self._spec = spec
-        self._index = IdIndex(population.ids)
-        self._finders = {
-            side: SubjectFinder(
-                id_reader, inputs, population, spec.unknown_subjects, subject_column_key=f"{side}_subject"
-            )
-            for side, id_reader in id_readers_by_side(plan, inputs, sided).items()
-        }
-        # If neither side names anybody, a side's combination of groups, such as (F, north), serves as its subject id.
-        self._group_columns: dict[Side, dict[str, str]] = {}
-        if not sided.namings:
-            self._group_columns = {side: demographic_columns(plan, sided, side) for side in SIDES}
-        self.instances = PairInstances.find(
-            plan, inputs, sided.table, sided.sample_columns, spec.probe_instance, spec.reference_instance
-        )
-        """Reads which eye or finger each side is of. None if nothing says."""
-
-        self.columns = sided.identifying_columns
-        """The columns that `classify` reads."""
-        for columns in self._group_columns.values():
-            self.columns += columns.values()
-        if self.instances:
-            self.columns += self.instances.columns
-
-    def classify(self, batch: Batch) -> _ClassifiedRows:
-        """Return the rows with their people and kinds. Rows of no kind, or of excluded people, are set aside.
-
-        A trial is mated if its two subject numbers are equal, and a label that says otherwise is an error. If neither
-        side names anybody, the labels alone give the kinds. Attacks are always known from the labels.
-        """
-        namings = self._sided.namings
-        labels = self._sided.labels.kinds(batch)
-        if len(namings) < len(SIDES):
-            assert labels is not None
-            unlabelled = np.flatnonzero(labels == UNLABELLED)
-            if len(unlabelled):
-                raise batch.error(unlabelled[0], "nothing says whether this trial is mated. Fill in its label.")
-        attacks = np.empty(0, np.intp) if labels is None else np.flatnonzero(labels == ATTACK)
-        probe, reference = self._people(batch, labels, attacks)
-        # NON_MATED is 0 and MATED is 1, so the bytes of the comparison serve as kinds without a copy.
-        kind = (probe == reference).view(np.uint8) if namings or labels is None else labels.astype(np.uint8)
-        kind[attacks] = ATTACK
-        rows = _ClassifiedRows(batch, probe, reference, kind)
-
-        rows_to_set_aside: dict[str, Ints] = {}
-        if self._spec.unknown_subjects == "exclude":
-            # The bitwise or is negative if either number is.
-            rows_to_set_aside["unknown_subject"] = np.flatnonzero((probe | reference) < 0)
-        rows_to_set_aside |= self._rows_of_no_kind(rows, labels)
-        if labels is not None and namings:
-            opposite_kind = 1 - kind.view(np.int8)
-            contradicted = labels == opposite_kind
-            contradicted[np.concatenate([attacks, *rows_to_set_aside.values()])] = False
-            if contradicted.any():
-                raise self._contradiction_error(rows, int(contradicted.argmax()))
-        return rows.without(rows_to_set_aside)
-
-    def _people(self, batch: Batch, labels: Ints | None, attacks: Ints) -> tuple[Ints, Ints]:
-        """Return the subject numbers of the probes and of the references, with -1 for an unknown, excluded subject.
-
-        `labels` has each row's labelled kind, if any, and `attacks` has the positions of the attacks. Both sides of an
-        attack are the person attacked, so the attack's own sample need not belong to anyone. A side that names nobody
-        has the other side's person, except in non-mated trials. If neither side names anybody, each combination of
-        groups is numbered as if it were a person.
-        """
-        sided = self._sided
-        if not sided.namings:
-            probe = self._index.exact_positions(group_combination_ids(batch, self._group_columns["probe"]))
-            reference = self._index.exact_positions(group_combination_ids(batch, self._group_columns["reference"]))
-            probe[attacks] = reference[attacks]
-            return probe, reference
-        if sided.unnamed_side == "reference":
-            probe = self._finders["probe"].numbers(batch)
-            return probe, self._same_person_except(probe, "reference", batch, labels == NON_MATED)
-
-        reference = self._finders["reference"].numbers(batch)
-        if sided.unnamed_side == "probe":
-            probe = self._same_person_except(reference, "probe", batch, labels == NON_MATED)
-        elif sided.one_person_per_row:
-            probe = reference
-        elif len(attacks):
-            probe = self._same_person_except(reference, "probe", batch, labels != ATTACK)
-        else:
-            probe = self._finders["probe"].numbers(batch)
-        return probe, reference
-
-    def _same_person_except(self, other_side: Ints, side: Side, batch: Batch, to_look_up: Bools | bool) -> Ints:
-        """Return the subject numbers of `side`: a copy of `other_side`, with the rows in `to_look_up` looked up."""
-        rows = np.flatnonzero(to_look_up)
-        people = other_side.copy()
-        people[rows] = self._finders[side].numbers(batch.take(rows))
-        return people
-
-    def _rows_of_no_kind(self, rows: _ClassifiedRows, labels: Ints | None) -> dict[str, Ints]:
-        """Return, by reason, the positions of the rows that have one person on both sides and yet are not mated.
-
-        Such a row compares a sample with itself, or one eye or finger with another. If the plan sets
-        `instance_by_label`, a row of one person that is labelled non-mated is taken for the latter.
-        """
-        namings = self._sided.namings
-        both_have_sample_ids = len(namings) == len(SIDES) and all(naming.by_sample for naming in namings.values())
-        compares_samples = both_have_sample_ids and not self._sided.one_person_per_row
-        instance_by_label = self._spec.instance_by_label and labels is not None and bool(namings)
-        if not (compares_samples or self.instances or instance_by_label):
-            return {}
-
-        same_person = np.flatnonzero(rows.kind == MATED)
-        same_person = same_person[rows.probe[same_person] >= 0]
-        batch = rows.batch.take(same_person)
-        rows_by_reason = {}
-        if compares_samples:
-            same_sample = batch.text(namings["probe"].column) == batch.text(namings["reference"].column)
-            rows_by_reason["self_comparison"] = same_person[same_sample.to_numpy()]
-        other_instance = self.instances.differ(batch) if self.instances else np.zeros(len(same_person), np.bool_)
-        if instance_by_label and labels is not None:
-            other_instance = other_instance | (labels[same_person] == NON_MATED)
-        rows_by_reason[OTHER_INSTANCE] = same_person[other_instance]
-        return rows_by_reason
-
-    def _contradiction_error(self, rows: _ClassifiedRows, row: int) -> InputError:
-        """Return the error for a row whose label says mated and whose ids do not, or the other way round."""
-        key, column = rows.batch.key, self._sided.labels.mated_column
-        probe_id = quote_cell(self._index.ids[int(rows.probe[row])])
-        reference_id = quote_cell(self._index.ids[int(rows.reference[row])])
-        remedy = f"Correct the row, or check the ids and {key}.mated."
-        if rows.kind[row] == NON_MATED:
-            return rows.batch.error(
-                row, f"column {column!r} says mated, but the subjects are {probe_id} and {reference_id}. {remedy}"
-            )
-        if self._sided.one_person_per_row:
-            advice = (
-                f'If such rows are impostors who claim that id, set reference_subject = "{self._spec.subject}" and '
-                'probe_subject = "" in place of `subject`.'
-            )
-        else:
-            advice = f"If such rows compare a person's different eyes or fingers, set {key}.instance_by_label = true."
-        return rows.batch.error(
-            row, f"column {column!r} says non-mated, but both sides are subject {probe_id}. {remedy} {advice}"
-        )
-
-
-class _ComparisonReader:
-    """Reads any part of a system's table of comparisons as trials.
-
-    The trials' scores come from the column of decisions if the plan names one, and otherwise from that of scores. If
-    the table has both, the other is read too, so that `decisions.py` can compare them.
-
-    Setting `with_facts` to false skips that second column, the sample ids and the spot check (see `without_facts`).
-    """
-
-    def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
-        spec = plan.systems[system].comparisons
-        assert spec is not None
-        sided = open_comparisons(plan, system, inputs)
+    def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population, opened: TrialTable) -> None:
+        spec, sided = opened.spec, opened.sided
         table = sided.table
+        self.name = opened.name
+        """The table's key in the system's section of the plan, such as "impostors"."""
+        self.sided = sided
         self.table = table
-        self.with_facts = True
-        self._spec = spec
-
-        score_name = table.find_in_all(spec.score) if spec.decision else table.column(spec.score, "score")
-        self._scores = None
-        if score_name is not None:
-            # This makes a float32 score of 0.7, which is really 0.699999988, match at the threshold 0.7.
-            ties = Float32Ties.of_system(plan, system, spec.direction)
-            self._scores = ScoreColumn(score_name, spec.direction, spec.failure_values, table.key, ties)
-        self._decision_column = (
-            table.column(spec.decision, "decision") if spec.decision else table.find_in_all("decision")
-        )
-        self._classifier = _TrialClassifier(plan, inputs, population, sided, spec)
+        self._with_facts = True
+        self._results = ResultReader(plan, system, opened)
+        self._classifier = TrialClassifier(plan, inputs, population, opened)
         self._system_labels = SystemLabels.find(plan, system, population, table)
-        unfitted = ConditionReader.find(plan, inputs, population, table, sided.sample_columns, probe_only=False)
-        self.conditions = unfitted.fitted(lambda: self._classified_rows(unfitted.columns))
+        self.conditions = ConditionReader.find(plan, inputs, population, table, sided.sample_columns, probe_only=False)
 
-        sample_columns = sided.sample_columns if sided.namings else {}
+        self.transaction_column = _column_of_key(opened, "transaction")
+        self._attempt_column = _column_of_key(opened, "attempt")
+        self._attempt_is_stated = "attempt" in spec.model_fields_set
+
+        sample_columns = sided.sample_columns if sided.namings and not sided.only_attacks else {}
         self._counts_samples = bool(sample_columns) and table.rows <= MAX_FACT_ROWS
         if sample_columns and not self._counts_samples:
             inputs.note(
@@ -304,70 +104,140 @@ class _ComparisonReader:
 
         self._spot_sampler = None
         # Decisions tie too often to show a repeated trial, unless the samples are named.
-        if sided.namings and (not spec.decision or len(sample_columns) == len(SIDES)):
+        if sided.namings and (not self._results.by_decision or len(sample_columns) == len(SIDES)):
             look_for_eyes = spec.probe_instance is None and self._classifier.instances is None
             self._spot_sampler = SpotSampler.draw(len(population), table.rows, sample_columns, look_for_eyes)
 
-    def _classified_rows(self, condition_columns: list[str]) -> Iterator[IdentifiedRows]:
-        """Return all the table's batches, classified and with `condition_columns`.
+    def trials(self) -> Source[Trials]:
+        """Return the table as a source of trials."""
+        conditions = self.conditions.level_order
+        if self.sided.species is not None:
+            conditions[SPECIES] = None
+        return Source(
+            reader=self,
+            parts=self.table.parts,
+            name=self.table.name,
+            rows=self.table.rows,
+            baseline=self.conditions.baseline,  # If rates are monitored over time: the first periods.
+            conditions=conditions,
+            subject_conditions=self.conditions.subject_conditions,
+        )
 
-        The reader of conditions goes through them to find its periods and the edges of its bins.
-        """
-        columns = list(dict.fromkeys([*self._classifier.columns, *condition_columns]))
+    def attempts(self) -> Source[Attempts]:
+        """Return the table as a source of attempts, with one for each trial."""
+        trials = self.trials()
+        reader = _AttemptReader(self.without_facts())
+        return Source(reader, trials.parts, trials.name, trials.rows, trials.baseline, trials.conditions)
+
+    def without_facts(self) -> Self:
+        """Return the quicker reader that `model.without_facts` describes."""
+        reader = copy(self)
+        reader._with_facts = False
+        return reader
+
+    def classified_rows(self) -> Iterator[IdentifiedRows]:
+        """Return all the table's batches, classified and with the columns of conditions."""
+        columns = list(dict.fromkeys([*self._classifier.columns, *self.conditions.columns]))
         return map(self._classifier.classify, self.table.batches(columns))
 
     def read(self, part: object, /) -> Iterator[Trials]:
-        """Return the batches of trials in one of the table's parts."""
-        uses_decisions = bool(self._spec.decision)
-        text = [*self._classifier.columns, *self.conditions.columns]
+        """Yield the batches of trials in one of the table's parts."""
+        for rows in self._rows_of(part):
+            trials, _ = self._trials_of(rows)
+            yield trials
+
+    def read_attempts(self, part: object) -> Iterator[Attempts]:
+        """Yield the batches of attempts in one of the table's parts."""
+        columns = [column for column in (self.transaction_column, self._attempt_column) if column]
+        for rows in self._rows_of(part, columns):
+            batch = rows.batch
+            trials, outcomes = self._trials_of(rows)
+            frame = pl.DataFrame({"subject": trials.probe, "reference": trials.reference, "kind": trials.kind})
+            transactions = normalise_numbers(batch.text(self.transaction_column)) if self.transaction_column else None
+            frame = frame.with_columns(
+                transaction=transactions,
+                attempt=pl.Series(self._attempt_numbers(batch), nan_to_null=True),
+                outcome=None if outcomes is None else self._outcome_column(outcomes),
+                row=pl.int_range(pl.len()),
+            )
+            scores = None if self._results.by_decision else trials.score
+            yield Attempts(frame.cast(ATTEMPT_SCHEMA), trials.conditions, scores, trials.label, place=batch.place)
+
+    def _attempt_numbers(self, batch: Batch) -> Floats:
+        """Return each row's number among the attempts of its transaction, or NaN."""
+        if self._attempt_column is not None:
+            try:
+                return batch.numbers(self._attempt_column)
+            except InputError:
+                # A column that the plan does not name may hold something else, such as an id.
+                if self._attempt_is_stated:
+                    raise
+        return np.full(len(batch), np.nan)
+
+    def _outcome_column(self, outcomes: Ints) -> pl.Series:
+        """Return the rows' own outcomes. A row without one is left to its score or, failing that, has no result."""
+        column = pl.Series(outcomes, dtype=pl.Int16)
+        return column.set(column < 0, int(Outcome.NO_SCORE) if self._results.by_decision else None)
+
+    def _rows_of(self, part: object, further_columns: Sequence[str] = ()) -> Iterator[ClassifiedRows]:
+        """Return the batches of one part, classified, with every column that their trials need."""
+        result_text, numbers = self._results.columns(with_check=self._with_facts)
+        text = [*self._classifier.columns, *self.conditions.columns, *result_text, *further_columns]
+        if self.sided.species is not None:
+            text += self.sided.species.columns
         if self._system_labels and self._system_labels.column:
             text.append(self._system_labels.column)
-        if self.with_facts:
+        if self._with_facts:
             text += self._sample_columns.values()
-        if self._decision_column and (uses_decisions or self.with_facts):
-            text.append(self._decision_column)
-        numbers = []
-        if self._scores and (not uses_decisions or self.with_facts):
-            may_hold_words = uses_decisions or any(isinstance(value, str) for value in self._spec.failure_values)
-            if may_hold_words:
-                text.append(self._scores.name)
-            else:
-                numbers.append(self._scores.name)
-        return map(self._trials_of, self.table.read(part, list(dict.fromkeys(text)), numbers))
+        return map(self._classifier.classify, self.table.read(part, list(dict.fromkeys(text)), numbers))
 
-    def _trials_of(self, batch: Batch) -> Trials:
-        """Return the trials in a batch of the table's rows."""
-        rows = self._classifier.classify(batch)
+    def _trials_of(self, rows: ClassifiedRows) -> tuple[Trials, Ints | None]:
+        """Return the trials in a batch of the table's rows, and their own outcomes as in `RowResults`."""
         batch = rows.batch
-        if self._spec.decision or self._scores is None:
-            decisions = self._read_decisions(batch)
-            score: Floats = np.where(decisions < 0, np.nan, decisions)
-        else:
-            score = self._scores.read(batch)
+        is_attack = rows.kind == ATTACK if self.sided.labels.may_mark_attacks else None
         threshold_positions = None
         if self._system_labels is not None:
             people = rows.reference if self._system_labels.by_reference else rows.probe
             threshold_positions = self._system_labels.positions(batch, people)
+        results = self._results.read(batch, is_attack, threshold_positions, with_check=self._with_facts)
         conditions = self.conditions.levels_of(rows)
+        if is_attack is not None:
+            conditions |= self._species_levels(batch, is_attack, conditions)
         trials = Trials(
             probe=rows.probe,
             reference=rows.reference,
-            score=score,
+            score=results.score,
             kind=rows.kind,
             label=threshold_positions,
             set_aside=batch.set_aside,
             conditions=conditions,
         )
-        if not self.with_facts:
-            return trials
-        return replace(
-            trials,
-            facts=self._sample_facts(rows) if self._counts_samples else None,
-            spot_check=self._spot_sampler.rows_to_check(batch, trials) if self._spot_sampler else None,
-            scores_and_decisions=self._scores_and_decisions(batch, score),
-        )
+        if self._with_facts:
+            trials = replace(
+                trials,
+                facts=self._sample_facts(rows) if self._counts_samples else None,
+                spot_check=self._spot_sampler.rows_to_check(batch, trials) if self._spot_sampler else None,
+                scores_and_decisions=results.scores_and_decisions,
+            )
+        return trials, results.outcomes
 
-    def _sample_facts(self, rows: _ClassifiedRows) -> pl.DataFrame:
+    def _species_levels(self, batch: Batch, is_attack: Bools, conditions: dict[str, Levels]) -> dict[str, Levels]:
+        """Return the condition `SPECIES`, and any of `conditions` that reads the same column, for the attacks alone."""
+        species = self.sided.species
+        if species is None:
+            return {}
+        levels = {SPECIES: species.levels(batch, is_attack)}
+        for column in self.conditions.located:
+            if column.name == SPECIES:
+                holds_species = column.location.table != "rows"  # The plan may take them from the sample table.
+            else:
+                holds_species = column.location.first_column == species.columns[0]
+            if holds_species:
+                own = conditions[column.name]
+                levels[column.name] = replace(own, codes=np.where(is_attack, own.codes, np.int32(-1)))
+        return levels
+
+    def _sample_facts(self, rows: ClassifiedRows) -> pl.DataFrame:
         """Return which samples each person gave in these rows. Attacks are left out, as their samples are nobody's."""
         rows = rows.without({"presentation_attack": np.flatnonzero(rows.kind == ATTACK)})
         people = {"probe": rows.probe, "reference": rows.reference}
@@ -376,39 +246,22 @@ class _ComparisonReader:
             for side, column in self._sample_columns.items()
         )
 
-    def _scores_and_decisions(self, batch: Batch, trial_scores: Floats) -> tuple[Floats, Ints] | None:
-        """Return the scores and the system's own decisions, or None unless the table has both and both can be read.
 
-        `trial_scores` are the scores of the batch's trials. They are reused, unless they were made from the decisions.
-        """
-        if self._scores is None or self._decision_column is None:
-            return None
-        try:
-            scores = self._scores.read(batch) if self._spec.decision else trial_scores
-            return scores, self._read_decisions(batch).astype(np.int8)
-        except InputError:
-            # The plan asked for only one of the two columns, so the other may hold anything.
-            return None
+def _column_of_key(opened: TrialTable, key: str) -> str | None:
+    """Return the column for the key `transaction` or `attempt`. It must be there if the plan names it."""
+    name, table = getattr(opened.spec, key), opened.sided.table
+    if not name:
+        return None
+    is_required = key in opened.spec.model_fields_set and not opened.sided.only_attacks
+    return table.column(name, key) if is_required else table.find_in_all(name)
 
-    def _read_decisions(self, batch: Batch) -> Ints:
-        """Return each row's decision: 1 for a match, 0 for a non-match, and -1 for none.
 
-        The plan's `values` give the meaning of further words. Its `failure_values` mean no decision, but only if the
-        plan asks for the decisions. Otherwise they are about the scores.
-        """
-        assert self._decision_column is not None
-        meanings = dict(_DECISION_OF_WORD)
-        for word, meaning in self._spec.values.items():
-            meanings[word.strip().lower()] = _MATCH if meaning == "match" else _NON_MATCH
-        if self._spec.decision:
-            for value in self._spec.failure_values:
-                if isinstance(value, str):
-                    meanings[value.strip().lower()] = _NO_DECISION
-                else:
-                    meanings[str(value)] = _NO_DECISION
-                    meanings[str(value).removesuffix(".0")] = _NO_DECISION
-        expected = (
-            f"1 or 0, true or false, match or non-match, accept or reject, or listed in {batch.key}.failure_values. "
-            f'Give the meaning of other words in {batch.key}.values, as in {{ "Face mismatch" = "non_match" }}'
-        )
-        return batch.choice(self._decision_column, meanings, expected)
+@dataclass(frozen=True)
+class _AttemptReader:
+    """Reads any part of a trial table as attempts."""
+
+    table_reader: TrialTableReader
+
+    def read(self, part: object, /) -> Iterator[Attempts]:
+        """Return the batches of attempts in one of the table's parts."""
+        return self.table_reader.read_attempts(part)

@@ -19,6 +19,7 @@ A `ConditionReader` is used in three steps: `find` locates the columns, `fitted`
 bins from all the rows, and `levels_of` then gives the levels of any batch of rows.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -28,6 +29,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError
 from evenmatch.plan.analysis import USUAL_CONDITIONS, Condition, Monitor
 from evenmatch.plan.files import DateOrder
@@ -81,6 +83,10 @@ class IdentifiedRows:
     batch: Batch
     probe: Ints
     reference: Ints
+
+
+ReadAllRows = Callable[[], Iterable[IdentifiedRows]]
+"""Makes a pass over an input."""
 
 
 @dataclass(frozen=True)
@@ -317,7 +323,7 @@ class ConditionReader:
                 located.append(column)
             elif name == PERIOD:
                 inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no period.")
-            elif declared:
+            elif declared and name != SPECIES:  # Most inputs have no attacks, and need no species.
                 inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no level of {name}.")
                 absent.append(name)
                 if spec.continuous:
@@ -344,6 +350,16 @@ class ConditionReader:
             elif column.location.table == "samples":
                 id_columns += [self.sample_columns[side] for side in column.location.columns]
         return list(dict.fromkeys([*condition_columns, *id_columns]))
+
+    @property
+    def period_column(self) -> ConditionColumn | None:
+        """The column that gives the periods, if the plan has a [monitor] section and the input has dates."""
+        return next((column for column in self.located if column.name == PERIOD), None)
+
+    @property
+    def uncut_columns(self) -> list[ConditionColumn]:
+        """The continuous conditions that have no edges yet."""
+        return [column for column in self.located if column.spec.continuous and column.name not in self.edges]
 
     @property
     def baseline(self) -> frozenset[str] | None:
@@ -380,45 +396,45 @@ class ConditionReader:
         """Return this reader with the edges that another input of the system has set. `fitted` then keeps those."""
         return replace(self, edges=edges)
 
-    def fitted(self, read_all: Callable[[], Iterable[IdentifiedRows]]) -> "ConditionReader":
+    def fitted(self, read_all: ReadAllRows) -> "ConditionReader":
         """Return this reader with its `periods` and `edges`, which depend on all the rows.
 
-        `read_all` makes a pass over the input. It is called once if there are periods, and once if there are continuous
-        conditions. Quantile edges come from each row's value, or the lower of its two values if both sides decide.
-        Under [monitor], only the rows of the baseline set those edges.
+        `read_all` makes a pass over the input, as `fit_together` describes.
         """
-        period_column = next((column for column in self.located if column.name == PERIOD), None)
-        reader = self
-        if period_column is not None:
-            reader = replace(self, periods=self._find_periods(period_column, read_all()))
-        continuous = [column for column in self.located if column.spec.continuous and column.name not in self.edges]
-        if not continuous:
-            return reader
+        return fit_together([(self, read_all)])[0]
 
-        counts = {column.name: ValueCounts() for column in continuous}
-        for rows in read_all():
-            in_baseline: slice | Bools = slice(None)
-            if period_column is not None:
-                periods = self._named_levels(period_column, rows, sample_positions={})[PERIOD]
-                # Renumbering gives -1 to a period that is not in the list.
-                in_baseline = renumbered(periods, tuple(reader.baseline or ())).codes >= 0
-            for column in continuous:
-                lowest = reduce(np.minimum, self._numbers_by_side(column, rows, sample_positions={}))
-                counts[column.name].add(lowest[in_baseline])
-        edges = {column.name: reader._find_edges(column, counts[column.name]) for column in continuous}
-        return replace(reader, edges={**self.edges, **edges})
-
-    def _find_periods(self, period_column: ConditionColumn, batches: Iterable[IdentifiedRows]) -> tuple[str, ...]:
-        """Return, in order, the periods that any row falls in."""
+    def periods_in(self, read_all: ReadAllRows) -> set[str]:
+        """Return the periods that any row falls in. An input without periods is not read."""
         periods: set[str] = set()
-        for rows in batches:
-            levels = self._named_levels(period_column, rows, sample_positions={})[PERIOD]
+        if self.period_column is None:
+            return periods
+        for rows in read_all():
+            levels = self._named_levels(self.period_column, rows, sample_positions={})[PERIOD]
             rows_per_level = np.bincount(levels.codes + 1)[1:]
             periods.update(levels.labels[code] for code in np.flatnonzero(rows_per_level))
-        if not periods:
-            date_column = period_column.spec.column
-            raise InputError(f"{self.input_name}: no row has a date in {date_column!r}. Check monitor.date.")
-        return tuple(sorted(periods))
+        return periods
+
+    def count_values(self, read_all: ReadAllRows, counts: Mapping[str, ValueCounts]) -> None:
+        """Add the values of each of `uncut_columns` to its `counts`. An input without such columns is not read.
+
+        A row gives its value, or the lower of its two if both sides decide. Under [monitor], only the baseline does.
+        """
+        if not self.uncut_columns:
+            return
+        for rows in read_all():
+            in_baseline: slice | Bools = slice(None)
+            if self.period_column is not None:
+                periods = self._named_levels(self.period_column, rows, sample_positions={})[PERIOD]
+                # Renumbering gives -1 to a period that is not in the list.
+                in_baseline = renumbered(periods, tuple(self.baseline or ())).codes >= 0
+            for column in self.uncut_columns:
+                lowest = reduce(np.minimum, self._numbers_by_side(column, rows, sample_positions={}))
+                counts[column.name].add(lowest[in_baseline])
+
+    def with_edges_from(self, counts: Mapping[str, ValueCounts]) -> "ConditionReader":
+        """Return this reader with edges for each of `uncut_columns`, given the counts of its values."""
+        edges = {column.name: self._find_edges(column, counts[column.name]) for column in self.uncut_columns}
+        return replace(self, edges={**self.edges, **edges})
 
     def _find_edges(self, column: ConditionColumn, value_counts: ValueCounts) -> dict[str, Sequence[float]]:
         """Return the edges of a continuous condition's own bins and of its bands, by name."""
@@ -498,6 +514,25 @@ class ConditionReader:
                 yield {name: levels.take(positions) for name, levels in column.lookup.items()}
             else:
                 yield column.lookup[positions]
+
+
+def fit_together(inputs: Sequence[tuple[ConditionReader, ReadAllRows]]) -> list[ConditionReader]:
+    """Return the readers of some inputs, fitted to the rows of them all, so that they share periods and bins.
+
+    An input is read once if it has periods, and once if it has continuous conditions.
+    """
+    periods: set[str] = set()
+    for reader, read_all in inputs:
+        periods |= reader.periods_in(read_all)
+    counts: dict[str, ValueCounts] = defaultdict(ValueCounts)
+    readers = []
+    for reader, read_all in inputs:
+        if reader.period_column is not None and not periods:
+            date_column = reader.period_column.spec.column
+            raise InputError(f"{reader.input_name}: no row has a date in {date_column!r}. Check monitor.date.")
+        readers.append(replace(reader, periods=tuple(sorted(periods))) if reader.period_column else reader)
+        readers[-1].count_values(read_all, counts)
+    return [reader.with_edges_from(counts) for reader in readers]
 
 
 def _subject_table_rows(plan: Plan, population: Population) -> Batch:

@@ -15,28 +15,30 @@ import numpy as np
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.read.formats.batch import YES_NO_WORDS, Batch
+from evenmatch.read.formats.cells import quote_cell
+from evenmatch.read.formats.container import matching_columns
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS
 from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.model import ATTACK
+from evenmatch.read.trials.species import ATTACK_WORDS, BLANK_WORDS
 from evenmatch.read.views import AnyTable, TableView, preview_text_columns
 
 UNLABELLED = -1
 """The code of a row whose kind the table does not give."""
 
-_ATTACK_WORDS = ("spoof", "spoofed", "attack", "presentation_attack", "presentation attack")
 _BONA_FIDE_WORDS = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine", "real", "live", "licit")
 _TRIAL_WORDS = ("target", "nontarget", "non-target", "impostor", "imposter", "mated")
-_LABEL_WORDS = {*_ATTACK_WORDS, *_BONA_FIDE_WORDS, *_TRIAL_WORDS}
+_LABEL_WORDS = {*ATTACK_WORDS, *_BONA_FIDE_WORDS, *_TRIAL_WORDS}
 """Words that show a column to hold labels, whatever it is called."""
 _NO_ATTACK_WORDS = {
     *_BONA_FIDE_WORDS,
     *_TRIAL_WORDS,
     *(word for word, is_yes in YES_NO_WORDS.items() if not is_yes),
-    *("none", "null", "na", "n/a", "nan", "-", "--", "–", "—"),
+    *BLANK_WORDS,
     *("normal", "zero-effort", "zero_effort", "no attack", "no_attack", "original", "human", "authentic"),
 }
 """What a column of attack types may hold for a trial that is no attack."""
-_KIND_OF_WORD = YES_NO_WORDS | dict.fromkeys(_ATTACK_WORDS, ATTACK)
+_KIND_OF_WORD = YES_NO_WORDS | dict.fromkeys(ATTACK_WORDS, ATTACK)
 _FRACTION = r"^-?\d*[.,]\d*[1-9]"
 """Matches a number that is not whole, such as 0.93."""
 
@@ -50,19 +52,25 @@ class KindLabels:
     attack_type_columns: tuple[str, ...] = ()
     """Columns in which any word that is not in `_NO_ATTACK_WORDS` marks an attack, as "print" or "replay" would."""
     attack_word_columns: tuple[str, ...] = ()
-    """Columns in which only one of `_ATTACK_WORDS`, such as "spoof", marks an attack."""
+    """Columns in which only one of `ATTACK_WORDS`, such as "spoof", marks an attack."""
+    default_kind: int = UNLABELLED
+    """The kind of a row that no column labels, as in a table that the plan gives as one of impostors or of attacks."""
 
     @classmethod
-    def find(cls, table: AnyTable, mated_column: str | None, used: Sequence[str | None]) -> "KindLabels":
+    def find(
+        cls, table: AnyTable, mated_column: str | None, used: Sequence[str | None], attack_type: str | None = None
+    ) -> "KindLabels":
         """Return a table's columns of labels, judging by their names and their first cells.
 
         `used` names the columns that are known to hold something else, such as ids and scores, and are not considered.
+        `attack_type` is the column of species, if the plan names one.
         """
         named = [table.find_in_all(name) for name in ATTACK_COLUMNS]
-        type_columns = []
+        type_columns = [table.column(attack_type, "attack_type")] if attack_type else []
         for column in named:
             # A column called `spoof` may hold a detector's scores.
-            if column and column not in (mated_column, *used) and not _first_cells_match(table, column, _FRACTION):
+            is_free = column not in (mated_column, *used, *type_columns)
+            if column and is_free and not _first_cells_match(table, column, _FRACTION):
                 type_columns.append(column)
 
         unused = [name for name in table.columns if name not in (mated_column, *type_columns, *used)]
@@ -86,15 +94,23 @@ class KindLabels:
         mated = [self.mated_column] if self.mated_column else []
         return [*mated, *self.attack_type_columns, *self.attack_word_columns]
 
+    @property
+    def may_mark_attacks(self) -> bool:
+        """Whether any row can be an attack."""
+        return bool(self.columns) or self.default_kind == ATTACK
+
     def kinds(self, batch: Batch) -> Ints | None:
         """Return each row's kind, or `UNLABELLED`.
 
-        The result is None if there is no `mated_column` and none of these rows is an attack.
+        The result is None if there is no `mated_column` or `default_kind`, and none of these rows is an attack.
         """
         kinds = None
         if self.mated_column is not None:
             expected = "1 or 0, true or false, match or non-match, target or nontarget, or spoof for an attack"
             kinds = batch.choice(self.mated_column, _KIND_OF_WORD, expected)
+        if self.default_kind != UNLABELLED:
+            default = np.full(len(batch), self.default_kind, np.int8)
+            kinds = default if kinds is None else np.where(kinds == UNLABELLED, default, kinds)
         for column in (*self.attack_type_columns, *self.attack_word_columns):
             attacks = self._attacks_in(batch, column)
             if attacks is not None:
@@ -111,12 +127,39 @@ class KindLabels:
             marks_attack = [word not in _NO_ATTACK_WORDS for word in words]
         else:
             # The word may begin a path, as in attack/print.
-            marks_attack = [word.partition("/")[0] in _ATTACK_WORDS for word in words]
+            marks_attack = [word.partition("/")[0] in ATTACK_WORDS for word in words]
         if not any(marks_attack):
             return None
         # The last entry serves the code -1, of a blank cell.
         attacks: Bools = np.array([*marks_attack, False])[levels.codes]
         return attacks
+
+
+def check_all_are_attacks(batch: Batch, columns: Sequence[str], blank_is_attack: bool) -> None:
+    """Refuse a row of a table of attacks that some columns of attack types call a genuine person's or an impostor's.
+
+    Unless `blank_is_attack`, a row that is blank in all of those columns is refused too.
+    """
+    is_marked = np.full(len(batch), blank_is_attack)
+    for column in columns:
+        cells = named_levels(batch, column)
+        is_marked |= cells.codes >= 0
+        words_of_no_attack = _NO_ATTACK_WORDS.difference(BLANK_WORDS if blank_is_attack else ())
+        if not matching_columns(column, ATTACK_COLUMNS):
+            words_of_no_attack -= {"0", "0.0"}  # Species may be numbered from 0.
+        for code, label in enumerate(cells.labels):
+            if label.lower() in words_of_no_attack:
+                raise batch.error(
+                    int(np.argmax(cells.codes == code)),
+                    f"column {column!r} holds {quote_cell(label)}, and every row of this file must be an attack.",
+                    "Give the other trials as `comparisons`, in a file that names the people on both sides.",
+                )
+    if not is_marked.all():
+        raise batch.error(
+            int(is_marked.argmin()),
+            "this row has no probe, and nothing says that it is an attack.",
+            f"Fill in {columns[0]!r} or, if every row of the file is an attack, give the file as `attacks`.",
+        )
 
 
 def _first_cells_match(table: AnyTable, column: str, pattern: str) -> bool:

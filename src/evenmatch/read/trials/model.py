@@ -12,8 +12,8 @@ Whatever the input was, the code that counts errors sees it as a `Source` of `Tr
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -67,7 +67,8 @@ class Trials:
     reference: Ints
     """The subject number of each reference."""
     score: Floats
-    """Float64, and higher is more alike: distances are negated, decisions are 1 or 0. NaN is a failed comparison."""
+    """Float64, and higher is more alike: distances are negated, decisions are 1 or 0. NaN is a failed comparison.
+    In a system with scores, a trial that has only a decision has plus or minus infinity."""
     kind: Ints
     """`NON_MATED`, `MATED` or `ATTACK`, as `np.uint8`."""
     label: Ints | None = None
@@ -85,6 +86,8 @@ class Trials:
     scores_and_decisions: tuple[Floats, Ints] | None = None
     """If the input has both scores and decisions: each trial's score, and the system's own decision as 1 (match), 0
     (non-match) or -1 (none)."""
+    table: str | None = None
+    """In a source that joins several inputs: the one of `Source.tables` that the batch came from, if any."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -122,6 +125,8 @@ class Block:
     """A float32 matrix. Higher is more alike. The reader may overwrite it with its next block."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
     """The levels of each condition, with codes that broadcast to the shape of `score`."""
+    table: str | None = None
+    """As in `Trials`."""
 
     def __len__(self) -> int:
         return self.score.size
@@ -151,3 +156,16 @@ class Source(Generic[Batch_co]):
     """The conditions that every batch has, each with its levels in order, or None if they are sorted by name."""
     subject_conditions: frozenset[str] = frozenset()
     """The conditions that come from the subject table, and so describe people and not trials."""
+    tables: tuple[str, ...] = ()
+    """If it joins several inputs: the names under which the ledger accounts for their rows."""
+
+
+def without_facts(source: Source[Any]) -> Source[Any]:
+    """Return a quicker source of the same trials, whose batches lack three fields of `Trials`.
+
+    Those are `facts` (each person's sample ids), `spot_check` (rows to check for repeats) and `scores_and_decisions`
+    (scores beside decisions), which only one pass over the input needs. A reader that can leave them out has a method
+    of this name. Any other source is returned as it is.
+    """
+    quicker_reader = getattr(source.reader, "without_facts", None)
+    return source if quicker_reader is None else replace(source, reader=quicker_reader())

@@ -13,10 +13,13 @@
 A table of comparisons may name the people on both sides, on one, or on neither. Where a side names nobody, the table's
 labels must say which trials are mated. A table with one person to a row, such as a transaction log, has that person on
 both sides.
+
+A system's *trial tables* are its `comparisons`, `impostors` and `attacks`. In a table of attacks, the one person of a
+row is the person attacked.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -24,7 +27,8 @@ from evenmatch.errors import InputError, with_advice
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.layouts import LAYOUTS
+from evenmatch.read.formats.layouts import ATTACK_COLUMNS, LAYOUTS
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import (
     OTHER_SIDE,
@@ -43,14 +47,17 @@ from evenmatch.read.people.naming import (
     route_of_side,
     subject_pattern_of,
 )
-from evenmatch.read.trials.labels import KindLabels
+from evenmatch.read.trials.labels import UNLABELLED, KindLabels
+from evenmatch.read.trials.model import ATTACK, NON_MATED
 from evenmatch.read.trials.protocols import open_trials, with_pattern_columns
+from evenmatch.read.trials.species import SPECIES_COLUMNS, SpeciesColumns
 from evenmatch.read.views import AnyTable
 
 EVERYONE = "all"
 """The one subject id of a study whose trials name nobody and give no groups."""
 
 _MAX_COLUMNS_SUGGESTED = 200
+_KIND_OF_TABLE = {"comparisons": UNLABELLED, "impostors": NON_MATED, "attacks": ATTACK}
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,18 @@ class SidedTable:
     labels: KindLabels = field(default_factory=KindLabels)
     holds_comparisons: bool = True
     """Whether each row compares a probe with a reference, and is not one person's search, vector or transaction."""
+    species: SpeciesColumns | None = None
+    """The columns that name the species of attacks, if it may have attacks and has such columns."""
 
     @classmethod
     def of_one_person(cls, table: AnyTable, naming: Naming) -> "SidedTable":
         """Return a table in which each row is one person's search, vector or transaction."""
         return cls(table, dict.fromkeys(SIDES, naming), holds_comparisons=False)
+
+    @property
+    def only_attacks(self) -> bool:
+        """Whether every row is an attack."""
+        return self.labels.default_kind == ATTACK
 
     @property
     def one_person_per_row(self) -> bool:
@@ -92,18 +106,77 @@ class SidedTable:
         return columns + self.labels.columns
 
 
-def open_comparisons(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
-    """Return a system's table of comparisons with its sides, which are worked out once in a run."""
-    spec = plan.systems[system].comparisons
-    assert spec is not None
-    key = f"systems.{system}.comparisons"
-    return inputs.once(("sides", system), lambda: _open_comparisons(plan, inputs, spec, key))
+@dataclass(frozen=True)
+class TrialTable:
+    """One of a system's trial tables, opened."""
+
+    name: str
+    """Its key in the system's section of the plan, such as "impostors"."""
+    spec: Comparisons
+    sided: SidedTable
 
 
-def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -> SidedTable:
-    """Open a table of comparisons, and find its namings, its columns of sample ids and its labels."""
-    table = open_trials(inputs, spec, key)
-    mated_column = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
+def open_trial_tables(plan: Plan, system: str, inputs: Inputs) -> list[TrialTable]:
+    """Return a system's trial tables with their sides, which are worked out once in a run.
+
+    If some files of a table hold only attacks and lack its column of probes, those become a table of their own, with
+    the same name.
+    """
+    return inputs.once(("sides", system), lambda: list(_open_trial_tables(plan, system, inputs)))
+
+
+def _open_trial_tables(plan: Plan, system: str, inputs: Inputs) -> Iterator[TrialTable]:
+    """Yield the tables that `open_trial_tables` returns."""
+    for name, spec in plan.systems[system].trial_tables.items():
+        table = open_trials(inputs, spec, f"systems.{system}.{name}")
+        kind = _KIND_OF_TABLE[name]
+        attacks = None
+        if isinstance(table, InputTable):
+            if kind != ATTACK:
+                table, attacks = _with_attack_files_apart(table, spec)
+            if spec.attack_type:
+                table = table.with_blank_where_absent(spec.attack_type)
+        if attacks is None:
+            yield TrialTable(name, spec, _open_comparisons(plan, inputs, spec, table, kind))
+            continue
+        for part, kind_of_part in ((table, kind), (attacks, ATTACK)):
+            has_species = spec.attack_type and part.find(spec.attack_type)
+            part_spec = spec if has_species else spec.model_copy(update={"attack_type": None})
+            yield TrialTable(name, part_spec, _open_comparisons(plan, inputs, part_spec, part, kind_of_part))
+
+
+def _with_attack_files_apart(table: InputTable, spec: Comparisons) -> tuple[InputTable, InputTable | None]:
+    """Return the table without its files of attacks, and a table of those files or None.
+
+    Such a file has a column that marks attacks or names their species, and lacks the probes that another file has.
+    """
+    if spec.subject is not None:
+        return table, None
+    signs = [name for name in (spec.attack_type, *ATTACK_COLUMNS, *SPECIES_COLUMNS) if name]
+    files = table.by_file()
+    has_probes = [bool(file.find(spec.probe_subject)) for file in files]
+    if not any(has_probes):
+        has_probes = [bool(find_sample_column(file, spec.probe)) for file in files]
+    attacks, others = [], []
+    for position, file in enumerate(files):
+        if any(has_probes) and not has_probes[position] and any(map(file.find, signs)):
+            attacks.append(position)
+        else:
+            others.append(position)
+    if not attacks:
+        return table, None
+    return table.of_files(others), table.of_files(attacks)
+
+
+def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, table: AnyTable, kind: int) -> SidedTable:
+    """Find a trial table's namings, its columns of sample ids and its labels.
+
+    `kind` is the kind of trial that the table is meant to hold, or `UNLABELLED` if it may hold any.
+    """
+    key = table.key
+    mated_column = None
+    if kind != ATTACK:
+        mated_column = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
     pattern = subject_pattern_of(plan, table, spec)
     # Ids are positions in a matrix whose probes and references are known only by their row and column numbers.
     if table.ids_are_positions and (pattern or plan.samples or has_subject_table(plan)):
@@ -115,8 +188,10 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
         route = choose_route(plan, pattern, has_subject_column=True)
         assert route is not None
         namings = dict.fromkeys(SIDES, Naming(table.column(spec.subject, "subject"), route, pattern))
+    elif kind == ATTACK:
+        namings = _namings_of_attacks(plan, spec, table)
     else:
-        namings = _namings_of_two_sides(plan, spec, table, has_labels=mated_column is not None)
+        namings = _namings_of_two_sides(plan, spec, table, has_labels=mated_column is not None or kind == NON_MATED)
     if pattern is not None and table.layout is LAYOUTS["matrix"]:
         _note_lost_diagonal(inputs, table, namings, pattern)
 
@@ -127,12 +202,30 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
         if column and column not in subject_columns:
             sample_columns[side] = column
     id_columns = [*(naming.column for naming in namings.values()), *sample_columns.values()]
-    labels = KindLabels.find(table, mated_column, used=[*id_columns, table.find(spec.decision or spec.score)])
+    used = [*id_columns, table.find(spec.decision or spec.score)]
+    labels = replace(KindLabels.find(table, mated_column, used, spec.attack_type), default_kind=kind)
+    species = None
+    if labels.columns or kind == ATTACK:
+        type_columns, word_columns = labels.attack_type_columns, labels.attack_word_columns
+        species = SpeciesColumns.find(plan, table, spec.attack_type, type_columns, word_columns)
 
     # The pattern's other named groups, such as (?P<region>...), become columns such as `probe_region`.
     matched_columns = {side: naming.column for side, naming in namings.items() if naming.by_sample} or sample_columns
     table = with_pattern_columns(table, pattern, {f"{side}_": column for side, column in matched_columns.items()})
-    return SidedTable(table, namings, sample_columns, labels)
+    return SidedTable(table, namings, sample_columns, labels, species=species)
+
+
+def _namings_of_attacks(plan: Plan, spec: Comparisons, table: AnyTable) -> dict[Side, Naming]:
+    """Return the naming of the person attacked, for both sides: that of the reference, or else a column `subject`."""
+    route = route_of_side(plan, table, spec, "reference", sides_alike=False)
+    if route is not None:
+        return dict.fromkeys(SIDES, naming_of_side(plan, table, spec, "reference", route))
+    column = table.find("subject")
+    if column:
+        return dict.fromkeys(SIDES, Naming(column))
+    if has_subject_table(plan):
+        raise _no_subject_column_error(table, "reference", "It is the column of the person who was attacked.")
+    return {}
 
 
 def _namings_of_two_sides(plan: Plan, spec: Comparisons, table: AnyTable, has_labels: bool) -> dict[Side, Naming]:
@@ -251,13 +344,17 @@ def demographic_columns(plan: Plan, sided: SidedTable, side: Side) -> dict[str, 
     `probe_column` or `reference_column` comes first, then a name with the side in it, and then the plain name.
     """
     table = sided.table
+    if sided.only_attacks:
+        side = "reference"  # The probe of an attack is no person.
     columns = {}
     for wanted, name in variable_columns(plan):
         variable = plan.variables[name]
         stated = variable.probe_column if side == "probe" else variable.reference_column
         is_main_column = wanted == variable.columns_of(name)[0]  # Not a further reading, or the date of capture.
         column: str | None
-        if stated is not None and is_main_column and sided.holds_comparisons:
+        if stated is not None and is_main_column and sided.only_attacks:
+            column = table.find(stated)
+        elif stated is not None and is_main_column and sided.holds_comparisons:
             column = table.column(stated, f"variables.{name}.{side}_column")
         else:
             column = side_column(table, side, wanted)

@@ -36,7 +36,7 @@ ATTACK_WORDS = ("spoof", "spoofed", "attack", "presentation_attack", "presentati
 BLANK_WORDS = ("none", "null", "na", "n/a", "nan", "-", "--", "–", "—")
 
 _WORDS_OF_NO_SPECIES = {*ATTACK_WORDS, *BLANK_WORDS, "fake", "pai", *filter(str.isalpha, YES_NO_WORDS)}
-_NAME_OF_SPECIES = re.compile(r"species|instrument|(^|[ _-])pai($|[ _-])|(attack|spoof).?(type|kind)", re.IGNORECASE)
+_NAME_OF_SPECIES = re.compile(r"species|^instrument$|^(pai|attack|spoof).?(type|kind|instrument)?$", re.IGNORECASE)
 """Matches the name of a plan's condition that holds the species."""
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
 
@@ -62,16 +62,18 @@ class SpeciesColumns:
         """Return a table's columns of species, or None if it has none.
 
         `stated` is the table's `attack_type` in the plan, and `marking` has the columns in which any unusual word marks
-        an attack. Unless the plan states the column, a condition of the plan that is named like a species comes first,
-        and then a column that is named so.
+        an attack. Unless the plan states the column, it is one that is named like a species, or that belongs to a
+        condition which is named so.
         """
         if stated:
             return cls((table.column(stated, "attack_type"),))
-        names = []
+        declared = plan.conditions.get(SPECIES)
+        names = [declared.column] if declared and declared.column else []
+        names.append(SPECIES)
         for name, condition in plan.conditions.items():
             if _NAME_OF_SPECIES.search(name) and not condition.continuous:
                 names.append(condition.column or name)
-        found = [table.find_in_all(name) for name in (*names, SPECIES, *SPECIES_COLUMNS)]
+        found = [table.find_in_all(name) for name in (*names, *SPECIES_COLUMNS)]
         name_columns = tuple(dict.fromkeys(column for column in (*found, *marking) if column))
         return cls(name_columns, tuple(path_columns)) if name_columns or path_columns else None
 
