@@ -158,7 +158,7 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
         error_tallies = measure.request_error_tallies(passes, trial_tallies, goal)
 
     first_pass = passes.run_first(setup.scope, keep_held=len(study.plan.systems) <= _MOST_HELD_SYSTEMS)
-    measure.check_first_pass(setup, first_pass)
+    measure.check_first_pass(study, setup, first_pass)
 
     if error_tallies is None:
         threshold_found = first_pass.rule

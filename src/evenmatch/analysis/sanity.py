@@ -43,13 +43,11 @@ def direction_notes(plan: Plan, name: str, source: str, mated: Floats, non_mated
         flag = ""
         warning = "Mates score as less alike than other candidates."
     else:
-        section = "comparisons"
+        section = next(iter(system.trial_tables), "transactions")
         evidence = "mated scores lie below non-mated ones"
         flag = " (or give --direction distance)"
         warning = "Mated trials score as less alike than non-mated ones."
-    settings = system.identification or system.comparisons  # None if the scores are computed from embeddings.
-    direction_is_only_assumed = settings is not None and "direction" not in settings.model_fields_set
-    if direction_is_only_assumed:
+    if not system.states_direction:
         raise InputError(
             f'{source}: {evidence}, so these look like distances. Add direction = "distance" to '
             f'systems.{name}.{section}{flag}. If they are similarities, state direction = "similarity".'

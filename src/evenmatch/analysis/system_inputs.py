@@ -1,5 +1,8 @@
 """Opening a system's inputs: its 1:1 trials or its 1:N searches, and its log of transactions.
 
+A system's trials are one source, however many inputs they lie in: its *trial tables* (`comparisons`, `impostors` and
+`attacks`), its embeddings and its log.
+
 Opening reads the small tables, such as a gallery, a log or the list of samples. It does not read the trials or the
 candidate lists, which may be huge: it only prepares the sources that passes will read.
 
@@ -10,8 +13,9 @@ counts the input rows that were used, and those set aside for each reason. A *co
 such as the site. *Facts* are rows that say which samples each person gave and which conditions they met.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,8 +23,10 @@ from evenmatch.analysis.events import event_metric
 from evenmatch.analysis.metric import Events
 from evenmatch.analysis.study import Measurements, Study, ledger_rows
 from evenmatch.read.searches.model import Searches
-from evenmatch.read.trials.comparisons import read_comparisons
-from evenmatch.read.trials.model import level_order
+from evenmatch.read.trials.attempts import Attempts
+from evenmatch.read.trials.comparisons import TrialTableReader, read_trial_tables
+from evenmatch.read.trials.joined import join_sources, joined_conditions
+from evenmatch.read.trials.model import Source, Trials, level_order
 from evenmatch.tally.sources import TrialSources
 
 if TYPE_CHECKING:
@@ -33,42 +39,85 @@ class SystemInputs:
     """One system's inputs, opened. A system has trials or searches but not both, and may have a log."""
 
     trials: TrialSources | None
+    """All the 1:1 trials, those of the log too."""
     searches: Searches | None
     log: "Log | None"
     measurements: Measurements
     """What is known before any pass: the conditions, the ledgers of the small tables, and any rate of failed
     templates."""
+    table_trials: TrialSources | None = None
+    """The trials of the trial tables and the embeddings, without those of the log."""
+    attempt_tables: Sequence[Source[Attempts]] = ()
+    """The attempts in each table of comparisons or impostors that has a column of transactions."""
 
 
 def open_inputs(study: Study, name: str) -> SystemInputs:
     """Open every input of the system with this name."""
-    system = study.plan.systems[name]
-    trials = searches = log = None
+    plan = study.plan
+    system = plan.systems[name]
+    vectors = searches = log = None
     measurements = Measurements(name)
-    if system.verifies:  # It makes 1:1 comparisons.
-        trials, measurements = _open_trials(study, name)
-    elif system.searches:
+    if system.searches:
         searches, measurements = _open_searches(study, name)
+    elif system.embeddings:
+        vectors, measurements = _open_vectors(study, name)
+    tables = _open_tables(study, name)
+    sources: list[tuple[str | None, Source[Trials]]] = [(table.name, table.trials()) for table in tables]
+    trials = table_trials = _as_one_source(study, vectors, sources)
+
+    log_conditions = {}
     if system.transactions:
         from evenmatch.read.transactions.log import read_log
 
-        log = read_log(study.plan, name, study.inputs, study.population)
-        measurements = measurements.merged_with(Measurements(name, conditions=level_order(log.row_conditions)))
-    return SystemInputs(trials, searches, log, measurements)
+        log = read_log(plan, name, study.inputs, study.population)
+        log_conditions = level_order(log.row_conditions)
+
+    other_conditions = measurements.conditions if trials is None else trials.trials.conditions
+    measurements = replace(measurements, conditions=joined_conditions([other_conditions, log_conditions]))
+    attempt_tables = [table.attempts() for table in tables if table.transaction_column and not table.sided.only_attacks]
+    return SystemInputs(trials, searches, log, measurements, table_trials, attempt_tables)
 
 
-def _open_trials(study: Study, name: str) -> tuple[TrialSources, Measurements]:
-    """Open a table of 1:1 comparisons, or the embeddings that they are computed from."""
-    if study.plan.systems[name].comparisons:
-        trials = read_comparisons(study.plan, name, study.inputs, study.population)
-        return TrialSources(trials), Measurements(name, conditions=trials.conditions)
+def _open_tables(study: Study, name: str) -> list[TrialTableReader]:
+    """Open a system's trial tables. If its log has scores, those rows help to set their periods and bins."""
+    plan, system = study.plan, study.plan.systems[name]
+    log_rows = []
+    if system.trial_tables and system.logs_scores:
+        from evenmatch.read.transactions.log import open_log_table
+        from evenmatch.read.trials.logged import scored_rows_of_log
 
+        log_table = open_log_table(plan, name, study.inputs)
+        log_rows.append(scored_rows_of_log(plan, name, study.inputs, study.population, log_table))
+    return read_trial_tables(plan, name, study.inputs, study.population, log_rows)
+
+
+def _as_one_source(
+    study: Study, vectors: TrialSources | None, others: Sequence[tuple[str | None, Source[Trials]]]
+) -> TrialSources | None:
+    """Return the trials of any embeddings and of some other sources as one, or None if there are none of either.
+
+    Each of `others` comes with its name in the ledger, which is None for a log, since that has a ledger of its own.
+    """
+    if not others:
+        return vectors
+    if vectors is None:
+        is_plain_table = [table for table, _ in others] == ["comparisons"]
+        return TrialSources(others[0][1] if is_plain_table else join_sources(others, study.plan.monitor))
+
+    def with_others(pairs: Source[Any]) -> Source[Any]:
+        return join_sources([("pairs", pairs), *others], study.plan.monitor)
+
+    unscored = None if vectors.unscored is None else with_others(vectors.unscored)
+    return TrialSources(with_others(vectors.trials), vectors.mated, unscored)
+
+
+def _open_vectors(study: Study, name: str) -> tuple[TrialSources, Measurements]:
+    """Open the embeddings that a system's 1:1 trials are computed from."""
     from evenmatch.read.embeddings.sources import read_embeddings
 
     vectors = read_embeddings(study.plan, name, study.inputs, study.population)
-    measurements = replace(_measure_templates(study, name, vectors), conditions=vectors.trials.conditions)
     # Besides all the trials, embeddings offer two cheaper sources: the mated trials alone, and trials without scores.
-    return TrialSources(vectors.trials, vectors.mated, vectors.unscored), measurements
+    return TrialSources(vectors.trials, vectors.mated, vectors.unscored), _measure_templates(study, name, vectors)
 
 
 def _open_searches(study: Study, name: str) -> tuple[Searches, Measurements]:

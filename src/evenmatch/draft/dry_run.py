@@ -34,8 +34,8 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Grouping
 from evenmatch.read.searches.sources import read_searches
 from evenmatch.read.transactions.log import read_log
-from evenmatch.read.trials.comparisons import read_comparisons, without_facts
-from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Source, Trials
+from evenmatch.read.trials.comparisons import read_comparisons
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Source, Trials, without_facts
 from evenmatch.read.views import TableView
 from evenmatch.vocabulary import suggested_kind
 

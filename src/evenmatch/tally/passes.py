@@ -26,8 +26,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.trials.comparisons import without_facts
-from evenmatch.read.trials.model import Source
+from evenmatch.read.trials.model import Source, without_facts
 from evenmatch.tally.batches import CHUNK
 from evenmatch.tally.edges import sweep_grid
 from evenmatch.tally.grid import GridErrors

@@ -18,6 +18,7 @@ from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.read.formats.container import fold_name
 from evenmatch.read.trials.model import ATTACK, Block, Levels, Trials
 from evenmatch.tally.batches import NO_TRIALS, Chunk
+from evenmatch.tally.levels import Level
 from evenmatch.tally.people import ErrorCounts, Strata, TrialCounts
 from evenmatch.tally.request import TallyLayout, TallyPart
 from evenmatch.tally.rules import Rule
@@ -88,16 +89,17 @@ class AttackCounts(TrialCounts):
         super().merge(other)
         self._spellings.update(other._spellings)
 
-    def species_names(self) -> dict[str | None, str]:
-        """Return the commonest spelling of each species, by the label that it has in `levels`.
-
-        A lone label 1 only says that a row is an attack, and names no species.
-        """
+    def levels_as_spelled(self) -> list[Level]:
+        """Return the levels in the order of their numbers, with each species in its commonest spelling."""
         names: dict[str | None, str] = {}
         for spelling, attacks in sorted(self._spellings.items(), key=lambda item: (-item[1], item[0])):
             if attacks:
                 names.setdefault(fold_name(spelling), spelling)
-        return {} if list(names) == ["1"] else names
+        position = self.levels.conditions.index(SPECIES)
+        levels = []
+        for level in self.levels.numbers:
+            levels.append((*level[:position], names.get(level[position]), *level[position + 1 :]))
+        return levels
 
 
 class AttackErrorCounts(ErrorCounts):

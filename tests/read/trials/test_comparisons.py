@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from evenmatch.errors import InputError
-from evenmatch.read.trials.comparisons import without_facts
+from evenmatch.read.trials.model import without_facts
 from tests.read.helpers import SCORES, TRIALS, read, write
 
 HEADER = "probe_subject,reference_subject,score\n"

@@ -5,6 +5,9 @@ several factors. The table lists every condition of the plan, and also each set 
 
 In a row, `by` names the condition or factors, and `variable` names the demographic variable whose groups are shown, or
 is None for everyone. A `Stratification` cuts a metric's trials into those strata and groups.
+
+The species of an attack is listed too, as the condition `SPECIES`, whether or not the plan asks. It says nothing of
+other trials, so only the rate of attacks is listed by it.
 """
 
 from collections.abc import Iterator
@@ -17,9 +20,11 @@ from evenmatch.analysis.explain.stratification import (
     stratum_label,
 )
 from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.needs import Needs
+from evenmatch.analysis.needs import ByLevel, Needs
 from evenmatch.analysis.rates import rate_columns
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
 from evenmatch.read.people.groups import same_groups
@@ -35,10 +40,12 @@ _MOST_SPELLING_WARNINGS = 3
 
 def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     """Return the counts by stratum that the table needs from the pass over a system's trials."""
-    has_non_mated_trials = study.plan.systems[system].verifies
+    settings = study.plan.systems[system]
+    # A log may hold impostors' attempts, though the plan does not say so.
+    has_non_mated_trials = settings.verifies or settings.transactions is not None
     return Needs.merged(
-        stratification.needs(for_pairs=has_non_mated_trials)
-        for stratification in _stratifications(study, conditions).values()
+        stratification.needs(for_pairs=has_non_mated_trials and by != SPECIES)
+        for (_, by), stratification in _stratifications(study, conditions).items()
     )
 
 
@@ -48,8 +55,11 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
     stratifications = _stratifications(study, measurements.conditions)
     notes = {}
     spelled_alike: list[tuple[str, ...]] = []
+    of_attacks = _conditions_of_attacks(measurements)
     for metric in measurements.metrics:
         for (variable, by), stratification in stratifications.items():
+            if by in of_attacks and not (of_attacks[by] and metric_entry(metric.name).trial_kind == "attack"):
+                continue
             strata = stratification.counts(metric, measurements.breakdowns) or {}
             if sum(map(len, strata.values())) > MAX_STRATA:
                 names = f"{by} and {variable}" if variable else by
@@ -59,7 +69,7 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
                 )
                 continue
             yield from _stratum_rows(plan, metric, variable, by, strata)
-            if variable is None and by in plan.condition_names:
+            if variable is None and by in (*plan.condition_names, SPECIES):
                 # `same_groups` gives the sets of labels that probably mean the same thing.
                 spelled_alike += [(by, *levels) for levels in same_groups(level for (level,) in strata)]
             if variable is None and by in plan.conditions and (MISSING,) in strata:
@@ -74,6 +84,27 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
         yield NoteRow(system=system, text=text)
 
 
+def _conditions_of_attacks(measurements: Measurements) -> dict[str, bool]:
+    """Return the conditions that describe only attacks, each with whether it names anything.
+
+    They are `SPECIES` and any other at whose levels there are only attacks, such as a plan's own name for the species.
+    A lone species 1 names nothing, since it only says that a row is an attack.
+    """
+    conditions = {}
+    for by in measurements.conditions:
+        attack_levels: set[str] = set()
+        other_levels: set[str] = set()
+        for metric in measurements.metrics:
+            is_of_attacks = metric_entry(metric.name).trial_kind == "attack"
+            splits = measurements.breakdowns.by_level.get((metric.name, ByLevel(None, (by,))), {})
+            (attack_levels if is_of_attacks else other_levels).update(level for (level,) in splits if level)
+        if by == SPECIES:
+            conditions[by] = bool(attack_levels - {"1"})
+        elif attack_levels and not other_levels:
+            conditions[by] = True
+    return conditions
+
+
 def _stratifications(study: Study, conditions: ConditionLevels) -> dict[tuple[str | None, str], Stratification]:
     """Return the stratifications that the table lists, by `(variable, by)`, except those that the data lack.
 
@@ -82,7 +113,7 @@ def _stratifications(study: Study, conditions: ConditionLevels) -> dict[tuple[st
     """
     plan = study.plan
     wanted: list[tuple[str | None, tuple[str, ...]]] = []
-    for condition in plan.condition_names:
+    for condition in (*plan.condition_names, SPECIES):
         wanted += [(variable, (condition,)) for variable in (None, *plan.variable_names)]
     for adjustment in planned_adjustments(plan):
         wanted += [(None, adjustment.by), (adjustment.variable, adjustment.by)]

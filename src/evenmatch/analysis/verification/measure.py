@@ -25,6 +25,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools
+from evenmatch.analysis import absent
 from evenmatch.analysis.histograms import ScoreHistograms
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.needs import AtThresholds, Breakdowns, ByLevel, Needs, too_many_levels_notes
@@ -39,9 +40,11 @@ from evenmatch.analysis.verification.outcomes import (
     TrialOutcomes,
     curve_breakdowns,
     level_breakdowns,
+    request_level_errors,
     request_levels,
 )
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import PERIOD, Block, Source, Trials, bands_of
 from evenmatch.result.base import Row
@@ -53,6 +56,7 @@ from evenmatch.tally.record import LevelPresence
 from evenmatch.tally.request import TallyLayout
 from evenmatch.tally.rules import LABEL, MISLABELLED, GroupRule, Rule, TargetRate
 from evenmatch.tally.sources import TrialSources
+from evenmatch.tally.tables import RowsByTable, TableRows
 from evenmatch.tally.target import TargetPool
 
 _BETWEEN_DECISIONS = 0.5
@@ -76,6 +80,8 @@ class TrialSetup:
     scope: FirstPassScope
     """What the first pass is to count. Its `goal` is the plan's threshold or target FMR."""
     passes: Passes
+    log_has_comparisons: bool = False
+    """Whether the system's log tells how genuine comparisons ended."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,8 @@ class TrialTallies:
     """Which people had a trial at each level, for each condition that is tested for being alike in all groups."""
     labels: PendingTally[LevelPresence] | None
     """Who was given each label, where thresholds vary by group."""
+    tables: PendingTally[RowsByTable] | None
+    """The rows of each input, where the source joins several."""
 
 
 class ErrorTallies(NamedTuple):
@@ -101,15 +109,13 @@ def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: Co
     """Work out from the plan how a system's trials are to be counted."""
     plan, population = study.plan, study.population
     system = plan.systems[name]
-    settings = system.comparisons or system.embeddings
-    assert settings is not None
-    sign = sign_of(settings.direction) if system.has_scores else 1.0
+    sign = sign_of(system.direction) if system.has_scores else 1.0
 
     goal = _threshold_goal(study, name, sign)
     threshold = plan.threshold_of(name)
     # `threshold.within` names a variable. The target FMR is then met on the pairs within its groups.
     groups = population.groupings[threshold.within].codes if threshold and threshold.within else None
-    pool = TargetPool(count_failures=settings.failures == "non_match", groups=groups, periods=sources.trials.baseline)
+    pool = TargetPool(count_failures=system.counts_failures, groups=groups, periods=sources.trials.baseline)
 
     def includes(analysis: str) -> bool:
         return system.has_scores and analysis not in plan.analysis.skip
@@ -165,7 +171,8 @@ def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> Tria
     labels = None
     if isinstance(goal, GroupRule):
         labels = passes.request(partial(LevelPresence, passes.layout, LABEL, by_reference=goal.side == "reference"))
-    return TrialTallies(level_requests, conditions, labels)
+    tables = None if setup.source.tables is None else passes.request(RowsByTable)
+    return TrialTallies(level_requests, conditions, labels, tables)
 
 
 def _baseline_need(study: Study, system: str) -> ByLevel:
@@ -178,29 +185,31 @@ def _baseline_need(study: Study, system: str) -> ByLevel:
 def _conditions_to_balance(study: Study, setup: TrialSetup) -> list[str]:
     """Return the conditions in a table of comparisons that are to be tested for being alike in all groups (6.10.2).
 
-    Periods and the bands of a continuous condition are left out, as are columns of the subject table. There are none
-    without subject ids, nor for embeddings, whose conditions are taken from their table of samples.
+    Periods, species and the bands of a continuous condition are left out, as are columns of the subject table. There
+    are none without subject ids, nor for embeddings, whose conditions are taken from their table of samples.
     """
-    if not study.plan.systems[setup.system].comparisons or study.population.anonymous:
+    system = study.plan.systems[setup.system]
+    if not system.trial_tables or system.embeddings or study.population.anonymous:
         return []
     names = setup.source.conditions
-    left_out = {PERIOD, *map(bands_of, names), *setup.source.subject_conditions}
+    left_out = {PERIOD, SPECIES, *map(bands_of, names), *setup.source.subject_conditions}
     return [name for name in names if name not in left_out]
 
 
 def request_error_tallies(passes: Passes, trial_tallies: TrialTallies, rule: Rule) -> ErrorTallies:
     """Request the errors under `rule`: overall, and at the same levels as each request for trials by level."""
     overall = passes.request_errors(rule)
-    return ErrorTallies(overall, [passes.request_errors(rule, request.strata) for request in trial_tallies.by_level])
+    return ErrorTallies(overall, [request_level_errors(passes, request, rule) for request in trial_tallies.by_level])
 
 
-def check_first_pass(setup: TrialSetup, first_pass: FirstPass) -> None:
+def check_first_pass(study: Study, setup: TrialSetup, first_pass: FirstPass) -> None:
     """Raise an `InputError` if no trial could be used, or if no threshold could be set for the target."""
     source = setup.source.name
     usable_rows, unusable_by_reason = first_pass.record.rows, first_pass.record.set_aside
     if not usable_rows:
         reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in unusable_by_reason.items())
         raise InputError(f"{source}: no trial is left (set aside: {reasons or 'none'}). Check the subject ids.")
+    absent.check_list(study.plan, setup.system, source, setup.passes, first_pass)
     if not first_pass.has_threshold:
         where = ""
         if setup.pool.groups is not None:
@@ -233,6 +242,7 @@ def measure_trials(
         errors=error_tallies.overall.tally.counts,
         non_mated=NonMatedCounts(attempts.pairs),
     )
+    tables = None if trial_tallies.tables is None else trial_tallies.tables.tally
     trials = CountedTrials(
         passes=setup.passes,
         first_pass=first_pass,
@@ -241,6 +251,7 @@ def measure_trials(
         has_scores=system.has_scores,
         sign=setup.sign,
         conditions={condition: setup.conditions[condition] for condition in setup.source.conditions},
+        has_decided_attacks=tables is not None and tables.has_decided_attacks,
     )
 
     breakdowns = level_breakdowns(trials, trial_tallies.by_level, error_tallies.by_level)
@@ -255,10 +266,10 @@ def measure_trials(
     ordered = system.embeddings is None or system.embeddings.trials not in ("all_pairs", "same_group")
     roles = _roles(outcomes)
     condition_facts, condition_notes = _condition_facts(name, trial_tallies.conditions)
-    rows: list[Row] = [*_reading_notes(study, setup, first_pass), *_ledger_rows(study, first_pass, outcomes)]
+    rows: list[Row] = [*_reading_notes(study, setup, first_pass), *_ledger_rows(study, first_pass, outcomes, tables)]
     for variable in study.plan.variable_names:
         rows += cross_group_rows(study.plan, name, outcomes.false_matches, variable, ordered)
-    rows += _no_mated_trial_notes(study, name, roles)
+    rows += _no_mated_trial_notes(study, name, roles, setup.log_has_comparisons)
     rows += too_many_levels_notes(name, breakdowns, earlier=Breakdowns(), most_levels=study.limits.levels)
     rows += condition_notes
     if trial_tallies.labels is not None:
@@ -323,7 +334,8 @@ def _reading_notes(study: Study, setup: TrialSetup, first_pass: FirstPass) -> It
         # `direction_notes` decides, by the ranks of the pilot's scores.
         if record.sanity.reversed and pilot is not None:
             yield from direction_notes(study.plan, name, setup.source.name, pilot.mated, pilot.non_mated)
-        if system.comparisons:
+        yield from absent.missing_score_notes(study.plan, name, record.sanity)
+        if system.embeddings is None:
             # An extreme score such as -1 may be a code for failure.
             yield from stray_code_notes(name, record.sanity.extreme_scores, setup.sign)
     # These warn of trials that are listed more than once, and then of mated trials of a left sample with a right one.
@@ -337,17 +349,33 @@ def _reading_notes(study: Study, setup: TrialSetup, first_pass: FirstPass) -> It
             yield NoteRow(system=name, text=text, code="hidden_thresholds")
 
 
-def _ledger_rows(study: Study, first_pass: FirstPass, outcomes: TrialOutcomes) -> Iterator[Row]:
-    """Return the ledger: how many of the input's rows were used for FMR and FNMR, and why the others were not."""
-    record = first_pass.record
-    _, failed_mated, scored_attacks, failed_attacks = outcomes.attempts_by_subject.sum(axis=0).tolist()
-    attacks = scored_attacks + failed_attacks
-    # Where failed comparisons count as non-matches they are used, and so are not listed apart.
-    failed = 0 if outcomes.count_failures else failed_mated + first_pass.attempts.failed_non_mated
-    set_aside = record.set_aside + Counter(presentation_attack=attacks)
-    reasons = {"used": record.rows - failed - attacks, "failed_comparison": failed, **dict(sorted(set_aside.items()))}
-    table = "comparisons" if study.plan.systems[outcomes.system].comparisons else "pairs"
-    return ledger_rows(outcomes.system, {table: reasons})
+def _ledger_rows(
+    study: Study, first_pass: FirstPass, outcomes: TrialOutcomes, tables: RowsByTable | None
+) -> Iterator[Row]:
+    """Return the ledger: how many of each table's rows were used for the rates that it serves, and why others were not.
+
+    `tables` is None if there is only one. A log is left out, since it has a ledger of its own.
+    """
+    rows_by_table: Mapping[str | None, TableRows]
+    if tables is None:
+        _, failed_mated, scored_attacks, failed_attacks = outcomes.attempts_by_subject.sum(axis=0).tolist()
+        name = "comparisons" if study.plan.systems[outcomes.system].comparisons else "pairs"
+        record, failed = first_pass.record, failed_mated + first_pass.attempts.failed_non_mated
+        rows_by_table = {name: TableRows(record.rows, scored_attacks + failed_attacks, failed, record.set_aside)}
+    else:
+        rows_by_table = tables.tables
+
+    ledger = {}
+    for table in ("comparisons", "pairs", "impostors", "attacks"):
+        if table not in rows_by_table:
+            continue
+        rows = rows_by_table[table]
+        # Where failed comparisons count as non-matches they are used, and so are not listed apart.
+        failed = 0 if outcomes.count_failures else rows.failed
+        attacks = 0 if table == "attacks" else rows.attacks
+        set_aside = dict(sorted((rows.set_aside + Counter(presentation_attack=attacks)).items()))
+        ledger[table] = {"used": rows.trials - failed - attacks, "failed_comparison": failed, **set_aside}
+    return ledger_rows(outcomes.system, ledger)
 
 
 class _TrialRoles(NamedTuple):
@@ -369,9 +397,14 @@ def _roles(outcomes: TrialOutcomes) -> _TrialRoles:
     return _TrialRoles(mated, mated | non_mated_probe, mated | non_mated_reference)
 
 
-def _no_mated_trial_notes(study: Study, system: str, roles: _TrialRoles) -> Iterator[NoteRow]:
+def _no_mated_trial_notes(
+    study: Study, system: str, roles: _TrialRoles, log_has_comparisons: bool
+) -> Iterator[NoteRow]:
     """Yield a warning, with its likeliest cause, if there are trials and none of them is mated."""
-    if roles.mated.any() or not roles.probe.any():
+    settings = study.plan.systems[system]
+    # Tables of impostors and of attacks have none, and a log may give FNMR by itself.
+    expects_mated = (settings.comparisons or settings.embeddings) and not log_has_comparisons
+    if roles.mated.any() or not roles.probe.any() or not expects_mated:
         return
     if study.population.anonymous:
         cause = "Check the column that says which trials are mated."

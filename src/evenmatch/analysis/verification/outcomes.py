@@ -47,13 +47,15 @@ from evenmatch.analysis.study import ConditionLevels
 from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.analysis.verification.false_matches import FalseMatches, NonMatedCounts, RepeatedFalseMatches
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.read.people.population import Population
 from evenmatch.tally.counters import values_at
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.passes import FirstPass, Passes, PendingTally
 from evenmatch.tally.people import ATTACK_SCORED, MATED_SCORED, ErrorCounts, Strata, TrialCounts
 from evenmatch.tally.profiles import pack_variables
-from evenmatch.tally.rules import GroupRule, Rule
+from evenmatch.tally.rules import GroupRule, Rule, threshold_range
+from evenmatch.tally.tables import AttackCounts, AttackErrorCounts
 
 _ATTEMPT_COLUMNS = 4
 
@@ -74,16 +76,16 @@ def single_person_rates(
     `attacks_matched` count errors among the trials that have a score. They have an item for each person, or a row of
     such items for each of several thresholds.
 
-    With `count_failures`, a failed comparison is a trial that did not match. Otherwise FNMR and IAPAR leave it out.
+    With `count_failures`, a failed comparison is a trial that did not match. Otherwise FNMR leaves it out. An attack
+    without a score was stopped, and always counts.
     """
     scored, failed, scored_attacks, failed_attacks = attempts.T
     counted_failed = failed if count_failures else 0
-    counted_failed_attacks = failed_attacks if count_failures else 0
     return {
         "fnmr": TrialsAndErrors(scored + counted_failed, false_non_matches + counted_failed),
         "comparison_failure": TrialsAndErrors(scored + failed, failed),
         "false_reject": TrialsAndErrors(scored + failed, false_non_matches + failed),
-        "iapar": TrialsAndErrors(scored_attacks + counted_failed_attacks, attacks_matched),
+        "iapar": TrialsAndErrors(scored_attacks + failed_attacks, attacks_matched),
     }
 
 
@@ -173,6 +175,13 @@ class CountedTrials:
     """-1 if the system gives distances, which were negated so that higher is more alike. Otherwise 1."""
     conditions: ConditionLevels
     """The conditions that the trials record, each with the order of its levels."""
+    has_decided_attacks: bool = False
+    """Whether some attacks have only a decision, so that IAPAR is known at no other threshold."""
+
+    def moves_with_threshold(self, metric: str) -> bool:
+        """Return whether a metric can be given at other thresholds."""
+        entry = metric_entry(metric)
+        return entry.by_threshold and not (entry.trial_kind == "attack" and self.has_decided_attacks)
 
 
 class LevelRequest(NamedTuple):
@@ -219,7 +228,7 @@ def request_breakdowns(trials: CountedTrials, needs: Needs, known: Breakdowns) -
             nearby = _request_nearby(passes, trials.first_pass)
     unmet = [need for need in needs.by_level if ("fmr", need) not in known.by_level]
     by_level = request_levels(passes, unmet, trials.conditions)
-    errors_by_level = [passes.request_errors(trials.first_pass.rule, request.strata) for request in by_level]
+    errors_by_level = [request_level_errors(passes, request, trials.first_pass.rule) for request in by_level]
     return PendingBreakdowns(by_level, errors_by_level, at_thresholds, nearby)
 
 
@@ -244,8 +253,20 @@ def request_levels(passes: Passes, needs: Iterable[ByLevel], recorded: Collectio
     for conditions, needs_of_request in needs_by_conditions.items():
         groupings = [need.grouping for need in needs_of_request if need.grouping]
         strata = Strata(conditions, pack_variables(groupings, passes.layout.subjects))
-        requests.append(LevelRequest(needs_of_request, strata, passes.request_attempts(strata)))
+        attempts: PendingTally[TrialCounts]
+        if SPECIES in conditions:
+            attempts = passes.request(partial(AttackCounts, passes.layout, strata), needs_scores=False)
+        else:
+            attempts = passes.request_attempts(strata)
+        requests.append(LevelRequest(needs_of_request, strata, attempts))
     return requests
+
+
+def request_level_errors(passes: Passes, request: LevelRequest, rule: Rule) -> PendingTally[ErrorCounts]:
+    """Request the errors under `rule` among the trials of a request by level. Only attacks are counted by species."""
+    if SPECIES in request.strata.conditions:
+        return passes.request(partial(AttackErrorCounts, passes.layout, rule, request.strata), threshold_range(rule))
+    return passes.request_errors(rule, request.strata)
 
 
 def level_breakdowns(
@@ -267,6 +288,8 @@ def level_breakdowns(
             non_mated=NonMatedCounts(attempts.pairs),
         )
         levels_by_number = list(attempts.levels.numbers)
+        if isinstance(attempts, AttackCounts):
+            levels_by_number = attempts.levels_as_spelled()
         orders = [trials.conditions.get(name) for name in conditions]
         for need in request.needs:
             for name, splits in outcomes.by_level(need).items():
@@ -281,6 +304,8 @@ def _request_nearby(passes: Passes, first_pass: FirstPass) -> list[NearbyRequest
     operating = rule.thresholds if isinstance(rule, GroupRule) else rule
     requests = []
     for side, moved in neighbouring_thresholds(operating, first_pass.grid).items():
+        if np.min(moved) < first_pass.loosest_known:
+            continue
         moved_rule = replace(rule, thresholds=np.asarray(moved)) if isinstance(rule, GroupRule) else float(moved)
         requests.append(NearbyRequest(side, moved_rule, passes.request_errors(moved_rule)))
     return requests
@@ -294,7 +319,7 @@ def _nearby_breakdowns(trials: CountedTrials, requests: Sequence[NearbyRequest])
         # With a threshold for each group, there is no one threshold to report.
         threshold = math.nan if isinstance(rule, GroupRule) else on_own_scale(rule, trials.sign)
         for name in trials.metrics:
-            if metric_entry(name).by_threshold:
+            if trials.moves_with_threshold(name):
                 nearby[name].append(NearbyRate(side, threshold, moved_metrics[name]))
     return Breakdowns(nearby=dict(nearby))
 
@@ -307,7 +332,7 @@ def curve_breakdowns(trials: CountedTrials, need: AtThresholds, grid_errors: Gri
     maker = _CurveMaker(trials, need, grid_errors)
     curves: dict[tuple[str, AtThresholds], CurvesByVariable] = {("fmr", need): maker.fmr_curves}
     for name in ("fnmr", "iapar"):
-        if name in trials.metrics:
+        if name in trials.metrics and trials.moves_with_threshold(name):
             curves[name, need] = partial(maker.single_person_curves, name)
     return Breakdowns(curves=curves)
 

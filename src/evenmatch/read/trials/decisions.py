@@ -36,7 +36,7 @@ class DecisionBounds:
             self._minima = np.full((2, 2, 2, self._people), np.inf)
         scores, decisions = batch.scores_and_decisions
         # An attack may be refused by another check than the threshold.
-        rows = np.flatnonzero((decisions >= 0) & ~np.isnan(scores) & (batch.kind != ATTACK))
+        rows = np.flatnonzero((decisions >= 0) & np.isfinite(scores) & (batch.kind != ATTACK))
         scores = scores[rows]
         for minima, people in zip(self._minima, (batch.probe, batch.reference), strict=True):
             # One flat index for the decision and the person is quicker than two.

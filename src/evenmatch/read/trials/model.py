@@ -156,8 +156,8 @@ class Source(Generic[Batch_co]):
     """The conditions that every batch has, each with its levels in order, or None if they are sorted by name."""
     subject_conditions: frozenset[str] = frozenset()
     """The conditions that come from the subject table, and so describe people and not trials."""
-    tables: tuple[str, ...] = ()
-    """If it joins several inputs: the names under which the ledger accounts for their rows."""
+    tables: tuple[str, ...] | None = None
+    """If it joins several inputs: the names under which the ledger accounts for their rows. Otherwise None."""
 
 
 def without_facts(source: Source[Any]) -> Source[Any]:

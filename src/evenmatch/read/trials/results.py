@@ -97,6 +97,7 @@ class ResultReader:
         system = plan.systems[system_name]
         spec, table = trial_table.spec, trial_table.sided.table
         self._system_has_scores = system.has_scores
+        self._blank_is_non_match = spec.absent == "non_match"
         self._score_may_be_word = any(isinstance(value, str) for value in spec.failure_values)
 
         self.by_decision = not system.has_scores or _has_only_decisions(trial_table)
@@ -130,6 +131,29 @@ class ResultReader:
         `is_attack` is None if the table has no attacks, and `labels` is as in `Trials.label`. With `with_check`, scores
         and decisions are also returned side by side, for `decisions.py` to compare.
         """
+        results = self._read_as_written(batch, is_attack, labels, with_check)
+        if not self._blank_is_non_match:
+            return results
+        from evenmatch.read.trials.absent import blanks_as_non_matches
+
+        column = self._results if self.by_decision else self._scores
+        assert column is not None
+        score = blanks_as_non_matches(batch, column.name, results.score)
+        is_non_match = np.isnan(results.score) & ~np.isnan(score)
+        # A blank attack was stopped, and a row with a result of its own keeps that.
+        if is_attack is not None:
+            is_non_match &= ~is_attack
+        outcomes = results.outcomes
+        if outcomes is not None:
+            is_non_match &= outcomes < 0
+            outcomes = np.where(is_non_match, int(Outcome.NON_MATCH), outcomes)
+        score = np.where(is_non_match, -np.inf if self._system_has_scores else 0, results.score)
+        return RowResults(score, outcomes, results.scores_and_decisions)
+
+    def _read_as_written(
+        self, batch: Batch, is_attack: Bools | None, labels: Ints | None, with_check: bool
+    ) -> RowResults:
+        """Return what `read` does, but with NaN for a blank even in a list that holds only matches."""
         if self._results is None:
             assert self._scores is not None
             return RowResults(self._scores.read(batch), None, None)

@@ -132,17 +132,16 @@ def _open_trial_tables(plan: Plan, system: str, inputs: Inputs) -> Iterator[Tria
         kind = _KIND_OF_TABLE[name]
         attacks = None
         if isinstance(table, InputTable):
+            if spec.attack_type:
+                # This raises an error if no file has the column.
+                table.with_blank_where_absent(spec.attack_type).column(spec.attack_type, "attack_type")
             if kind != ATTACK:
                 table, attacks = _with_attack_files_apart(table, spec)
             if spec.attack_type:
                 table = table.with_blank_where_absent(spec.attack_type)
-        if attacks is None:
-            yield TrialTable(name, spec, _open_comparisons(plan, inputs, spec, table, kind))
-            continue
-        for part, kind_of_part in ((table, kind), (attacks, ATTACK)):
-            has_species = spec.attack_type and part.find(spec.attack_type)
-            part_spec = spec if has_species else spec.model_copy(update={"attack_type": None})
-            yield TrialTable(name, part_spec, _open_comparisons(plan, inputs, part_spec, part, kind_of_part))
+        yield TrialTable(name, spec, _open_comparisons(plan, system, inputs, spec, table, kind, attacks is not None))
+        if attacks is not None:
+            yield TrialTable(name, spec, _open_comparisons(plan, system, inputs, spec, attacks, ATTACK, is_part=True))
 
 
 def _with_attack_files_apart(table: InputTable, spec: Comparisons) -> tuple[InputTable, InputTable | None]:
@@ -168,10 +167,13 @@ def _with_attack_files_apart(table: InputTable, spec: Comparisons) -> tuple[Inpu
     return table.of_files(others), table.of_files(attacks)
 
 
-def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, table: AnyTable, kind: int) -> SidedTable:
+def _open_comparisons(
+    plan: Plan, system: str, inputs: Inputs, spec: Comparisons, table: AnyTable, kind: int, is_part: bool
+) -> SidedTable:
     """Find a trial table's namings, its columns of sample ids and its labels.
 
-    `kind` is the kind of trial that the table is meant to hold, or `UNLABELLED` if it may hold any.
+    `kind` is the kind of trial that the table is meant to hold, or `UNLABELLED` if it may hold any. `is_part`
+    says that the table has only some of the files that `spec` names, so that it may lack the column of species.
     """
     key = table.key
     mated_column = None
@@ -203,11 +205,18 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, table: AnyT
             sample_columns[side] = column
     id_columns = [*(naming.column for naming in namings.values()), *sample_columns.values()]
     used = [*id_columns, table.find(spec.decision or spec.score)]
-    labels = replace(KindLabels.find(table, mated_column, used, spec.attack_type), default_kind=kind)
+    attack_type = spec.attack_type
+    if attack_type and is_part and not table.find(attack_type):
+        attack_type = None
+    labels = replace(KindLabels.find(table, mated_column, used, attack_type), default_kind=kind)
     species = None
     if labels.columns or kind == ATTACK:
         type_columns, word_columns = labels.attack_type_columns, labels.attack_word_columns
-        species = SpeciesColumns.find(plan, table, spec.attack_type, type_columns, word_columns)
+        species = SpeciesColumns.find(plan, table, attack_type, type_columns, word_columns)
+    if spec.absent == "non_match" and kind != ATTACK:
+        from evenmatch.read.trials.absent import ListColumns, with_absent_pairs
+
+        table = with_absent_pairs(plan, inputs, system, spec, table, ListColumns(namings, sample_columns, labels))
 
     # The pattern's other named groups, such as (?P<region>...), become columns such as `probe_region`.
     matched_columns = {side: naming.column for side, naming in namings.items() if naming.by_sample} or sample_columns

@@ -82,7 +82,7 @@ class SpotSampler:
         rows = np.flatnonzero(self.non_mated_people.take(trials.probe))
         probe, reference = trials.probe[rows], trials.reference[rows]
         rows = rows[np.where(probe == reference, self.mated_people[probe], self.non_mated_people[reference])]
-        rows = rows[(trials.kind[rows] != ATTACK) & ~np.isnan(trials.score[rows])]
+        rows = rows[(trials.kind[rows] != ATTACK) & np.isfinite(trials.score[rows])]
         probe, reference = trials.probe[rows], trials.reference[rows]
 
         sample_hashes: Ints = np.zeros(len(rows), np.uint64)
