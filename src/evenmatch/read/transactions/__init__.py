@@ -1,1 +1,1 @@
-"""Internal: logs of enrolments, acquisitions and liveness checks."""
+"""Internal: logs of enrolments, acquisitions, liveness checks and verifications."""

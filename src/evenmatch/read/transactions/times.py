@@ -62,7 +62,7 @@ def with_iso_times(batch: Batch, columns: Iterable[str]) -> Batch:
     This is done once, ahead of everything else, since the reader of every other form is many times slower.
     """
     for column in columns:
-        cells = batch.frame[column]
+        cells = batch.raw(column)
         if cells.dtype != pl.String:
             continue
         text = cells.str.replace(" ", "T", literal=True)
@@ -72,7 +72,7 @@ def with_iso_times(batch: Batch, columns: Iterable[str]) -> Batch:
         # A time on a day in 1899 is a spreadsheet's clock time, and not a timestamp (see `_CLOCK_TIME`).
         if 0 < parsed.count() == cells.count() and (parsed.dt.year() > 1900).all():
             parsed = parsed.dt.replace_time_zone("UTC" if in_utc else None)
-            batch = replace(batch, frame=batch.frame.with_columns(parsed))
+            batch = batch.with_columns(parsed)
     return batch
 
 
@@ -84,9 +84,18 @@ class Clock:
     batch: Batch
     date_order: DateOrder | None
 
-    def take(self, rows: Ints) -> "Clock":
-        """Return the clock of some of the rows."""
-        return replace(self, batch=self.batch.take(rows))
+    def take(self, rows: Ints, columns: Sequence[str]) -> "Clock":
+        """Return the clock of some rows and columns, in which the cells that the plan lists as `missing` are blank."""
+        frame = pl.DataFrame([self.batch.raw(column) for column in dict.fromkeys(columns)])
+        batch = replace(self.batch, frame=frame).take(rows)
+        missing = [word.strip().lower() for word in self.spec.missing]
+        for column in columns:
+            if missing and not batch.raw(column).dtype.is_temporal():
+                is_missing = batch.text(column).str.to_lowercase().is_in(missing).fill_null(False)
+                batch = batch.with_columns(
+                    pl.select(pl.when(~is_missing).then(batch.raw(column))).to_series().alias(column)
+                )
+        return replace(self, batch=with_iso_times(batch, columns) if missing else batch)
 
     def durations(self, column: str) -> Floats:
         """Return a column of durations in seconds, with NaN where it is blank."""
@@ -136,10 +145,10 @@ class Clock:
         return self._read_times(column, self._form(column))
 
     def days(self, column: str) -> pl.Series | None:
-        """Return the day of each time as ISO 8601 text, or None for a column whose times have no dates."""
+        """Return the day of each time, or None for a column whose times have no dates."""
         if "timestamps" not in (self._form(column), self._form_of_digits([column])):
             return None
-        return self.batch.dates(column, self.date_order).dt.date().cast(pl.String)
+        return self.batch.dates(column, self.date_order).dt.date()
 
     # ---- Which form and unit a column has
 
@@ -150,13 +159,13 @@ class Clock:
 
     def _seconds_per_unit(self, column: str) -> float:
         """Return the seconds in one of the plan's units. A column that is typed as durations is read in seconds."""
-        if isinstance(self.batch.frame[column].dtype, pl.Duration):
+        if isinstance(self.batch.raw(column).dtype, pl.Duration):
             return 1.0
         return _SECONDS_PER_UNIT[self.spec.unit]
 
     def _form(self, column: str) -> TimeForm:
         """Return a column's form, going by its first cell that is not blank."""
-        first_cells = self.batch.frame[column].drop_nulls().head(_CELLS_TO_FIND_FORM)
+        first_cells = self.batch.raw(column).drop_nulls().head(_CELLS_TO_FIND_FORM)
         cell = replace(self.batch, frame=first_cells.to_frame()).text(column).drop_nulls().head(1)
 
         def matches(pattern: str) -> bool:
@@ -275,7 +284,7 @@ class Clock:
 
     def _has_zone(self, column: str) -> Bools:
         """Return which of a column's timestamps have a time zone."""
-        dtype = self.batch.frame[column].dtype
+        dtype = self.batch.raw(column).dtype
         if isinstance(dtype, pl.Datetime):
             return np.full(len(self.batch), dtype.time_zone is not None)
         return self.batch.text(column).str.contains(f"(?i){_ZONE_OFFSET}|(?:z|utc|gmt)$").fill_null(False).to_numpy()
@@ -322,7 +331,7 @@ class Clock:
 
     def _read_timestamps(self, column: str) -> Floats:
         """Return microseconds since 1970. They are in UTC where a zone is given, as the clocks may change midway."""
-        cells = self.batch.frame[column]
+        cells = self.batch.raw(column)
         if isinstance(cells.dtype, pl.Datetime):
             return cells.dt.epoch("us").cast(pl.Float64).to_numpy()
         text = self.batch.text(column)

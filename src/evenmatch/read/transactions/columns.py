@@ -1,0 +1,73 @@
+"""Finding the columns of a log.
+
+`spec` is the log's section of the user's plan. `columns` maps a setting there (a *plan key*), such as "outcome", to the
+log's column for it, for the columns that the log has. `table.find` returns a column's name as the table spells it, or
+None. `table.column` raises an error in place of None.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from evenmatch.errors import InputError, with_advice
+from evenmatch.plan.files import Transactions
+from evenmatch.read.formats.table import InputTable
+
+_COLUMN_KEYS = (
+    *("subject", "reference_subject", "reference", "stage", "transaction", "attempt"),
+    *("outcome", "score", "duration", "start", "end", "exception"),
+)
+_RESULT_KEYS = ("outcome", "score", "duration", "end")
+
+
+def find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
+    """Return the log's columns by their plan keys. Those that the plan names must be there.
+
+    Durations come from a column of their own or from the times of start and end, so the result never has both
+    "duration" and "end".
+    """
+    stated = spec.model_fields_set  # The settings that the user wrote, as opposed to defaults.
+    required = {"subject", *stated}
+    if "end" in stated:
+        required.add("start")
+    columns = {}
+    for key in _COLUMN_KEYS:
+        name = getattr(spec, key, None)
+        if not name:
+            continue
+        column = table.column(name, key) if key in required else table.find(name)
+        if column:
+            columns[key] = column
+    if "end" in stated:
+        columns.pop("duration", None)
+    if "duration" in columns or "start" not in columns:
+        columns.pop("end", None)
+    _check_columns(spec, table, columns)
+    return columns
+
+
+def _check_columns(spec: Transactions, table: InputTable, columns: Mapping[str, str]) -> None:
+    """Refuse a log that has nothing to measure, or that does not say in exactly one way which stage a row is of."""
+    has_results = any(key in columns for key in _RESULT_KEYS)
+    # Asking the table for an absent column raises the error that suggests a similar one.
+    if not has_results and "exception" not in columns:
+        table.column(spec.outcome, "outcome")
+    if has_results and spec.only_stage is None and "stage" not in columns:
+        try:
+            table.column(spec.stage, "stage")
+        except InputError as error:
+            advice = 'If all rows are of one stage, set only_stage = "enrol", "acquire", "liveness" or "verify".'
+            raise with_advice(error, advice) from None
+    if spec.only_stage and "stage" in columns:
+        raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
+
+
+def unread_column_notes(table: InputTable, columns: Mapping[str, str]) -> Iterator[str]:
+    """Yield a note for each unread column that may hold the outcome, duration or exception which the log lacks.
+
+    Such a column has that word in its name, as `final_outcome` does.
+    """
+    for key in ("outcome", "duration", "exception"):
+        if key in columns or (key == "duration" and "end" in columns):
+            continue
+        for name in table.columns:
+            if key in name.casefold() and name not in columns.values():
+                yield f"The log's column {name!r} was not read. If it holds the {key}, name it in {table.key}.{key}."

@@ -1,0 +1,157 @@
+"""From the rows of a log to its attempts and its transactions.
+
+An *attempt* is one presentation of a person to a system, and a *transaction* is one visit, which may take several.
+`order.py` says which rows make a transaction, `steps.py` merges the rows of one attempt, and `roll_up.py` says whether
+a transaction of enrolment or acquisition succeeded. This module runs them in turn.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.catalogue.outcomes import CoveredStage, Outcome
+from evenmatch.read.transactions.order import GAVE_UP, starts_of_runs, with_inferred_ids, with_order
+from evenmatch.read.transactions.roll_up import RollUpRule, in_order, is_past, roll_up, rule_of
+from evenmatch.read.transactions.rows import TRANSACTION_KEY, LogCells, RowTimes
+from evenmatch.read.transactions.steps import merge_steps
+from evenmatch.read.transactions.words import ACQUIRE, BLANK, ENROL, LIVENESS, VERIFY
+from evenmatch.read.trials.model import ATTACK, MATED
+
+_GENUINE = pl.col("kind") == MATED
+_HAS_OUTCOME = pl.col("outcome") != BLANK
+_COVERED_STAGES: dict[int, tuple[CoveredStage, ...]] = {
+    ENROL: ("enrol",),
+    ACQUIRE: ("acquire",),
+    LIVENESS: ("liveness",),
+    VERIFY: ("acquire", "liveness", "compare"),
+}
+
+
+@dataclass(frozen=True)
+class GroupedRows:
+    """What the rows of a log come to."""
+
+    transactions: pl.DataFrame
+    """Genuine transactions of enrolment and acquisition, and liveness checks: `subject`, `failed`, `seconds`, the log's
+    `row` of the first attempt, and `stage`."""
+    attempts: pl.DataFrame
+    """The attempts to be verified, in order: `subject`, `reference`, `kind`, `id`, `attempt`, `outcome`, the `row` that
+    gives the outcome, and `number`, which numbers the transactions from 0."""
+    late_rows: Ints
+    """The log's rows of the attempts that came too late to count."""
+    rule: RollUpRule | None
+    stages: frozenset[CoveredStage]
+    made_up_ids: bool
+    """Whether some of the attempts have an `id` that the log did not give."""
+    notes: list[str]
+
+
+def group_rows(log: LogCells, rows: pl.DataFrame, times: RowTimes, ranks: Ints) -> GroupedRows:
+    """Return the attempts and transactions in the frame that `rows.read_rows` gives.
+
+    `ranks` has a number for each row of the log, which orders the attempts that are otherwise tied.
+    """
+    has_verify_rows = (rows["stage"] == VERIFY).any()
+    rule = rule_of(log.spec, has_verify_rows)
+    stages: set[CoveredStage] = set()
+    for stage in rows.select(pl.col("stage").filter(_GENUINE & _HAS_OUTCOME & ~GAVE_UP).unique()).to_series():
+        stages.update(_COVERED_STAGES[stage])
+    if rule is not None:
+        # A row with neither an outcome nor a duration, such as one that only records an exception, is no attempt.
+        rows = rows.filter(_HAS_OUTCOME | pl.col("timed"))
+    rows = with_order(log, rows, rule)
+
+    enrolments = rows.filter(_GENUINE, stage=ENROL)
+    attempts = merge_steps(log, rows.filter(pl.col("stage") != ENROL), ranks)
+    del rows
+    notes = list(_notes(log, rule, enrolments, attempts, has_verify_rows))
+    lacks_id = pl.col("id").is_null() & (pl.col("kind") != ATTACK)
+    made_up_ids = has_verify_rows and attempts.select(lacks_id.any()).item()
+    if made_up_ids:
+        attempts = pl.concat([with_inferred_ids(log, attempts.filter(lacks_id)), attempts.filter(~lacks_id)])
+
+    enrolments, late_enrolments = _within_limit(in_order(enrolments, times, ranks), log.spec.max_attempts)
+    attempts, late_attempts = _within_limit(in_order(attempts, times, ranks), log.spec.max_attempts)
+    late_rows = [late_enrolments["row"], *late_attempts.select("row", "live_row", "last_row")]
+
+    enrolments = enrolments.with_columns(failed=pl.when(_HAS_OUTCOME).then(pl.col("outcome") != Outcome.MATCH))
+    acquisitions = attempts.select(*TRANSACTION_KEY, "row", "stage", "outcome", "repeat", failed="not_acquired").filter(
+        _GENUINE & ~GAVE_UP & ~pl.col("repeat") & ((pl.col("stage") != LIVENESS) | pl.col("failed").is_not_null())
+    )
+    transactions = []
+    for stage, of_stage in ((ENROL, enrolments), (ACQUIRE, acquisitions)):
+        counted, later = _within_limit(of_stage, 1 if rule == "first" else None)
+        late_rows.append(later.filter(stage=stage)["row"])
+        transactions.append(_sorted(roll_up(counted, rule, times), stage))
+    transactions.append(_sorted(_liveness_checks(attempts), LIVENESS))
+
+    return GroupedRows(
+        transactions=pl.concat(transactions),
+        attempts=_numbered(attempts, rule),
+        late_rows=pl.concat(late_rows).unique().to_numpy(),
+        rule=rule,
+        stages=frozenset(stages),
+        made_up_ids=made_up_ids,
+        notes=notes,
+    )
+
+
+def _within_limit(attempts: pl.DataFrame, most: int | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split some sorted attempts into the first `most` of each transaction, and the later ones. Every attack counts."""
+    if most is None:
+        return attempts, attempts.clear()
+    is_late = is_past(attempts, most) & (attempts["kind"] != ATTACK).to_numpy()
+    return attempts.filter(~is_late), attempts.filter(is_late)
+
+
+def _liveness_checks(attempts: pl.DataFrame) -> pl.DataFrame:
+    """Return each genuine liveness check as a transaction of its own, since these are never rolled up."""
+    checks = attempts.select("subject", "kind", "stage", "outcome", failed="not_live", row="live_row")
+    is_check = pl.col("failed").is_not_null() | ((pl.col("stage") == LIVENESS) & ~GAVE_UP)
+    return checks.filter(_GENUINE & is_check).select("subject", "failed", seconds=pl.lit(None, pl.Float64), row="row")
+
+
+def _sorted(transactions: pl.DataFrame, stage: int) -> pl.DataFrame:
+    """Return the transactions of one stage in an order that does not depend on that of the log's rows or on its ids."""
+    by = ["subject", "failed", "seconds"] if transactions["seconds"].count() else ["subject", "failed"]
+    return transactions.sort(by).with_columns(stage=pl.lit(stage, pl.Int8))
+
+
+def _numbered(attempts: pl.DataFrame, rule: RollUpRule | None) -> pl.DataFrame:
+    """Return those of some sorted attempts that have a result, in the form of `GroupedRows.attempts`."""
+    has_result = _HAS_OUTCOME | pl.col("not_acquired").is_not_null() | pl.col("not_live").is_not_null()
+    attempts = attempts.filter(has_result)
+    stands_alone = attempts["kind"] == ATTACK
+    if rule is None:
+        stands_alone |= attempts["id"].is_null()
+    starts = starts_of_runs(attempts, TRANSACTION_KEY) | stands_alone.to_numpy()
+    numbers = pl.Series(np.cumsum(starts, dtype=np.int32) - 1)
+    row = pl.when(_HAS_OUTCOME).then("last_row").otherwise("row")
+    return attempts.select(*TRANSACTION_KEY, "attempt", "outcome", row=row, number=numbers)
+
+
+def _notes(
+    log: LogCells, rule: RollUpRule | None, enrolments: pl.DataFrame, attempts: pl.DataFrame, has_verify_rows: bool
+) -> Iterator[str]:
+    """Yield notes on what was taken for a transaction, where the log or the plan does not say."""
+    if rule is None:
+        if pl.concat([enrolments["attempt"], attempts["attempt"]]).drop_nulls().n_unique() > 1:
+            yield "The log numbers its attempts, but the plan has no `roll_up`, so each counts as a transaction."
+        return
+    without_ids = _GENUINE & pl.col("id").is_null()
+    opening = "No column tells transactions apart, so"
+    if enrolments.filter(without_ids)["subject"].is_duplicated().any():
+        yield f"{opening} all of a person's enrolment attempts count as one transaction."
+    attempts = attempts.filter(without_ids)
+    if not attempts["subject"].is_duplicated().any():
+        return
+    if not has_verify_rows:
+        noun = "acquisition attempts" if (attempts["stage"] == ACQUIRE).any() else "liveness checks"
+        yield f"{opening} all of a person's {noun} count as one transaction."
+    elif attempts["attempt"].count():
+        yield f"{opening} a transaction begins wherever the numbers in {log.columns['attempt']!r} start again."
+    else:
+        yield f"{opening} each attempt to be verified counts as a transaction."
