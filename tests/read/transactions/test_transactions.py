@@ -198,7 +198,7 @@ def test_attempts_without_a_rule_are_pointed_out(from_text):
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
-        ("subject,stage,outcome\na,enrol,ok\nb,verify,ok\n", {}, r"line 3.*'verify'.*transactions.values"),
+        ("subject,stage,outcome\na,enrol,ok\nb,selfie,ok\n", {}, r"line 3.*'selfie'.*transactions.values"),
         ("subject,stage,outcome\na,enrol,0\n", {}, r"line 2.*'0'.*transactions.values"),
         ("subject,stage,outcome\na,enrol,ok\nb,,failure\n", {}, r"line 3.*'stage' is blank"),
         ("subject,outcome\na,ok\n", {}, "only_stage"),
@@ -228,7 +228,7 @@ def test_attempts_without_a_rule_are_pointed_out(from_text):
             {"roll_up": "any"},
             "line 3.*blank",
         ),
-        ("subject,stage,outcome\na,enrol,ok\n", {"max_attempts": 2}, "goes with `roll_up`"),
+        ("subject,stage,outcome\na,enrol,ok\na,enrol,ok\n", {"max_attempts": 1}, "attempts in order"),
         ("subject,exception\n" + "".join(f"a,remark {n}\n" for n in range(51)), {}, "limit of 50"),
     ],
     ids=range(24),

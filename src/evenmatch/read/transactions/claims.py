@@ -7,6 +7,7 @@ A *subject number* is a person's position in `Population.ids`, the sorted ids of
 setting of the user's plan, such as "subject", to the log's column for it, for the columns that the log has.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,14 +15,19 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Ints
+from evenmatch.catalogue.outcomes import Outcome
 from evenmatch.plan.files import Transactions
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.layouts import ATTACK_COLUMNS
 from evenmatch.read.formats.table import InputTable
+from evenmatch.read.transactions.words import BLANK, LIVENESS
 from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import named_levels
-from evenmatch.read.trials.model import ATTACK
-from evenmatch.read.views import TableView
+from evenmatch.read.trials.model import ATTACK, MATED
+from evenmatch.read.views import TableView, preview_text_columns
+
+_SPECIES_COLUMNS = ("species", "pai_species", "attack_species", "pai_type", "spoof_type", "attack_kind")
+"""Further names of a column that names the species of an attack, and so marks it as one."""
+_IMPOSTOR_WORDS = ("impostor", "imposter", "nontarget", "non-target", "zero-effort", "zero_effort")
 
 
 class Claims(NamedTuple):
@@ -37,20 +43,63 @@ class Claims(NamedTuple):
 
 
 def find_attack_labels(spec: Transactions, table: InputTable, used: Sequence[str]) -> KindLabels:
-    """Return the columns that mark attacks: the one that the plan names, or else any that is plainly named.
+    """Return the columns that mark attacks: the one that the plan names, or else any that plainly does.
 
-    Unlike in a table of scores, the word "spoof" in another column marks none. In a log, it is more likely to be the
-    verdict of a liveness check on a genuine person. `used` names the columns that hold something else.
+    That is a column with a name such as `attack_type`, or one that calls its rows "genuine" or "attack". The words
+    "live" and "spoof" are not enough, since in a log they are more likely a liveness check's verdict on a genuine
+    person. `used` names the columns that hold something else.
     """
-    if spec.attack_type is not None:
-        return KindLabels(
-            attack_type_columns=(table.column(spec.attack_type, "attack_type"),) if spec.attack_type else ()
-        )
-    plainly_named = [table.find_in_all(name) for name in ATTACK_COLUMNS]
-    if not any(plainly_named):
+    if spec.attack_type == "":
         return KindLabels()
-    other_columns = [column for column in table.columns if column not in plainly_named]
-    return KindLabels(attack_type_columns=KindLabels.find(table, None, [*used, *other_columns]).attack_type_columns)
+    if spec.attack_type is not None:
+        return KindLabels(attack_type_columns=(table.column(spec.attack_type, "attack_type"),))
+    found = KindLabels.find(table, None, used)
+    type_columns = list(found.attack_type_columns)
+    for name in _SPECIES_COLUMNS:
+        column = table.find_in_all(name)
+        if column is None or column in (*used, *type_columns):
+            continue
+        # A column `species` in which every row has a name may be about animals.
+        if name != "species" or not _is_attack(table.head([column]), KindLabels(None, (column,))).all():
+            type_columns.append(column)
+    word_columns = []
+    for cells in preview_text_columns(table, [name for name in found.attack_word_columns if name not in type_columns]):
+        if cells.is_in([*_IMPOSTOR_WORDS, "genuine", "attack", "presentation attack", "presentation_attack"]).any():
+            word_columns.append(cells.name)
+    return KindLabels(None, tuple(type_columns), tuple(word_columns))
+
+
+def check_claims(spec: Transactions, batch: Batch, labels: KindLabels, rows: pl.DataFrame) -> None:
+    """Refuse labels that would count an impostor as genuine, or may take a refused genuine person for an attack.
+
+    `rows` is the frame that `rows.read_rows` gives.
+    """
+    for column in labels.columns:
+        words = named_levels(batch, column)
+        says_impostor = np.array([*(word.lower() in _IMPOSTOR_WORDS for word in words.labels), False])[words.codes]
+        taken_for_genuine = says_impostor[rows["row"].to_numpy()] & (rows["kind"] == MATED).to_numpy()
+        if taken_for_genuine.any():
+            key = f"{batch.key}.reference_subject"
+            raise batch.error(
+                rows["row"][int(taken_for_genuine.argmax())],
+                f"column {column!r} says that this is an impostor, and no other person is named as the one claimed.",
+                f"Name the column of claimed identities in {key}, and fill it in.",
+                key=key,
+            )
+
+    is_attack = rows["kind"] == ATTACK
+    if spec.attack_type is not None or not is_attack.any():
+        return
+    plainly_named = all(re.search("attack|pai|species|type", column, re.IGNORECASE) for column in labels.columns)
+    failed_check = (rows["stage"] == LIVENESS) & ~rows["outcome"].is_in([BLANK, Outcome.MATCH])
+    if not plainly_named and (is_attack == (failed_check | (rows["outcome"] == Outcome.NOT_LIVE))).all():
+        column, key = labels.columns[0], f"{batch.key}.attack_type"
+        raise batch.error(
+            rows["row"].filter(is_attack)[0],
+            f"column {column!r} marks as attacks just those rows that were not live, so it may be the system's verdict.",
+            f'If they were attacks, set {key} = "{column}". If they were genuine people, set it to "".',
+            key=key,
+        )
 
 
 def read_claims(

@@ -30,7 +30,7 @@ from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.naming import Naming, SubjectIdReader
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.cells import read_cells, transaction_ids
-from evenmatch.read.transactions.claims import Claims, PeopleOfLog, find_attack_labels, read_claims
+from evenmatch.read.transactions.claims import Claims, PeopleOfLog, check_claims, find_attack_labels, read_claims
 from evenmatch.read.transactions.columns import find_columns, unread_column_notes
 from evenmatch.read.transactions.roll_up import RollUpRule
 from evenmatch.read.transactions.rows import LogCells, check_scores, complete_outcomes, read_rows, read_times
@@ -45,6 +45,7 @@ from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import date_order_of, named_levels
 from evenmatch.read.trials.model import ATTACK, MATED, PERIOD, Levels, Trials
 from evenmatch.read.trials.sides import SidedTable
+from evenmatch.read.trials.species import SpeciesColumns
 from evenmatch.read.trials.system_labels import SystemLabels
 
 STAGES = ("enrol", "acquire", "liveness")
@@ -119,7 +120,13 @@ def read_log(
     condition_reader = ConditionReader.find(plan, inputs, population, table, sample_columns={}, probe_only=True)
     may_have_trials = "score" in columns or "reference_subject" in columns or bool(attack_labels.columns)
     system_labels = SystemLabels.find(plan, system, population, table) if may_have_trials else None
-    label_columns = [*attack_labels.columns, *filter(None, [system_labels and system_labels.column])]
+    label_columns = attack_labels.columns
+    species_columns = None
+    if label_columns:
+        species_columns = SpeciesColumns.find(plan, table, spec.attack_type, attack_labels.attack_type_columns)
+        label_columns += species_columns.columns if species_columns else []
+    if system_labels and system_labels.column:
+        label_columns.append(system_labels.column)
     batch = _read_whole(table, columns, condition_reader, label_columns)
     batch, claims = _rows_of_known_people(plan, inputs, population, spec, batch, columns, attack_labels)
     if len(batch) == 0:
@@ -140,6 +147,7 @@ def read_log(
         check_scores(log, meanings, scores.scores)
 
     rows = read_rows(log, claims, meanings, times, ids)
+    check_claims(spec, batch, attack_labels, rows)
     has_exception = (exceptions.codes >= 0) | (meanings.opt_outs.codes >= 0)
     if not (rows["timed"].any() or (rows["outcome"] != BLANK).any() or has_exception.any()):
         raise InputError(f"{table.name}: no row has an outcome, a duration or an exception. Check {table.key}.")
@@ -148,7 +156,7 @@ def read_log(
     attempts = _as_attempts(grouped, ids, conditions, scores, batch)
     trials, trial_rows = None, np.empty(0, np.intp)
     if attempts is not None:
-        species = _read_species(batch, attack_labels, claims.kind == ATTACK)
+        species = species_columns.levels(batch, claims.kind == ATTACK) if species_columns else None
         trials, trial_rows = trials_of(attempts, is_verify_row, species, plan.systems[system].has_scores)
 
     # An attempt past the last one allowed that records an exception still counts as a used row.
@@ -229,14 +237,6 @@ def _rows_of_known_people(
         return batch, claims
     claims = Claims(claims.subject[known], claims.reference[known], claims.kind[known], claims.names_reference[known])
     return batch.where(known, "unknown_subject"), claims
-
-
-def _read_species(batch: Batch, attack_labels: KindLabels, is_attack: Bools) -> Levels | None:
-    """Return the species of each attack, or None if no attack names one."""
-    if not is_attack.any():
-        return None
-    species = named_levels(batch, attack_labels.columns[0])
-    return Levels(np.where(is_attack, species.codes, -1), species.labels)
 
 
 def _as_attempts(

@@ -212,7 +212,7 @@ def _start_times(log: LogCells, rows: pl.DataFrame) -> pl.Series | pl.Expr:
 
 
 def _check_each_row_may_stand_alone(log: LogCells, rows: pl.DataFrame) -> None:
-    """Refuse a person's second row if the plan says that transactions have several attempts, and nothing tells which."""
+    """Refuse a person's second row if the plan allows several attempts, and nothing tells which go together."""
     most = log.spec.max_attempts
     allows_retries = log.spec.roll_up is not None if most is None else most > 1
     if allows_retries:

@@ -128,7 +128,7 @@ def _with_claims_of_transactions(rows: pl.DataFrame, claims: Claims) -> pl.DataF
     claimed = marked.filter(not_genuine).select(*key, "reference", "kind").sort("reference", "kind")
     claimed = claimed.unique(key, keep="first").join(genuine, on=key, how="anti")
     heirs = marked.filter("silent").drop("reference", "kind").join(claimed, on=key)
-    # An attack's id may be that of a genuine transaction of the person attacked, so only giving up is taken for its own.
+    # An attack's id may be that of a genuine transaction of the person attacked, so only giving up goes with it.
     heirs = heirs.filter((pl.col("kind") != ATTACK) | gave_up)
     return rows.with_columns(rows[name].scatter(heirs["row"], heirs[name]) for name in ("reference", "kind"))
 

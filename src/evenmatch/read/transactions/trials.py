@@ -84,7 +84,7 @@ def trials_of(
     scores[is_unscored & (outcome == Outcome.MATCH)] = np.inf if system_has_scores else 1.0
     scores[is_unscored & (outcome == Outcome.NON_MATCH) & (kind != ATTACK)] = -np.inf if system_has_scores else 0.0
     conditions = {name: levels.take(rows) for name, levels in attempts.conditions.items()}
-    if species is not None:
+    if species is not None and species.labels:
         conditions[SPECIES] = species.take(log_rows[rows])
     trials = Trials(
         probe=frame["subject"].to_numpy()[rows].astype(np.intp),
