@@ -511,7 +511,8 @@ def has_only_own_attempts(system: System) -> bool:
 def _placeholder_system(system: System | None) -> dict[str, Any]:
     """Return a system's section of the public plan, with a placeholder for every file and column name.
 
-    It keeps one fact: whether the system's inputs hold only people's own attempts, since a report then must not warn that there are no non-mated ones.
+    It keeps one fact: whether the system's inputs hold only people's own attempts, since a report then must not warn
+    that there are no non-mated ones.
     """
     comparisons = {"path": SUPPRESSED, "decision": SUPPRESSED}
     if system is not None and has_only_own_attempts(system):
