@@ -35,6 +35,8 @@ class Counts:
     """For trials of pairs, the sums over the pairs of their squared trials and squared errors. Otherwise None."""
     independent: bool = False
     """Whether the input has no subject ids, so that each trial is taken to be of a different person."""
+    lump: int = 1
+    """The errors that one event brings at once, as a failure to enrol does in GFRR."""
 
     @property
     def people_per_trial(self) -> int:
@@ -59,7 +61,7 @@ class Counts:
         """
         if self.independent:
             return Rate.independent(self.total_errors, self.total_trials)
-        return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published)
+        return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published, lump=self.lump)
 
     def repetition_columns(self) -> dict[str, float]:
         """Return the result columns `trials_per_subject` and, for trials of pairs, `trials_per_pair`.
@@ -126,6 +128,10 @@ class Events:
     """For each condition, the level of each row."""
     per_person: bool = False
     """Whether all of a person's rows make one trial, which is an error if any of those rows is."""
+    partners: Ints | None = None
+    """Where each row has two people, the second one. See `pair_events`."""
+    lump: int = 1
+    """As in `Counts`."""
 
     def count_by(self, keys: Ints, size: int) -> tuple[Ints, Ints]:
         """Return the number of trials and the number of errors for each key from 0 to `size - 1`.
@@ -167,6 +173,8 @@ class Metric:
     """None unless each trial is of a pair of people, as for FMR."""
     events: Events | None = None
     """The input rows behind the rate, if they are in memory. They give counts by condition without another reading."""
+    tallied_as: str | None = None
+    """The name under which the passes over the trials count this rate, if that is not its own."""
 
 
 def positions_by_group(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
@@ -188,10 +196,12 @@ def unsplit(counts: Counts) -> Split:
     return Split({EVERYONE: counts}, counts)
 
 
-def single_person_metric(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
+def single_person_metric(
+    system: str, name: str, population: Population, trials: Ints, errors: Ints, lump: int = 1
+) -> Metric:
     """Return a rate whose trials each belong to one person. `trials` and `errors` are indexed by subject number."""
     subjects = np.flatnonzero(trials)
-    overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
+    overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous, lump=lump)
     return Metric(system, name, overall, split=lambda variable: split_by_group(overall, population.groupings[variable]))
 
 
@@ -204,7 +214,9 @@ def single_person_curves(metric: Metric, errors: Ints, variable: str | None) -> 
     return {label: Curve(counts, errors[counts.subjects]) for label, counts in split.groups.items()}
 
 
-def single_person_levels(keys: Ints, trials: Ints, errors: Ints, population: Population) -> dict[int, Split]:
+def single_person_levels(
+    keys: Ints, trials: Ints, errors: Ints, population: Population, lump: int = 1
+) -> dict[int, Split]:
     """Return the counts at each level of some conditions, for trials that each belong to one person.
 
     The three arrays are aligned. The keys are ascending, and each is `level * len(population) + subject`, where `level`
@@ -213,7 +225,7 @@ def single_person_levels(keys: Ints, trials: Ints, errors: Ints, population: Pop
     """
     has_trials = trials > 0
     levels, subjects = np.divmod(keys[has_trials], len(population))
-    counts = Counts(subjects, trials[has_trials], errors[has_trials], independent=population.anonymous)
+    counts = Counts(subjects, trials[has_trials], errors[has_trials], independent=population.anonymous, lump=lump)
     numbers, starts = np.unique(levels, return_index=True)
     bounds = [*starts, len(levels)]
     return {

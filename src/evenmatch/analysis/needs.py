@@ -28,6 +28,7 @@ import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.metric import Curve, Metric, Split
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.read.people.population import Grouping
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.study import NoteRow
@@ -124,6 +125,23 @@ class Breakdowns:
             nearby={**self.nearby, **other.nearby},
             too_many_levels=[*self.too_many_levels, *other.too_many_levels],
         )
+
+    def of_metrics(self, metrics: Iterable[Metric]) -> "Breakdowns":
+        """Return the counts from a pass over the trials under the names of the metrics that are reported.
+
+        A metric that has events was counted from those, so the pass's counts of that name are not its own.
+        """
+        by_level, curves, nearby = {}, {}, {}
+        for metric in metrics:
+            if metric.events is not None:
+                continue
+            counted = metric.tallied_as or metric.name
+            by_level |= {(metric.name, need): item for (name, need), item in self.by_level.items() if name == counted}
+            if metric_entry(metric.name).by_threshold:
+                curves |= {(metric.name, need): item for (name, need), item in self.curves.items() if name == counted}
+                if counted in self.nearby:
+                    nearby[metric.name] = self.nearby[counted]
+        return Breakdowns(by_level, curves, nearby, self.too_many_levels)
 
 
 def too_many_levels_notes(system: str, new: Breakdowns, earlier: Breakdowns, most_levels: int) -> list[NoteRow]:

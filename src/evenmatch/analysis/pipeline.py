@@ -23,7 +23,7 @@ appends each row to the table of its type.
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from threadpoolctl import threadpool_limits
 
@@ -33,15 +33,20 @@ from evenmatch.analysis.comparison.systems import comparison_rows
 from evenmatch.analysis.decide import accuracy, advice, projections
 from evenmatch.analysis.events import event_breakdowns
 from evenmatch.analysis.explain import adjusted, imbalance, monitor, rechecks, strata
+from evenmatch.analysis.level_differentials import level_differential_rows
 from evenmatch.analysis.needs import Breakdowns, Needs, too_many_levels_notes
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.rates import metric_rows
 from evenmatch.analysis.regression.models import regression_rows
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
-from evenmatch.analysis.system_inputs import open_inputs
+from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
+from evenmatch.analysis.unscored import guarded_differentials
+from evenmatch.catalogue.metrics import METRICS
+from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.read.searches.model import Searches
 from evenmatch.result.base import Row
 from evenmatch.result.model import Results
+from evenmatch.result.scenario import StageRow
 from evenmatch.tally.rules import TargetRate
 from evenmatch.tally.sources import TrialSources
 
@@ -88,7 +93,7 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
 
 
 def measure_system(study: Study, name: str) -> MeasuredSystem:
-    """Run the first round for one system: read its trials or searches, and then its log."""
+    """Run the first round for one system: read its trials or searches, and then its log and its attempts."""
     inputs = open_inputs(study, name)
     measurements = inputs.measurements
     _check_plan(study, measurements.conditions)
@@ -109,13 +114,9 @@ def measure_system(study: Study, name: str) -> MeasuredSystem:
     if inputs.searches is not None:
         searches, search_measurements = _measure_searches(study, name, inputs.searches)
         measurements = measurements.merged_with(search_measurements)
-    if inputs.log is not None:
-        from evenmatch.analysis.transactions import measure_log
+    measurements = _with_log_and_attempts(study, inputs, trials, measurements)
 
-        # The log comes last, because its table of where people are lost (`funnel`) ends with failures to match.
-        measurements = measurements.merged_with(measure_log(study, inputs.log, measurements))
-
-    # The needs of 1:1 trials were met during their passes. Rates of searches, transactions and templates remain.
+    # The needs of 1:1 trials were met during their passes. Rates of searches, attempts and templates remain.
     in_memory_breakdowns = event_breakdowns(study, measurements, needs)
     notes = too_many_levels_notes(name, in_memory_breakdowns, measurements.breakdowns, study.limits.levels)
     measurements = measurements.merged_with(Measurements(name, breakdowns=in_memory_breakdowns, rows=notes))
@@ -202,8 +203,38 @@ def _measure_searches(study: Study, name: str, searches: Searches) -> tuple["Cou
     return measure.measure_searches(study, searched)
 
 
+def _with_log_and_attempts(
+    study: Study, inputs: SystemInputs, trials: "CountedTrials | None", measurements: Measurements
+) -> Measurements:
+    """Return a system's measurements with the rates of its log and of its attempts, its stages, and its funnel.
+
+    Attempts are judged at the threshold, so they follow the trials. Reading those of a table takes one more pass.
+    """
+    name, log = measurements.system, inputs.log
+    stages: set[CoveredStage] = set()
+    if log is None or any(len(metric.overall.subjects) for metric in measurements.metrics):
+        stages.add("compare")
+    if log is not None:
+        from evenmatch.analysis.transactions import measure_log
+
+        measurements = measurements.merged_with(measure_log(study, name, log))
+        stages |= log.stages
+    is_asked = any(study.asks_for_metric(entry.key) for entry in METRICS.values() if entry.of_whole_transactions)
+    if log is not None or inputs.attempt_tables or is_asked:
+        from evenmatch.analysis.attempts.measure import with_attempts
+
+        measurements = with_attempts(study, inputs, trials, measurements)
+
+    rows: list[Row] = [StageRow(system=name, stage=stage) for stage in get_args(CoveredStage) if stage in stages]
+    if log is not None:
+        from evenmatch.analysis.funnel import funnel_rows
+
+        rows += funnel_rows(study, log, measurements)
+    return measurements.merged_with(Measurements(name, rows=rows))
+
+
 def _add_main_tables(study: Study, results: Results, systems: Sequence[Measurements]) -> None:
-    """Add the rates and differentials of every system, who took part, and the comparison of the systems."""
+    """Add the rates and differentials of every system, in all and by condition, and compare the systems."""
     plan = study.plan
     results.add(group_rows(study))
     for measurements in systems:
@@ -215,6 +246,10 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
     results.add(list(sweep.sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))
     results.add(census_rows(study, systems))
     results.add(list(comparison_rows(results, systems)))
+    results.differentials = guarded_differentials(plan, results)
+    for measurements in systems:
+        results.add(strata.rows(study, measurements))
+        results.add(level_differential_rows(study, measurements, results))
 
 
 def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
@@ -222,8 +257,7 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
     plan, measurements = study.plan, system.measurements
 
     # These analyses have all their counts from the first round. The test of unequal use (whether the groups' trials
-    # were spread alike over the levels of a condition) reads the table `strata`, and so must follow it.
-    results.add(strata.rows(study, measurements))
+    # were spread alike over the levels of a condition) reads the table `strata`.
     results.confounding = imbalance.confounding_with_unequal_use(plan, results, measurements.system)
     results.add(adjusted.rows(study, measurements, results.differentials))
     results.add(accuracy.rows(plan, measurements))
@@ -264,7 +298,7 @@ def count_further(study: Study, system: MeasuredSystem, needs: Needs) -> Breakdo
 
         pending = request_breakdowns(system.trials, needs, system.measurements.breakdowns)
         system.trials.passes.run_pending()
-        further = collect_breakdowns(system.trials, pending)
+        further = collect_breakdowns(system.trials, pending).of_metrics(system.measurements.metrics)
     if system.searches is not None:
         from evenmatch.analysis.identification.measure import search_breakdowns
 

@@ -17,6 +17,7 @@ largest rate over the smallest, describes all the groups at once.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
@@ -383,6 +384,7 @@ def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = F
         most=sums["most_trials"],
         pair_trials_squared=None if whole.pairs is None else pair_trials_squared,
     )
+    designs = replace(designs, cluster=np.maximum(designs.cluster, whole.lump))
     rates = Rates.from_sums(
         designs,
         rest_errors,

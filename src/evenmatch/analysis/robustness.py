@@ -157,10 +157,12 @@ def _differential_findings(plan: Plan, differentials: Sequence[DifferentialRow])
 def _failed_criteria(results: Results, metric: Metric) -> Iterator[FindingToCheck]:
     """Yield a finding for each criterion of the plan whose limit this metric failed.
 
-    A row that has a `rule` judges how the figure was measured, and not its value, so it is skipped.
+    A row that has a `rule` judges how the figure was measured, and not its value, so it is skipped. So is a row that
+    holds the limit at one level of a condition.
     """
     for row in results.criteria:
-        if (row.system, row.metric) == (metric.system, metric.name) and row.verdict == "fail" and not row.rule:
+        is_failed_figure = row.verdict == "fail" and not row.rule and row.by is None
+        if (row.system, row.metric) == (metric.system, metric.name) and is_failed_figure:
             yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "failed", row.estimate, row.limit)
 
 

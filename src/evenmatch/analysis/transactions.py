@@ -1,21 +1,16 @@
 """What a log of transactions shows: failures to enrol and to acquire, durations (6.7) and exceptions (7.6).
 
-It also gives the *funnel*, which shows where people are lost between taking part and being matched.
-
 A *log* has a row for each attempt of a person at one *stage*: `enrol`, `acquire` or `liveness`. One or more attempts
 make a *transaction*. `log.transactions` has a row for each, with the columns `subject`, `stage` (a position in
 `STAGES`), `failed` and `seconds`, and the last two may be null. An *exception* is anything that needed special
 handling, and the log names its kind. `Events` marks which rows are the trials of a rate, and which are its errors.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools, Ints
-from evenmatch.analysis.census import group_counts
 from evenmatch.analysis.durations import duration_rows
 from evenmatch.analysis.events import event_metric
 from evenmatch.analysis.metric import Events, Metric
@@ -24,31 +19,18 @@ from evenmatch.catalogue.metrics import METRICS
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.log import STAGES, Log
 from evenmatch.result.base import Row
-from evenmatch.result.scenario import FunnelRow
 from evenmatch.result.study import NoteRow
 
 _FAILURE_RATES: dict[str, str] = {
     entry.trial_kind: entry.key for entry in METRICS.values() if entry.kind == "rate" and entry.trial_kind in STAGES
 }
 """The name of each stage's failure rate, such as `fter` for `enrol`."""
-_FUNNEL_STEPS = {
-    "not_enrolled": ("fter",),
-    "not_acquired": ("ftar",),
-    "not_matched": ("false_reject", "fnmr", "fnir"),
-}
-"""Each step at which people can be lost, with the rates that can show it. The first of them that has trials is used."""
 
 
-def measure_log(study: Study, log: Log, earlier: Measurements) -> Measurements:
-    """Return the measurements of a system's log: failure rates, durations, exceptions, the funnel and warnings.
-
-    `earlier` holds the measurements of the system's trials or searches, if it has any. They are read for the funnel,
-    and are not part of what is returned.
-    """
-    system, population = earlier.system, study.population
-    settings = study.plan.systems[system].transactions
-    assert settings is not None
-    notes = [*log.notes, *_absent_people_notes(earlier, log)]
+def measure_log(study: Study, system: str, log: Log) -> Measurements:
+    """Return the measurements of a system's log: failure rates, durations, exceptions and warnings."""
+    population = study.population
+    notes = list(log.notes)
 
     metrics = _failure_metrics(system, population, log)
     totals = {}
@@ -65,12 +47,6 @@ def measure_log(study: Study, log: Log, earlier: Measurements) -> Measurements:
             rows += duration_rows(study, system, name, seconds, subjects)
 
     metrics += _exception_metrics(system, population, log)
-    opted_out = _opted_out(population, log, settings.opt_out)
-    plan_lists_opt_out_kinds = "opt_out" in settings.model_fields_set and bool(settings.opt_out)
-    if plan_lists_opt_out_kinds and not opted_out.any():
-        notes.append("The log has no exception of the kinds that the plan counts as opting out.")
-
-    rows += _funnel_rows(system, population, [*earlier.metrics, *metrics], took_part=log.present, opted_out=opted_out)
     rows += ledger_rows(system, {"transactions": log.ledger})
     rows += [NoteRow(system=system, text=text) for text in notes]
     return Measurements(
@@ -106,21 +82,6 @@ def _exception_metrics(system: str, population: Population, log: Log) -> list[Me
     return metrics
 
 
-def _opted_out(population: Population, log: Log, opt_out_kinds: Sequence[str]) -> Bools:
-    """Return which subjects had an exception of one of `opt_out_kinds`, ignoring case, spaces and punctuation."""
-    spellings = {_letters_and_digits(kind) for kind in opt_out_kinds}
-    opted_out = np.zeros(len(population), dtype=bool)
-    for kind, rows in log.exception_rows.items():
-        if _letters_and_digits(kind) in spellings:
-            opted_out[log.row_subjects[rows]] = True
-    return opted_out
-
-
-def _letters_and_digits(text: str) -> str:
-    """Return a text without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
-
-
 def _incomplete_transaction_notes(stage: str, transactions: pl.DataFrame) -> Iterator[str]:
     """Yield a warning if some but not all of a stage's transactions lack an outcome, and likewise a duration."""
     total = len(transactions)
@@ -131,47 +92,3 @@ def _incomplete_transaction_notes(stage: str, transactions: pl.DataFrame) -> Ite
                 f"Of {total:,} {METRICS[_FAILURE_RATES[stage]].unit} in the log, {without:,} had no {lacking}, "
                 f"and so no part in the {figure}."
             )
-
-
-def _absent_people_notes(earlier: Measurements, log: Log) -> Iterator[str]:
-    """Yield a warning if some people have trials or searches but are not in the log."""
-    if "probe" in earlier.roles:
-        absent = int((earlier.roles["probe"] & ~log.present).sum())
-        if absent:
-            yield f"The funnel leaves out those people who have trials and no row in the log: {absent:,}."
-
-
-def _funnel_rows(
-    system: str, population: Population, metrics: Sequence[Metric], took_part: Bools, opted_out: Bools
-) -> Iterator[FunnelRow]:
-    """Yield the funnel, for everyone and by group. `took_part` and `opted_out` are masks over the subjects.
-
-    Each person who took part is counted once: as having opted out, or else at the first step where they tried and never
-    succeeded. A person who is lost at no step is *served* if they succeeded at the last step that was measured, and
-    *unfinished* if they have no trial at that step. A step that no metric measures is skipped.
-    """
-    counts_by_metric = {metric.name: metric.overall for metric in metrics if len(metric.overall.subjects)}
-    people = {"took_part": took_part, "opted_out": opted_out}
-    remaining = took_part & ~opted_out
-    succeeded = np.ones(len(population), dtype=bool)
-    for step, metric_names in _FUNNEL_STEPS.items():
-        counts = next((counts_by_metric[name] for name in metric_names if name in counts_by_metric), None)
-        if counts is None:
-            continue
-        succeeded = _as_mask(population, counts.subjects[counts.errors < counts.trials])
-        people[step] = remaining & _as_mask(population, counts.subjects) & ~succeeded
-        remaining = remaining & ~people[step]
-    people["unfinished"] = remaining & ~succeeded
-    people["served"] = remaining & succeeded
-
-    if_not_measured = {"not_enrolled": 0, "not_acquired": 0, "not_matched": None}
-    for variable, group, counts_by_step in group_counts(population, people):
-        identifying_columns = {"system": system, "variable": variable, "group": group}
-        yield FunnelRow.model_validate(identifying_columns | if_not_measured | counts_by_step)
-
-
-def _as_mask(population: Population, subjects: Ints) -> Bools:
-    """Return, for each person of the population, whether they are among these subjects."""
-    mask = np.zeros(len(population), dtype=bool)
-    mask[subjects] = True
-    return mask

@@ -61,6 +61,7 @@ NoteCode = Literal[
     "encoding",
     "other_threshold",
     "too_many_species",
+    "comparisons_as_transactions",
 ]
 """The kinds of note that results.json marks in the column `code`, so that programs can recognise them."""
 

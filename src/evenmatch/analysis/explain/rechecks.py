@@ -390,7 +390,7 @@ def _pooled(groups: Sequence[Counts]) -> Counts:
     pairs = None
     if sums:
         pairs = PairSums(sum(part.trials_squared for part in sums), sum(part.errors_squared or 0 for part in sums))
-    return Counts(subjects, trials, errors, pairs, groups[0].independent).take(np.argsort(subjects))
+    return Counts(subjects, trials, errors, pairs, groups[0].independent, groups[0].lump).take(np.argsort(subjects))
 
 
 def _subtracted(whole: Counts, part: Counts) -> Counts:

@@ -1,0 +1,147 @@
+"""Joining a log's attempts with those of a table of scores, by subject, transaction and attempt.
+
+`frames` describes the columns. The outcome that a log states is preferred to the table's, since the log records what
+the system told the person.
+"""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from evenmatch.analysis.attempts.frames import (
+    IS_DECIDED,
+    REACHED_COMPARISON,
+    TRANSACTION_KEY,
+    condition_columns,
+)
+from evenmatch.catalogue.outcomes import Outcome
+from evenmatch.errors import InputError
+
+_PASSED = pl.col("outcome").is_null()
+"""Whether a log shows that the attempt passed the earlier stages, and does not say how it ended."""
+_WITHOUT_SCORE = [Outcome.NOT_ACQUIRED.value, Outcome.NO_SCORE.value, Outcome.GAVE_UP.value]
+"""The outcomes that leave nothing to compare. A sample that is refused as not live may well have been scored too."""
+
+
+def share_transactions(log: pl.DataFrame, table: pl.DataFrame) -> bool:
+    """Return whether both inputs give every attempt a transaction's id, and their ids are of the same transactions.
+
+    A log that lists only failures need have no transaction in common with the table.
+    """
+    if log["transaction"].null_count() or table["transaction"].null_count():
+        return False
+    compared = log.filter(_PASSED | REACHED_COMPARISON).select(TRANSACTION_KEY)
+    return compared.is_empty() or not table.join(compared, on=TRANSACTION_KEY, how="semi").is_empty()
+
+
+def without_impostors(log: pl.DataFrame, mated: pl.DataFrame, non_mated: pl.DataFrame) -> pl.DataFrame:
+    """Return a log of stages without the transactions that the table shows to be impostors'.
+
+    Such a log does not say whom a person claimed to be. If the table compares some genuine transactions with other
+    people's references too, a transaction with only non-mated rows is a genuine one that has lost its mated row.
+    """
+    key = ["subject", "transaction"]
+    against_others = non_mated.select(key).unique()
+    if mated.join(against_others, on=key, how="semi").is_empty():
+        return log.join(against_others, on=key, how="anti")
+    return log
+
+
+def joined_attempts(
+    log: pl.DataFrame, table: pl.DataFrame, log_is_numbered: bool, place: Callable[[int], str]
+) -> pl.DataFrame:
+    """Return the attempts of both inputs, each once. `place` names a row of the log, for messages.
+
+    An attempt that reached the comparison by the log, and has no row in the table, is marked in the column `unlisted`.
+    Unless the log says how it ended, it has no score.
+    """
+    by_number = log_is_numbered and not log["attempt"].null_count() and not table["attempt"].null_count()
+    if by_number:
+        log, table = log.with_columns(slot="attempt"), table.with_columns(slot="attempt")
+    else:
+        log, table = _with_slots_by_order(log, table)
+    both = log.with_columns(logged=True).join(
+        table.drop("row", "kind").with_columns(listed=True),
+        on=[*TRANSACTION_KEY, "slot"],
+        how="full",
+        coalesce=True,
+        suffix="_table",
+    )
+    _refuse_contradictions(both, place)
+
+    conditions = condition_columns(log)
+    attempts = both.select(
+        *TRANSACTION_KEY,
+        "kind",
+        "row",
+        pl.coalesce("attempt", "attempt_table"),
+        pl.coalesce("outcome", "outcome_table", pl.lit(Outcome.NO_SCORE.value, pl.UInt8)),
+        pl.any_horizontal("stated", "stated_table").fill_null(False),
+        pl.coalesce("margin", "margin_table"),
+        *[_level_of_either(column) for column in conditions],
+        unlisted=pl.col("listed").is_null() & (_PASSED | REACHED_COMPARISON),
+    )
+    # An attempt that is only in the input without some condition takes the level of the rest of its transaction.
+    incomplete = [column for column in conditions if attempts[column].null_count()]
+    return attempts.with_columns(
+        pl.col(column).fill_null(pl.col(column).max().over(TRANSACTION_KEY)) for column in incomplete
+    )
+
+
+def _level_of_either(column: str) -> pl.Expr:
+    """Return the log's level of a condition, or else the table's."""
+    in_log = pl.col(column)
+    return pl.coalesce(pl.when(in_log >= 0).then(in_log), f"{column}_table", in_log).alias(column)
+
+
+def _with_slots_by_order(log: pl.DataFrame, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return both inputs with a column `slot` to join on, where they do not both number their attempts.
+
+    Within a transaction, the log's last attempt that reached the comparison gets the table's last score, and so on
+    backwards. Scores without an order are taken to end with the best. The table adds nothing to a transaction whose
+    results the log states, and its rows without a score add nothing to a transaction that the log has.
+    """
+    slot = pl.int_range(pl.len()).over(TRANSACTION_KEY)
+    reached = _PASSED | REACHED_COMPARISON
+    log = log.sort(reached, "attempt", "outcome", descending=True, nulls_last=True)
+    log = log.with_columns(slot=pl.when(reached).then(slot))
+
+    known = log.group_by(TRANSACTION_KEY).agg(slots=pl.col("slot").count(), settled=IS_DECIDED.any())
+    table = table.join(known, on=TRANSACTION_KEY, how="left")
+    table = table.sort(IS_DECIDED, "attempt", "outcome", "margin", descending=True, nulls_last=True)
+    is_further_attempt = IS_DECIDED & ~pl.col("settled")
+    table = table.with_columns(slot=slot).filter(
+        pl.col("slots").is_null() | (pl.col("slot") < pl.col("slots")) | is_further_attempt
+    )
+    # One transaction must not mix two orders, so the table's is kept only where the log has none.
+    if log["attempt"].count():
+        table = table.with_columns(attempt=pl.when(pl.col("slots").is_null()).then("attempt"))
+    # These pairings are a guess, so they cannot show that the inputs contradict each other.
+    return log, table.drop("slots", "settled").with_columns(guessed=True)
+
+
+def _refuse_contradictions(both: pl.DataFrame, place: Callable[[int], str]) -> None:
+    """Raise an `InputError` about the log's first row whose outcome the table contradicts."""
+    if "guessed" in both.columns:
+        return
+    in_table = pl.col("outcome_table")
+    # A blank that the plan counts as a non-match has neither a margin nor a stated outcome.
+    was_compared = in_table.is_in([Outcome.NON_MATCH.value, Outcome.MATCH.value]) & (
+        pl.col("stated_table") | pl.col("margin_table").is_not_null()
+    )
+    has_impossible_score = pl.col("outcome").is_in(_WITHOUT_SCORE) & was_compared
+    suspects = both.filter(has_impossible_score | (IS_DECIDED & pl.col("stated") & pl.col("stated_table")))
+    # An attempt that met several references has several outcomes in each input, of which the best counts.
+    attempt_key = [*TRANSACTION_KEY, "slot"]
+    suspects = suspects.filter(pl.col("outcome").max().over(attempt_key) != in_table.max().over(attempt_key))
+    suspects = suspects.filter(was_compared)
+    if suspects.is_empty():
+        return
+    first = suspects.sort("row").row(0, named=True)
+    table_has = f"the decision {Outcome(first['outcome_table']).word}" if first["stated_table"] else "a score"
+    raise InputError(
+        f"{place(first['row'])}: this attempt has two outcomes. The log says {Outcome(first['outcome']).word}, and the "
+        f"table of comparisons has {table_has} for the same subject, transaction and attempt (attempts like this: "
+        f"{suspects['row'].n_unique():,}).",
+        "Correct one of the two, or check that both number the transactions and attempts alike.",
+    )

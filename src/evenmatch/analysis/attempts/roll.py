@@ -1,0 +1,113 @@
+"""Making transactions of attempts, by the plan's `max_attempts` and `roll_up`.
+
+A *transaction* is one visit of a person, who may make several *attempts*. `frames` describes the columns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Ints
+from evenmatch.analysis.attempts.frames import GAVE_UP, IS_MATCH, TRANSACTION_KEY, condition_columns
+
+
+class AttemptPolicy(NamedTuple):
+    """How many attempts a transaction may have, and which of them must match: "any", "all", the "first" or "last"."""
+
+    roll_up: str
+    max_attempts: int | None
+
+
+class Rolled(NamedTuple):
+    """Some attempts, and the transactions that they make."""
+
+    attempts: pl.DataFrame
+    """A row for each attempt that the policy allows, in order. `is_last` marks the last one of each transaction."""
+    transactions: pl.DataFrame
+    """A row for each transaction: `subject`, `reference`, `matched`, and the conditions of its first attempt."""
+    unordered: int = 0
+    """The number of transactions on which the policy could not be applied, since their attempts have no order."""
+
+
+def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy) -> Rolled:
+    """Return the transactions that a frame's attempts make. A row without a transaction's id is one by itself.
+
+    A transaction whose only attempts lie past `max_attempts` has no match. Where attempts have no order, all of them
+    are allowed, and the rules "first" and "last" ask that all match.
+    """
+    frame = _one_row_to_an_attempt(frame)
+    is_first = _differs_from_previous(frame, TRANSACTION_KEY)
+    starts = np.flatnonzero(is_first)
+    number = np.cumsum(is_first, dtype=np.int32) - 1
+
+    def count(rows: Bools) -> Ints:
+        """Return how many of these rows each transaction has."""
+        return np.bincount(number[rows], minlength=len(starts))
+
+    is_ordered = frame["attempt"].is_not_null().to_numpy()[starts]
+    position = _positions(frame, starts, number)
+    allowed = np.ones(len(frame), bool)
+    if policy.max_attempts is not None:
+        allowed = (position <= policy.max_attempts) | ~is_ordered[number]
+    is_last = allowed.copy()
+    is_last[:-1] &= is_first[1:] | ~allowed[1:]
+
+    is_match = frame.select(IS_MATCH).to_series().to_numpy() & allowed
+    attempt_counts, match_counts = count(allowed), count(is_match)
+    matched = match_counts > 0
+    unordered = ~is_ordered & (attempt_counts > (policy.max_attempts or len(frame)))
+    if policy.roll_up != "any":
+        matched &= match_counts == attempt_counts
+    if policy.roll_up in ("first", "last"):
+        decides = position == 1 if policy.roll_up == "first" else is_last
+        matched = np.where(is_ordered, count(is_match & decides) > 0, matched)
+        unordered = ~is_ordered & (attempt_counts > 1)
+
+    first_attempts = frame.select("subject", "reference", *condition_columns(frame)).filter(is_first)
+    attempts = frame.drop("transaction", "attempt", "row", "kind").with_columns(is_last=is_last)
+    return Rolled(
+        attempts=attempts if allowed.all() else attempts.filter(allowed),
+        transactions=first_attempts.with_columns(matched=matched),
+        unordered=int(unordered.sum()),
+    )
+
+
+def _one_row_to_an_attempt(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the frame in order, with only the best comparison of an attempt that met several references."""
+    if frame["transaction"].null_count():
+        own_id = pl.int_range(pl.len(), dtype=pl.UInt64)
+        frame = frame.with_columns(
+            attempt=pl.when(pl.col("transaction").is_not_null()).then("attempt"),
+            transaction=pl.col("transaction").fill_null(own_id),
+        )
+    attempt_key = [*TRANSACTION_KEY, "attempt"]
+    # Where attempts have no order, the conditions give one that does not depend on the order of the input's rows.
+    tie_breakers = condition_columns(frame) if frame["attempt"].null_count() else []
+    frame = frame.sort(*attempt_key, *tie_breakers, nulls_last=True)
+    is_repeat = ~_differs_from_previous(frame, attempt_key) & frame["attempt"].is_not_null().to_numpy()
+    if not is_repeat.any():
+        return frame
+    best_first = [GAVE_UP, -pl.col("outcome").cast(pl.Int8), -pl.col("margin"), *condition_columns(frame)]
+    return frame.sort(*attempt_key, *best_first, nulls_last=True).filter(~is_repeat)
+
+
+def _differs_from_previous(frame: pl.DataFrame, columns: tuple[str, ...] | list[str]) -> Bools:
+    """Return which rows differ from the row before in any of these columns. The first row does."""
+    differs = pl.any_horizontal(pl.col(column).ne_missing(pl.col(column).shift()) for column in columns)
+    return frame.select(differs).to_series().to_numpy()
+
+
+def _positions(frame: pl.DataFrame, starts: Ints, number: Ints) -> Ints:
+    """Return each attempt's place in its transaction, from 1. `number` is the transaction that each row belongs to.
+
+    A table of scores lacks the attempts that were never compared. So where most transactions start at attempt 0 or at
+    attempt 1, the numbers themselves say how many attempts came before. Other numbers, and times, give only an order.
+    """
+    ranks = np.arange(1, len(frame) + 1, dtype=np.int32) - starts.astype(np.int32)[number]
+    first_numbers = frame["attempt"].gather(starts)
+    for base in (0, 1):
+        if (first_numbers == base).sum() > len(starts) / 2:
+            by_number = (frame["attempt"] - base + 1).fill_null(0).clip(0, np.iinfo(np.int32).max)
+            return np.maximum(ranks, by_number.cast(pl.Int32).to_numpy())
+    return ranks
