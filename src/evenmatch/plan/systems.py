@@ -328,6 +328,13 @@ class System(PlanSection):
         return any(table.decision is None for table in tables)
 
     @property
+    def has_only_own_attempts(self) -> bool:
+        """Whether its genuine attempts name one person each, and it has no table of impostors beside them."""
+        if self.impostors is not None or self.embeddings is not None or self.identification is not None:
+            return False
+        return self.comparisons is None or self.comparisons.subject is not None
+
+    @property
     def direction(self) -> Direction:
         """Whether its scores are similarities or distances. What one of its inputs states holds for them all."""
         return "distance" if "distance" in self._stated("direction").values() else "similarity"

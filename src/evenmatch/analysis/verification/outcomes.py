@@ -142,6 +142,8 @@ class TrialOutcomes:
 
         A need that has a grouping gets only FMR. A need without one gets the single-person rates too.
         """
+        if not len(self.attempts.levels):  # The need is by species, and no trial was an attack.
+            return {"fmr": {}}
         splits = self.false_matches.splits_by_level(need.grouping, level_count=len(self.attempts.levels.numbers))
         by_metric = {"fmr": {number: split for number, split in enumerate(splits) if len(split.pool.subjects)}}
         if need.grouping is None:

@@ -35,6 +35,7 @@ from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, Re
 from evenmatch.read.trials.facts import sample_facts_of_trials
 from evenmatch.read.trials.joined import join_sources
 from evenmatch.read.trials.kinds import ClassifiedRows, TrialClassifier
+from evenmatch.read.trials.labels import without_words_for_no_attack
 from evenmatch.read.trials.model import ATTACK, Levels, Source, Trials
 from evenmatch.read.trials.results import ResultReader
 from evenmatch.read.trials.sides import TrialTable, open_trial_tables
@@ -222,19 +223,16 @@ class TrialTableReader:
         return trials, results.outcomes
 
     def _species_levels(self, batch: Batch, is_attack: Bools, conditions: dict[str, Levels]) -> dict[str, Levels]:
-        """Return the condition `SPECIES`, and any of `conditions` that reads the same column, for the attacks alone."""
+        """Return the condition `SPECIES`, and any of the other `conditions` that is the plan's own name for it."""
         species = self.sided.species
         if species is None:
             return {}
         levels = {SPECIES: species.levels(batch, is_attack)}
         for column in self.conditions.located:
-            if column.name == SPECIES:
-                holds_species = column.location.table != "rows"  # The plan may take them from the sample table.
-            else:
-                holds_species = column.location.first_column == species.columns[0]
-            if holds_species:
-                own = conditions[column.name]
-                levels[column.name] = replace(own, codes=np.where(is_attack, own.codes, np.int32(-1)))
+            if column.name == SPECIES and column.location.table != "rows":
+                levels[SPECIES] = conditions[SPECIES]  # The plan takes the species from the sample table.
+            elif column.name != SPECIES and column.location.first_column in species.name_columns:
+                levels[column.name] = without_words_for_no_attack(conditions[column.name])
         return levels
 
     def _sample_facts(self, rows: ClassifiedRows) -> pl.DataFrame:

@@ -55,6 +55,7 @@ from evenmatch.read.trials.levels import (
 )
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 from evenmatch.read.trials.scores import Float32Ties
+from evenmatch.read.trials.species import is_named_like_species
 from evenmatch.read.views import AnyTable
 
 DATE = "date"
@@ -323,8 +324,11 @@ class ConditionReader:
                 located.append(column)
             elif name == PERIOD:
                 inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no period.")
-            elif declared and name != SPECIES:  # Most inputs have no attacks, and need no species.
-                inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no level of {name}.")
+            elif declared and name != SPECIES:
+                column_name = spec.column or name
+                # An input without attacks needs no species.
+                if not is_named_like_species(name) and not is_named_like_species(column_name):
+                    inputs.note(f"{table.key} has no column {column_name!r}, so its rows have no level of {name}.")
                 absent.append(name)
                 if spec.continuous:
                     absent.append(bands_of(name))

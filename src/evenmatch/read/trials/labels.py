@@ -19,7 +19,7 @@ from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.formats.container import matching_columns
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS
 from evenmatch.read.trials.levels import named_levels
-from evenmatch.read.trials.model import ATTACK
+from evenmatch.read.trials.model import ATTACK, Levels
 from evenmatch.read.trials.species import ATTACK_WORDS, BLANK_WORDS
 from evenmatch.read.views import AnyTable, TableView, preview_text_columns
 
@@ -160,6 +160,13 @@ def check_all_are_attacks(batch: Batch, columns: Sequence[str], blank_is_attack:
             "this row has no probe, and nothing says that it is an attack.",
             f"Fill in {columns[0]!r} or, if every row of the file is an attack, give the file as `attacks`.",
         )
+
+
+def without_words_for_no_attack(levels: Levels) -> Levels:
+    """Return the levels of a column of species, with no level where it has a word such as `bonafide` or `none`."""
+    codes = [-1 if label.lower() in _NO_ATTACK_WORDS else code for code, label in enumerate(levels.labels)]
+    # The last entry serves the code -1.
+    return Levels(np.array([*codes, -1], np.int32)[levels.codes], levels.labels)
 
 
 def _first_cells_match(table: AnyTable, column: str, pattern: str) -> bool:

@@ -37,7 +37,6 @@ BLANK_WORDS = ("none", "null", "na", "n/a", "nan", "-", "--", "–", "—")
 
 _WORDS_OF_NO_SPECIES = {*ATTACK_WORDS, *BLANK_WORDS, "fake", "pai", *filter(str.isalpha, YES_NO_WORDS)}
 _NAME_OF_SPECIES = re.compile(r"species|^instrument$|^(pai|attack|spoof).?(type|kind|instrument)?$", re.IGNORECASE)
-"""Matches the name of a plan's condition that holds the species."""
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
 
 
@@ -71,7 +70,7 @@ class SpeciesColumns:
         names = [declared.column] if declared and declared.column else []
         names.append(SPECIES)
         for name, condition in plan.conditions.items():
-            if _NAME_OF_SPECIES.search(name) and not condition.continuous:
+            if is_named_like_species(name) and not condition.continuous:
                 names.append(condition.column or name)
         found = [table.find_in_all(name) for name in (*names, *SPECIES_COLUMNS)]
         name_columns = tuple(dict.fromkeys(column for column in (*found, *marking) if column))
@@ -99,6 +98,11 @@ class SpeciesColumns:
             codes[rows] = np.array([*code_of_cell, -1], np.int32)[cells.codes]
             rows = rows[codes[rows] < 0]
         return Levels(codes, tuple(code_of_species))
+
+
+def is_named_like_species(name: str) -> bool:
+    """Return whether the name of a condition or a column says that it holds the species of attacks."""
+    return _NAME_OF_SPECIES.search(name) is not None
 
 
 def _species_in(cell: str, only_paths: bool) -> str | None:
