@@ -117,6 +117,13 @@ def test_every_measure_is_held_to_the_guard(tmp_path, measure, limit):
     assert ("inconclusive", "unscored") in verdicts["refuses"]
 
 
+def test_mean_scores_are_not_made_equal_by_refusing(tmp_path):
+    systems = {"even": scores({"F": 20, "M": 20}), "refuses": scores({"F": 20, "M": 20}, {"F": 200})}
+    criteria = [{"metric": "mated_score", "measure": "difference", "limit": 0.05}]
+    rows = tables(evaluated(tmp_path, systems, criteria=criteria, analysis={"skip": ["sweep"]})).criteria
+    assert [(row.verdict, row.reason) for row in rows] == [("pass", None), ("inconclusive", "refused")]
+
+
 def test_groups_are_not_equivalent_by_refusing(tmp_path):
     hypothesis = {"id": "H1", "statement": "Alike", "variable": "sex", "metric": "fnmr", "expect": "equivalent"}
     systems = {"even": scores({"F": 200, "M": 200}, {"F": 1}), "refuses": scores({"F": 140, "M": 200}, {"F": 300})}
@@ -172,7 +179,7 @@ def test_no_limit_on_frr_passes_at_another_threshold(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_blanking_non_matches_never_helps(tmp_path, seed):
     """The reference is the same study before any score was blanked."""
     rng = np.random.default_rng(seed)

@@ -43,7 +43,7 @@ REASONS: dict[Reason, str] = {
     "suppressed": "the figures are suppressed",
     "no_level": "some trials have no value of the condition",
     "unscored": "it would not pass if the comparisons that gave no score were counted as non-matches",
-    "refused": "it does not hold once the attempts that were refused are counted",
+    "refused": "the system may owe it to the attempts that it refused",
     "other_threshold": "the transactions were run at another threshold than the plan's",
 }
 """Each reason in words, as a clause that can follow "because"."""

@@ -6,6 +6,7 @@ A criterion is a limit that a buyer or a regulator sets on one measure of one me
 nothing passes by refusing:
 
 - A limit on FNMR must also hold on its *guard*, which counts the comparisons that gave no score as non-matches.
+  Mated scores have no guard, so a limit on them cannot pass where there are such comparisons.
 - A rate that adds up the failures of several *stages*, such as acquisition and comparison, cannot pass for a system
   whose inputs lack a stage that another system's cover. Nor can it pass if it was logged at another threshold.
 
@@ -81,6 +82,9 @@ def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
         rows = _held_to_guard(limit, rows)
         if evidence.refusals.has_frr_beside_fnmr(system):
             rows = [with_note_added(row, _frr_note(evidence, row)) for row in rows]
+    if metric == "mated_score" and evidence.refusals.guard(system):
+        note = "Some mated comparisons gave no score, and may have been the hardest, so it cannot pass."
+        rows = [unable_to_pass(row, "refused", note) for row in rows]
 
     lacking = evidence.refusals.lacking_stages(system, limit.systems)
     if metric in RATES_OVER_STAGES and lacking:

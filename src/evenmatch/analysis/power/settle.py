@@ -63,7 +63,7 @@ def _more_people_can_settle(row: CriterionRow) -> bool:
 
     They do not make up for refusals, a missing log or another threshold. Rates by level have no projection.
     """
-    return row.by is None and row.reason not in ("unscored", "not_measured", "other_threshold")
+    return row.by is None and row.reason not in ("unscored", "refused", "not_measured", "other_threshold")
 
 
 def _criterion_with_more_subjects(
