@@ -57,7 +57,8 @@ _TOPIC_WORDS = {
     "quality": r"quality|nfiq|ofiq",
     # The circumstances of a capture.
     "condition": r"device|site|operator|camera|cam|sensor|scanner|microphone|mic|channel|gate|lane|kiosk|terminal"
-    r"|location|station|airport|flight|lighting|illumination|pose|environment|glasses|mask|firmware|door",
+    r"|location|station|airport|flight|lighting|illumination|pose|environment|glasses|mask|firmware|door|phone"
+    r"|smartphone|handset",
     # Numbers that are recorded beside a comparison score, and could be mistaken for one.
     "measurement": r"quality|nfiq|ofiq|liveness|pad|spoof|threshold|time|duration|elapsed|seconds|ms|latency|yaw"
     r"|pitch|roll|sharpness|blur|brightness|snr|det|detection|rank|fold|index|row|year|eye",
@@ -66,7 +67,20 @@ _TOPIC_WORDS = {
     r"|status|decision|reason|error|code|threshold|attempt|attack|label|consent",
     # A column that says which system a row is of.
     "matcher": r"system|vendor|model|alg|algo|algorithm|matcher|engine|method|backbone|network|extractor",
-    "attack": r"attacks?|spoofs?|pad",
+    # The columns of a log of attempts. A visit may be one transaction, or several.
+    "outcome": r"outcome|result|verdict|decision|response",
+    "attempt": r"attempt|try|retry",
+    "transaction": r"transaction|txn|tx|trx|trans",
+    "visit": r"session|visit",
+    # Presentation attacks: in the name of a file, and in that of the column of their species.
+    "presentation_attack": r"attacks?|spoofs?|spoofing",
+    "species": r"species|pai|attack|spoof|arte?fact|artifact",
+    # Who presented, and whom they claimed to be, where the names do not speak of probes and references.
+    "presenter": r"impost[eo]r|attacker|presenter",
+    "claim": r"claim|victim|attacked|document|account",
+    # In the path of a file: a word that says what it holds, and not which system it is of.
+    "contents": r"attempts?|transactions?|logs?|events?|results?|scores?|trials?|comparisons?|decisions?|genuines?"
+    r"|mated|impost[eo]rs?|attacks?|spoofs?|spoofing|pad|presentations?",
     # How the system was set, and what it decided, when the data were recorded.
     "decision_or_threshold": r"decision|threshold",
     "date": r"date|time|timestamp|datetime|day|when|ts",
@@ -88,10 +102,11 @@ _USUAL_NAMES = {
     "stage": "stage step phase",
     "outcome": "outcome result status success",
     "rank": "rank candidaterank",
-    "duration": "duration seconds durations durationseconds elapsed elapsedtime timetaken transactiontime",
+    "duration": "duration seconds secs durations durationseconds elapsed elapsedtime timetaken transactiontime",
     "start": "start starttime started",
     "end": "end endtime ended",
     "exception": "exception exceptions exceptiontype exceptionkind incident",
+    "transaction": "transaction",
     "attempt": "attempt",
     "birth_date": "birthdate dateofbirth dob born birthday",
     "capture_date": "capturedate dateofcapture captured",

@@ -15,11 +15,23 @@ Terms used here:
 - A *variable* is a property of people, such as sex, and a *condition* is a circumstance of a trial, such as the device.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import polars as pl
+
+from evenmatch.draft.attempt_columns import logs_and_attacks, named_scores, outcome_column
+from evenmatch.draft.attempt_logs import tables_of_attempts
 from evenmatch.draft.attributes import add_conditions, add_subject_table, instance_columns, instance_key
-from evenmatch.draft.columns import share_found
+from evenmatch.draft.columns import DataColumn, share_found
+from evenmatch.draft.companions import (
+    add_companions,
+    are_named_apart,
+    holds_only_impostors,
+    host_of,
+    stem_of,
+    system_name,
+)
 from evenmatch.draft.comparisons import TARGET_REMARK, add_comparisons, threshold_keys
 from evenmatch.draft.files import FilePreview, preview_files
 from evenmatch.draft.key_files import with_id_lists, with_key_file
@@ -29,7 +41,7 @@ from evenmatch.draft.logs import EVENT_ROLES, add_log
 from evenmatch.draft.lookups import Lookups, SubjectList, table_listing
 from evenmatch.draft.parts import rename_namesakes, tables_of_systems
 from evenmatch.draft.reading import TrialReading, read_trials
-from evenmatch.draft.roles import id_columns, label_column, tables_by_content
+from evenmatch.draft.roles import has_two_sides, id_columns, label_column, tables_by_content
 from evenmatch.draft.searches import add_searches
 from evenmatch.draft.vectors import VectorReading, add_vectors, read_vectors, without_kaldi_scripts
 from evenmatch.vocabulary import is_person_id_name
@@ -58,7 +70,7 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
     """Return the draft of a plan for these files and folders, with paths that lead to them from the plan's folder."""
     draft = Draft()
     previews, not_data = preview_files(files, plan_folder)
-    by_content = tables_by_content(previews)
+    by_content = tables_by_content(previews, known=logs_and_attacks(previews))
     other_tables = by_content["other"]
     for table in other_tables:
         if not label_column(table) and not table.layout:  # It may list people or samples, so every id is needed.
@@ -71,37 +83,52 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
     search_tables = add_searches(draft, candidate_tables, score_tables, other_tables)
     score_tables, key_tables = _with_key_files(score_tables, other_tables, plan_folder)
     used_tables = [*search_tables, *key_tables]
-    lookups = Lookups([table for table in other_tables if table not in used_tables and not _lists_pairs(table)])
+    spare_tables = [table for table in other_tables if table not in used_tables]
+    lookups = Lookups([table for table in spare_tables if not _lists_pairs(table)])
+    attempt_logs = tables_of_systems(by_content["attempts"], plan_folder, draft)
+    people = _people_named(attempt_logs, lookups)
+    impostor_tables = _tables_of_impostors(attempt_logs, score_tables, spare_tables, people)
+    score_tables = [table for table in score_tables if table not in impostor_tables]
     trial_readings = [read_trials(table, lookups) for table in score_tables]
     vector_files = without_kaldi_scripts(by_content["vectors"])
     rename_namesakes(vector_files)
     vector_readings = [read_vectors(file, lookups, plan_folder) for file in vector_files]
     logs = tables_of_systems(by_content["transactions"], plan_folder, draft)
     row_links = {table: _link_of_rows(table, lookups) for table in (*logs, *search_tables) if table.rows.width > 1}
+    log_links = {log: PeopleLink.one_person_per_row(_people_of(log), lookups) for log in attempt_logs}
 
     # Write their keys. The subject table comes first, since variables are looked for elsewhere only without one.
-    subjects = _choose_subject_list(lookups, trial_readings, vector_readings, list(row_links.values()))
+    subjects = _choose_subject_list(
+        lookups, trial_readings, vector_readings, [*log_links.values(), *row_links.values()]
+    )
     used_columns = _add_subjects(draft, subjects, lookups)
-    for reading in trial_readings:
-        add_comparisons(draft, reading, lookups)
+    systems: dict[FilePreview, str] = {}  # The tables of genuine attempts that are of one system each, with its name.
+    for table, reading in zip(score_tables, trial_readings, strict=True):
+        first, *others = add_comparisons(draft, reading, lookups)
+        if not others:
+            systems[table] = first
     for table, names in _add_samples(draft, trial_readings, lookups, subjects).items():
         used_columns.setdefault(table, set()).update(names)
     possible_pair_lists = [table for table in other_tables if table not in search_tables and table not in used_columns]
     for vectors in vector_readings:
         pair_list = add_vectors(draft, vectors, possible_pair_lists)
         used_tables += [table for table in (vectors.samples, pair_list) if table]
+    systems |= _add_attempt_logs(draft, log_links, systems)
+    attack_tables = tables_of_systems(by_content["attacks"], plan_folder, draft)
+    companions = add_companions(draft, "impostors", impostor_tables, systems, people)
+    companions += add_companions(draft, "attacks", attack_tables, systems, people)
     for log in logs:
         add_log(draft, log, row_links.get(log), is_only_log=len(logs) == 1)
     _add_thresholds(draft, trial_readings)
 
     # Tell the user what is left over or lacking.
-    used_tables += [*used_columns, *vector_files]
-    may_be_unused = (*other_tables, *by_content["rates"], *by_content["attacks"], *by_content["vectors"])
-    unused_tables = [table for table in may_be_unused if table not in used_tables]
+    used_tables += [*used_columns, *vector_files, *companions]
+    may_be_unused = (*other_tables, *by_content["rates"], *impostor_tables, *attack_tables, *by_content["vectors"])
+    unused_tables = [table for table in dict.fromkeys(may_be_unused) if table not in used_tables]
     _note_unused(draft, used_columns, [*not_data, *map(str, unused_tables)])
     _note_second_subject_tables(draft, subjects, lookups, unused_tables)
-    if by_content["attacks"]:
-        draft.notes.append("Attacks go among a system's own comparisons, with their kind in a column attack_type.")
+    if not {*impostor_tables, *attack_tables}.isdisjoint(unused_tables):
+        draft.notes.append("Name each unused file of impostors or attacks under its system's `impostors` or `attacks`.")
     _ask_for_what_is_lacking(draft)
     return draft
 
@@ -129,9 +156,10 @@ def _with_key_files(
 def _lists_pairs(table: FilePreview) -> bool:
     """Return whether a table is a list of trials without scores, and so no list of people or samples.
 
-    A table in a known layout always counts as one. Any other needs labels, and several columns of recurring ids.
+    A table in a known layout always counts as one, and so does one with two sides and a column of outcomes. Any other
+    needs labels, and several columns of recurring ids.
     """
-    if table.layout:
+    if table.layout or (outcome_column(table) and has_two_sides(table)):
         return True
     ids = id_columns(table)
     return label_column(table) is not None and len(ids) > 1 and not any(column.is_unique for column in ids)
@@ -153,6 +181,59 @@ def _link_of_rows(table: FilePreview, lookups: Lookups) -> PeopleLink | None:
     people = likeliest_first[0]
     table.assigned_columns["subject"] = people.name
     return PeopleLink.one_person_per_row(people, lookups)
+
+
+# ---- Logs of attempts, and the impostors and attacks that go with them
+
+
+def _people_of(log: FilePreview) -> DataColumn:
+    """Return the column of people in a log of attempts."""
+    return log.columns[log.assigned_columns["subject"]]
+
+
+def _people_named(attempt_logs: Sequence[FilePreview], lookups: Lookups) -> pl.Series:
+    """Return the ids of the people in the logs of attempts and in the likeliest subject table."""
+    ids = [pl.Series(dtype=pl.String), *(_people_of(log).distinct for log in attempt_logs)]
+    if subjects := lookups.likeliest_subject_list:
+        ids.append(subjects.ids.distinct)
+    return pl.concat(ids).unique()
+
+
+def _tables_of_impostors(
+    attempt_logs: Sequence[FilePreview],
+    score_tables: Sequence[FilePreview],
+    other_tables: Sequence[FilePreview],
+    people: pl.Series,
+) -> list[FilePreview]:
+    """Return the tables that hold only impostors, for a system whose genuine attempts are in another file.
+
+    Without a log of attempts, that file is a table of scores whose path has the same words for the system.
+    """
+    if not attempt_logs and len(score_tables) < 2:
+        return []
+    possible = [*score_tables, *(table for table in other_tables if outcome_column(table))]
+    impostors = [table for table in possible if holds_only_impostors(table, people)]
+    stems = [stem_of(table) for table in score_tables if table not in impostors]
+    return [table for table in impostors if attempt_logs or stem_of(table) in stems]
+
+
+def _add_attempt_logs(
+    draft: Draft, links: Mapping[FilePreview, PeopleLink], systems: Mapping[FilePreview, str]
+) -> dict[FilePreview, str]:
+    """Add the logs of attempts, and return those that are systems of their own, each with its system's name.
+
+    `systems` has the tables of scores in the same way. A log joins one if their paths have the same words for the
+    system. A log without scores also joins the only one, unless their paths seem to name two systems.
+    """
+    added = {}
+    for log, link in links.items():
+        host = host_of(log, [table for table, name in systems.items() if "transactions" not in draft.systems[name]])
+        is_only_pair = len(links) == len(systems) == 1 and not named_scores(log)
+        if host and (stem_of(host) == stem_of(log) or (is_only_pair and not are_named_apart(host, log))):
+            draft.systems[systems[host]] |= tables_of_attempts(draft, log, link, reads_scores=False)
+        else:
+            added[log] = draft.add_system(system_name(log), tables_of_attempts(draft, log, link, reads_scores=True))
+    return added
 
 
 # ---- The tables of people and samples
@@ -261,7 +342,7 @@ def _add_thresholds(draft: Draft, readings: Sequence[TrialReading]) -> None:
     Otherwise it is a target FPIR, unless every 1:N system is judged at a `rank`.
     """
     systems = draft.systems.values()
-    searching = [system for system in systems if "identification" in system]
+    searching = [system for system in systems if "identification" in system and "threshold" not in system]
     if any(_has_one_to_one_scores(system) for system in systems):
         draft.threshold = threshold_keys(readings)
         for system in searching:

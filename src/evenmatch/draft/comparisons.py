@@ -22,6 +22,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evenmatch.draft.attempt_columns import species_column, transaction_keys
 from evenmatch.draft.attributes import add_id_fields, add_row_attributes
 from evenmatch.draft.columns import (
     BONA_FIDE,
@@ -41,14 +42,17 @@ from evenmatch.draft.lookups import Lookups
 from evenmatch.draft.reading import TrialReading
 from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_from_decisions
 from evenmatch.read.formats.batch import YES_NO_WORDS
-from evenmatch.read.formats.layouts import LAYOUTS
+from evenmatch.read.formats.layouts import ATTACK_COLUMNS, LAYOUTS
 from evenmatch.read.people.columns import SIDES, side_names
 from evenmatch.vocabulary import is_score_name, name_suggests, normalised_name, probe_likeness
 
 TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose one"
 """What is written beside a target for the false positive rate."""
 
-_DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
+DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
+UNDISCLOSED = {"undisclosed": Noted(True, "there are no scores. If the threshold is known, write value = ... instead")}
+"""The keys of the threshold of a system that gives only decisions or alerts."""
+
 _LEAST_SHARE_LISTED = 0.8  # Of a log's people, the share that the subject table must list for the rest to be excluded.
 _MOST_SYSTEMS = 20  # The most different values in a column that names each row's system.
 _LEAST_SEPARATION_OF_INTEGERS = 0.5  # As 2 AUC - 1, so this is an AUC of 0.75.
@@ -57,8 +61,8 @@ _ENOUGH_TRIALS_TO_SHOW_DIRECTION = 20
 _HEADERLESS_LAYOUTS = ("bob2", "bob4", "bob5", "kaldi", "ijb", "kaldi_trials", "voxceleb", "speechbrain", "sasv")
 
 
-def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> None:
-    """Add to the draft a system for each column of scores in a table, or one for its column of decisions.
+def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> list[str]:
+    """Add a system for each column of scores in a table, or one for its column of decisions. Return their names.
 
     Any variables (such as sex) and conditions (such as the device) in the table's other columns are added too.
     """
@@ -68,11 +72,14 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> No
     scores = _system_columns(reading)
     subject_pattern = add_id_fields(draft, link) if link else None
     used_columns = {*people_columns.values(), *(score.name for score in scores), *_auxiliary_columns(reading)}
+    attempt_keys = _attempt_keys(table, people_columns)
+    used_columns |= {table.assigned_columns.get(role, "") for role in ("transaction", "attempt", "attack_type")}
     attribute_columns = add_row_attributes(draft, table, link, taken=used_columns)
     used_columns |= attribute_columns
     has_one_person_per_row = link is not None and link.has_one_person_per_row
-    systems_question = None if has_one_person_per_row else _question_on_stacked_systems(table, used_columns)
+    systems_question = None if has_one_person_per_row else question_on_stacked_systems(table, used_columns)
 
+    names = []
     for score in scores:
         holds_scores = not score.holds_yes_no and score.is_numeric
         column_of_role = people_columns | {"score" if holds_scores else "decision": score.name}
@@ -83,17 +90,19 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> No
         if holds_scores:
             # `extra_keys` has a direction only if the file itself states one, as an OpenBR matrix does.
             keys["direction"] = table.extra_keys.get("direction") or _direction(reading, score)
-            keys |= _failure_keys(score)
+            keys |= failure_keys(score)
         else:
             keys |= _decision_keys(score)
-        keys |= _unknown_subject_keys(link)
+        keys |= attempt_keys | unknown_subject_keys(link)
         if systems_question:
             keys["path"] = Open(keys["path"], systems_question)
-        draft.add_system(score.name if len(scores) > 1 else table.name, {"comparisons": keys})
+        tables = {"comparisons": keys} if holds_scores else {"comparisons": keys, "threshold": dict(UNDISCLOSED)}
+        names.append(draft.add_system(score.name if len(scores) > 1 else table.name, tables))
 
     if not table.layout:
         draft.note_unused(str(table), _unused_columns(table, used_columns))
     draft.notes += _notes(reading)
+    return names
 
 
 # ---- Which column plays which role
@@ -129,6 +138,24 @@ def _people_columns(reading: TrialReading) -> dict[str, str]:
         probe, reference = link.instance_columns[0]
         column_of_role |= {"probe_instance": probe.name, "reference_instance": reference.name}
     return column_of_role
+
+
+def _attempt_keys(table: FilePreview, people_columns: dict[str, str]) -> Keys:
+    """Return the keys for the columns of transactions, attempts and species of attack, where they have other names."""
+    if table.layout or table.made_up_header or not people_columns:
+        return {}
+    keys = transaction_keys(table, people=list(people_columns.values()))
+    if isinstance(keys.get("transaction"), Open):  # A table of scores may have sessions for many other reasons.
+        del keys["transaction"], table.assigned_columns["transaction"]
+    species = species_column(table)
+    if (
+        species
+        and species.cells.has_nulls()
+        and normalised_name(species.name) not in map(normalised_name, ATTACK_COLUMNS)
+    ):
+        table.assigned_columns["attack_type"] = species.name
+        keys["attack_type"] = Assumed(species.name, "a row in which this is filled in is taken for an attack")
+    return keys
 
 
 def _system_columns(reading: TrialReading) -> list[DataColumn]:
@@ -299,7 +326,7 @@ def _fits_layout(name: str, table: FilePreview, columns: Sequence[str], link: Pe
 # ---- Questions
 
 
-def _question_on_stacked_systems(table: FilePreview, used: set[str]) -> str | None:
+def question_on_stacked_systems(table: FilePreview, used: set[str]) -> str | None:
     """Return a question if a column outside `used` seems to name each row's system, as `algorithm` would.
 
     The rows of different systems must not be pooled.
@@ -447,19 +474,19 @@ def _direction(reading: TrialReading, score: DataColumn) -> Noted:
     )
     if min(mated.sum(), non_mated.sum()) >= _ENOUGH_TRIALS_TO_SHOW_DIRECTION and not own_file_names_people:
         question = "mated and non-mated trials score alike, so check that the scores go with these rows. Then write "
-        return Open("similarity", question + _DIRECTIONS)
+        return Open("similarity", question + DIRECTIONS)
     if is_score_name(score.name) or not (mated.any() or non_mated.any()):
         return direction_by_name(score.name)
-    return Open("similarity", f"the data do not show it. Write {_DIRECTIONS}")
+    return Open("similarity", f"the data do not show it. Write {DIRECTIONS}")
 
 
 def direction_by_name(score_name: str) -> Noted:
     """Return the direction that the name of a column of scores suggests, marked for the user to check."""
     direction = "distance" if name_suggests(score_name, "distance") else "similarity"
-    return Assumed(direction, f"only the column's name suggests it: {_DIRECTIONS}")
+    return Assumed(direction, f"only the column's name suggests it: {DIRECTIONS}")
 
 
-def _failure_keys(score: DataColumn) -> Keys:
+def failure_keys(score: DataColumn) -> Keys:
     """Return the key `failure_values`, if a column of scores has values that may mark a failed comparison.
 
     If they are all words, such as "FAIL", the key is `Assumed`. An outlying code such as -1 could be a true score, so
@@ -501,7 +528,7 @@ def _decision_keys(decision: DataColumn) -> Keys:
     return keys
 
 
-def _unknown_subject_keys(link: PeopleLink | None) -> Keys:
+def unknown_subject_keys(link: PeopleLink | None) -> Keys:
     """Return the key that excludes people who are not in the subject table, for a table with one person per row.
 
     A gate's log includes visitors and former staff, so a few such people are expected. If more than 20% are missing,
@@ -558,7 +585,7 @@ def threshold_keys(readings: Sequence[TrialReading]) -> Keys:
     """
     # A table whose people are unknown is presumed to have non-mated trials.
     can_measure_fmr = all(reading.link is None or reading.link.non_mated.any() for reading in readings)
-    if not can_measure_fmr and (logged := _logged_threshold(readings)):
+    if not can_measure_fmr and (logged := logged_threshold([reading.table for reading in readings])):
         return {"value": logged}
     has_one_system = len(readings) == 1 and len(_system_columns(readings[0])) == 1
     if has_one_system and (in_use := _threshold_in_use(readings[0])):
@@ -568,12 +595,12 @@ def threshold_keys(readings: Sequence[TrialReading]) -> Keys:
     return {"value": Open(0.5, "write the threshold that was in use. With no non-mated trials, none can be worked out")}
 
 
-def _logged_threshold(readings: Sequence[TrialReading]) -> Noted | None:
+def logged_threshold(tables: Sequence[FilePreview]) -> Noted | None:
     """Return the number in the columns that are named as thresholds, if they all hold the same one throughout."""
     columns = []
     values: set[str] = set()
-    for reading in readings:
-        for name, column in reading.table.columns.items():
+    for table in tables:
+        for name, column in table.columns.items():
             if "threshold" in name.lower():
                 columns.append(column)
                 values.update(column.distinct)

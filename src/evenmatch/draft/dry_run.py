@@ -21,6 +21,8 @@ from typing import cast
 
 import numpy as np
 
+from evenmatch.analysis.absent import ask_if_cut_off
+from evenmatch.catalogue.outcomes import Outcome
 from evenmatch.draft.keys import Draft, Keys, Open, comma_list, without_remarks
 from evenmatch.errors import InputError
 from evenmatch.plan.files import TableFile
@@ -33,7 +35,7 @@ from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Grouping
 from evenmatch.read.searches.sources import read_searches
-from evenmatch.read.transactions.log import read_log
+from evenmatch.read.transactions.log import STAGES, Log, read_log
 from evenmatch.read.trials.comparisons import read_comparisons
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Source, Trials, without_facts
 from evenmatch.read.views import TableView
@@ -46,7 +48,7 @@ _MOST_TRIALS_COUNTED = 20_000_000
 _FIRST_ROWS = None  # The only part of an excerpt that is read in step.
 
 # The endings of the plan keys of tables of trials.
-_TRIAL_TABLE_KEYS = (".comparisons", ".pairs", ".candidates")
+_TRIAL_TABLE_KEYS = (".comparisons", ".impostors", ".attacks", ".pairs", ".candidates")
 # Rows that are set aside for these reasons are no sign of a misreading: they are masked out of a matrix, are in a
 # copy of another file, or compare one person's different eyes or fingers.
 _HARMLESS_REASONS = ("masked", "copied_file", "other_instance")
@@ -173,7 +175,7 @@ class _DryRunCounts:
     non_mated: int
     attacks: int
     failed: int
-    """How many of the trials have no score."""
+    """How many of the trials have no score, apart from attacks, which were stopped."""
     set_aside: Counter[str]
     """For each reason, how many rows were not taken as trials."""
 
@@ -199,12 +201,15 @@ class _StudyCounter:
     def system_lines(self, name: str) -> Iterator[str]:
         """Yield a line of counts for each kind of data that a system has, and open any of its keys that is in doubt."""
         system = self.plan.systems[name]
-        if system.comparisons:
+        if system.trial_tables:
+            source = read_comparisons(self.plan, name, self.inputs, self.population)
             # `without_facts` skips what only a report needs, which makes the reading quicker.
-            source = without_facts(read_comparisons(self.plan, name, self.inputs, self.population))
-            counts = self._count_trials(source)
-            _question_lost_rows(self.draft.systems[name]["comparisons"], counts)
-            yield self._trials_line(counts)
+            counts = self._count_trials(without_facts(source))
+            if system.comparisons:
+                _question_lost_rows(self.draft.systems[name]["comparisons"], counts)
+            yield self._trials_line(counts, is_beside_log=system.comparisons is None)
+            if not self.inputs.used_excerpts:
+                self._question_absent_pairs(name, source)
         if system.embeddings:
             vectors = read_embeddings(self.plan, name, self.inputs, self.population)
             self.takes_part[vectors.subjects] = True
@@ -218,7 +223,46 @@ class _StudyCounter:
         if system.transactions:
             log = read_log(self.plan, name, self.inputs, self.population)
             self.takes_part |= log.present  # For each person, whether they have a row in the log.
-            yield f"{int(log.present.sum()):,} people, {len(log.transactions):,} transactions"
+            yield from self._log_lines(name, log)
+
+    def _log_lines(self, name: str, log: Log) -> Iterator[str]:
+        """Yield the counts of a log in words. How its attempts ended is told only if every code has a meaning."""
+        people = f"{int(log.present.sum()):,} people"
+        if log.attempts is None or "compare" not in log.stages:
+            yield f"{people}, {len(log.transactions):,} transactions"
+            return
+        attempts = log.attempts.frame
+        counts = [people]
+        if enrolments := int((log.transactions["stage"] == STAGES.index("enrol")).sum()):
+            counts.append(f"{enrolments:,} enrolments")
+        for kind, noun in ((MATED, "genuine"), (NON_MATED, "impostor"), (ATTACK, "attack")):
+            if transactions := len(np.unique(log.transaction_numbers[attempts["kind"].to_numpy() == kind])):
+                counts.append(f"{transactions:,} {noun} transactions")
+        yield ", ".join(counts)
+        values = self.draft.systems[name]["transactions"].get("values")
+        if isinstance(values, dict) and not any(isinstance(meaning, Open) for meaning in values.values()):
+            ends = attempts.filter(kind=MATED)["outcome"].drop_nulls().value_counts().sort("outcome")
+            yield "genuine attempts: " + ", ".join(f"{rows:,} {Outcome(end).word}" for end, rows in ends.iter_rows())
+
+    def _question_absent_pairs(self, name: str, source: Source[Trials]) -> None:
+        """Open the key `absent` if a system's trials look like a list of only matches, and its threshold with it.
+
+        No target FMR can be relied on then, since its threshold may lie among the scores that were left out.
+        """
+        try:
+            ask_if_cut_off(self.plan, name, source)
+        except InputError as error:
+            if error.key is None or not error.key.endswith(".absent"):
+                raise
+            tables = self.draft.systems[name]
+            question = (
+                f'{error.problem} Write "non_match" if pairs that are left out or blank were compared and did not '
+                'match, or "not_compared" if they were never compared, or failed'
+            )
+            tables[error.key.split(".")[-2]]["absent"] = Open("not_compared", question)
+            if "threshold" not in tables and "target_fmr" in self.draft.threshold:
+                question = "write the threshold that was in use. It cannot be looser than the weakest listed score"
+                self.draft.threshold = {"value": Open(0.5, question)}
 
     def variable_lines(self) -> list[str]:
         """Return a line for each variable, such as "sex: F (120), M (115)". It has no sizes if the trials name nobody.
@@ -253,7 +297,7 @@ class _StudyCounter:
                 by_kind[NON_MATED] += len(batch)
             else:
                 by_kind += np.bincount(batch.kind, minlength=len(by_kind))
-                failed += int(np.isnan(batch.score).sum())
+                failed += int((np.isnan(batch.score) & (batch.kind != ATTACK)).sum())
                 set_aside.update(batch.set_aside)
             if by_kind.sum() > _MOST_TRIALS_COUNTED:
                 self.inputs.used_excerpts = True
@@ -268,10 +312,13 @@ class _StudyCounter:
             set_aside=set_aside,
         )
 
-    def _trials_line(self, counts: _DryRunCounts) -> str:
-        """Return the counts of 1:1 trials in words."""
+    def _trials_line(self, counts: _DryRunCounts, is_beside_log: bool = False) -> str:
+        """Return the counts of 1:1 trials in words. `is_beside_log` says that the mated ones are in the log."""
         line = "nobody is named" if self.population.anonymous else f"{counts.people:,} people"
-        line += f", {counts.mated:,} mated and {counts.non_mated:,} non-mated trials"
+        if not is_beside_log or counts.mated:
+            line += f", {counts.mated:,} mated and {counts.non_mated:,} non-mated trials"
+        elif counts.non_mated:
+            line += f", {counts.non_mated:,} non-mated trials"
         if counts.failed:
             line += f" ({counts.failed:,} failed)"
         if counts.attacks:
@@ -307,7 +354,7 @@ def _batches(source: Source[Trials | Block]) -> Iterator[Trials | Block]:
 def _question_lost_rows(comparisons: Keys, counts: _DryRunCounts) -> None:
     """If most rows were set aside or no trial has a score, open the key of `comparisons` that is likeliest at fault."""
     lost = sum(rows for reason, rows in counts.set_aside.items() if reason not in _HARMLESS_REASONS)
-    if lost <= counts.total and counts.failed != counts.total:
+    if lost <= counts.total and counts.failed != counts.total - counts.attacks:
         return
     key = "subject_pattern" if lost and "subject_pattern" in comparisons else "score"
     value = without_remarks(comparisons).get(key, "score")

@@ -11,7 +11,7 @@ evaluation). Terms used here:
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -100,6 +100,8 @@ class FilePreview:
     """For a file without a header, the names given to its columns in `rows`, such as "column 1". Otherwise empty."""
     source: "AnyTable | None" = None
     """The open table, from which the other rows can be read."""
+    stacked_files: tuple["FilePreview", ...] = ()
+    """For a table of several files, the preview of each."""
     extra_keys: Keys = field(default_factory=dict)
     """Any further keys that a plan needs to read it."""
     key_file: "FilePreview | None" = None
@@ -192,6 +194,21 @@ class FilePreview:
         if self.source and len(self.rows) < self.length:
             self._set_rows(as_text(self.source.whole(self.source.columns)))
             self.length = len(self.rows)
+
+    def all_rows(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield these columns of all the rows as text, some rows at a time, without keeping them."""
+        names = list(dict.fromkeys(names))
+        if self.has_all_rows:
+            yield self.rows.select(names)
+            return
+        for file in self.stacked_files or (self,):
+            spellings = [file.source.find(name) if file.source else None for name in names]
+            found = [spelling for spelling in spellings if spelling]
+            if file.source is None or len(found) < len(names):  # Some column is not the file's own, but is joined.
+                yield self.rows.select(names)
+                return
+            for batch in file.source.batches(found):
+                yield pl.DataFrame({name: batch.text(spelling) for name, spelling in zip(names, found, strict=True)})
 
     def _set_rows(self, rows: pl.DataFrame) -> None:
         """Replace its rows, and forget the `columns` that were cached from the old ones."""

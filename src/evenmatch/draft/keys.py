@@ -33,6 +33,10 @@ class Open(Noted):
     """
 
 
+class OpenCode(Open):
+    """A question on what a log's code for an outcome means. People and transactions can be counted without it."""
+
+
 @dataclass
 class Draft:
     """The tables of a plan, each under its name in the plan, and notes for the user about the files."""
@@ -59,17 +63,23 @@ class Draft:
 
     @property
     def open_keys(self) -> set[str]:
-        """The names of the keys whose values are `Open`, without the names of their tables."""
-        return {key.rpartition(".")[2] for key, value in _flattened(self.tables) if isinstance(value, Open)}
+        """The names of the keys whose values are `Open`, without the names of their tables. Codes are left out."""
+        return {key.rpartition(".")[2] for key, value in _flattened(self.tables) if type(value) is Open}
 
-    def add_system(self, name: str, tables: dict[str, Keys]) -> None:
-        """Add a system. If its name is taken, it gets the first free one of NAME-2, NAME-3 and so on."""
+    @property
+    def has_open_codes(self) -> bool:
+        """Whether the meaning of some outcome is a question."""
+        return any(isinstance(value, OpenCode) for _, value in _flattened(self.tables))
+
+    def add_system(self, name: str, tables: dict[str, Keys]) -> str:
+        """Add a system and return its name. If `name` is taken, it is the first free of NAME-2, NAME-3 and so on."""
         free_name = name
         number = 1
         while free_name in self.systems:
             number += 1
             free_name = f"{name}-{number}"
         self.systems[free_name] = tables
+        return free_name
 
     def note_unused(self, file: str, columns: list[str]) -> None:
         """Tell the user which columns of a file the plan does not read, if there are any."""

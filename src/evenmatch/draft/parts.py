@@ -378,6 +378,7 @@ def stacked(files: Sequence[FilePreview], path_columns: dict[str, list[str]]) ->
         made_up_header=first.made_up_header,
         name=common_name if 1 < len(common_name) < 30 else "system",
         assigned_columns=first.assigned_columns,
+        stacked_files=tuple(files),
     )
 
 

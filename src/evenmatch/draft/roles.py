@@ -14,14 +14,14 @@ Terms used here:
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Literal, get_args
 
 import numpy as np
 
 from evenmatch.catalogue.metrics import METRICS
-from evenmatch.draft.columns import BONA_FIDE, MATCH, NON_MATCH, DataColumn, separation, share_found
+from evenmatch.draft.columns import MATCH, NON_MATCH, DataColumn, separation, share_found
 from evenmatch.draft.files import FilePreview, is_made_up_name
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import MATED, NON_MATED
@@ -38,9 +38,10 @@ from evenmatch.vocabulary import (
     words,
 )
 
-TableContent = Literal["vectors", "comparisons", "candidates", "transactions", "rates", "attacks", "other"]
-"""What a file holds: embeddings, 1:1 trials, the candidate lists of 1:N searches, a log of transactions, published
-error rates, nothing but attacks, or something else, such as people, samples or the labels of trials."""
+TableContent = Literal["vectors", "comparisons", "candidates", "attempts", "transactions", "rates", "attacks", "other"]
+"""What a file holds: embeddings, 1:1 trials, the candidate lists of 1:N searches, a log with a row to an attempt, any
+other log of transactions, published error rates, nothing but attacks, or something else, such as people, samples or the
+labels of trials."""
 
 _MOST_ID_COLUMNS = 12
 _MOST_CODES = 12  # Whole numbers with no more different values than this are codes, and not scores.
@@ -51,15 +52,19 @@ _LABEL_WORDS = "(?i)target|genuine|impost|mated|same|different"
 # ---- What a table holds
 
 
-def tables_by_content(previews: Sequence[FilePreview]) -> dict[TableContent, list[FilePreview]]:
+def tables_by_content(
+    previews: Sequence[FilePreview], known: Mapping[FilePreview, TableContent]
+) -> dict[TableContent, list[FilePreview]]:
     """Return the files grouped by what they hold, judged from each file alone and then in the light of the others.
+
+    `known` has the files whose content has been settled already.
 
     Raises:
         InputError: Every file is a table of published rates, for which no plan is needed.
     """
     by_content: dict[TableContent, list[FilePreview]] = {content: [] for content in get_args(TableContent)}
     for table in previews:
-        by_content[_content_of(table)].append(table)
+        by_content[known.get(table) or _content_of(table)].append(table)
     if by_content["rates"] and len(by_content["rates"]) == len(previews):
         raise InputError(
             f"{previews[0]}: this is a table of rates, which needs no plan. Give it to `evenmatch compare`."
@@ -69,12 +74,6 @@ def tables_by_content(previews: Sequence[FilePreview]) -> dict[TableContent, lis
         if _describes_people_or_samples(table, by_content["comparisons"]):
             by_content["comparisons"].remove(table)
             by_content["other"].append(table)
-
-    # A file of nothing but attacks would pass for a system with only mated trials. It is set apart if there are others.
-    attacks = [table for table in by_content["comparisons"] if _holds_only_attacks(table)]
-    if len(attacks) < len(by_content["comparisons"]):
-        by_content["attacks"] = attacks
-        by_content["comparisons"] = [table for table in by_content["comparisons"] if table not in attacks]
 
     # If no file seems to hold trials, one may be a log whose scores have an unusual name.
     if len(by_content["other"]) == len(previews):
@@ -100,7 +99,7 @@ def _content_of(table: FilePreview) -> TableContent:
         return "comparisons"
     if _is_log_of_transactions(table):
         return "transactions"
-    if _holds_rates(table) and not _has_two_sides(table):
+    if _holds_rates(table) and not has_two_sides(table):
         return "rates"
     if score_columns(table) or _holds_decided_trials(table):
         return "comparisons"
@@ -160,7 +159,7 @@ def _is_log_of_transactions(table: FilePreview) -> bool:
     if not (is_timed or table.column_for("exception") or (stage and outcome)):
         return False
     lists_samples = table.column_for("sample") and not (stage or outcome)
-    return not (label_column(table) or lists_samples or _has_two_sides(table))
+    return not (label_column(table) or lists_samples or has_two_sides(table))
 
 
 def _holds_rates(table: FilePreview) -> bool:
@@ -178,10 +177,10 @@ def _holds_decided_trials(table: FilePreview) -> bool:
     decision = decision_column(table)
     if decision is None or table.column_for("subject"):
         return False
-    return decision.holds_yes_no or _has_two_sides(table)
+    return decision.holds_yes_no or has_two_sides(table)
 
 
-def _has_two_sides(table: FilePreview) -> bool:
+def has_two_sides(table: FilePreview) -> bool:
     """Return whether two of a table's columns share many ids, as those of probes and references do."""
     ids = [
         column
@@ -204,7 +203,7 @@ def _describes_people_or_samples(table: FilePreview, trial_tables: Sequence[File
     """
     unique_ids = [column for column in id_columns(table) if column.is_unique and not column.is_row_number]
     others = [other for other in trial_tables if other is not table and list(other.columns) != list(table.columns)]
-    if not unique_ids or not others or label_column(table) or _has_two_sides(table):
+    if not unique_ids or not others or label_column(table) or has_two_sides(table):
         return False
     if any(map(is_demographic_name, table.columns)) and not table.has_dates:
         return True
@@ -213,19 +212,6 @@ def _describes_people_or_samples(table: FilePreview, trial_tables: Sequence[File
             if not column.is_unique and share_found(column.distinct, among=unique_ids[0].distinct) > 0.9:
                 return True
     return False
-
-
-def _holds_only_attacks(table: FilePreview) -> bool:
-    """Return whether a file is named for attacks, and has a column that gives a kind of attack on every row."""
-    if not name_suggests(table.name, "attack"):
-        return False
-    attack_columns = [
-        column for name, column in table.columns.items() if name_suggests(name, "attack") and not column.is_fractional
-    ]
-    return any(
-        not column.cells.has_nulls() and not column.cells.is_in(BONA_FIDE).any() and not column.holds_yes_no
-        for column in attack_columns
-    )
 
 
 def _only_fractional_column(table: FilePreview) -> str | None:
@@ -277,7 +263,7 @@ def score_columns(table: FilePreview) -> list[DataColumn]:
     numeric = [column for column in table.columns.values() if column.is_numeric and not column.holds_yes_no]
     assigned = table.assigned_columns.get("score")
     named = [column for column in numeric if is_score_name(column.name) or column.name == assigned]
-    unexplained = [column for column in numeric if column not in named and not _has_another_meaning(column)]
+    unexplained = [column for column in numeric if column not in named and not has_another_meaning(column)]
     fractions = [column for column in unexplained if column.is_fractional]
     # Scores usually follow the ids, so of whole numbers the last column is the likeliest.
     integers = [column for column in reversed(unexplained) if _may_hold_whole_scores(column)]
@@ -288,7 +274,7 @@ def score_columns(table: FilePreview) -> list[DataColumn]:
     return _scores_without_a_name(table, fractions, integers)
 
 
-def _has_another_meaning(column: DataColumn) -> bool:
+def has_another_meaning(column: DataColumn) -> bool:
     """Return whether a column of numbers is shown by its name or its values to be something other than scores."""
     name = column.name
     if column.is_row_number or column.dates is not None or "id" in words(name):
@@ -325,7 +311,7 @@ def _scores_without_a_name(
     if table.made_up_header:  # The file has no header.
         lists_trials = ids_recur or (len(ids) >= 2 and bool(fractions))
     else:
-        lists_trials = (ids_recur and not table.column_for("subject")) or _has_two_sides(table)
+        lists_trials = (ids_recur and not table.column_for("subject")) or has_two_sides(table)
         if decision_column(table) and table.has_dates:  # It is a log of decisions.
             integers = []
     if not lists_trials:

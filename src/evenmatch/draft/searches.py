@@ -22,7 +22,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch.draft.columns import DataColumn, direction_of, share_found
-from evenmatch.draft.comparisons import direction_by_name
+from evenmatch.draft.comparisons import UNDISCLOSED, direction_by_name
 from evenmatch.draft.files import FilePreview
 from evenmatch.draft.keys import Draft, Keys, Noted, Open, path_or_keys
 from evenmatch.draft.lookups import table_listing
@@ -57,7 +57,10 @@ def add_searches(
         for table in used:
             _assign_subject_column(table, [other for other in other_tables if other not in used])
         for candidates in candidate_tables:
-            draft.add_system(candidates.name, {"identification": _identification_keys(candidates, searches, gallery)})
+            tables = {"identification": _identification_keys(candidates, searches, gallery)}
+            if "score" not in candidates.assigned_columns:
+                tables["threshold"] = dict(UNDISCLOSED)
+            draft.add_system(candidates.name, tables)
 
     for true_pairs, scores in product(other_tables, list(score_tables)):
         if scores in score_tables and (keys := _pyeer_keys(scores, true_pairs)):
@@ -82,7 +85,7 @@ def _assign_if_candidate_lists(table: FilePreview, others: Sequence[FilePreview]
     if not (rank_name or search_name or _CANDIDATE_FILE_NAME.search(table.name)):
         return False
     score = _score_column(table)
-    if score is None:
+    if score is None and not (reference_name or _CANDIDATE_FILE_NAME.search(table.name)):  # Alerts have no scores.
         return False
 
     ids = [column for column in id_columns(table) if column.name != rank_name and column is not score]
@@ -105,7 +108,9 @@ def _assign_if_candidate_lists(table: FilePreview, others: Sequence[FilePreview]
             continue
         gallery, reference_column_name = listing
         if reference_column_name != gallery.column_for("subject"):
-            table.assigned_columns.update(search=search.name, reference=column.name, score=score.name)
+            table.assigned_columns.update(search=search.name, reference=column.name)
+            if score is not None:
+                table.assigned_columns["score"] = score.name
             searches.assigned_columns["search"] = search_column_name
             gallery.assigned_columns["reference"] = reference_column_name
             return True
@@ -143,17 +148,16 @@ def _identification_keys(candidates: FilePreview, searches: FilePreview | None, 
     """Return the keys of a plan's `identification`. The key for a missing table of searches or gallery is `Open`."""
     score = _score_column(candidates)
     candidate_roles = ["search", "reference"]
-    if score is None:
-        direction = direction_by_name(score_name="")  # With no name to go by, "similarity" is assumed.
-    else:
+    direction: Keys = {}
+    if score is not None:
         candidates.assigned_columns["score"] = score.name
         candidate_roles.append("score")
-        direction = _direction_by_order(candidates, score) or direction_by_name(score.name)
+        direction["direction"] = _direction_by_order(candidates, score) or direction_by_name(score.name)
     return {
         "searches": _table_or_question(searches, "every search that was made", "search", "subject"),
         "candidates": path_or_keys(candidates.plan_keys(*candidate_roles)),
         "gallery": _table_or_question(gallery, "every enrolled reference", "reference", "subject"),
-        "direction": direction,
+        **direction,
     }
 
 

@@ -84,10 +84,7 @@ def plan_text(draft: Draft, heading_lines: Sequence[str]) -> str:
 
 
 def _system_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
-    """Yield a block for each table of each system.
-
-    A system with decisions and no scores also gets a commented-out table, for the threshold that it decided at.
-    """
+    """Yield a block for each table of each system."""
     for name, tables in draft.systems.items():
         system = plan.systems[name]
         for table_name, keys in tables.items():
@@ -95,9 +92,6 @@ def _system_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
             if table_name == "threshold" and system.threshold:
                 block += _prompts(system.threshold, "rationale")
             yield block
-        if system.verifies and not system.has_scores:  # It is 1:1, and gives only decisions.
-            example = {"value": Noted(0.5, "that the decisions were made at"), "operational": True, "rationale": ""}
-            yield _commented_out(_table(["systems", name, "threshold"], example))
 
 
 def _shared_data_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
@@ -139,6 +133,9 @@ def _main_metrics(plan: Plan) -> list[str]:
         """Return whether the system has the data for a metric. Mated trials alone give no false positive rate."""
         # Comparisons with a single column `subject` are people's own attempts.
         only_mated = system.comparisons is not None and system.comparisons.subject is not None
+        if system.comparisons is None and system.transactions is not None and system.embeddings is None:
+            only_mated = not system.searches and "reference_subject" not in system.transactions.model_fields_set
+        only_mated = only_mated and system.impostors is None
         return can_give(system, metric) and not (only_mated and metric_entry(metric).error_type == "false_positive")
 
     return [metric for metric in MAIN_METRICS if any(gives(system, metric) for system in plan.systems.values())]
@@ -273,11 +270,14 @@ def _table(path: Sequence[str], keys: Mapping[str, object]) -> list[str]:
     return [f"[{name}]", *_key_lines(keys)]
 
 
-def _key_lines(keys: Mapping[str, object]) -> list[str]:
+def _key_lines(keys: Mapping[str, object], prefix: str = "") -> list[str]:
     """Return the lines for some keys. An open key gets its question above it, and any other its remark beside it."""
     lines = []
-    for key, entry in keys.items():
-        if isinstance(entry, Open):
+    for name, entry in keys.items():
+        key = prefix + tomlkit.key(name).as_string()
+        if name == "values" and isinstance(entry, dict):  # A log's codes get a line each.
+            lines += _key_lines(entry, prefix="values.")
+        elif isinstance(entry, Open):
             lines += _wrapped_comment(f"OPEN: {entry.remark}.")
             lines.append(f'{key} = "{PLACEHOLDER}"')
         elif isinstance(entry, Noted):

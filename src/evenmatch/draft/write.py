@@ -17,7 +17,7 @@ from evenmatch.draft.text import plan_text
 from evenmatch.errors import InputError
 
 # These keys do not affect which people are in which trials, so the dry run's counts are shown even if they are open.
-_KEYS_NOT_AFFECTING_COUNTS = {"value", "direction", "failure_values", "missing", "date_order", "path_pattern"}
+_KEYS_NOT_AFFECTING_COUNTS = {"value", "direction", "failure_values", "missing", "date_order", "path_pattern", "absent"}
 
 
 class WrittenDraft(NamedTuple):
@@ -46,6 +46,8 @@ def write_draft(files: Sequence[Path], path: Path) -> WrittenDraft:
     # If any other key is open, the dry run's counts and error rest on a stand-in value, and would mislead.
     if not draft.open_keys <= _KEYS_NOT_AFFECTING_COUNTS:
         report = DryRunReport()
+    elif draft.has_open_codes:  # The stand-in for a code may be what the reader refused.
+        report.error = None
     summary = _count_lines(report) + [f"Note: {note}" for note in dict.fromkeys(draft.notes)]
     problems = [f"The draft does not run yet. {report.error}"] if report.error else []
     write_files({path: plan_text(draft, summary + problems).encode()})
