@@ -262,7 +262,10 @@ class _StudyCounter:
             tables[error.key.split(".")[-2]]["absent"] = Open("not_compared", question)
             if "threshold" not in tables and "target_fmr" in self.draft.threshold:
                 question = "write the threshold that was in use. It cannot be looser than the weakest listed score"
-                self.draft.threshold = {"value": Open(0.5, question)}
+                if len(self.draft.systems) == 1:
+                    self.draft.threshold = {"value": Open(0.5, question)}
+                else:
+                    tables["threshold"] = {"value": Open(0.5, question)}
 
     def variable_lines(self) -> list[str]:
         """Return a line for each variable, such as "sex: F (120), M (115)". It has no sizes if the trials name nobody.
