@@ -30,8 +30,11 @@ from evenmatch.draft.keys import Assumed, Draft, Keys, Noted, Open, comma_list
 from evenmatch.draft.linking import PeopleLink
 from evenmatch.draft.logs import EVENT_ROLES, column_keys, missing_keys
 from evenmatch.draft.roles import has_another_meaning, label_column
+from evenmatch.plan.files import Transactions
 from evenmatch.read.trials.model import MATED
 from evenmatch.vocabulary import is_condition_name, name_suggests
+
+_OPTING_OUT = "(?i)withdr[ae]w|opt(ed)?.?out"
 
 
 def tables_of_attempts(draft: Draft, log: FilePreview, link: PeopleLink, reads_scores: bool) -> dict[str, Keys]:
@@ -57,6 +60,7 @@ def tables_of_attempts(draft: Draft, log: FilePreview, link: PeopleLink, reads_s
     keys |= _limit_on_attempts(census)
     keys |= missing_keys(log)
     keys |= unknown_subject_keys(link)
+    keys |= _uncounted_outcome_keys(draft, log, census)
     keys["values"] = values_of_log(census, verifies=True)
 
     used = {*roles.values(), *(log.column_for(role) or "" for role in EVENT_ROLES)}
@@ -117,6 +121,26 @@ def _score_key(log: FilePreview) -> Keys:
     return {"score": Open(names[0], question)}
 
 
+def _uncounted_outcome_keys(draft: Draft, log: FilePreview, census: CodeCensus) -> Keys:
+    """Return the key `opt_out` for codes such as `WITHDREW` at a stage that is not counted, and note any others."""
+    counted = meanings_of_outcomes(census, verifies=True)
+    codes = [code for code in census.at(("other",))["outcome"].drop_nulls().unique().sort() if code not in counted]
+    opt_outs = [code for code in codes if re.search(_OPTING_OUT, code)]
+    if others := [code for code in codes if code not in opt_outs]:
+        draft.notes.append(
+            f"{log}: these outcomes occur only at a stage that is not counted: {comma_list(others)}. Put any that "
+            "means that a person opted out in `opt_out`."
+        )
+    if not opt_outs:
+        return {}
+    return {
+        "opt_out": Assumed(
+            [*Transactions.model_fields["opt_out"].default, *opt_outs],
+            f"{comma_list(opt_outs)} is taken to mean that the person opted out",
+        )
+    }
+
+
 def _limit_on_attempts(census: CodeCensus) -> Keys:
     """Return the key `max_attempts`, as the most that any transaction has. It thus sets no attempt aside."""
     numbered = census.at(("enrol", "acquire", "liveness", "verify", None)).drop_nulls("attempt")
@@ -124,7 +148,8 @@ def _limit_on_attempts(census: CodeCensus) -> Keys:
     if len(rows) < 2:
         return {}
     counts = comma_list(f"{count:,} rows numbered {number:g}" for number, count in rows.iter_rows())
-    return {"max_attempts": Assumed(len(rows), f"the log has {counts}. Write the limit that the test allowed")}
+    most = int(rows["attempt"][-1] - min(rows["attempt"][0], 1)) + 1  # Some logs count from 0.
+    return {"max_attempts": Assumed(most, f"the log has {counts}. Write the limit that the test allowed")}
 
 
 # ---- The scores and the threshold

@@ -161,6 +161,8 @@ def meanings_of_outcomes(census: CodeCensus, verifies: bool) -> dict[str, str | 
                 meaning = None
         elif step_went := success_or_failure_in(code):
             meaning = step_went
+        elif meaning == "non_match":  # The step before the comparison may well have succeeded.
+            meaning = None
         elif meaning is not None:
             meaning = "success" if meaning == "match" else "failure"
         if meaning is not None or code.casefold() not in MISSING_MARKS or code.casefold() in ("unknown", "none"):
