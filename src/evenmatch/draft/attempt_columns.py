@@ -17,11 +17,19 @@ import numpy as np
 import polars as pl
 
 from evenmatch.draft.codes import outcome_in, stage_in, success_or_failure_in
-from evenmatch.draft.columns import BONA_FIDE, DataColumn, is_constant, share_found
+from evenmatch.draft.columns import DataColumn, is_constant, share_found
 from evenmatch.draft.files import FilePreview
 from evenmatch.draft.keys import Keys, Open
 from evenmatch.draft.lookups import table_listing
-from evenmatch.draft.roles import TableContent, decision_column, duration_column, id_columns, label_column
+from evenmatch.draft.roles import (
+    TableContent,
+    decision_column,
+    duration_column,
+    id_columns,
+    label_column,
+    score_columns,
+)
+from evenmatch.read.trials.labels import NO_ATTACK_WORDS
 from evenmatch.read.trials.model import ATTACK, MATED
 from evenmatch.vocabulary import (
     is_attribute_name,
@@ -50,9 +58,6 @@ def logs_and_attacks(previews: Sequence[FilePreview]) -> dict[FilePreview, Table
     results = [table for table in tables if outcome_column(table) or named_scores(table)]
     attacks = [table for table in results if _holds_only_attacks(table, results)]
     contents: dict[FilePreview, TableContent] = {}
-    if len(attacks) < len(results) or len(tables) < len(previews):
-        contents = dict.fromkeys(attacks, "attacks")
-
     roles_by_columns: dict[tuple[str, ...], dict[str, str]] = {}
     roles_of = {table: _roles_in_log(table, tables) for table in results if table not in attacks}
     for table, roles in roles_of.items():
@@ -63,6 +68,11 @@ def logs_and_attacks(previews: Sequence[FilePreview]) -> dict[FilePreview, Table
         if roles and tuple(table.columns) in roles_by_columns:
             table.assigned_columns |= roles_by_columns[tuple(table.columns)]
             contents[table] = "attempts"
+
+    others = [table for table in previews if table not in attacks]
+    if attacks and (contents or any(score_columns(table) or decision_column(table) for table in others)):
+        for table in attacks:
+            contents[table] = "attacks"
     return contents
 
 
@@ -157,14 +167,15 @@ def outcome_column(table: FilePreview) -> DataColumn | None:
     It is the column whose codes name the most ends of an attempt. Failing that it is named for results, or else has
     codes of which some always have a score and the others never do.
     """
+    with_other_roles = (label_column(table), _stage_column(table), attempt_column(table))
+    decision = decision_column(table)
     possible = []
     for column in table.columns.values():
-        has_another_role = column in (label_column(table), _stage_column(table), attempt_column(table))
-        if 0 < column.distinct_count <= _MOST_CODES and not column.is_fractional and not has_another_role:
+        if 0 < column.distinct_count <= _MOST_CODES and not column.is_fractional and column not in with_other_roles:
             possible.append(column)
     usual_names = (table.column_for("outcome"), table.column_for("verdict"))
     named = [column for column in possible if column.name in usual_names or name_suggests(column.name, "outcome")]
-    named += [column for column in possible if column is decision_column(table)]
+    named += [column for column in possible if column is decision]
     worded = [column for column in possible if len(set(map(outcome_in, column.distinct)) - {None}) > 1]
     if named or worded:
         return max(named + worded, key=_likeness_to_outcomes)
@@ -294,7 +305,7 @@ def _holds_only_attacks(table: FilePreview, results: Sequence[FilePreview]) -> b
     if label is not None and not label.labelled_as(ATTACK).all():
         return False
     if species := species_column(table):
-        marks_genuine_rows = species.distinct.str.to_lowercase().is_in([*BONA_FIDE, "bona_fide", "genuine", "live"])
+        marks_genuine_rows = species.distinct.str.to_lowercase().is_in(list(NO_ATTACK_WORDS))
         return not (species.cells.has_nulls() or species.missing_marks or marks_genuine_rows.any())
     alike = [other for other in results if list(other.columns) == list(table.columns)]
     is_labelled_by_path = any(re.search("(?i)impost", other.path) for other in alike) and len(alike) > 2

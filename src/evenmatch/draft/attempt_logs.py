@@ -91,7 +91,8 @@ def _people_keys(log: FilePreview) -> Keys:
 
     label = label_column(log)
     has_other_kinds = label is not None and species is None and not label.labelled_as(MATED).all()
-    if has_other_kinds or re.search("(?i)impost", log.name):
+    names_impostors = any(column.distinct.str.contains("(?i)^impost[eo]r").any() for column in log.columns.values())
+    if has_other_kinds or names_impostors or re.search("(?i)impost", log.name):
         question = (
             "the log seems to hold impostors or attacks, and no column says whose identity was claimed. Name one in "
             f'`reference_subject`, or remove those rows. Then write "{roles["subject"]}"'

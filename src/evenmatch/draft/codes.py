@@ -194,7 +194,7 @@ def values_of_log(census: CodeCensus, verifies: bool) -> Keys | Open:
         key = f"{census.outcome_column}:{code}" if _folded(code) in in_both else code
         values[key] = meaning or question_on_outcome(census, code, verifies)
     blank = census.at(("verify",)).filter(pl.col("outcome").is_null())
-    unexplained = blank["rows"].sum() - blank["scored"].sum()
+    unexplained = int(blank["rows"].sum()) - int(blank["scored"].sum())
     if verifies and unexplained and not census.has_exceptions:  # These may be the failures.
         question = f"what does a blank outcome mean? {unexplained:,} attempts have one, and no score"
         values[""] = OpenCode("no_score", f"{question}. Write {_OUTCOME_CHOICES}")

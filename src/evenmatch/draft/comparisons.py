@@ -50,7 +50,9 @@ TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose 
 """What is written beside a target for the false positive rate."""
 
 DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
-UNDISCLOSED = {"undisclosed": Noted(True, "there are no scores. If the threshold is known, write value = ... instead")}
+UNDISCLOSED: Keys = {
+    "undisclosed": Noted(True, "there are no scores. If the threshold is known, write value = ... instead")
+}
 """The keys of the threshold of a system that gives only decisions or alerts."""
 
 _LEAST_SHARE_LISTED = 0.8  # Of a log's people, the share that the subject table must list for the rest to be excluded.
@@ -96,7 +98,9 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> li
         keys |= attempt_keys | unknown_subject_keys(link)
         if systems_question:
             keys["path"] = Open(keys["path"], systems_question)
-        tables = {"comparisons": keys} if holds_scores else {"comparisons": keys, "threshold": dict(UNDISCLOSED)}
+        tables = {"comparisons": keys}
+        if not holds_scores:
+            tables["threshold"] = dict(UNDISCLOSED)
         names.append(draft.add_system(score.name if len(scores) > 1 else table.name, tables))
 
     if not table.layout:
@@ -378,7 +382,7 @@ def _question_on_own_attempts(reading: TrialReading, people: DataColumn) -> Keys
     """
     for column in reading.ids:
         has_few_values = column.distinct_count <= MOST_GROUPS
-        if column is people or has_few_values or name_suggests(column.name, "condition", "measurement"):
+        if column is people or has_few_values or name_suggests(column.name, "condition", "measurement", "transaction"):
             continue
         if is_constant(column.cells, within=people.cells):  # It has one value for each person, and so describes them.
             continue

@@ -583,7 +583,7 @@ def link_of_own_attempts(table: FilePreview, lookups: Lookups, score: DataColumn
 
     ids = []
     for column in id_columns(table):
-        if column is score or name_suggests(column.name, "condition", "measurement"):
+        if column is score or name_suggests(column.name, "condition", "measurement", "transaction"):
             continue
         if column.distinct_count > MOST_GROUPS or holds_people(column):
             ids.append(column)
