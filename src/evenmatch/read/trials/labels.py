@@ -30,7 +30,7 @@ _BONA_FIDE_WORDS = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine"
 _TRIAL_WORDS = ("target", "nontarget", "non-target", "impostor", "imposter", "mated")
 _LABEL_WORDS = {*ATTACK_WORDS, *_BONA_FIDE_WORDS, *_TRIAL_WORDS}
 """Words that show a column to hold labels, whatever it is called."""
-_NO_ATTACK_WORDS = {
+NO_ATTACK_WORDS = {
     *_BONA_FIDE_WORDS,
     *_TRIAL_WORDS,
     *(word for word, is_yes in YES_NO_WORDS.items() if not is_yes),
@@ -50,7 +50,7 @@ class KindLabels:
     mated_column: str | None = None
     """The column that says whether a trial is mated. It may also mark attacks."""
     attack_type_columns: tuple[str, ...] = ()
-    """Columns in which any word that is not in `_NO_ATTACK_WORDS` marks an attack, as "print" or "replay" would."""
+    """Columns in which any word that is not in `NO_ATTACK_WORDS` marks an attack, as "print" or "replay" would."""
     attack_word_columns: tuple[str, ...] = ()
     """Columns in which only one of `ATTACK_WORDS`, such as "spoof", marks an attack."""
     default_kind: int = UNLABELLED
@@ -124,7 +124,7 @@ class KindLabels:
         )  # The distinct cells (`labels`), and each row's place among them (`codes`).
         words = [label.lower() for label in levels.labels]
         if column in self.attack_type_columns:
-            marks_attack = [word not in _NO_ATTACK_WORDS for word in words]
+            marks_attack = [word not in NO_ATTACK_WORDS for word in words]
         else:
             # The word may begin a path, as in attack/print.
             marks_attack = [word.partition("/")[0] in ATTACK_WORDS for word in words]
@@ -144,7 +144,7 @@ def check_all_are_attacks(batch: Batch, columns: Sequence[str], blank_is_attack:
     for column in columns:
         cells = named_levels(batch, column)
         is_marked |= cells.codes >= 0
-        words_of_no_attack = _NO_ATTACK_WORDS.difference(BLANK_WORDS if blank_is_attack else ())
+        words_of_no_attack = NO_ATTACK_WORDS.difference(BLANK_WORDS if blank_is_attack else ())
         if not matching_columns(column, ATTACK_COLUMNS):
             words_of_no_attack -= {"0", "0.0"}  # Species may be numbered from 0.
         for code, label in enumerate(cells.labels):
