@@ -224,7 +224,12 @@ def test_what_the_files_do_not_settle_is_printed(cli, study):
     trials = pl.read_csv(study / "scores.csv")
     trials.with_columns(threshold_used=pl.int_range(pl.len()) % 2).write_csv(study / "scores.csv")
     done = cli("init", *(study / f"{name}.csv" for name in ("subjects", "log", "scores")), "--out", study / "new.toml")
-    for words in ("success or failure: '0'", "`duration`", "Dauer", "'threshold_used' varies"):
+    for words in (
+        "Open: systems.scores.transactions.values.0: what does '0' mean?",
+        "`duration`",
+        "Dauer",
+        "'threshold_used' varies",
+    ):
         assert words in done.stdout
 
 

@@ -496,7 +496,10 @@ def test_a_file_of_attacks_is_no_system(tmp_path):
         "face_match.csv": rows("p{a:02},p{b:02},{s},", header),
         "attacks.csv": rows("p{a:02},,{s},print", header),
     }
-    assert "Note: These files are not used: attacks.csv." in save(tmp_path, WHO | files).lines
+    assert (
+        f"  face_match: 24 people, 48 mated and 144 non-mated trials, {len(TRIALS)} attacks"
+        in save(tmp_path, WHO | files).lines
+    )
     assert counted(tmp_path) == {"face_match": expected()}
     assert load_plan(tmp_path / "plan.toml").systems["face_match"].comparisons.probe_subject == "selfie_id"
 
