@@ -54,7 +54,9 @@ def test_rates_of_single_stages_equal_a_plain_loop(tmp_path, layout):
     assert counts(result, "comparison_failure") == (count("no_score"), compared)
     assert counts(result, "fnmr_with_failures") == (count("non_match", "no_score"), compared)
     assert sum(trials for _, trials in counts_by_level(result, "fnmr_with_failures").values()) == compared
-    assert counts(result, "bpcer") == (count("not_live"), compared + count("not_live"))
+    # A `verify` row without a score does not say whether liveness was checked. A row of that stage does.
+    checks = count("not_live", "non_match", "match") + count("no_score") * (layout == "stages_and_scores")
+    assert counts(result, "bpcer") == (count("not_live"), checks)
     assert result.stages["stage"].to_list() == ["acquire", "liveness", "compare"]
 
     served = {row.subject for row in attempts if row.outcome == "match"}

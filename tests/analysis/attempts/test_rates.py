@@ -114,9 +114,23 @@ def test_dropping_rows_of_scores_gains_nothing(tmp_path, lacking):
 
 def test_scores_without_numbers_of_attempts_are_joined_by_transaction(tmp_path):
     attempts = random_attempts(3)
-    result = run(tmp_path, scores_and_log(tmp_path, without(score_rows(attempts), "attempt"), stage_rows(attempts)))
+    scores = without(score_rows(attempts), "attempt")
+    result = run(tmp_path, scores_and_log(tmp_path, scores, stage_rows(attempts)))
     for metric, expected in by_loop(attempts).items():
         assert counts(result, metric) == expected
+
+
+@pytest.mark.parametrize("unnumbered", ["scores", "log"])
+def test_a_match_that_comes_too_late_does_not_count(tmp_path, unnumbered):
+    attempts = [Attempt(0, 1, attempt, "non_match") for attempt in (1, 2, 3)] + [Attempt(0, 1, 4, "match")]
+    attempts += [Attempt(subject, 1, 1, "match") for subject in range(1, 5)]
+    scores, log = score_rows(attempts), stage_rows(attempts)
+    if unnumbered == "scores":
+        scores = without(scores, "attempt")
+    else:
+        log = without([row for row in log if row["attempt"] == 1], "attempt")
+    result = run(tmp_path, scores_and_log(tmp_path, scores, log, max_attempts=3))
+    assert (counts(result, "frr"), counts(result, "false_reject")) == ((1, 5), (3, 7))
 
 
 def test_an_attempt_matches_if_any_of_its_references_does(tmp_path):
@@ -175,7 +189,7 @@ def test_distances_and_thresholds_by_group(tmp_path):
     rows = retried_until(2)
     limits = {"F": 0.5, "M": 0.6}
     system = {"comparisons": {"path": save(tmp_path, "scores.csv", rows), "direction": "distance"}}
-    result = run(tmp_path, system, threshold={"by_group": {"variable": "sex", "values": limits}})
+    result = run(tmp_path, system, threshold={"by_group": {"column": "sex", "variable": "sex", "values": limits}})
     matched = {
         (row["probe_subject"], row["transaction"])
         for row in rows

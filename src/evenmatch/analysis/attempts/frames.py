@@ -165,7 +165,13 @@ class SharedLevels:
         """Return some judged attempts as one frame."""
         if not parts:
             parts = [judged(Attempts(pl.DataFrame(schema=ATTEMPT_SCHEMA), {}), rule=None)]
-        return pl.concat([self.with_conditions(part.frame, part.conditions) for part in parts], how="diagonal")
+        frame = pl.concat([self.with_conditions(part.frame, part.conditions) for part in parts], how="diagonal")
+        for column in condition_columns(frame):
+            # An input without a declared condition has it blank in every row, which says no more than having none.
+            if frame[column].min() == -1:
+                kinds_with_levels = frame.select(pl.col("kind").filter(pl.col(column) >= 0).unique()).to_series()
+                frame = frame.with_columns(pl.when(pl.col("kind").is_in(kinds_with_levels.implode())).then(column))
+        return frame
 
     def events(self, frame: pl.DataFrame, is_error: pl.Expr, of_pairs: bool = False) -> Events:
         """Return the rows of a frame as the trials of a rate.

@@ -5,14 +5,15 @@ results* has `verify` rows, which say how each attempt ended.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from evenmatch.analysis.attempts.frames import REACHED_COMPARISON, SharedLevels, judged
+from evenmatch.analysis.attempts.frames import GAVE_UP, REACHED_COMPARISON, SharedLevels, judged
 from evenmatch.analysis.attempts.generalised import never_enrolled
-from evenmatch.analysis.attempts.join import joined_attempts, share_transactions, without_impostors
+from evenmatch.analysis.attempts.join import LogOrder, is_numbered, joined_attempts, share_transactions, without_impostors
 from evenmatch.analysis.attempts.listed import ListedTrials, read_listed
 from evenmatch.analysis.attempts.roll import AttemptPolicy, Rolled, rolled_up
 from evenmatch.analysis.attempts.unjoined import beside_log_of_results, beside_log_of_stages
@@ -20,7 +21,7 @@ from evenmatch.analysis.study import Study
 from evenmatch.analysis.system_inputs import SystemInputs
 from evenmatch.catalogue.outcomes import SPECIES, Outcome
 from evenmatch.read.transactions.log import STAGES, Log
-from evenmatch.read.trials.model import MATED, NON_MATED
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 
 if TYPE_CHECKING:
     from evenmatch.analysis.verification.outcomes import CountedTrials
@@ -65,9 +66,10 @@ class GatheredAttempts:
 
     def genuine(self) -> tuple[Rolled, bool]:
         """Return the genuine attempts and transactions, and whether a log and a table had to be matched by person."""
-        logged, listed = self._logged(MATED, by_id=True), self.listed.filter(kind=MATED)
+        listed = self.listed.filter(kind=MATED)
         if listed.is_empty():
-            return rolled_up(self._as_ended(self._logged(MATED, by_id=False)), self.policy), False
+            return rolled_up(self._as_ended(self._logged(MATED, by_id=False)), self.policy, in_order=True), False
+        logged = self._logged(MATED, by_id=True)
         if logged.is_empty():
             return rolled_up(listed, self.policy), False
         if not self.has_results and not logged["transaction"].null_count():
@@ -90,18 +92,30 @@ class GatheredAttempts:
             return rolled_up(self._joined(logged, listed), policy)
         return rolled_up(pl.concat([self._logged(NON_MATED, by_id=False), listed]), policy)
 
+    @cached_property
+    def _log_is_numbered(self) -> bool:
+        """Whether the log numbers its attempts. Attacks need no numbers."""
+        return is_numbered(self.logged.select("attempt", "outcome", "kind").filter(pl.col("kind") != ATTACK))
+
     def _logged(self, kind: int, by_id: bool) -> pl.DataFrame:
         """Return the log's attempts of one kind: with their own ids, or with the numbers of the log's transactions."""
         logged = self.logged
-        if self.log is not None and len(logged) and not by_id:
-            logged = logged.with_columns(transaction=pl.Series(self.log.transaction_numbers).cast(pl.UInt64))
+        if self.log is not None and len(logged):
+            numbers = pl.Series(self.log.transaction_numbers)
+            if not by_id:
+                logged = logged.with_columns(transaction=numbers.cast(pl.UInt64))
+            if not self._log_is_numbered:
+                # The log's rows are in order, and a transaction starts where its number is first found.
+                ranks = pl.int_range(1, pl.len() + 1) - np.searchsorted(numbers.to_numpy(), numbers.to_numpy())
+                logged = logged.with_columns(attempt=pl.when(~GAVE_UP).then(ranks.cast(pl.Float64)))
         is_of_kind = logged["kind"] == kind
         return logged if is_of_kind.all() else logged.filter(is_of_kind)
 
     def _joined(self, logged: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
         """Return the attempts of the log and of the tables, joined by their ids."""
         assert self.log is not None and self.log.attempts is not None and self.log.attempts.place is not None
-        return joined_attempts(logged, listed, self.log.attempts.numbered, self.log.attempts.place)
+        cut_at = self.policy.max_attempts if self.log.ledger["later_attempt"] else None
+        return joined_attempts(logged, listed, LogOrder(self._log_is_numbered, cut_at, self.log.attempts.place))
 
     def _expecting_scores(self, logged: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
         """Return the log without the passed attempts of people who have no reference, and so could get no score."""

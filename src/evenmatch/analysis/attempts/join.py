@@ -5,10 +5,12 @@ the system told the person.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import polars as pl
 
 from evenmatch.analysis.attempts.frames import (
+    GAVE_UP,
     IS_DECIDED,
     REACHED_COMPARISON,
     TRANSACTION_KEY,
@@ -21,6 +23,22 @@ _PASSED = pl.col("outcome").is_null()
 """Whether a log shows that the attempt passed the earlier stages, and does not say how it ended."""
 _WITHOUT_SCORE = [Outcome.NOT_ACQUIRED.value, Outcome.NO_SCORE.value, Outcome.GAVE_UP.value]
 """The outcomes that leave nothing to compare. A sample that is refused as not live may well have been scored too."""
+
+
+class LogOrder(NamedTuple):
+    """What the join needs to know about the order of a log's attempts, and about its rows."""
+
+    is_numbered: bool
+    """Whether `attempt` holds the log's own numbers, which the table may share."""
+    cut_at: int | None
+    """The plan's `max_attempts`, if the log had later attempts, which are not in its frame."""
+    place: Callable[[int], str]
+    """Names a row of the log, for messages."""
+
+
+def is_numbered(attempts: pl.DataFrame) -> bool:
+    """Return whether every attempt has a number. Giving up needs none."""
+    return bool(attempts.select((pl.col("attempt").is_not_null() | GAVE_UP).all()).item())
 
 
 def share_transactions(log: pl.DataFrame, table: pl.DataFrame) -> bool:
@@ -47,19 +65,17 @@ def without_impostors(log: pl.DataFrame, mated: pl.DataFrame, non_mated: pl.Data
     return log
 
 
-def joined_attempts(
-    log: pl.DataFrame, table: pl.DataFrame, log_is_numbered: bool, place: Callable[[int], str]
-) -> pl.DataFrame:
-    """Return the attempts of both inputs, each once. `place` names a row of the log, for messages.
+def joined_attempts(log: pl.DataFrame, table: pl.DataFrame, order: LogOrder) -> pl.DataFrame:
+    """Return the attempts of both inputs, each once.
 
     An attempt that reached the comparison by the log, and has no row in the table, is marked in the column `unlisted`.
     Unless the log says how it ended, it has no score.
     """
-    by_number = log_is_numbered and not log["attempt"].null_count() and not table["attempt"].null_count()
+    by_number = order.is_numbered and is_numbered(table)
     if by_number:
         log, table = log.with_columns(slot="attempt"), table.with_columns(slot="attempt")
     else:
-        log, table = _with_slots_by_order(log, table)
+        log, table = _with_slots_by_order(log, table, order.cut_at)
     both = log.with_columns(logged=True).join(
         table.drop("row", "kind").with_columns(listed=True),
         on=[*TRANSACTION_KEY, "slot"],
@@ -67,7 +83,8 @@ def joined_attempts(
         coalesce=True,
         suffix="_table",
     )
-    _refuse_contradictions(both, place)
+    if by_number:  # Other pairings are a guess, and cannot show that the inputs contradict each other.
+        _refuse_contradictions(both, order.place)
 
     conditions = condition_columns(log)
     attempts = both.select(
@@ -94,36 +111,40 @@ def _level_of_either(column: str) -> pl.Expr:
     return pl.coalesce(pl.when(in_log >= 0).then(in_log), f"{column}_table", in_log).alias(column)
 
 
-def _with_slots_by_order(log: pl.DataFrame, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _with_slots_by_order(log: pl.DataFrame, table: pl.DataFrame, cut_at: int | None) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return both inputs with a column `slot` to join on, where they do not both number their attempts.
 
     Within a transaction, the log's last attempt that reached the comparison gets the table's last score, and so on
     backwards. Scores without an order are taken to end with the best. The table adds nothing to a transaction whose
-    results the log states, and its rows without a score add nothing to a transaction that the log has.
+    results the log states, and its rows without a score add nothing to a transaction that the log has. Where the log
+    was `cut_at` its limit, the scores that a full transaction has too many are those of the attempts that came late.
     """
     slot = pl.int_range(pl.len()).over(TRANSACTION_KEY)
     reached = _PASSED | REACHED_COMPARISON
     log = log.sort(reached, "attempt", "outcome", descending=True, nulls_last=True)
     log = log.with_columns(slot=pl.when(reached).then(slot))
 
-    known = log.group_by(TRANSACTION_KEY).agg(slots=pl.col("slot").count(), settled=IS_DECIDED.any())
+    known = log.group_by(TRANSACTION_KEY).agg(
+        slots=pl.col("slot").count().cast(pl.Int64), made=(~GAVE_UP).sum(), settled=IS_DECIDED.any()
+    )
+    is_table_numbered = is_numbered(table)
     table = table.join(known, on=TRANSACTION_KEY, how="left")
     table = table.sort(IS_DECIDED, "attempt", "outcome", "margin", descending=True, nulls_last=True)
-    is_further_attempt = IS_DECIDED & ~pl.col("settled")
-    table = table.with_columns(slot=slot).filter(
-        pl.col("slots").is_null() | (pl.col("slot") < pl.col("slots")) | is_further_attempt
-    )
-    # One transaction must not mix two orders, so the table's is kept only where the log has none.
-    if log["attempt"].count():
-        table = table.with_columns(attempt=pl.when(pl.col("slots").is_null()).then("attempt"))
-    # These pairings are a guess, so they cannot show that the inputs contradict each other.
-    return log, table.drop("slots", "settled").with_columns(guessed=True)
+    table = table.with_columns(slot=slot)
+    if cut_at is not None:
+        too_many = (IS_DECIDED.sum().over(TRANSACTION_KEY).cast(pl.Int64) - pl.col("slots")).clip(0)
+        late = pl.when(pl.col("made") >= cut_at).then(too_many).otherwise(0)
+        table = table.with_columns(pl.col("slot") - late).filter(pl.col("slot") >= 0)
+    is_only_in_table = pl.col("slots").is_null()
+    table = table.filter(is_only_in_table | (pl.col("slot") < pl.col("slots")) | (IS_DECIDED & ~pl.col("settled")))
+    # One transaction must not mix two orders. Numbered scores that the log lacks came before the log's attempts.
+    before_log = -pl.col("slot").cast(pl.Float64) if is_table_numbered else None
+    table = table.with_columns(attempt=pl.when(is_only_in_table).then("attempt").otherwise(before_log))
+    return log, table.drop("slots", "made", "settled")
 
 
 def _refuse_contradictions(both: pl.DataFrame, place: Callable[[int], str]) -> None:
     """Raise an `InputError` about the log's first row whose outcome the table contradicts."""
-    if "guessed" in both.columns:
-        return
     in_table = pl.col("outcome_table")
     # A blank that the plan counts as a non-match has neither a margin nor a stated outcome.
     was_compared = in_table.is_in([Outcome.NON_MATCH.value, Outcome.MATCH.value]) & (

@@ -11,6 +11,8 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.attempts.frames import GAVE_UP, IS_MATCH, TRANSACTION_KEY, condition_columns
 
+_ATTEMPT_KEY = (*TRANSACTION_KEY, "attempt")
+
 
 class AttemptPolicy(NamedTuple):
     """How many attempts a transaction may have, and which of them must match: "any", "all", the "first" or "last"."""
@@ -30,13 +32,18 @@ class Rolled(NamedTuple):
     """The number of transactions on which the policy could not be applied, since their attempts have no order."""
 
 
-def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy) -> Rolled:
+def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy, in_order: bool = False) -> Rolled:
     """Return the transactions that a frame's attempts make. A row without a transaction's id is one by itself.
 
     A transaction whose only attempts lie past `max_attempts` has no match. Where attempts have no order, all of them
-    are allowed, and the rules "first" and "last" ask that all match.
+    are allowed, and the rules "first" and "last" ask that all match. `in_order` says that the frame is sorted as
+    `_in_order` would sort it, which saves a copy.
     """
-    frame = _one_row_to_an_attempt(frame)
+    if not in_order:
+        frame = _in_order(frame)
+    is_repeat = _repeats_an_attempt(frame)
+    if is_repeat.any():
+        frame = frame.filter(~is_repeat)
     is_first = _differs_from_previous(frame, TRANSACTION_KEY)
     starts = np.flatnonzero(is_first)
     number = np.cumsum(is_first, dtype=np.int32) - 1
@@ -73,26 +80,29 @@ def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy) -> Rolled:
     )
 
 
-def _one_row_to_an_attempt(frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the frame in order, with only the best comparison of an attempt that met several references."""
+def _in_order(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the frame sorted by transaction and attempt. Of an attempt's several comparisons, the best comes first."""
     if frame["transaction"].null_count():
         own_id = pl.int_range(pl.len(), dtype=pl.UInt64)
         frame = frame.with_columns(
             attempt=pl.when(pl.col("transaction").is_not_null()).then("attempt"),
             transaction=pl.col("transaction").fill_null(own_id),
         )
-    attempt_key = [*TRANSACTION_KEY, "attempt"]
     # Where attempts have no order, the conditions give one that does not depend on the order of the input's rows.
     tie_breakers = condition_columns(frame) if frame["attempt"].null_count() else []
-    frame = frame.sort(*attempt_key, *tie_breakers, nulls_last=True)
-    is_repeat = ~_differs_from_previous(frame, attempt_key) & frame["attempt"].is_not_null().to_numpy()
-    if not is_repeat.any():
+    frame = frame.sort(*_ATTEMPT_KEY, *tie_breakers, nulls_last=True)
+    if not _repeats_an_attempt(frame).any():
         return frame
     best_first = [GAVE_UP, -pl.col("outcome").cast(pl.Int8), -pl.col("margin"), *condition_columns(frame)]
-    return frame.sort(*attempt_key, *best_first, nulls_last=True).filter(~is_repeat)
+    return frame.sort(*_ATTEMPT_KEY, *best_first, nulls_last=True)
 
 
-def _differs_from_previous(frame: pl.DataFrame, columns: tuple[str, ...] | list[str]) -> Bools:
+def _repeats_an_attempt(frame: pl.DataFrame) -> Bools:
+    """Return which rows of a sorted frame compare the attempt of the row before with one more reference."""
+    return ~_differs_from_previous(frame, _ATTEMPT_KEY) & frame["attempt"].is_not_null().to_numpy()
+
+
+def _differs_from_previous(frame: pl.DataFrame, columns: tuple[str, ...]) -> Bools:
     """Return which rows differ from the row before in any of these columns. The first row does."""
     differs = pl.any_horizontal(pl.col(column).ne_missing(pl.col(column).shift()) for column in columns)
     return frame.select(differs).to_series().to_numpy()

@@ -2,6 +2,7 @@
 
 All that the two have in common is the person, so each person's numbers of rows are compared. `frames` describes the
 columns. A log *of stages* says whether each attempt was acquired and live, and a log *of results* says how it ended.
+The frame of a log is in order.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ def beside_log_of_results(log: pl.DataFrame, table: pl.DataFrame, policy: Attemp
 
     Where the log has more of a person's comparisons than the table, its failed ones are marked as `unlisted`.
     """
-    logged = rolled_up(log, policy)
+    logged = rolled_up(log, policy, in_order=True)
     others = rolled_up(table.join(log.select("subject").unique(), on="subject", how="anti"), policy)
     attempts = logged.attempts.sort(~REACHED_COMPARISON, ~IS_MATCH, maintain_order=True)
     attempts = attempts.with_columns(unlisted=REACHED_COMPARISON & _is_beyond(_per_person(table, people)))
@@ -38,7 +39,7 @@ def beside_log_of_stages(
     """
     compared = rolled_up(table, policy)
     # Passing every stage is the success of such a log.
-    logged = rolled_up(log.with_columns(pl.col("outcome").fill_null(Outcome.MATCH.value)), policy)
+    logged = rolled_up(log.with_columns(pl.col("outcome").fill_null(Outcome.MATCH.value)), policy, in_order=True)
     unscored = _per_person(compared.attempts.filter(~IS_DECIDED & ~GAVE_UP), people)
     failed_transactions = logged.transactions.filter(~pl.col("matched"))
     added = Rolled(

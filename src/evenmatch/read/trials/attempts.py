@@ -48,8 +48,6 @@ class Attempts:
     """Each row's score, where higher is more alike, or NaN if it has none. None if the input has no scores."""
     labels: Ints | None = None
     """If the system has a threshold for each group, which one applies to each row, as in `Trials.label`."""
-    numbered: bool = True
-    """Whether `attempt` holds the input's own numbers, which another input may share, and not times."""
     place: Callable[[int], str] | None = None
     """Given a value of `row`, returns the file and line that a message should name."""
 
