@@ -98,7 +98,7 @@ def test_absent_pairs_give_the_rates_and_intervals_of_the_complete_table(tmp_pat
 @pytest.mark.parametrize("threshold", [{"value": THRESHOLD}, {"value": CUT}, {"target_fmr": 0.01}])
 @pytest.mark.parametrize("lose", [cut_off, blanked])
 def test_an_unexplained_list_stops_with_a_question(tmp_path, threshold, lose):
-    with pytest.raises(InputError, match="No score is below 40.*non_match.*not_compared") as raised:
+    with pytest.raises(InputError, match=r"No score is below 40.*non_match.*not_compared") as raised:
         analysed(plan_of(tmp_path, lose(complete_table()), threshold))
     assert raised.value.key == "systems.a.comparisons.absent"
 
@@ -225,6 +225,21 @@ def test_a_list_of_decisions_that_are_all_matches(tmp_path):
 
 
 IS_MATED = pl.col("probe").str.slice(0, 3) == pl.col("reference").str.slice(0, 3)
+
+
+def test_a_table_of_impostors_gains_no_mated_pairs(tmp_path):
+    table = complete_table()
+    plan = plan_of(tmp_path, table.filter(IS_MATED), {"value": THRESHOLD}, samples_of(table), skip=["robustness"])
+    table.filter(~IS_MATED, pl.col("score") >= THRESHOLD).write_csv(tmp_path / "impostors.csv")
+    impostors = plan["systems"]["a"]["impostors"] = {"path": str(tmp_path / "impostors.csv")}
+    with pytest.raises(InputError, match=r"impostors\.absent"):
+        analysed(plan)
+    impostors["absent"] = "non_match"
+    result = analysed(plan)
+    assert counts(result) == plain_loop(table)
+    assert result.sweep["threshold"].min() == THRESHOLD
+
+
 ORDINARY = {
     "sampled": lambda table: table.sample(fraction=0.2, seed=3),
     "piled at 0": lambda table: table.with_columns((pl.col("score") - 20).clip(0)).sample(fraction=0.2, seed=3),

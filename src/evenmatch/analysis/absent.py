@@ -26,6 +26,7 @@ from evenmatch.analysis.absent_signs import (
 from evenmatch.analysis.thresholds import on_own_scale, sign_of
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import System
 from evenmatch.read.trials.model import MATED, NON_MATED, Source, Trials
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.sanity import ScoreCheck
@@ -88,16 +89,13 @@ def ask_if_cut_off(plan: Plan, system: str, source: Source[Trials]) -> None:
 
 def missing_score_notes(plan: Plan, system: str, sums: ScoreCheck) -> Iterator[NoteRow]:
     """Yield a note on what is left out because some trials were decided without a score."""
-    settings = plan.systems[system]
-    if not sums.decided or not settings.has_scores:
+    if not sums.decided or not plan.systems[system].has_scores:
         return
     text = (
         f"{sums.decided:,} trials were decided and have no score, so there are no mean scores, distributions, EER or "
-        "advice on the threshold: the remaining scores would misstate them."
+        "advice on the threshold: the remaining scores would misstate them. The sweep leaves out the thresholds at "
+        "which such a non-match might match."
     )
-    if "non_match" in _answers(plan, system) and np.isfinite(sums.lowest):
-        weakest = on_own_scale(sums.lowest, sign_of(settings.direction))
-        text += f" The weakest listed score is {weakest:g}, and the sweep goes no looser than that or the threshold."
     yield NoteRow(system=system, level="note", text=text)
 
 
@@ -105,6 +103,11 @@ def _answers(plan: Plan, system: str) -> list[str]:
     """Return the values of `absent` in the system's tables of mated and non-mated trials."""
     settings = plan.systems[system]
     return [table.absent for table in (settings.comparisons, settings.impostors) if table and table.absent]
+
+
+def _mated_are_apart(system: System) -> bool:
+    """Return whether a system's mated trials come from another input than its impostors."""
+    return system.impostors is not None or system.logs_scores
 
 
 def _loosest_threshold(plan: Plan, system: str) -> float | None:
@@ -138,9 +141,9 @@ def _ask_unless_answered(plan: Plan, system: str, read: _ReadList) -> None:
 
     sign: Sign | None = None
     if settings.has_scores:
-        summary = ListSummary(read.sums, threshold, read.self_comparisons, settings.impostors is not None)
+        summary = ListSummary(read.sums, threshold, read.self_comparisons, _mated_are_apart(settings))
         sign = sign_of_cut(summary, lambda: _detail(read))
-    elif _every_decision_is_a_match(read.sums, mated_are_apart=settings.impostors is not None):
+    elif _every_decision_is_a_match(read.sums, _mated_are_apart(settings)):
         sign = "all_match"
     blanks_are_explained = settings.counts_failures and read.sums.mated.failed + read.sums.non_mated.failed > 0
     if sign is not None and not blanks_are_explained:
@@ -204,7 +207,7 @@ def _evidence(plan: Plan, system: str, read: _ReadList, sign: Sign) -> str:
         text = f"It has no non-mated score, and its {mated.scored:,} mated scores end abruptly."
     else:
         text = f"Its {non_mated.scored:,} non-mated scores end abruptly, and the mated ones go no further."
-    lowest = min(non_mated.lowest, read.sums.lowest if settings.impostors is None else np.inf)
+    lowest = non_mated.lowest if _mated_are_apart(settings) else read.sums.lowest
     if settings.has_scores and np.isfinite(lowest):
         beyond = "above" if settings.direction == "distance" else "below"
         text += f" No score is {beyond} {on_own_scale(lowest, sign_of(settings.direction)):g}."
@@ -224,7 +227,7 @@ def _refuse_loose_threshold(plan: Plan, system: str, read: _ReadList, admits_eve
             "Give a lower target or a fixed threshold, or export the scores with a looser cut.",
         )
     threshold = _loosest_threshold(plan, system)
-    is_only_impostors = settings.impostors is not None and settings.impostors.absent == "non_match"
+    is_only_impostors = _mated_are_apart(settings) and sums.non_mated.decided > 0
     lowest = sums.non_mated.lowest if is_only_impostors else sums.lowest
     if threshold is None or threshold >= lowest or not np.isfinite(lowest):
         return

@@ -89,7 +89,7 @@ def has_blank_impostors(sums: ScoreCheck, threshold: float | None) -> bool:
     """
     mated, non_mated = sums.mated, sums.non_mated
     mated_rows, non_mated_rows = mated.scored + mated.failed, non_mated.scored + non_mated.failed
-    if mated_rows + non_mated_rows < _FEWEST_ROWS or non_mated.failed < 10:
+    if mated_rows + non_mated_rows < _FEWEST_ROWS or non_mated.failed < 10 or sums.lowest == math.inf:
         return False
     blank_share = non_mated.failed / non_mated_rows
     only_matches_are_scored = threshold is not None and non_mated.lowest >= threshold
@@ -130,11 +130,15 @@ def _may_be_cut(summary: ListSummary) -> bool:
     """Return whether the sums of the scores leave room for a cut."""
     sums, threshold = summary.sums, summary.threshold
     mated, non_mated = sums.mated, sums.non_mated
-    if mated.scored + non_mated.scored < _FEWEST_ROWS or sums.decided:
+    if mated.scored + non_mated.scored < _FEWEST_ROWS:
         return False
-    if sums.lowest == 0:
-        return False
+    # A list that has non-matches without scores, or that reaches down to 0, is whole.
+    for listed in (non_mated,) if summary.mated_are_apart else (mated, non_mated):
+        if listed.decided or listed.lowest == 0:
+            return False
     if not non_mated.scored:
+        if summary.mated_are_apart:
+            return False
         every_trial_matches = threshold is not None and mated.lowest >= threshold
         return every_trial_matches or summary.self_comparisons > 0
     if threshold is not None and non_mated.lowest >= threshold:
@@ -155,7 +159,9 @@ def _all_match(summary: ListSummary, detail: ListDetail, every_score: Floats) ->
     scores = detail.non_mated if summary.mated_are_apart else every_score
     if threshold is None or scores[0] < threshold:
         return False
-    if scores[0] == scores[-1] or _are_scarce(summary):
+    if scores[0] == scores[-1]:
+        return bool(scores[0] in (threshold, 1))  # The score only marks a match.
+    if _are_scarce(summary):
         return abruptness(detail.non_mated) > -_CLEARLY_ABRUPT
     return _starts_at(scores, threshold) and abruptness(scores) > -_CLEARLY_ABRUPT
 

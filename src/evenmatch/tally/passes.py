@@ -103,7 +103,7 @@ class FirstPass:
     """None if they were not asked for, or if some trials were decided without a score, which they would leave out."""
     loosest_known: float
     """The loosest threshold at which errors can be counted. It is minus infinity unless some trials were decided
-    without a score, since those may score anywhere below the lowest score and the operating threshold."""
+    without a score, since those may score anywhere below the operating threshold and their class's lowest score."""
     admits_every_score: bool
     """Whether a target is met even if every non-mated trial that has a score matches."""
     resolved: bool
@@ -203,7 +203,8 @@ class Passes:
         scores_look_like_distances = sanity.reversed
         loosest_known = -math.inf
         if sanity.decided:
-            loosest_known = min(sanity.lowest, threshold_range(rule)[0])
+            lowest_scores = [sums.lowest for sums in (sanity.mated, sanity.non_mated) if sums.decided]
+            loosest_known = min(max(lowest_scores), threshold_range(rule)[0])
             pilot_tallies = pilot_tallies._replace(histograms=None)
         can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
         if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):

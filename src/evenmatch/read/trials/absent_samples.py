@@ -134,9 +134,11 @@ def _one_set(frame: pl.DataFrame, listed: Mapping[Side, Ints], mated: Bools) -> 
     distinct = listed["probe"] != listed["reference"]
     probe, reference = listed["probe"][distinct].astype(np.int64), listed["reference"][distinct].astype(np.int64)
     is_also_reversed = np.isin(reference * count + probe, probe * count + reference)
-    for listed_reversed in (is_also_reversed, is_also_reversed[mated[distinct]]):
-        if np.count_nonzero(listed_reversed) > _BOTH_ORDERS * len(listed_reversed):
-            return KnownSamples(frame, of_side, listed, None, f"all pairs of {count:,} samples, in both orders")
+    # A mated pair that matches in one order mostly matches in the other, but a false match may well not.
+    mated_reversed = is_also_reversed[mated[distinct]]
+    has_both_orders = mated_reversed.mean() > _BOTH_ORDERS if len(mated_reversed) else is_also_reversed.any()
+    if has_both_orders or np.count_nonzero(is_also_reversed) > _BOTH_ORDERS * len(probe):
+        return KnownSamples(frame, of_side, listed, None, f"all pairs of {count:,} samples, in both orders")
     ascends = np.count_nonzero(probe < reference) >= len(probe) / 2
     rank = everything if ascends else -everything
     return KnownSamples(frame, of_side, listed, rank, f"all pairs of {count:,} samples, each pair once")
