@@ -19,7 +19,6 @@ from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import MISSING, grouped
-from evenmatch.result.public.edition import has_only_own_attempts
 from evenmatch.result.study import REASONS_THAT_LOSE_NO_DATA, NoteRow
 from evenmatch.result.values import Value
 
@@ -198,7 +197,7 @@ def _is_log_of_own_attempts(index: ResultIndex, system: str) -> bool:
     """Return whether a system's input is a log with one id column, which can hold no non-mated trial."""
     if index.plan is None or system not in index.plan.systems:
         return False
-    return has_only_own_attempts(index.plan.systems[system])
+    return index.plan.systems[system].has_only_own_attempts
 
 
 def _signs_of_missing_values(index: ResultIndex) -> list[WarningSign]:

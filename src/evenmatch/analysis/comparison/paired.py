@@ -70,6 +70,7 @@ def _correlate(first: _CountedRate, second: _CountedRate) -> PairedRates:
     products = float(first_residuals[in_first] @ second_residuals[in_second])
     # The size of one more cluster of errors than was seen, which the interval allows for (see `stats.rates`).
     cluster = max(RateDesign.of(counts.trials, counts.pairs).cluster for counts in (first.counts, second.counts))
+    cluster = max(cluster, first.counts.lump, second.counts.lump)
     pair_bound = _bound_on_pair_products(first.counts, second.counts)
     return PairedRates.from_residuals(first.rate, second.rate, products, cluster, pair_bound)
 

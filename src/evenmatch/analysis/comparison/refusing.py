@@ -47,7 +47,9 @@ class _Leads:
 
     def __init__(self, results: Results, rows: Sequence[SystemDifferenceRow]) -> None:
         self._refusals = Refusals(results)
-        self._rows = {(row.system, row.versus, row.metric, row.variable, row.group, row.measure): row for row in rows}
+        self._rows: dict[tuple[str | None, ...], SystemDifferenceRow] = {
+            (row.system, row.versus, row.metric, row.variable, row.group, row.measure): row for row in rows
+        }
         self._trials = {(row.system, row.metric): row.trials or 0 for row in results.rates if row.variable is None}
 
     def objection_to(self, lead: SystemDifferenceRow) -> _Objection | None:

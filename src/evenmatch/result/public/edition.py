@@ -20,16 +20,13 @@ from typing import Any, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.catalogue.reasons import REASONS, NoteCode
-from evenmatch.plan.analysis import Criterion
-from evenmatch.plan.model import Plan
-from evenmatch.plan.systems import System
 from evenmatch.result.base import MISSING, SUPPRESSED, Row, joined
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.blinding import PublicNames, system_aliases
 from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.public.levels import LevelDisclosure
+from evenmatch.result.public.plan import public_plan
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.result.study import (
@@ -77,8 +74,6 @@ _CRITERION_COLUMNS = (*_GAP_COLUMNS, "limit", "rule", "level", "verdict", "point
 _CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
 _CONFORMANCE_COLUMNS = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE_KEYS = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
-_ANALYSIS_KEYS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}
-_CRITERION_KEYS = {"measure", "limit", "scope", "level", "one_threshold", "kinds", "gallery_share"}
 
 # ---- What is said in place of the notes
 
@@ -154,8 +149,8 @@ def make_public(results: Results) -> Results:
         public=True,
         suppressed=disclosure.suppresses_anything,
     )
-    public_plan = _public_plan(results, plan, disclosure, names) if plan else None
-    public = Results(provenance=provenance, plan=public_plan)
+    published_plan = public_plan(results, plan, disclosure, names) if plan else None
+    public = Results(provenance=provenance, plan=published_plan)
     public.add(_one_per_key(blinded_rows))
     public.add(_copy(row, _CONFORMANCE_COLUMNS, detail=_DETAIL_OF_STATUS[row.status]) for row in results.conformance)
     return public
@@ -448,73 +443,3 @@ def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Ite
 def _misreading_warning(code: NoteCode, system: str | None = None) -> NoteRow:
     """Return the public warning for one sign of misread data."""
     return NoteRow(system=system, code=code, text=_MISREADING_WARNINGS[code])
-
-
-# ---- The plan
-
-
-def _public_plan(results: Results, plan: Plan, disclosure: Disclosure, names: PublicNames) -> Plan:
-    """Return a plan that has the settings and limits of the real one, placeholders for systems, and no statements."""
-    published = set(plan.variable_names) - disclosure.omitted_variables
-    metrics = list(dict.fromkeys(names.metric(metric) for metric in results.planned_metrics))
-
-    keys = plan.model_dump(include={"format", "evaluation", "population"}, exclude_unset=True)
-    keys["analysis"] = plan.analysis.model_dump(include=_ANALYSIS_KEYS) | {"metrics": metrics}
-    keys["variables"] = {
-        names.variable(name): variable.model_dump(include={"kind"})
-        for name, variable in plan.variables.items()
-        if name in published
-    }
-    keys["intersections"] = [
-        {"of": [names.variable(part) for part in intersection.of]}
-        for intersection in plan.intersections
-        if published.issuperset((intersection.name, *intersection.of))
-    ]
-    keys["systems"] = {alias: _placeholder_system(plan.systems.get(name)) for name, alias in names.aliases.items()}
-    keys["effect"] = {
-        names.metric(metric): effect.model_dump(include={"ratio", "difference"})
-        for metric, effect in plan.effect.items()
-    }
-    keys["conditions"] = {
-        names.label(criterion.each): {} for criterion in plan.criteria if criterion.each and criterion.each != SPECIES
-    }
-    keys["criteria"] = [
-        _public_criterion_keys(criterion, names)
-        for criterion in plan.criteria
-        if criterion.variable is None or criterion.variable in published
-    ]
-    keys["benchmarks"] = [
-        {"metric": names.metric(benchmark.metric), "value": benchmark.value}
-        for benchmark in plan.benchmarks
-        if benchmark.metric not in disclosure.rare_exceptions
-    ]
-    return Plan.model_validate(keys)
-
-
-def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str, Any]:
-    """Return the keys of a criterion as the public plan has them."""
-    keys = criterion.model_dump(include=_CRITERION_KEYS)
-    keys["metric"] = names.metric(criterion.metric)
-    keys["variable"] = names.variable(criterion.variable) if criterion.variable else criterion.variable
-    if criterion.each:
-        keys["each"] = SPECIES if criterion.each == SPECIES else names.label(criterion.each)
-    return keys
-
-
-def has_only_own_attempts(system: System) -> bool:
-    """Return whether a system's genuine attempts name one person each, and it has no table of impostors beside them."""
-    if system.impostors is not None or system.embeddings is not None or system.identification is not None:
-        return False
-    return system.comparisons is None or system.comparisons.subject is not None
-
-
-def _placeholder_system(system: System | None) -> dict[str, Any]:
-    """Return a system's section of the public plan, with a placeholder for every file and column name.
-
-    It keeps one fact: whether the system's inputs hold only people's own attempts, since a report then must not warn
-    that there are no non-mated ones.
-    """
-    comparisons = {"path": SUPPRESSED, "decision": SUPPRESSED}
-    if system is not None and has_only_own_attempts(system):
-        comparisons["subject"] = SUPPRESSED
-    return {"comparisons": comparisons}

@@ -28,7 +28,7 @@ class LevelDisclosure:
     def shows_verdict(self, row: CriterionRow) -> bool:
         """Return whether the level and every group that a verdict is about have enough people."""
         people = self._people_by_group(row, row.variable)
-        groups = [group for group in (row.group, row.versus) if group is not None]
+        groups: list[str | None] = [group for group in (row.group, row.versus) if group is not None]
         behind = groups or [group for group in people if group != MISSING]  # A summary rests on all the groups.
         return self.shows_level(row) and all(people.get(group, 0) >= self._min_people for group in behind)
 

@@ -1,0 +1,79 @@
+"""The plan of a public edition, which is the copy of a result that is fit to publish.
+
+Nothing is copied unless it is named here. A `Disclosure` says which variables may be shown, and `PublicNames` gives the
+aliases of the systems, and a stand-in for any other name that would give a system away.
+"""
+
+from typing import Any
+
+from evenmatch.catalogue.outcomes import SPECIES
+from evenmatch.plan.analysis import Criterion
+from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import System
+from evenmatch.result.base import SUPPRESSED
+from evenmatch.result.model import Results
+from evenmatch.result.public.blinding import PublicNames
+from evenmatch.result.public.disclosure import Disclosure
+
+_ANALYSIS_KEYS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}
+_CRITERION_KEYS = {"measure", "limit", "scope", "level", "one_threshold", "kinds", "gallery_share"}
+
+
+def public_plan(results: Results, plan: Plan, disclosure: Disclosure, names: PublicNames) -> Plan:
+    """Return a plan that has the settings and limits of the real one, placeholders for systems, and no statements."""
+    published = set(plan.variable_names) - disclosure.omitted_variables
+    metrics = list(dict.fromkeys(names.metric(metric) for metric in results.planned_metrics))
+
+    keys = plan.model_dump(include={"format", "evaluation", "population"}, exclude_unset=True)
+    keys["analysis"] = plan.analysis.model_dump(include=_ANALYSIS_KEYS) | {"metrics": metrics}
+    keys["variables"] = {
+        names.variable(name): variable.model_dump(include={"kind"})
+        for name, variable in plan.variables.items()
+        if name in published
+    }
+    keys["intersections"] = [
+        {"of": [names.variable(part) for part in intersection.of]}
+        for intersection in plan.intersections
+        if published.issuperset((intersection.name, *intersection.of))
+    ]
+    keys["systems"] = {alias: _placeholder_system(plan.systems.get(name)) for name, alias in names.aliases.items()}
+    keys["effect"] = {
+        names.metric(metric): effect.model_dump(include={"ratio", "difference"})
+        for metric, effect in plan.effect.items()
+    }
+    keys["conditions"] = {
+        names.label(criterion.each): {} for criterion in plan.criteria if criterion.each and criterion.each != SPECIES
+    }
+    keys["criteria"] = [
+        _public_criterion_keys(criterion, names)
+        for criterion in plan.criteria
+        if criterion.variable is None or criterion.variable in published
+    ]
+    keys["benchmarks"] = [
+        {"metric": names.metric(benchmark.metric), "value": benchmark.value}
+        for benchmark in plan.benchmarks
+        if benchmark.metric not in disclosure.rare_exceptions
+    ]
+    return Plan.model_validate(keys)
+
+
+def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str, Any]:
+    """Return the keys of a criterion as the public plan has them."""
+    keys = criterion.model_dump(include=_CRITERION_KEYS)
+    keys["metric"] = names.metric(criterion.metric)
+    keys["variable"] = names.variable(criterion.variable) if criterion.variable else criterion.variable
+    if criterion.each:
+        keys["each"] = SPECIES if criterion.each == SPECIES else names.label(criterion.each)
+    return keys
+
+
+def _placeholder_system(system: System | None) -> dict[str, Any]:
+    """Return a system's section of the public plan, with a placeholder for every file and column name.
+
+    It keeps one fact: whether the system's inputs hold only people's own attempts, since a report then must not warn
+    that there are no non-mated ones.
+    """
+    comparisons = {"path": SUPPRESSED, "decision": SUPPRESSED}
+    if system is not None and system.has_only_own_attempts:
+        comparisons["subject"] = SUPPRESSED
+    return {"comparisons": comparisons}
