@@ -1,6 +1,7 @@
 """A system's trials in several tables, and its attacks. Expected counts are those written into the files."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,8 @@ GENUINE = "probe_subject,reference_subject,score\na,a,0.9\nb,b,0.8\nc,c,0.4\nd,d
 IMPOSTORS = "Selfie,Document,Score\na,b,0.1\nb,c,0.6\nc,d,0.2\n"
 ATTACKS = (
     "Document,Species,Result,Score\n"
-    "a,Mask,ACCEPT,0.7\nb,Mask,LIVENESS_FAIL,0.9\nc, mask,NO_MATCH,0.3\na,print,LIVENESS_FAIL,\nd,print,LIVENESS_FAIL,\n"
+    "a,Mask,ACCEPT,0.7\nb,Mask,LIVENESS_FAIL,0.9\nc, mask,NO_MATCH,0.3\n"
+    "a,print,LIVENESS_FAIL,\nd,print,LIVENESS_FAIL,\n"
 )
 SIDES = {"probe_subject": "Selfie", "reference_subject": "Document"}
 CODES = {"NO_MATCH": "non_match", "LIVENESS_FAIL": "not_live"}
@@ -31,8 +33,7 @@ def in_folder(tmp_path, monkeypatch):
 
 
 def file(name, text):
-    with open(name, "w") as stream:
-        stream.write(text)
+    Path(name).write_text(text)
     return name
 
 
@@ -267,3 +268,53 @@ def test_a_table_gives_attempts_whose_ids_are_written_plainly(tmp_path):
     (attempts,) = source.reader.read(source.parts[0])
     assert attempts.frame["transaction", "attempt"].rows() == [("1", 1), ("1", 2), (None, None)]
     assert attempts.scores.tolist() == [0.2, 0.7, 0.9]
+
+
+LOG = (
+    "subject,stage,transaction,attempt,outcome,score\n"
+    "a,verify,1,1,non_match,0.31\na,verify,1,2,match,0.92\nb,verify,1,1,not_acquired,\nb,verify,1,2,match,0.83\n"
+    "c,verify,1,1,non_match,\nd,verify,1,1,no_score,\n"
+)
+
+
+def test_a_scored_log_gives_the_mated_trials():
+    system = three_tables() | {"comparisons": None, "transactions": {"path": file("log.csv", LOG), "score": "score"}}
+    result = analysed(plan_of(system, analysis={"min_subjects": 2}))
+    expected = {"fnmr": (2, 4), "comparison_failure": (1, 5), "fmr": (1, 3), "iapar": (1, 5)}
+    assert overall(result).items() >= expected.items()
+    assert ledger(result)["transactions", "used"] == 6
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "subject,score,transaction,attempt\na,0.3,1.0,1.0\na,0.9,1.0,2.0\n",
+        "subject,score,transaction\na,0.92,1\n",
+        "subject,score,transaction\na,0.31,x\na,0.92,y\nb,0.83,z\n",
+        "subject,score\nb,0.8\na,0.9\n",
+        "subject,score\na,0.31\n",
+    ],
+)
+def test_an_attempt_in_both_the_log_and_a_table_counts_once(table):
+    system = {
+        "comparisons": {"path": file("s.csv", table), "subject": "subject"},
+        "transactions": {"path": file("log.csv", LOG), "score": "score"},
+    }
+    assert overall(analysed(plan_of(system)))["fnmr"] == (2, 4)
+
+
+def test_a_log_may_hold_impostors_and_attacks_that_the_plan_does_not_tell_of():
+    text = (
+        "subject,reference_subject,stage,outcome,attack_type\n"
+        "a,a,verify,match,\nb,b,verify,non_match,\na,b,verify,match,\nc,d,verify,non_match,\n"
+        "a,a,verify,not_live,mask\nb,b,verify,match,mask\nb,b,verify,non_match,print\n"
+    )
+    system = {"transactions": {"path": file("log.csv", text)}}
+    expected = {"fnmr": (1, 2), "fmr": (1, 2), "iapar": (1, 3)}
+    assert overall(analysed(plan_of(system, threshold=None))).items() >= expected.items()
+
+    attacks = "subject,species,decision\na,replay,reject\nb,Mask,accept\nb,print,reject\n"
+    system["attacks"] = {"path": file("attacks.csv", attacks), "decision": "decision"}
+    result = analysed(plan_of(system, threshold=None))
+    assert sorted(by_level(result).values()) == [(0, 1), (0, 1), (1, 2)]
+    assert "no_mated_trials" not in result.notes["code"]

@@ -22,7 +22,7 @@ appends each row to the table of its type.
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, get_args
 
 from threadpoolctl import threadpool_limits
@@ -47,6 +47,7 @@ from evenmatch.read.searches.model import Searches
 from evenmatch.result.base import Row
 from evenmatch.result.model import Results
 from evenmatch.result.scenario import StageRow
+from evenmatch.result.study import NoteRow
 from evenmatch.tally.rules import TargetRate
 from evenmatch.tally.sources import TrialSources
 
@@ -224,6 +225,10 @@ def _with_log_and_attempts(
         from evenmatch.analysis.attempts.measure import with_attempts
 
         measurements = with_attempts(study, inputs, trials, measurements)
+        if any(metric.name == "fnmr" and len(metric.overall.subjects) for metric in measurements.metrics):
+            # The log may have given FNMR, though no trial is mated.
+            kept = [row for row in measurements.rows if not isinstance(row, NoteRow) or row.code != "no_mated_trials"]
+            measurements = replace(measurements, rows=kept)
 
     rows: list[Row] = [StageRow(system=name, stage=stage) for stage in get_args(CoveredStage) if stage in stages]
     if log is not None:

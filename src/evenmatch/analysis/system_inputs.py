@@ -13,7 +13,7 @@ counts the input rows that were used, and those set aside for each reason. A *co
 such as the site. *Facts* are rows that say which samples each person gave and which conditions they met.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ from evenmatch.read.trials.attempts import Attempts
 from evenmatch.read.trials.comparisons import TrialTableReader, read_trial_tables
 from evenmatch.read.trials.joined import join_sources, joined_conditions
 from evenmatch.read.trials.model import Source, Trials, level_order
+from evenmatch.result.study import NoteRow
 from evenmatch.tally.sources import TrialSources
 
 if TYPE_CHECKING:
@@ -69,8 +70,15 @@ def open_inputs(study: Study, name: str) -> SystemInputs:
     if system.transactions:
         from evenmatch.read.transactions.log import read_log
 
-        log = read_log(plan, name, study.inputs, study.population)
+        edges: dict[str, Mapping[str, Sequence[float]]] = {}
+        for table in tables:
+            edges |= table.conditions.edges
+        log = read_log(plan, name, study.inputs, study.population, edges)
         log_conditions = level_order(log.row_conditions)
+        if log.trials is not None and not system.searches:
+            logged, notes = _trials_only_in_log(study, name, log, tables)
+            trials = _as_one_source(study, vectors, [*sources, (None, logged)])
+            measurements = measurements.merged_with(Measurements(name, rows=notes))
 
     other_conditions = measurements.conditions if trials is None else trials.trials.conditions
     measurements = replace(measurements, conditions=joined_conditions([other_conditions, log_conditions]))
@@ -83,12 +91,30 @@ def _open_tables(study: Study, name: str) -> list[TrialTableReader]:
     plan, system = study.plan, study.plan.systems[name]
     log_rows = []
     if system.trial_tables and system.logs_scores:
-        from evenmatch.read.transactions.log import open_log_table
         from evenmatch.read.trials.logged import scored_rows_of_log
 
-        log_table = open_log_table(plan, name, study.inputs)
-        log_rows.append(scored_rows_of_log(plan, name, study.inputs, study.population, log_table))
+        log_rows.append(scored_rows_of_log(plan, name, study.inputs, study.population))
     return read_trial_tables(plan, name, study.inputs, study.population, log_rows)
+
+
+def _trials_only_in_log(
+    study: Study, name: str, log: "Log", tables: Sequence[TrialTableReader]
+) -> tuple[Source[Trials], list[NoteRow]]:
+    """Return the trials of a log that none of the system's tables has, and a note on those that one has."""
+    from evenmatch.read.trials.logged import also_in_tables, source_of_log
+
+    spec, trials = study.plan.systems[name].transactions, log.trials
+    assert spec is not None and trials is not None and log.attempts is not None
+    is_repeat = also_in_tables(log.attempts, log.trial_rows, trials, log.has_transaction_ids, tables)
+    notes = []
+    if is_repeat.any():
+        text = (
+            f"{np.count_nonzero(is_repeat):,} of the log's {len(trials):,} comparisons were taken for rows of the "
+            "system's other tables. Each counts once, with the score that the table gives."
+        )
+        notes.append(NoteRow(system=name, level="note", text=text))
+        trials = trials.where(~is_repeat)
+    return source_of_log(trials, spec.path if isinstance(spec.path, str) else ", ".join(spec.path)), notes
 
 
 def _as_one_source(

@@ -80,8 +80,6 @@ class TrialSetup:
     scope: FirstPassScope
     """What the first pass is to count. Its `goal` is the plan's threshold or target FMR."""
     passes: Passes
-    log_has_comparisons: bool = False
-    """Whether the system's log tells how genuine comparisons ended."""
 
 
 @dataclass(frozen=True)
@@ -269,7 +267,7 @@ def measure_trials(
     rows: list[Row] = [*_reading_notes(study, setup, first_pass), *_ledger_rows(study, first_pass, outcomes, tables)]
     for variable in study.plan.variable_names:
         rows += cross_group_rows(study.plan, name, outcomes.false_matches, variable, ordered)
-    rows += _no_mated_trial_notes(study, name, roles, setup.log_has_comparisons)
+    rows += _no_mated_trial_notes(study, name, roles)
     rows += too_many_levels_notes(name, breakdowns, earlier=Breakdowns(), most_levels=study.limits.levels)
     rows += condition_notes
     if trial_tallies.labels is not None:
@@ -397,15 +395,11 @@ def _roles(outcomes: TrialOutcomes) -> _TrialRoles:
     return _TrialRoles(mated, mated | non_mated_probe, mated | non_mated_reference)
 
 
-def _no_mated_trial_notes(
-    study: Study, system: str, roles: _TrialRoles, log_has_comparisons: bool
-) -> Iterator[NoteRow]:
+def _no_mated_trial_notes(study: Study, system: str, roles: _TrialRoles) -> Iterator[NoteRow]:
     """Yield a warning, with its likeliest cause, if there are trials and none of them is mated."""
     settings = study.plan.systems[system]
-    # Tables of impostors and of attacks have none, and a log may give FNMR by itself.
-    expects_mated = (settings.comparisons or settings.embeddings) and not log_has_comparisons
-    if roles.mated.any() or not roles.probe.any() or not expects_mated:
-        return
+    if roles.mated.any() or not roles.probe.any() or not (settings.comparisons or settings.embeddings):
+        return  # Tables of impostors and of attacks are not expected to have any.
     if study.population.anonymous:
         cause = "Check the column that says which trials are mated."
     elif (roles.probe & roles.reference).any():

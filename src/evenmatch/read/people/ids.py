@@ -27,6 +27,14 @@ def normalise_numbers(ids: pl.Series) -> pl.Series:
     return ids.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
 
 
+def transaction_ids(batch: Batch, column: str) -> pl.Series:
+    """Return a column of transaction ids as text, with null for a blank. The ids 1.0 and 001 are the id 1."""
+    ids = batch.text(column)
+    # The check is far quicker than the regular expression.
+    may_change = ids.str.starts_with("0") | ids.str.contains_any([".0", ",0"])
+    return normalise_numbers(ids) if may_change.any() else ids
+
+
 def normalise_subject_ids(plan: Plan, ids: pl.Series) -> pl.Series:
     """Return subject ids through `normalise_numbers` if the plan sets `subjects.numeric_ids`, or else unchanged."""
     if plan.subjects and plan.subjects.numeric_ids:

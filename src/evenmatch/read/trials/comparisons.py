@@ -28,7 +28,7 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_FACT_ROWS
 from evenmatch.read.people.columns import SIDES
-from evenmatch.read.people.ids import normalise_numbers
+from evenmatch.read.people.ids import transaction_ids
 from evenmatch.read.people.population import Population
 from evenmatch.read.trials.attempts import ATTEMPT_SCHEMA, Attempts
 from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, ReadAllRows, fit_together
@@ -154,7 +154,7 @@ class TrialTableReader:
             batch = rows.batch
             trials, outcomes = self._trials_of(rows)
             frame = pl.DataFrame({"subject": trials.probe, "reference": trials.reference, "kind": trials.kind})
-            transactions = normalise_numbers(batch.text(self.transaction_column)) if self.transaction_column else None
+            transactions = transaction_ids(batch, self.transaction_column) if self.transaction_column else None
             frame = frame.with_columns(
                 transaction=transactions,
                 attempt=pl.Series(self._attempt_numbers(batch), nan_to_null=True),

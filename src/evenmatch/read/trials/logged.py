@@ -5,7 +5,7 @@ Two rows can be one attempt only if they have the same people and kind of trial.
 
 - If both inputs have transaction ids, the transaction must agree, and so must the attempt's number if both have one.
 - Otherwise the inputs are taken to tell of the same attempts, and the log adds only as many as it has more. Attacks
-  are one attempt only if their scores agree too, since a laboratory often runs them in separate sessions.
+  are one attempt only if their scores and species agree, since a laboratory often runs them in separate sessions.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,28 +14,31 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools, Floats
-from evenmatch.catalogue.outcomes import Outcome
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.catalogue.outcomes import SPECIES, Outcome
 from evenmatch.plan.model import Plan
+from evenmatch.read.formats.container import fold_name
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.finder import SubjectFinder
-from evenmatch.read.people.naming import SubjectIdReader
+from evenmatch.read.people.naming import Naming, SubjectIdReader
 from evenmatch.read.people.population import Population
+from evenmatch.read.trials.attempts import Attempts
 from evenmatch.read.trials.comparisons import TrialTableReader
 from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, ReadAllRows
-from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, PERIOD, Source, Trials, level_order
-from evenmatch.read.trials.sides import SidedTable
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, PERIOD, Levels, Source, Trials, level_order
 
 _ROWS_IN_PART = 1 << 19
 _PEOPLE_AND_KIND = ["subject", "reference", "kind"]
 
 
 def scored_rows_of_log(
-    plan: Plan, system: str, inputs: Inputs, population: Population, log: SidedTable
+    plan: Plan, system: str, inputs: Inputs, population: Population
 ) -> tuple[ConditionReader, ReadAllRows]:
     """Return what `fit_together` needs for the log's rows with a score to have a say in the periods and the bins."""
-    spec, table, naming = plan.systems[system].transactions, log.table, log.namings["probe"]
+    spec = plan.systems[system].transactions
     assert spec is not None and spec.score is not None
+    table = inputs.table(spec, f"systems.{system}.transactions")
+    naming = Naming(table.column(spec.subject, "subject"))
     score_column = table.column(spec.score, "score")
     reader = ConditionReader.find(plan, inputs, population, table, sample_columns={}, probe_only=True)
 
@@ -71,25 +74,33 @@ class _HeldTrialReader:
         yield self.trials.take(slice(part, part + _ROWS_IN_PART))
 
 
-def also_in_tables(attempts: pl.DataFrame, scores: Floats, tables: Sequence[TrialTableReader]) -> Bools:
+def also_in_tables(
+    attempts: Attempts, rows: Ints, trials: Trials, has_ids: bool, tables: Sequence[TrialTableReader]
+) -> Bools:
     """Return which of a log's trials are in one of the system's trial tables too.
 
-    `attempts` has a row for each trial, as in `Attempts.frame`. Its `transaction` and `attempt` must be null unless
-    they are the laboratory's own. Only the tables that may hold the log's kinds of trial are read.
+    The `trials` are these `rows` of the log's `attempts`. `has_ids` says whether the transaction ids are the
+    laboratory's own. Only the tables that may hold the log's kinds of trial are read.
     """
-    is_repeat = np.zeros(len(attempts), np.bool_)
-    kinds = set(attempts["kind"].unique())
+    is_repeat = np.zeros(len(rows), np.bool_)
+    kinds = set(np.flatnonzero(np.bincount(trials.kind)).tolist())
     tables = [table for table in tables if kinds & _possible_kinds(table)]
     if not tables:
         return is_repeat
-    logged = _comparable(attempts, scores).with_row_index("position")
+    frame = attempts.frame[rows]
+    if not has_ids:
+        frame = frame.with_columns(transaction=pl.lit(None, pl.String))
+    if not attempts.numbered:
+        frame = frame.with_columns(attempt=pl.lit(None, pl.Float64))
+    logged = _comparable(frame, trials.score, trials.conditions.get(SPECIES)).with_row_index("position")
     people = logged.select(_PEOPLE_AND_KIND).unique()
     for table in tables:
         source = table.attempts()
         frames = [logged.clear().drop("position")]
         for part in source.parts:
             for batch in source.reader.read(part):
-                frames.append(_comparable(batch.frame, batch.scores).join(people, _PEOPLE_AND_KIND, how="semi"))
+                listed = _comparable(batch.frame, batch.scores, batch.conditions.get(SPECIES))
+                frames.append(listed.join(people, _PEOPLE_AND_KIND, how="semi"))
         is_repeat[_repeated_positions(logged.filter(~is_repeat), pl.concat(frames)).to_numpy()] = True
     return is_repeat
 
@@ -101,29 +112,42 @@ def _possible_kinds(table: TrialTableReader) -> set[int]:
     return kinds | ({labels.default_kind} if labels.default_kind >= 0 else {MATED, NON_MATED})
 
 
-def _comparable(attempts: pl.DataFrame, scores: Floats | None) -> pl.DataFrame:
-    """Return the columns by which two rows are known for one attempt. `scores` is None for mere decisions."""
-    # Scores are compared in single precision, in case one of the two files stores them so.
-    score = pl.col("outcome").replace_strict({int(Outcome.MATCH): 1, int(Outcome.NON_MATCH): 0}, default=None)
-    if scores is not None:
-        score = pl.lit(pl.Series(scores, nan_to_null=True))
-    transaction = pl.when(pl.col("transaction").is_not_null()).then(pl.col("transaction").hash())
-    return attempts.select(*_PEOPLE_AND_KIND, "attempt", transaction=transaction, score=score.cast(pl.Float32))
+def _comparable(attempts: pl.DataFrame, scores: Floats | None, species: Levels | None) -> pl.DataFrame:
+    """Return the columns by which two rows are known for one attempt. `scores` is None for mere decisions.
+
+    A decision serves as the score 1 or 0, except that a rejected attack has none, like any that was stopped.
+    """
+    if scores is None:
+        score = pl.col("outcome").replace_strict({int(Outcome.MATCH): 1, int(Outcome.NON_MATCH): 0}, default=None)
+    else:
+        score = pl.lit(pl.Series(scores, nan_to_null=True)).replace({np.inf: 1, -np.inf: 0})
+    names = pl.Series([*map(fold_name, species.labels if species else ()), None], dtype=pl.String)
+    return attempts.select(
+        *_PEOPLE_AND_KIND,
+        "attempt",
+        transaction=pl.when(pl.col("transaction").is_not_null()).then(pl.col("transaction").hash()),
+        # Scores are compared in single precision, in case one of the two files stores them so.
+        score=pl.when((pl.col("kind") != ATTACK) | (score != 0)).then(score).cast(pl.Float32),
+        species=names.gather(species.codes) if species else pl.lit(None, pl.String),  # The code -1 takes the null.
+    )
 
 
 def _repeated_positions(logged: pl.DataFrame, listed: pl.DataFrame) -> pl.Series:
     """Return the `position` of each of a log's rows that is taken for one of the `listed` rows of a table."""
+    alike = list(_PEOPLE_AND_KIND)
+    if logged["species"].count() and listed["species"].count():
+        alike.append("species")
     ids = []
     if logged["transaction"].count() and listed["transaction"].count():
         ids = ["transaction"]
         if logged["attempt"].count() and listed["attempt"].count():
             ids.append("attempt")
-    unpaired, listed_unpaired = _without_pairs(logged, listed, [*_PEOPLE_AND_KIND, *ids, "score"])
+    unpaired, listed_unpaired = _without_pairs(logged, listed, [*alike, *ids, "score"])
     if ids:
-        unpaired, _ = _without_pairs(unpaired, listed_unpaired, [*_PEOPLE_AND_KIND, *ids])
+        unpaired, _ = _without_pairs(unpaired, listed_unpaired, [*alike, *ids])
         if len(unpaired) == len(logged):
             # No id is shared. If most of the scores are, the two inputs only number their transactions differently.
-            by_score, _ = _without_pairs(logged, listed, [*_PEOPLE_AND_KIND, "score"])
+            by_score, _ = _without_pairs(logged, listed, [*alike, "score"])
             if 2 * (len(logged) - len(by_score)) > min(len(logged), len(listed)):
                 return _repeated_positions(logged, listed.with_columns(transaction=None))
     else:
