@@ -1,5 +1,7 @@
 """Studies whose first page could mislead. What it must say follows from how each was made."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -69,7 +71,7 @@ def test_an_outcome_outside_the_plan_is_exploratory_wherever_it_is_named():
     results = made(*two_groups(True), analysis={"metrics": ["fmr"]})
     assert "not served equally" not in terminal_of(results)
     text = words_of(html_of(results))
-    assert "1 exploratory" in text and text.count("(FNMR), exploratory") >= 2
+    assert "1 exploratory" in text and len(re.findall(r"\(FNMR\)( per attempt)?, exploratory", text)) >= 2
 
 
 def test_a_rate_below_the_plan_gets_the_power_of_the_observed_one(tmp_path):

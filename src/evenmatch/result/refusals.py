@@ -62,8 +62,7 @@ class Refusals:
         if (system, guard) not in self._metrics:
             # `false_reject` is the same rate, unless all that it adds to FNMR comes from before the comparison.
             guard = "false_reject"
-            failures = self._overall.get((system, "comparison_failure"))
-            if self.logs_capture(system) and not (failures and failures.errors):
+            if self.logs_capture(system) and not self._adds_to_fnmr(system, "comparison_failure"):
                 return None
         return guard if self._adds_to_fnmr(system, guard) else None
 
