@@ -164,7 +164,7 @@ def check_all_are_attacks(batch: Batch, columns: Sequence[str], blank_is_attack:
 
 def without_words_for_no_attack(levels: Levels) -> Levels:
     """Return the levels of a column of species, with no level where it has a word such as `bonafide` or `none`."""
-    codes = [-1 if label.lower() in _NO_ATTACK_WORDS else code for code, label in enumerate(levels.labels)]
+    codes = [-1 if label.lower() in NO_ATTACK_WORDS else code for code, label in enumerate(levels.labels)]
     # The last entry serves the code -1.
     return Levels(np.array([*codes, -1], np.int32)[levels.codes], levels.labels)
 
