@@ -57,7 +57,7 @@ _RATES_BY_HEADING = {
     "Single attempts, of which each retry is one": ("bpcer", "fnmr", "false_reject", "fmr", "iapar"),
 }
 """The rates of the overview, in the order in which a person meets them."""
-_NOTE_CODES = ("other_threshold",)
+_NOTE_CODES = ("comparisons_as_transactions", "other_threshold")
 """The codes of the notes that say how the rates of transactions were counted."""
 
 
