@@ -71,7 +71,7 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
         return met(f"The threshold {meets} a target of {target:g} on all groups together.")
 
     if threshold.operational and threshold.undisclosed:
-        return declared("The threshold is the one meant for operation. Its maker does not disclose it.")
+        return declared(f"{system!r} ran at the threshold meant for operation, which its maker does not disclose.")
     if threshold.operational:
         return declared("The threshold is the one meant for operation.")
     negation = "is not stated to be" if threshold.operational is None else "is not"

@@ -186,6 +186,8 @@ def _note_added_pairs(
             " A sample that matched nothing is not in the list, and FNMR is too low if there are any. To count them, "
             "list every sample in a [samples] table."
         )
+    if rows.mated.all():
+        text += " It lists no impostor, so disregard its FMR unless different people really were compared."
     inputs.note(text)
 
 
