@@ -290,6 +290,7 @@ def test_a_scored_log_gives_the_mated_trials():
     [
         "subject,score,transaction,attempt\na,0.3,1.0,1.0\na,0.9,1.0,2.0\n",
         "subject,score,transaction\na,0.92,1\n",
+        "subject,score,transaction,attempt\na,0.3,1,0\na,0.9,1,1\n",
         "subject,score,transaction\na,0.31,x\na,0.92,y\nb,0.83,z\n",
         "subject,score\nb,0.8\na,0.9\n",
         "subject,score\na,0.31\n",

@@ -363,7 +363,7 @@ def _ledger_rows(
     else:
         rows_by_table = tables.tables
 
-    ledger = {}
+    ledger: dict[str, dict[str, int]] = {}
     for table in ("comparisons", "pairs", "impostors", "attacks"):
         if table not in rows_by_table:
             continue

@@ -3,7 +3,8 @@
 A laboratory may write one attempt both in its log and in a table of scores. It then counts once, as the table has it.
 Two rows can be one attempt only if they have the same people and kind of trial. Among such rows:
 
-- If both inputs have transaction ids, the transaction must agree, and so must the attempt's number if both have one.
+- If both inputs have transaction ids, the transaction must agree. Its rows are paired off by their scores, then by the
+  numbers of their attempts, and then as they come.
 - Otherwise the inputs are taken to tell of the same attempts, and the log adds only as many as it has more. Attacks
   are one attempt only if their scores and species agree, since a laboratory often runs them in separate sessions.
 """
@@ -90,8 +91,6 @@ def also_in_tables(
     frame = attempts.frame[rows]
     if not has_ids:
         frame = frame.with_columns(transaction=pl.lit(None, pl.String))
-    if not attempts.numbered:
-        frame = frame.with_columns(attempt=pl.lit(None, pl.Float64))
     logged = _comparable(frame, trials.score, trials.conditions.get(SPECIES)).with_row_index("position")
     people = logged.select(_PEOPLE_AND_KIND).unique()
     for table in tables:
@@ -137,29 +136,31 @@ def _repeated_positions(logged: pl.DataFrame, listed: pl.DataFrame) -> pl.Series
     alike = list(_PEOPLE_AND_KIND)
     if logged["species"].count() and listed["species"].count():
         alike.append("species")
-    ids = []
+    # Earlier rows are paired off first, so those that remain are the likeliest to be errors.
+    ease = pl.when(pl.col("kind") == MATED).then("score").otherwise(-pl.col("score"))
+    unpaired = logged.sort(ease, descending=True, nulls_last=True, maintain_order=True)
+
     if logged["transaction"].count() and listed["transaction"].count():
-        ids = ["transaction"]
-        if logged["attempt"].count() and listed["attempt"].count():
-            ids.append("attempt")
-    unpaired, listed_unpaired = _without_pairs(logged, listed, [*alike, *ids, "score"])
-    if ids:
-        unpaired, _ = _without_pairs(unpaired, listed_unpaired, [*alike, *ids])
+        listed_unpaired = listed
+        for further_keys in (["score"], ["attempt"], []):
+            unpaired, listed_unpaired = _without_pairs(
+                unpaired, listed_unpaired, [*alike, "transaction", *further_keys]
+            )
         if len(unpaired) == len(logged):
             # No id is shared. If most of the scores are, the two inputs only number their transactions differently.
             by_score, _ = _without_pairs(logged, listed, [*alike, "score"])
             if 2 * (len(logged) - len(by_score)) > min(len(logged), len(listed)):
                 return _repeated_positions(logged, listed.with_columns(transaction=None))
     else:
-        # The rows that come first are paired off, so those that remain are the likeliest to be errors.
-        ease = pl.when(pl.col("kind") == MATED).then("score").otherwise(-pl.col("score"))
-        unpaired = unpaired.sort(ease, descending=True, nulls_last=True, maintain_order=True)
+        unpaired, listed_unpaired = _without_pairs(unpaired, listed, [*alike, "score"])
         unpaired, _ = _without_pairs(unpaired, listed_unpaired.filter(pl.col("kind") != ATTACK), _PEOPLE_AND_KIND)
     return logged.join(unpaired, "position", how="anti")["position"]
 
 
 def _without_pairs(first: pl.DataFrame, second: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Pair off the rows of two frames that agree in `keys`, one to one and in order. Return what is left of each."""
+    if first.is_empty() or second.is_empty():
+        return first, second
     first = first.with_columns(turn=pl.int_range(pl.len()).over(keys))
     second = second.with_columns(turn=pl.int_range(pl.len()).over(keys))
     keys = [*keys, "turn"]

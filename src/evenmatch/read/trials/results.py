@@ -244,7 +244,7 @@ def _fixed_thresholds(plan: Plan, system: str) -> Floats | None:
     threshold = plan.threshold_of(system)
     sign = -1 if plan.systems[system].direction == "distance" else 1
     if threshold and threshold.by_group:
-        return sign * np.array(list(threshold.by_group.values.values()))
+        return np.array([sign * value for value in threshold.by_group.values.values()])
     if threshold and threshold.value is not None:
-        return sign * np.array([threshold.value])
+        return np.array([sign * threshold.value])
     return None
