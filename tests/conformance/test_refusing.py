@@ -173,7 +173,7 @@ def test_a_system_without_a_log_neither_wins_nor_passes_on_frr(tmp_path):
 
 def test_no_limit_on_frr_passes_at_another_threshold(tmp_path):
     criteria = [{"metric": "frr", "limit": 0.2, "scope": "overall"}]
-    result = evaluated(tmp_path, {"a": log({"F": 50, "M": 50}, {})}, criteria=criteria, threshold={"value": 0.05})
+    result = evaluated(tmp_path, {"a": log({"F": 50, "M": 50}, {})}, criteria=criteria, threshold={"value": -0.5})
     assert [(row.verdict, row.reason, row.more_subjects) for row in tables(result).criteria] == [
         ("inconclusive", "other_threshold", None)
     ]

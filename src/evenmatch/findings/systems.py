@@ -321,7 +321,9 @@ def _paired_findings(
     by_metric = grouped(tests, lambda test: test.metric)
     usual = [metric for metric in sorted(by_metric, key=metric_order) if not metric_entry(metric).occasional]
     main = [metric for metric in usual if metric in MAIN_METRICS]
-    with_refusals = [metric for metric in ("frr", "gfrr", index.refusals.ranking_metric()) if metric in by_metric]
+    # Transactions are what people experience. Without them, the rate by which FNMR is ranked counts the refusals.
+    wanted = ("frr", "gfrr") if "frr" in by_metric else (index.refusals.ranking_metric(),)
+    with_refusals = [metric for metric in wanted if metric in by_metric]
     metrics = dict.fromkeys([*(main or usual), *with_refusals])
     return [_paired_in_metric(index, metric, by_metric[metric], headlines.get(metric)) for metric in metrics]
 

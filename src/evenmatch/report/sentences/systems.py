@@ -85,7 +85,7 @@ def _refusing_sentence(paired: PairedFindings) -> str:
     if not clauses:
         return ""
     name = metric_entry(paired.metric).short
-    return f"In {name}, the lead {listed(clauses, most=3)} does not hold once refusals are counted."
+    return f"In {name}, the lead {listed(clauses, most=3)} does not hold once all refusals are counted."
 
 
 def _figures_of_only_win(view: View, paired: PairedFindings) -> str:
