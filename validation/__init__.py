@@ -1,6 +1,6 @@
 """Seeded simulations that measure evenmatch's intervals, tests and sizes. Run `python -m validation`."""
 
 SECTIONS = (
-    "rates", "summaries", "means", "distributions", "regression", "paired", "adjusted", "subgroups", "monitoring",
-    "accuracy", "advice", "projections", "power", "pipeline", "voxceleb",
+    "rates", "attempts", "summaries", "means", "distributions", "regression", "paired", "adjusted", "subgroups",
+    "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "voxceleb",
 )  # fmt: skip

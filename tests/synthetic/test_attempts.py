@@ -82,3 +82,15 @@ def test_a_transaction_ends_at_a_match_or_on_giving_up_or_after_three_attempts(l
     enrolled = set(log.filter(Result="OK")["Participant"])
     assert set(attempts["Participant"]) == set(read(large, "attacks-a")["Document"]) == enrolled
     assert set(read(large, "impostors-a")["Document"]) <= enrolled
+
+
+def test_the_plan_runs_as_it_is_and_counts_what_the_files_hold(tmp_path):
+    simulation = evenmatch.simulate(
+        tmp_path, "attempts", subjects=300, rows=6000, groups=2, fmr=0.05, fnmr=0.1, mated_share=0.2, format="parquet"
+    )
+    trials = genuine_trials(read(simulation, "attempts-a"), visits=4) | impostor_trials(simulation)
+    trials["iapar"] = attack_trials(simulation)
+    assert set(trials) == set(simulation.truth["metric"])
+    rates = evenmatch.evaluate(simulation.plan, skip=["scores", "sweep", "robustness"]).rates
+    counted = rates.filter(pl.col("variable").is_null()).select("metric", "errors", "trials").rows()
+    assert sorted(counted) == sorted((metric, rows["error"].sum(), len(rows)) for metric, rows in trials.items())

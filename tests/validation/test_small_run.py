@@ -13,6 +13,7 @@ from validation.measure import TRIAL_LEVEL, measure
 
 SMALL = {
     "rates": (["mated, 30 people by 30", "all pairs, 30", "sparse pairs"], "200 errors", 200),
+    "attempts": (["40 people by 5 transactions, 15", "40 impostors"], "", 50),
     "summaries": (["3 groups, equal groups"], "", 150),
     "means": (["all pairs", "log spread 0.8"], "up to 25", 120),
     "distributions": (["mated, 20 people"], "", 50),

@@ -136,6 +136,8 @@ class _PeriodSum:
     squares are taken within each period. None where each trial belongs to one person."""
     independent: bool
     """Whether the input has no subject ids, so that the trials are taken as independent."""
+    lump: int
+    """The number of errors that one event is known to bring at once."""
 
     @classmethod
     def empty(cls, periods: Sequence[SubjectCounts]) -> "_PeriodSum":
@@ -150,6 +152,7 @@ class _PeriodSum:
             errors=zeros,
             pair_squares=np.zeros(2) if trials_are_of_pairs else None,
             independent=periods[0].independent,
+            lump=periods[0].lump,
         )
 
     def plus(self, counts: SubjectCounts | None) -> "_PeriodSum":
@@ -197,7 +200,7 @@ class _PeriodSum:
             rate.trials,
             rate.subjects,
             effect=rate.design_effect,
-            cluster=RateDesign.of(self.trials, self._pairs).cluster / math.sqrt(self.periods),
+            cluster=max(RateDesign.of(self.trials, self._pairs).cluster, self.lump) / math.sqrt(self.periods),
             freedom=rate.freedom,
             error_freedom=freedom_of_errors(rate.freedom, s2=float(squares.sum()), s4=float(squares @ squares)),
         )
@@ -224,7 +227,7 @@ class _PeriodSum:
         if self.independent:
             times_counted = people_per_trial(self._pairs)
             return Rate.independent(int(self.errors.sum()) // times_counted, int(self.trials.sum()) // times_counted)
-        return Rate.from_subjects(self.trials, self.errors, self._pairs, published=published)
+        return Rate.from_subjects(self.trials, self.errors, self._pairs, published=published, lump=self.lump)
 
     @cached_property
     def _usual_rate(self) -> Rate:

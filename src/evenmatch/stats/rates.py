@@ -106,6 +106,10 @@ class SubjectCounts(Protocol):
     def independent(self) -> bool:
         """Whether the input has no subject ids, so that each trial is treated as coming from a different person."""
 
+    @property
+    def lump(self) -> int:
+        """The number of errors that one event is known to bring at once. It is 1 for most rates."""
+
 
 def total_trials_and_errors(counts: SubjectCounts) -> tuple[int, int]:
     """Return N and X, the numbers of trials and of errors, with a pair's trial counted once."""

@@ -112,7 +112,7 @@ class _Stratum:
             residuals=(counts.errors - rate * subject_trials) / math.sqrt(1 - design.leverage),
             leverage=design.leverage,
             variance_within_pairs=counts.pairs.variance_within_pairs(rate) if counts.pairs else 0.0,
-            cluster=design.cluster,
+            cluster=max(design.cluster, counts.lump),
         )
 
 
