@@ -124,6 +124,17 @@ def test_numeric_codes_are_asked_and_the_plan_waits_for_them(tmp_path):
     assert rates(tmp_path, "frr", "fnmr") == [FRR, FNMR]
 
 
+def test_stages_and_outcomes_are_known_by_their_scores_under_any_name(tmp_path):
+    table = log(NUMBERS, enrolled="1", stages=("E", "A")).rename({"Step": "Op", "Result": "RC"})
+    spoofs = attacks().select(
+        "Document", "Species", RC=pl.col("Result").replace({"ACCEPT": "1", "LIVENESS_FAIL": "23"})
+    )
+    draft(tmp_path, {"log.csv": table, "pad.csv": spoofs})
+    system = systems(tmp_path)["log"]
+    assert set(system["transactions"]["values"]) == {"E", "A", *NUMBERS.values()}
+    assert system["attacks"]["values"] == {"1": "TODO", "23": "TODO"}
+
+
 def test_words_that_could_mean_several_things_are_asked(tmp_path):
     codes = {"match": "OK", "non_match": "REJECT", "not_acquired": "Time out", "not_live": "FAIL"}
     draft(tmp_path, {"log.csv": log(codes).drop("Score")})

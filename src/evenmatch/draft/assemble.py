@@ -345,6 +345,8 @@ def _add_thresholds(draft: Draft, readings: Sequence[TrialReading]) -> None:
     searching = [system for system in systems if "identification" in system and "threshold" not in system]
     if any(_has_one_to_one_scores(system) for system in systems):
         draft.threshold = threshold_keys(readings)
+        if isinstance(draft.threshold.get("value"), Open) and any("impostors" in system for system in systems):
+            draft.threshold = {"value": Open(0.5, "write the threshold that was in use")}
         for system in searching:
             system["threshold"] = {"target_fpir": _TARGET_FPIR}
     elif any("rank" not in system["identification"] for system in searching):

@@ -12,12 +12,13 @@ and captures succeeded. The *species* of a presentation attack is its kind, such
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from evenmatch.draft.codes import outcome_in, stage_in, success_or_failure_in
-from evenmatch.draft.columns import DataColumn, is_constant, share_found
+from evenmatch.draft.columns import DataColumn, share_found
 from evenmatch.draft.files import FilePreview
 from evenmatch.draft.keys import Keys, Open
 from evenmatch.draft.lookups import table_listing
@@ -69,6 +70,13 @@ def logs_and_attacks(previews: Sequence[FilePreview]) -> dict[FilePreview, Table
             table.assigned_columns |= roles_by_columns[tuple(table.columns)]
             contents[table] = "attempts"
 
+    # A column of codes under an unusual name, such as `RC`, holds the outcomes in the laboratory's other files too.
+    for table, roles in product(tables, roles_by_columns.values()):
+        if table not in results and roles.get("outcome") in table.columns:
+            table.assigned_columns["outcome"] = roles["outcome"]
+            if _holds_only_attacks(table, results):
+                attacks.append(table)
+
     others = [table for table in previews if table not in attacks]
     if attacks and (contents or any(score_columns(table) or decision_column(table) for table in others)):
         for table in attacks:
@@ -80,9 +88,9 @@ def logs_and_attacks(previews: Sequence[FilePreview]) -> dict[FilePreview, Table
 
 
 def _roles_in_log(table: FilePreview, tables: Sequence[FilePreview]) -> dict[str, str]:
-    """Return the names of a table's columns by their roles in a log, or nothing if it has no people with outcomes."""
+    """Return the names of a table's columns by their roles in a log, or nothing if it names no people."""
     outcome = outcome_column(table)
-    if outcome is None or table.column_for("search") or table.column_for("rank"):
+    if table.column_for("search") or table.column_for("rank"):
         return {}
     found = {"outcome": outcome, "stage": _stage_column(table), "attempt": attempt_column(table)}
     roles = {role: column.name for role, column in found.items() if column}
@@ -102,7 +110,33 @@ def _roles_in_log(table: FilePreview, tables: Sequence[FilePreview]) -> dict[str
         if (sides[0].cells != sides[1].cells).fill_null(False).all():  # Every row is an impostor's.
             return {}
         roles["reference_subject"] = sides[1].name
+    if outcome and "stage" not in roles and (stage := _stage_by_scores(table, roles)):
+        roles["stage"] = stage
     return roles
+
+
+def _stage_by_scores(table: FilePreview, roles: dict[str, str]) -> str | None:
+    """Return a column of a few codes, one of which nearly everyone has and none has a score for, as with enrolment."""
+    scores = named_scores(table)
+    if not scores:
+        return None
+    people = table.columns[roles["subject"]]
+    for name, column in table.columns.items():
+        may_be_stages = 1 < column.distinct_count <= HANDFUL and not column.cells.has_nulls()
+        if not may_be_stages or name in roles.values() or name_suggests(name, "condition", "transaction", "visit"):
+            continue
+        if any(outcome_in(code) or success_or_failure_in(code) for code in column.distinct):
+            continue
+        for code in _scores_by_code(column, scores[0]).filter(scored=0)["code"]:
+            if people.cells.filter(column.cells == code).n_unique() > 0.9 * people.distinct_count:
+                return name
+    return None
+
+
+def _scores_by_code(column: DataColumn, score: DataColumn) -> pl.DataFrame:
+    """Return a row for each `code` of a column, with how many rows are `scored`, and their `lowest` and `highest`."""
+    rows = pl.DataFrame({"code": column.cells, "score": pl.Series(score.numbers, nan_to_null=True)})
+    return rows.group_by("code").agg(scored=pl.count("score"), lowest=pl.min("score"), highest=pl.max("score"))
 
 
 def _names_the_same_people(column: DataColumn, people: DataColumn) -> bool:
@@ -115,6 +149,8 @@ def _names_the_same_people(column: DataColumn, people: DataColumn) -> bool:
 
 def _is_log_of_attempts(table: FilePreview, roles: dict[str, str]) -> bool:
     """Return whether a table with these roles tells more than a table of comparisons or a log by stage can."""
+    if "outcome" not in roles:  # The scores must then decide, and its enrolments are no failed comparisons.
+        return "stage" in roles and {"enrol", "verify"} <= set(map(stage_in, table.columns[roles["stage"]].distinct))
     outcome = table.columns[roles["outcome"]]
     codes = [code for code in outcome.distinct if code not in outcome.missing_marks]
     scores = named_scores(table)
@@ -165,7 +201,7 @@ def outcome_column(table: FilePreview) -> DataColumn | None:
     """Return the column of codes that says how each row ended, or None.
 
     It is the column whose codes name the most ends of an attempt. Failing that it is named for results, or else has
-    codes of which some always have a score and the others never do.
+    two codes that divide the scores at a threshold, and others that have no score.
     """
     with_other_roles = (label_column(table), _stage_column(table), attempt_column(table))
     decision = decision_column(table)
@@ -183,10 +219,10 @@ def outcome_column(table: FilePreview) -> DataColumn | None:
     scores = named_scores(table)
     if not scores or not np.isnan(scores[0].numbers).any():
         return None
-    is_blank = pl.Series(np.isnan(scores[0].numbers)).cast(pl.String)
     for column in possible:
-        has_few_codes = 2 < column.distinct_count < len(table.rows) / 5 and not column.cells.has_nulls()
-        if has_few_codes and not name_suggests(column.name, "person") and is_constant(is_blank, within=column.cells):
+        by_code = _scores_by_code(column, scores[0])
+        scored = by_code.filter(pl.col("scored") > 0).sort("lowest")
+        if len(scored) == 2 < len(by_code) and scored["highest"][0] <= scored["lowest"][1]:
             return column
     return None
 

@@ -195,9 +195,12 @@ def values_of_log(census: CodeCensus, verifies: bool) -> Keys | Open:
         values[key] = meaning or question_on_outcome(census, code, verifies)
     blank = census.at(("verify",)).filter(pl.col("outcome").is_null())
     unexplained = int(blank["rows"].sum()) - int(blank["scored"].sum())
-    if verifies and unexplained and not census.has_exceptions:  # These may be the failures.
+    if verifies and unexplained and census.outcome_column and not census.has_exceptions:  # They may be the failures.
         question = f"what does a blank outcome mean? {unexplained:,} attempts have one, and no score"
-        values[""] = OpenCode("no_score", f"{question}. Write {_OUTCOME_CHOICES}")
+        values[""] = OpenCode(
+            "no_score",
+            f"{question}. If they ended in several ways, give them codes in the file. Or write {_OUTCOME_CHOICES}",
+        )
     return values
 
 

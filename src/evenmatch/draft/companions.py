@@ -55,7 +55,7 @@ def stem_of(table: FilePreview) -> frozenset[str]:
 
 def system_name(log: FilePreview) -> str:
     """Return a name for a log's system: `aurora` for `aurora_attempts.csv`, and `attempts` for `attempts.csv`."""
-    kept = _words_of_system(log.name)
+    kept = [word for word in _words_of_system(log.name) if word.casefold() in stem_of(log)]
     if not kept or len(kept) == len(re.findall(r"[^\W_]+", split_camel_case(log.name))):
         return log.name
     return "_".join(kept)

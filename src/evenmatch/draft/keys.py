@@ -101,7 +101,7 @@ def _flattened(keys: Mapping[str, object], prefix: str = "") -> Iterator[tuple[s
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, value
+            yield prefix + (key or '""'), value
 
 
 def without_remarks(keys: Mapping[str, object]) -> Keys:

@@ -161,6 +161,8 @@ def best_link(evidence: LinkEvidence, score: DataColumn | None) -> PeopleLink | 
     A link with only one side is tried only if none has two, and the labels show some trials that are not mated.
     """
     ids = [column for column in id_columns(evidence.table) if column is not score]
+    # Attempts' numbers would pass for people with small numbers as ids.
+    ids = [column for column in ids if column.distinct_count > MOST_GROUPS or not name_suggests(column.name, "attempt")]
     links: list[PeopleLink] = []
     if not evidence.table.lacks_id_lists:  # An OpenBR matrix names no samples unless it comes with lists of them.
         for left, right in combinations(ids, 2):
@@ -328,8 +330,9 @@ def _possible_link(probe: LinkedSide, reference: LinkedSide, named_as_people: bo
         mostly_unknown = equal.null_count() > len(equal) / 2
         if not same_person.any() or mostly_unknown or _person_includes_instance(probe):
             return None
-    if probe.is_direct != reference.is_direct and not different_people.any():
-        return None  # The two columns are not probe and reference, but a sample and that same sample's person.
+    has_transactions = any(name_suggests(side.column.name, "transaction") for side in (probe, reference))
+    if (probe.is_direct != reference.is_direct or has_transactions) and not different_people.any():
+        return None  # The two columns are not probe and reference, but a sample or a transaction, and its person.
     return PeopleLink(probe, reference, mated=same_person, non_mated=different_people)
 
 

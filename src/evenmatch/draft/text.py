@@ -24,7 +24,7 @@ from evenmatch.conformance.planned import MAIN_METRICS, can_give
 from evenmatch.draft.dry_run import plan_of
 from evenmatch.draft.keys import Assumed, Draft, Noted, Open
 from evenmatch.errors import printable
-from evenmatch.plan.model import Plan
+from evenmatch.plan.model import Plan, logs_verifications
 from evenmatch.plan.statements import PLACEHOLDER
 from evenmatch.plan.systems import System
 from evenmatch.plan.variables import Variable
@@ -127,18 +127,20 @@ def _statements_on_variable(name: str, variable: Variable) -> list[str]:
 
 
 def _main_metrics(plan: Plan) -> list[str]:
-    """Return the main error rates that any of the plan's systems can give."""
+    """Return the main error rates that any of the plan's systems can give, and FRR if any logs whole attempts."""
 
     def gives(system: System, metric: str) -> bool:
         """Return whether the system has the data for a metric. Mated trials alone give no false positive rate."""
-        # Comparisons with a single column `subject` are people's own attempts.
-        only_mated = system.comparisons is not None and system.comparisons.subject is not None
-        if system.comparisons is None and system.transactions is not None and system.embeddings is None:
-            only_mated = not system.searches and "reference_subject" not in system.transactions.model_fields_set
-        only_mated = only_mated and system.impostors is None
-        return can_give(system, metric) and not (only_mated and metric_entry(metric).error_type == "false_positive")
+        if metric == "frr":
+            return logs_verifications(system)
+        if metric == "fter" and system.transactions and system.transactions.only_stage == "verify":
+            return False
+        is_false_positive = metric_entry(metric).error_type == "false_positive"
+        has_no_impostors = system.comparisons is not None and system.has_only_own_attempts
+        return can_give(system, metric) and not (has_no_impostors and is_false_positive)
 
-    return [metric for metric in MAIN_METRICS if any(gives(system, metric) for system in plan.systems.values())]
+    metrics = (*MAIN_METRICS, "frr")
+    return [metric for metric in metrics if any(gives(system, metric) for system in plan.systems.values())]
 
 
 def _example_rate(metric: str) -> float:
