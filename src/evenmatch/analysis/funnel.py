@@ -80,6 +80,8 @@ def _people_by_step(
         # A person who only ever gave up has a failed transaction, and yet never tried to be matched.
         tried = compared if step == "not_matched" else _as_mask(population, counts.subjects)
         succeeded = _as_mask(population, counts.subjects[counts.errors < counts.trials])
+        if step in ("not_acquired", "not_live") and not succeeded.any():
+            succeeded = compared  # The log lists only the failures, so the comparisons show who got through.
         people[step] = remaining & tried & ~succeeded
         remaining = remaining & ~people[step]
     people["unfinished"] = remaining & ~succeeded

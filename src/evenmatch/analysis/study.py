@@ -45,7 +45,8 @@ class Study:
         """Return whether the plan lists a metric in `analysis.metrics`, or has a criterion on it.
 
         This matters for `comparison_failure`, `false_reject` and `template_failure`. Unless the plan asks for them,
-        they are reported only if some comparison or template failed.
+        they are reported only if some comparison or template failed. Likewise `frr` and `far` are otherwise reported
+        only if the inputs tell of transactions.
         """
         listed = self.plan.analysis.metrics or ()
         return metric in listed or any(criterion.metric == metric for criterion in self.plan.criteria)

@@ -88,8 +88,8 @@ def _in_order(frame: pl.DataFrame) -> pl.DataFrame:
             attempt=pl.when(pl.col("transaction").is_not_null()).then("attempt"),
             transaction=pl.col("transaction").fill_null(own_id),
         )
-    # Where attempts have no order, the conditions give one that does not depend on the order of the input's rows.
-    tie_breakers = condition_columns(frame) if frame["attempt"].null_count() else []
+    # Where attempts have no order, the conditions and scores give one that does not depend on the input's rows.
+    tie_breakers = [*condition_columns(frame), "margin"] if frame["attempt"].null_count() else []
     frame = frame.sort(*_ATTEMPT_KEY, *tie_breakers, nulls_last=True)
     if not _repeats_an_attempt(frame).any():
         return frame

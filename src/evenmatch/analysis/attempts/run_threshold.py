@@ -22,7 +22,8 @@ def threshold_notes(system: str, attempts: pl.DataFrame, is_for_target: bool) ->
 
     The warning has the code `other_threshold`, unless only a few stray outcomes disagree with their scores.
     """
-    decided = attempts.select("outcome", "stated", "margin", "is_last").filter(IS_DECIDED)
+    is_first = pl.col("is_last").shift(fill_value=True)
+    decided = attempts.select("outcome", "stated", "margin", "is_last", is_first=is_first).filter(IS_DECIDED)
     stated = decided.filter("stated").drop_nulls("margin")
     # A positive `excess` is how far a score lies on the wrong side of the threshold for its outcome.
     excess = pl.when(IS_MATCH).then(-pl.col("margin")).otherwise("margin")
@@ -37,11 +38,11 @@ def threshold_notes(system: str, attempts: pl.DataFrame, is_for_target: bool) ->
         )
     elif is_for_target and decided["stated"].any() and stated.is_empty():
         reason = "the plan’s was found for a target FMR, and the recorded results have no scores to judge at it."
-    elif ended_early := _ended_below_threshold(decided.filter(~pl.col("stated"))):
+    elif ended_early := _ended_below_threshold(decided):
         reason = (
-            f"{ended_early:,} of them end on a score that the plan’s threshold rejects, and that is higher than any "
-            "after which a person tried again. The further attempts that they would have needed were never made, so "
-            "FRR is too high and FAR too low."
+            f"{ended_early:,} of them end after one attempt, on a score that the plan’s threshold rejects and that is "
+            "higher than any after which a person tried again. The further attempts that they would have needed were "
+            "never made, so FRR is too high and FAR too low."
         )
     if reason:
         text = f"The transactions were run at another threshold than the plan’s: {reason} {_REMEDY}"
@@ -70,14 +71,14 @@ def _disagree_throughout(stated: pl.DataFrame, disagreeing: pl.DataFrame) -> boo
     return False
 
 
-def _ended_below_threshold(by_score: pl.DataFrame) -> int:
+def _ended_below_threshold(decided: pl.DataFrame) -> int:
     """Return how many transactions were evidently accepted at a score that the plan's threshold rejects.
 
-    Such a transaction ends on a rejected score that is higher than any score which was followed by another attempt.
-    People who give up, or who run out of attempts, would end on scores like those that others retried.
+    Such a transaction has one attempt, whose rejected score is higher than any that was followed by another attempt.
+    People who merely give up would do so on scores like those that others retried.
     """
-    retried = by_score.filter(~pl.col("is_last"))["margin"].drop_nulls()
-    ended = by_score.filter("is_last", pl.col("margin") < 0)["margin"]
+    retried = decided.filter(~pl.col("is_last"))["margin"].drop_nulls()
+    ended = decided.filter("is_first", "is_last", pl.col("margin") < 0)["margin"]
     if retried.is_empty() or ended.is_empty():
         return 0
     above = int((ended > retried.max()).sum())

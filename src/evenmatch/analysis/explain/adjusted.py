@@ -71,7 +71,7 @@ def check_columns(study: Study, conditions: ConditionLevels) -> None:
 
 def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     """Return the counts by stratum that the plan's adjustments need from the pass over a system's trials."""
-    has_non_mated_trials = study.plan.systems[system].verifies
+    has_non_mated_trials = not study.plan.systems[system].searches
     stratifications = [
         Stratification.of(study, conditions, variable, by) for variable, by in planned_adjustments(study.plan)
     ]

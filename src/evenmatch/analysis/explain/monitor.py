@@ -214,7 +214,7 @@ def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     """Return what must be counted to watch the periods."""
     if study.plan.monitor is None:
         return Needs()
-    has_non_mated_trials = study.plan.systems[system].verifies
+    has_non_mated_trials = not study.plan.systems[system].searches
     stratifications = _by_period(study, conditions).values()
     return Needs.merged(stratification.needs(for_pairs=has_non_mated_trials) for stratification in stratifications)
 
@@ -324,7 +324,9 @@ def _baseline_metrics(watches: Sequence[Watch]) -> set[str]:
         rate = watch.watched.get(EVERYONE) if watch.family.variable is None else None
         if rate is None:
             continue
-        if metric_entry(watch.family.metric).occasional:
+        entry = metric_entry(watch.family.metric)
+        # Whether a system has the rates of transactions depends on its inputs, and not on any failure.
+        if entry.occasional and not entry.of_whole_transactions:
             occasional[watch.family.metric] = rate.errors, rate.trials
         else:
             usual[watch.family.metric] = rate.errors, rate.trials
