@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.cli import main
 from scripts import reference
 from tests.analysis.helpers import study
@@ -22,6 +23,19 @@ BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | 
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
 GUIDES += [ROOT / "docs" / "comparing.md", ROOT / "docs" / "sizing.md"]
 PROMISED = {
+    "identity-service": [
+        "DOC_UNREADABLE ┆ 60",
+        "fnmr overall: fail at 1.9",
+        "frr P1: pass",
+        "frr P2: pass",
+        "frr P3: fail at 1.",
+        "gfrr M: fail",
+        "gfrr <45: fail",
+        "iapar overall: pass at 5.3",
+        "iapar mask: fail at 13.7",
+        "far overall: pass",
+        "fmr overall: inconclusive",
+    ],
     "iris-study": ["“55+” (age) is wrongly rejected"],
     "operators": ["“R3” (region) is wrongly rejected", "mostly accounted for", "2025-05"],
     "sizing": ["5,428", "3 473 589 10 211 367 30 135 303", "225 people"],
@@ -75,7 +89,9 @@ def test_the_identity_guide_has_the_criteria_of_the_example():
     guide = (ROOT / "docs/guides/identity-service.md").read_text(encoding="utf-8")
     shown = [tomllib.loads(code)["criteria"] for language, _, code in BLOCK.findall(guide) if language == "toml"]
     example = tomllib.loads((ROOT / "examples/criteria/nist-sp-800-63a-4.toml").read_text(encoding="utf-8"))
-    assert [row | {"source": "NIST SP 800-63A-4"} for rows in shown for row in rows] == example["criteria"]
+    # The limits on transactions are the guide's own.
+    nist = [row for rows in shown for row in rows if not metric_entry(row["metric"]).of_whole_transactions]
+    assert [row | {"source": "NIST SP 800-63A-4"} for row in nist] == example["criteria"]
 
 
 def test_reference_pages_are_current():
