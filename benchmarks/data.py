@@ -54,6 +54,14 @@ def altered(rows, change, size=0):
     return folder / "plan.toml"
 
 
+def logged(attempts, suffix):
+    """The plan of a log with a row to an attempt."""
+    folder = HOME / f"log-{attempts}-{suffix}"
+    if not (folder / "plan.toml").exists():
+        run([sys.executable, "-m", "benchmarks.logs", folder, attempts, suffix])
+    return folder / "plan.toml"
+
+
 def published(systems):
     """A wide table of invented rates in eight groups."""
     path, draw = HOME / f"published-{systems}" / "rates.csv", random.Random(0).lognormvariate

@@ -5,7 +5,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import HOME, altered, first_release, many_systems, published, simulated, with_regression
+from benchmarks.data import HOME, altered, first_release, logged, many_systems, published, simulated, with_regression
 from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, Unavailable, check_equal, evaluate, in_turns, rival, run
 
 MILLION = 1_000_000
@@ -147,6 +147,14 @@ def hard_cases():
     return _tenfold("Case, nothing skipped", {name: lambda k, at=at: evaluate(at(k)) for name, at in cases.items()})
 
 
+def logs():
+    jobs = {
+        "10 million attempts, CSV": lambda k: evaluate(logged(k * MILLION, "csv")),
+        "10 million attempts, Parquet": lambda k: evaluate(logged(k * MILLION, "parquet")),
+    }
+    return _tenfold("Log, nothing skipped", jobs)
+
+
 JOBS = {
     "parquet": partial(point_estimates, 100 * MILLION, "parquet"),
     "csv": partial(point_estimates, 20 * MILLION, "csv"),
@@ -154,6 +162,7 @@ JOBS = {
     "billion": billion,
     "embeddings": embeddings,
     "hard-cases": hard_cases,
+    "logs": logs,
     "wide": wide,
     "voxceleb": voxceleb,
 }

@@ -96,7 +96,7 @@ def check_claims(spec: Transactions, batch: Batch, labels: KindLabels, rows: pl.
         column, key = labels.columns[0], f"{batch.key}.attack_type"
         raise batch.error(
             rows["row"].filter(is_attack)[0],
-            f"column {column!r} marks as attacks just those rows that were not live, so it may be the system's verdict.",
+            f"column {column!r} marks as attacks just the rows that were not live, so it may be the system's verdict.",
             f'If they were attacks, set {key} = "{column}". If they were genuine people, set it to "".',
             key=key,
         )

@@ -30,7 +30,7 @@ def find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
         required.add("start")
     columns = {}
     for key in _COLUMN_KEYS:
-        name = getattr(spec, key, None)
+        name = getattr(spec, key)
         if not name:
             continue
         column = table.column(name, key) if key in required else table.find(name)

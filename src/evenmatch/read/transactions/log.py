@@ -147,6 +147,7 @@ def read_log(
         check_scores(log, meanings, scores.scores)
 
     rows = read_rows(log, claims, meanings, times, ids)
+    claims.kind[rows["row"].to_numpy()] = rows["kind"].to_numpy()  # A row may have taken its transaction's kind.
     check_claims(spec, batch, attack_labels, rows)
     has_exception = (exceptions.codes >= 0) | (meanings.opt_outs.codes >= 0)
     if not (rows["timed"].any() or (rows["outcome"] != BLANK).any() or has_exception.any()):

@@ -40,7 +40,7 @@ def read_scores(
     scores = None
     if "score" in log.columns:
         name = log.columns["score"]
-        failure_values = (*getattr(log.spec, "failure_values", ()), *log.spec.missing)
+        failure_values = (*log.spec.failure_values, *log.spec.missing)
         ties = Float32Ties.of_system(plan, system, direction)
         cells = replace(log.batch, frame=log.batch.raw(name).to_frame()).take(np.flatnonzero(is_verify_row))
         scores = np.full(len(log.batch), np.nan)
