@@ -147,6 +147,11 @@ def test_a_blank_outcome_is_never_lost(from_text):
     assert visits(log) == ["gave_up", "match"]
 
 
+def test_success_is_left_to_the_score_only_where_nothing_is_a_non_match(from_text):
+    assert visits(from_text("subject,outcome,score", "a,ok,0.6 b,ok,0.4", score="score")) == ["match", "non_match"]
+    assert visits(from_text("subject,outcome,score", "a,reject,0.1 b,ok,0.4", score="score")) == ["match", "non_match"]
+
+
 def test_impostors_and_attacks_are_trials_and_never_genuine(from_text):
     log = from_text(
         "subject,reference_subject,transaction,attempt,attack_type,outcome,score,duration",

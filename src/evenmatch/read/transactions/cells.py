@@ -61,14 +61,6 @@ def read_cells(
     return _with_joined_dictionaries(replace(join_batches(batches), place=place), dictionaries)
 
 
-def transaction_ids(batch: Batch, column: str) -> pl.Series:
-    """Return a column of transaction ids as text, with null for a blank. An id written 1.0 is the id 1."""
-    ids = batch.text(column)
-    if ids.str.ends_with(".0").any():
-        ids = ids.str.replace(r"^(\d+)\.0$", "$1")
-    return ids
-
-
 def _too_long_error(table: InputTable) -> InputError:
     """Return the error for a log that is too long to hold."""
     return InputError(

@@ -35,12 +35,18 @@ def in_order(attempts: pl.DataFrame, times: RowTimes, ranks: Ints) -> pl.DataFra
 
     `ranks` has a number for each row of the log, which orders the attempts that are otherwise tied.
     """
+    if attempts.is_empty():
+        return attempts
     keys = attempts.select(*TRANSACTION_KEY, "order", "repeat", gave_up=GAVE_UP)
     by = [*TRANSACTION_KEY, "gave_up", "order", "repeat"]
     if attempts.select((pl.col("order").is_null() & ~GAVE_UP).any()).item() or attempts["id"].has_nulls():
         rows = attempts["row"].to_numpy()
         keys = keys.with_columns(attempts["outcome"], seconds=times.seconds(rows), rank=ranks[rows])
         by += ["seconds", "rank", "outcome"]
+    # Sorting is slow, so it leaves out the columns that cannot change the order.
+    by = [name for name in by if name == "subject" or keys[name].ne_missing(keys[name][:1]).any()]
+    if "reference" in by and keys["reference"].equals(keys["subject"]):
+        by.remove("reference")
     return attempts[keys.select(pl.arg_sort_by(by)).to_series()]
 
 

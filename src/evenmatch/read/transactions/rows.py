@@ -146,16 +146,21 @@ def complete_outcomes(
     The row's score decides, at its entry in `thresholds`. If the log has scores and this row has none, it gave no
     score. A row that only records an exception is no attempt, but a transaction with nothing else ends unmatched.
     Any other blank outcome is an error, unless the log has neither outcomes nor scores.
+
+    In a log that has no non-match, "success" may only mean that there was a score, so there too the score decides.
     """
     outcome = meanings.outcome
     if "outcome" not in log.columns and scores is None:
         return
-    rows = np.flatnonzero((meanings.stage == VERIFY) & (outcome == BLANK))
+    is_verify_row = meanings.stage == VERIFY
     if scores is not None and thresholds is not None:
-        scored = rows[~np.isnan(scores[rows])]
+        is_undecided = outcome == BLANK
+        if not (is_verify_row & (outcome == Outcome.NON_MATCH)).any():
+            is_undecided |= meanings.says_success
+        scored = np.flatnonzero(is_verify_row & is_undecided & ~np.isnan(scores))
         matches = scores[scored] >= (thresholds[scored] if isinstance(thresholds, np.ndarray) else thresholds)
         outcome[scored] = np.where(matches, Outcome.MATCH, Outcome.NON_MATCH)
-        rows = rows[outcome[rows] == BLANK]
+    rows = np.flatnonzero(is_verify_row & (outcome == BLANK))
     if not len(rows):
         return
 

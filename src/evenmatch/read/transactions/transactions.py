@@ -85,8 +85,10 @@ def group_rows(log: LogCells, rows: pl.DataFrame, times: RowTimes, ranks: Ints) 
     for stage, of_stage in ((ENROL, enrolments), (ACQUIRE, acquisitions)):
         counted, later = _within_limit(of_stage, 1 if rule == "first" else None)
         late_rows.append(later.filter(stage=stage)["row"])
-        transactions.append(_sorted(roll_up(counted, rule, times), stage))
-    transactions.append(_sorted(_liveness_checks(attempts), LIVENESS))
+        rolled_up = roll_up(counted, rule, times).with_columns(stage=pl.lit(stage, pl.Int8))
+        # Made-up ids follow the order of the log's rows, on which no sum of durations may depend.
+        transactions.append(rolled_up.sort("subject", "seconds") if made_up_ids else rolled_up)
+    transactions.append(_liveness_checks(attempts).with_columns(stage=pl.lit(LIVENESS, pl.Int8)))
 
     return GroupedRows(
         transactions=pl.concat(transactions),
@@ -104,6 +106,8 @@ def _within_limit(attempts: pl.DataFrame, most: int | None) -> tuple[pl.DataFram
     if most is None:
         return attempts, attempts.clear()
     is_late = is_past(attempts, most) & (attempts["kind"] != ATTACK).to_numpy()
+    if not is_late.any():
+        return attempts, attempts.clear()
     return attempts.filter(~is_late), attempts.filter(is_late)
 
 
@@ -112,12 +116,6 @@ def _liveness_checks(attempts: pl.DataFrame) -> pl.DataFrame:
     checks = attempts.select("subject", "kind", "stage", "outcome", failed="not_live", row="live_row")
     is_check = pl.col("failed").is_not_null() | ((pl.col("stage") == LIVENESS) & ~GAVE_UP)
     return checks.filter(_GENUINE & is_check).select("subject", "failed", seconds=pl.lit(None, pl.Float64), row="row")
-
-
-def _sorted(transactions: pl.DataFrame, stage: int) -> pl.DataFrame:
-    """Return the transactions of one stage in an order that does not depend on that of the log's rows or on its ids."""
-    by = ["subject", "failed", "seconds"] if transactions["seconds"].count() else ["subject", "failed"]
-    return transactions.sort(by).with_columns(stage=pl.lit(stage, pl.Int8))
 
 
 def _numbered(attempts: pl.DataFrame, rule: RollUpRule | None) -> pl.DataFrame:

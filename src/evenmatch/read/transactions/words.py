@@ -33,12 +33,12 @@ ENROL, ACQUIRE, LIVENESS, VERIFY, OTHER = range(5)
 """The numbers of the stages."""
 FAILURE = len(Outcome)
 """The number of an outcome that says only that the row failed. A success has the number of a match."""
-_NOT_AN_ATTEMPT, _UNKNOWN = FAILURE + 1, FAILURE + 2
+_SUCCESS, _NOT_AN_ATTEMPT, _UNKNOWN = FAILURE + 1, FAILURE + 2, FAILURE + 3
 
 _STAGE_OF_MEANING = {"enrol": ENROL, "acquire": ACQUIRE, "liveness": LIVENESS, "verify": VERIFY, "other": OTHER}
 _OUTCOME_OF_MEANING = {
     **{outcome.word: int(outcome) for outcome in Outcome},
-    "success": int(Outcome.MATCH),
+    "success": _SUCCESS,
     "failure": FAILURE,
     "other": _NOT_AN_ATTEMPT,
 }
@@ -67,6 +67,8 @@ class RowMeanings(NamedTuple):
     stage: Ints
     outcome: Ints
     """An `Outcome`, `FAILURE` or `BLANK`. It is `BLANK` in a row of the stage `OTHER`."""
+    says_success: Bools
+    """Which rows are matches only in that they say "success" or the like."""
     opt_outs: Levels
     """The code in the column of outcomes, in the rows where the plan counts that code as opting out."""
 
@@ -79,7 +81,7 @@ def read_meanings(spec: Transactions, batch: Batch, columns: Mapping[str, str]) 
     stage = _read_stages(spec, batch, columns.get("stage"))
     if "outcome" not in columns:
         blank = np.full(len(batch), BLANK, np.int8)
-        return RowMeanings(stage, blank, Levels(blank, ()))
+        return RowMeanings(stage, blank, np.zeros(len(batch), np.bool_), Levels(blank, ()))
 
     column = columns["outcome"]
     explained = _explained_words(spec, column, _OUTCOME_OF_MEANING)
@@ -105,7 +107,9 @@ def read_meanings(spec: Transactions, batch: Batch, columns: Mapping[str, str]) 
             (_VERIFY_OUTCOMES, "non_match") if stage[row] == VERIFY else ("success or failure", "failure")
         )
         raise batch.error(row, f"{problem}.", _advice(batch, word, expected, example), key=f"{batch.key}.values")
-    return RowMeanings(stage, outcome, Levels(np.where(row_opts_out, words.codes, BLANK), words.labels))
+    says_success = outcome == _SUCCESS
+    outcome[says_success] = Outcome.MATCH
+    return RowMeanings(stage, outcome, says_success, Levels(np.where(row_opts_out, words.codes, BLANK), words.labels))
 
 
 def _read_stages(spec: Transactions, batch: Batch, column: str | None) -> Ints:
