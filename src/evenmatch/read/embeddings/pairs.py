@@ -25,7 +25,9 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import PairList
 from evenmatch.read.embeddings.grid import MatrixTile, Tiling, as_slice, pieces, strips, tiles
 from evenmatch.read.embeddings.samples import SystemVectors, VectorSamples
@@ -34,8 +36,9 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.trials.instances import OTHER_INSTANCE
 from evenmatch.read.trials.labels import KindLabels, check_labels_against_ids
-from evenmatch.read.trials.model import ATTACK, MATED, Block, Reader, Source, Trials, level_order
+from evenmatch.read.trials.model import ATTACK, MATED, Block, Levels, Reader, Source, Trials, level_order
 from evenmatch.read.trials.protocols import open_trials
+from evenmatch.read.trials.species import SpeciesColumns
 from evenmatch.read.views import AnyTable
 
 _BatchType = TypeVar("_BatchType")
@@ -135,8 +138,9 @@ def _trials_of_pairs(
     by_reference: bool,
     set_aside: Counter[str],
     attacks: Bools | None = None,
+    species: Levels | None = None,
 ) -> Trials:
-    """Return the trials of some pairs of samples. `attacks` marks the pairs that are presentation attacks.
+    """Return the trials of some pairs of samples. `attacks` marks the presentation attacks, and `species` names each.
 
     A pair of one person's samples is left out if it is of different eyes or fingers, if it is one sample twice, or if
     both are from one session. `set_aside` counts the rows left out so far, by reason. It is updated in place with these
@@ -166,6 +170,9 @@ def _trials_of_pairs(
     if samples.labels is not None:
         labelled_side = reference if by_reference else probe
         label = samples.labels[labelled_side[keep]]
+    conditions = dict(samples.conditions.of_trials(probe[keep], reference[keep]))
+    if species is not None:
+        conditions[SPECIES] = species.take(keep)
     return Trials(
         probe=probe_subject[keep],
         reference=reference_subject[keep],
@@ -173,7 +180,7 @@ def _trials_of_pairs(
         kind=kind[keep],
         label=label,
         set_aside=set_aside,
-        conditions=samples.conditions.of_trials(probe[keep], reference[keep]),
+        conditions=conditions,
     )
 
 
@@ -272,7 +279,7 @@ class _MatedReader:
 
 
 def listed_pairs(
-    spec: PairList, inputs: Inputs, vectors: SystemVectors, by_reference: bool, key: str
+    plan: Plan, spec: PairList, inputs: Inputs, vectors: SystemVectors, by_reference: bool, key: str
 ) -> tuple[Source[Trials], VectorSamples]:
     """Return the trials of the pairs that a list names, and the samples with their conditions.
 
@@ -305,8 +312,14 @@ def listed_pairs(
         for batch in table.batches([probe_column]):
             is_probe[index.positions(batch.text(probe_column))] = True
     samples = vectors.with_conditions(is_probe[: len(ids)])
-    reader = _PairListReader(table, probe_column, reference_column, labels, index, samples, by_reference)
-    return _source(reader, samples, table.parts, table.name, table.rows), samples
+    species = None
+    if labels.columns and SPECIES not in samples.conditions.levels:
+        species = SpeciesColumns.find(plan, table, None, labels.attack_type_columns, labels.attack_word_columns)
+    reader = _PairListReader(table, probe_column, reference_column, labels, species, index, samples, by_reference)
+    source = _source(reader, samples, table.parts, table.name, table.rows)
+    if species is not None:
+        source = replace(source, conditions={**source.conditions, SPECIES: None})
+    return source, samples
 
 
 @dataclass(frozen=True)
@@ -317,6 +330,8 @@ class _PairListReader:
     probe_column: str
     reference_column: str
     labels: KindLabels
+    species: SpeciesColumns | None
+    """The columns that say which kind of attack a pair is, such as a print or a mask."""
     index: IdIndex
     """The ids of `samples`, followed by the ids of the vectors that were left out because their subject is unknown."""
     samples: VectorSamples
@@ -326,7 +341,10 @@ class _PairListReader:
     def read(self, part: object, /) -> Iterator[Trials]:
         """Yield the trials of one part of the list."""
         samples = self.samples
-        for batch in self.table.read(part, [self.probe_column, self.reference_column, *self.labels.columns]):
+        columns = [self.probe_column, self.reference_column, *self.labels.columns]
+        if self.species is not None:
+            columns += self.species.columns
+        for batch in self.table.read(part, list(dict.fromkeys(columns))):
             probe = self._sample_positions(batch, self.probe_column)
             reference = self._sample_positions(batch, self.reference_column)
             known = np.maximum(probe, reference) < len(samples)
@@ -340,7 +358,10 @@ class _PairListReader:
                 check_labels_against_ids(kept, kinds, same_person, other_instance)
                 attacks = kinds == ATTACK
             pairs = _ScoredPairs(probe, reference, self._scores(probe, reference))
-            yield _trials_of_pairs(samples, pairs, self.by_reference, Counter(kept.set_aside), attacks)
+            species = None
+            if self.species is not None:
+                species = self.species.levels(kept, np.zeros(len(kept), bool) if attacks is None else attacks)
+            yield _trials_of_pairs(samples, pairs, self.by_reference, Counter(kept.set_aside), attacks, species)
 
     def _sample_positions(self, batch: Batch, column: str) -> Ints:
         """Return the position in `index` of each id in a column. An id without a vector is an error."""

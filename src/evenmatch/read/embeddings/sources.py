@@ -94,7 +94,7 @@ def read_embeddings(
     is_probe = is_reference = np.ones(len(vectors.samples), bool)
     trials: Source[Trials | Block]
     if spec.pairs is not None:
-        trials, samples = listed_pairs(spec.pairs, inputs, vectors, by_reference, key)
+        trials, samples = listed_pairs(plan, spec.pairs, inputs, vectors, by_reference, key)
     elif spec.trials == "probe_reference":
         is_reference = vectors.samples.is_reference
         is_probe = ~is_reference
