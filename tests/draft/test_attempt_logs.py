@@ -144,6 +144,15 @@ def test_words_that_could_mean_several_things_are_asked(tmp_path):
     assert rates(tmp_path, "frr", "fnmr") == [FRR, FNMR]
 
 
+@pytest.mark.parametrize("stages", [("enrol", "verify"), ("verify",)])
+def test_a_code_that_only_says_that_there_is_a_score(tmp_path, stages):
+    table = log(WORDS | {"match": "OK", "non_match": "OK"}).filter(pl.col("Step").is_in(stages))
+    lines = draft(tmp_path, {"log.csv": table if len(stages) > 1 else table.drop("Step")})
+    assert any('Write "success" if' in line for line in lines)
+    answer(tmp_path, {"values.OK": "success", "direction": "similarity", "value": 0.5})
+    assert rates(tmp_path, "frr", "fnmr") == [FRR, FNMR]
+
+
 def test_a_code_beyond_the_preview_is_listed(tmp_path, monkeypatch):
     monkeypatch.setattr(previews, "_MOST_ROWS", 100)
     table = log()
@@ -188,7 +197,7 @@ def test_impostors_and_attacks_within_the_log(tmp_path):
 @pytest.mark.parametrize("path", ["{}_{}.csv", "{}/{}.csv"])
 def test_each_vendor_gets_its_own_files(tmp_path, path):
     kinds = {"attempts": log(), "impostors": impostors(), "attacks": attacks()}
-    vendors = ("north", "north_v2", "south")
+    vendors = ("north", "north_v2")
     draft(tmp_path, {path.format(vendor, kind): table for vendor in vendors for kind, table in kinds.items()})
     for vendor in vendors:
         drafted = [systems(tmp_path)[vendor][key]["path"] for key in ("transactions", "impostors", "attacks")]

@@ -13,8 +13,8 @@ def init(*files: PathLike, out: PathLike = "plan.toml") -> Path:
     marked OPEN, and the plan does not run until it is filled in.
 
     Args:
-        files: Any of the study's data files: subjects, samples, scores, keys, embeddings, searches and logs. Each is
-            recognised by its contents. Without any, the draft is for a 1:1 test.
+        files: Any of the study's data files: subjects, samples, scores, keys, embeddings, searches, logs, impostors and
+            attacks. Each is recognised by its contents. Without any, the draft is for a 1:1 test.
         out: The file to write. It must not exist.
 
     Raises:

@@ -173,8 +173,9 @@ def _is_log_of_attempts(table: FilePreview, roles: dict[str, str]) -> bool:
 
     if only_says_how_steps_went or (not scores and "enrol" in table.name.casefold()):
         return False
-    if scores and outcome.cells.filter(~np.isnan(scores[0].numbers)).n_unique() == 1:
-        return False  # The codes say whether there is a score, and not what was decided.
+    has_one_scored_code = bool(scores) and len(_scores_by_code(outcome, scores[0]).filter(pl.col("scored") > 0)) == 1
+    if has_one_scored_code and (has_second_side or not any(map(outcome_in, codes))):
+        return False  # The codes say no more than whether there is a score.
     failures = [code for code in codes if outcome.decisions.get(code) is None and not _states_a_decision(code)]
     if numbers_attempts:
         return bool(failures) or not has_second_side

@@ -92,6 +92,7 @@ class CodeCensus:
         self.stage_column = table.column_for("stage")
         self.outcome_column = table.column_for("outcome")
         self.has_scores = "score" in table.assigned_columns
+        self.is_log = "subject" in table.assigned_columns  # Tables of trials have a probe and a reference instead.
         self.has_exceptions = table.column_for("exception") is not None
         self.counts = _count_rows(table)
         """A row for each `stage`, `outcome` and `attempt`, with its `rows`, `scored`, `lowest` and `highest`."""
@@ -228,6 +229,12 @@ def question_on_outcome(census: CodeCensus, code: str, verifies: bool) -> OpenCo
     else:
         stand_in = "not_acquired" if census.has_scores and not counts["scored"].sum() else "non_match"
         choices = _OUTCOME_CHOICES
+        scored_codes = _commonest_first(census.counts.filter(pl.col("scored") > 0), "outcome")
+        if scored_codes == [code] and census.is_log:
+            stand_in = "success"
+            choices = (
+                f'"success" if it only says that a sample was taken, so that the score decides. Or write {choices}'
+            )
         if meanings != {"verify"}:
             choices += '. At another stage than verify, "match" is a success and the others are failures'
     return OpenCode(stand_in, f"what does {code!r} mean? It has {evidence}. Write {choices}")
