@@ -142,6 +142,7 @@ def test_codes_may_be_numbers_and_differ_by_column(from_text):
 def test_a_blank_outcome_is_never_lost(from_text):
     log = from_text("subject,outcome,score", "a,,0.5 b,,0.4 c,,", score="score")
     assert visits(log) == ["match", "no_score", "non_match"]
+    assert visits(from_text("subject,score", "a,0.5 b,0.4 c,", score="score")) == visits(log)
     assert visits(from_text("subject,outcome", "a, b,match", values={"": "no_score"})) == ["match", "no_score"]
     log = from_text("subject,transaction,outcome,exception", "a,1,,timeout b,,,opt_out c,1,match,")
     assert visits(log) == ["gave_up", "match"]

@@ -103,7 +103,8 @@ def read_log(
     row_conditions = {name: levels.take(parsed.genuine) for name, levels in parsed.conditions.items()}
     facts = condition_facts(subjects, row_conditions, parsed.subject_conditions)
 
-    attempts, trials, trial_rows = None, None, np.empty(0, np.intp)
+    attempts = trials = None
+    trial_rows: Ints = np.empty(0, np.intp)
     if len(grouped.attempts):
         attempts = _as_attempts(parsed)
         trials, trial_rows = trials_of(attempts, parsed.is_verify_row, parsed.species, plan.systems[system].has_scores)

@@ -54,7 +54,8 @@ def is_past(attempts: pl.DataFrame, most: int) -> Bools:
     """Return which of some sorted attempts come after the first `most` of their transaction. Giving up never does."""
     gave_up = attempts.select(GAVE_UP).to_series().to_numpy()
     is_new_attempt = ~gave_up & ~attempts["repeat"].to_numpy()
-    return (counts_within_runs(starts_of_runs(attempts, TRANSACTION_KEY), is_new_attempt) > most) & ~gave_up
+    turns = counts_within_runs(starts_of_runs(attempts, TRANSACTION_KEY), is_new_attempt)
+    return np.asarray((turns > most) & ~gave_up)
 
 
 def roll_up(attempts: pl.DataFrame, rule: RollUpRule | None, times: RowTimes) -> pl.DataFrame:

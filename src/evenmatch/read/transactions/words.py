@@ -81,7 +81,7 @@ def read_meanings(spec: Transactions, batch: Batch, columns: Mapping[str, str]) 
     stage = _read_stages(spec, batch, columns.get("stage"))
     if "outcome" not in columns:
         blank = np.full(len(batch), BLANK, np.int8)
-        return RowMeanings(stage, blank, np.zeros(len(batch), np.bool_), Levels(blank, ()))
+        return RowMeanings(stage, blank, np.zeros(len(batch), np.bool_), Levels(blank.copy(), ()))
 
     column = columns["outcome"]
     explained = _explained_words(spec, column, _OUTCOME_OF_MEANING)
@@ -151,7 +151,7 @@ def _explained_words(spec: Transactions, column: str, number_of_meaning: Mapping
 
 def _look_up(words: Sequence[str], explained: Mapping[str, int], number_of_meaning: Mapping[str, int]) -> Ints:
     """Return the number of each word, followed by `BLANK`, which the position -1 of a blank cell selects."""
-    usual = {}
+    usual: dict[str, int] = {}
     for meaning, number in number_of_meaning.items():
         usual |= dict.fromkeys(_USUAL_WORDS[meaning].split(), number)
     numbers = []
