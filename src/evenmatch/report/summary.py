@@ -30,6 +30,7 @@ from evenmatch.report.document import (
     Document,
     Notice,
     Prose,
+    Stacked,
     Table,
     Text,
     Tile,
@@ -51,6 +52,7 @@ from evenmatch.report.wording import (
     counted,
     first_few,
     lay_format,
+    lay_unit,
     listed,
     paragraph,
     stated_percent,
@@ -325,7 +327,6 @@ def _glance_table(view: View) -> Table:
     columns: list[Column | str] = [
         "Outcome",
         Column("Everyone", "number"),
-        "Per 10,000",
         "Served worst",
         Column("Their figure", "number"),
         "Could have missed gaps below",
@@ -335,23 +336,21 @@ def _glance_table(view: View) -> Table:
 
 
 def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
-    """Return a metric's name, everyone's figure and its unit, the worst served group's, and the detection limit.
+    """Return a metric's name and unit, everyone's figure, the worst served group, its figure and the detection limit.
 
     The detection limit is the smallest gap that the study would detect with the planned power.
     """
     metric = metric_findings.system_metric.metric
     show = lay_format(metric)
-    entry = metric_entry(metric)
-    title = entry.heading
+    title = metric_entry(metric).heading
     if metric_findings.exploratory:
         title += ", exploratory"
     overall = metric_findings.overall
     gaps = metric_findings.significant
     worst_figure = show(gaps[0].estimate_of(gaps[0].worst)) if gaps and gaps[0].worst else ""
     return [
-        title,
+        Stacked(title, lay_unit(metric)) if is_rate(metric) else title,
         show(overall.estimate if overall else None),
-        entry.unit if is_rate(metric) else "",
         served_worst_phrase(view, metric_findings),
         worst_figure,
         detection_limit_phrase(metric_findings.detection_limit),

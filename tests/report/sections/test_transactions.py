@@ -67,7 +67,8 @@ def test_the_terminal_and_the_first_page_tell_attempts_from_transactions():
     assert "rejected attempts 11.1%" in terminal and "per attempt: FNMR 11.1%" in terminal
     assert "per transaction: FRR 0.500% (0.250% to 2.00%), FtER 2.00%" in terminal
     page = first_page(results)
-    assert "(FRR) 50 genuine transactions" in page and "rejected attempts 1,111 genuine attempts" in page
+    assert "(FRR) per 10,000 genuine transactions 50" in page
+    assert "rejected attempts per 10,000 genuine attempts 1,111" in page
 
 
 def test_a_system_without_a_log_is_not_measured():

@@ -9,14 +9,31 @@ from evenmatch.report.view import View
 from evenmatch.report.wording import count
 from evenmatch.result.base import grouped
 
+_TABLE_WORDS = {
+    "impostors": "impostors’ trials",
+    "attacks": "presentation attacks",
+    "transactions": "log of transactions",
+}
+_REASON_WORDS = {
+    "failed_comparison": "failed comparison: it gave no score",
+    "later_attempt": "later attempt: beyond those that a transaction may have",
+    "presentation_attack": "presentation attack: counted in IAPAR only",
+}
+"""The words for the ledger's tables and reasons whose own name, with spaces for underscores, would not be clear."""
+
 
 def ledger_section(view: View) -> Section:
     """Return the section that accounts for every row of every input: it was used, or was left out for a reason."""
     parts = []
     for (system, input_table), entries in grouped(view.results.ledger, lambda row: (row.system, row.table)).items():
         rows_read = sum(entry.rows for entry in entries)
-        title = f"{input_table}{view.caption_suffix(system)}: {count(rows_read)} rows read"
-        parts.append((title, [[entry.reason.replace("_", " "), count(entry.rows)] for entry in entries]))
+        title = (
+            f"{_TABLE_WORDS.get(input_table, input_table)}{view.caption_suffix(system)}: {count(rows_read)} rows read"
+        )
+        rows = [
+            [_REASON_WORDS.get(entry.reason, entry.reason.replace("_", " ")), count(entry.rows)] for entry in entries
+        ]
+        parts.append((title, rows))
     columns = [Column("Used, or why not", "prose"), Column("Rows", "number")]
     table = Table("What became of every input row", columns, banded(parts))
     return Section("Ledger of the data", [folded_if_long(table)])

@@ -19,6 +19,7 @@ from collections.abc import Sequence
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.conditions import Alarm, WorstLevel
 from evenmatch.findings.confounding import HiddenGap, RemainingGap
 from evenmatch.findings.gaps import Finding
@@ -160,8 +161,9 @@ def worst_level_sentence(level: WorstLevel) -> str:
     """Name the level of a condition, such as one site, at which everyone's rate is clearly above the rest."""
     row = level.row
     first_seen = f", first seen in {level.first_seen}" if level.first_seen else ""
+    where = "for the species" if row.by == SPECIES else f"at {row.by}"
     return (
-        f"The {metric_entry(row.metric).name} stands out at {row.by} “{row.level}”{first_seen}: "
+        f"The {metric_entry(row.metric).name} stands out {where} “{row.level}”{first_seen}: "
         f"{lay_value(row.metric, row.estimate)}, against {per_10000(level.elsewhere)} elsewhere."
     )
 
