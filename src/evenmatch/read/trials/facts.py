@@ -68,7 +68,12 @@ def condition_facts(
     for name, levels in conditions.items():
         if name in left_out:
             continue
-        pairs = pl.DataFrame({"subject": subjects, "code": levels.codes}).unique().filter(pl.col("code") >= 0)
+        # Sorting takes far less memory than hashing, in a log of millions of rows.
+        has_level = levels.codes >= 0
+        width = max(len(levels.labels), 1)
+        keys = np.sort(subjects[has_level].astype(np.int64) * width + levels.codes[has_level])
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        pairs = pl.DataFrame({"subject": keys // width, "code": keys % width})
         labels = pl.Series(levels.labels, dtype=pl.String).gather(pairs["code"])
         frames.append(pairs.select(pl.col("subject").cast(pl.Int64), fact=pl.lit(name), value=labels))
     return pl.concat(frames)

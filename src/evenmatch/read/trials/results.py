@@ -27,12 +27,14 @@ from evenmatch.read.formats.batch import YES_NO_WORDS, Batch
 from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.scores import Float32Ties, ScoreColumn
 from evenmatch.read.trials.sides import TrialTable
+from evenmatch.read.views import AnyTable
 
 BLANK = -1
 """Stands in for the outcome of a row whose result is blank."""
 _UNKNOWN = -2
 """Stands in for the outcome of a word that has no meaning, in a column that the plan does not name."""
 
+_MOST_CODES = 30
 _OUTCOME_OF_WORD = {outcome.word: outcome for outcome in Outcome}
 _PLAIN_WORDS: dict[str, int] = {
     **_OUTCOME_OF_WORD,
@@ -217,9 +219,10 @@ def _find_results(plan: Plan, system: str, trial_table: TrialTable, by_decision:
 
     if spec.decision or by_decision:
         meanings = _DECISION_WORDS | explained
-        for value in spec.failure_values if by_decision else ():
-            word = str(value).strip().lower()
-            meanings[word] = meanings[word.removesuffix(".0")] = BLANK
+        if by_decision:  # Otherwise these values are about the scores.
+            for value in spec.failure_values:
+                word = str(value).strip().lower()
+                meanings[word] = meanings[word.removesuffix(".0")] = BLANK
         column = sided.table.column(spec.decision or "decision", "decision")
         return _ResultColumn(column, meanings, is_named=True, is_explained=True)
 
@@ -228,10 +231,20 @@ def _find_results(plan: Plan, system: str, trial_table: TrialTable, by_decision:
         for name in (log.outcome if log else "outcome", "result", "outcome"):
             words_by_name.setdefault(name, _PLAIN_WORDS)
     for name, words in words_by_name.items():
-        found = sided.table.find_in_all(name)
-        if found and found != sided.labels.mated_column:
+        found = _column_of_codes(sided.table, name)
+        if found and found not in (sided.labels.mated_column, sided.table.find(spec.score)):
             return _ResultColumn(found, words | explained, is_named=False, is_explained=bool(explained))
     return None
+
+
+def _column_of_codes(table: AnyTable, name: str) -> str | None:
+    """Return the one column of this name, or None. One whose first cells are too varied to be codes is passed over."""
+    try:
+        column = table.find_in_all(name)
+        is_codes = column is not None and table.head([column]).text(column).n_unique() <= _MOST_CODES
+    except InputError:  # The plan did not ask for this column, so it may hold anything.
+        return None
+    return column if is_codes else None
 
 
 def _names_liveness_refusal(meanings: Mapping[str, int]) -> bool:
