@@ -147,7 +147,7 @@ class Laboratory:
         scores[~np.isin(outcomes, [Outcome.MATCH, Outcome.NON_MATCH])] = np.nan
 
         is_last = np.isin(outcomes, [Outcome.MATCH, Outcome.GAVE_UP]).reshape(-1, MAX_ATTEMPTS)
-        earlier_endings = np.cumsum(is_last, axis=1) - is_last
+        earlier_endings: Ints = np.cumsum(is_last, axis=1) - is_last
         made = (earlier_endings == 0).ravel()
         results = pl.Series([ATTEMPT_CODES.get(outcome) for outcome in Outcome]).gather(outcomes[made])
         return self._log_rows(person[made], "verify", transaction[made], attempt[made], results, scores[made])
