@@ -131,7 +131,9 @@ class Breakdowns:
 
         A metric that has events was counted from those, so the pass's counts of that name are not its own.
         """
-        by_level, curves, nearby = {}, {}, {}
+        by_level: dict[tuple[str, ByLevel], Mapping[Level, Split]] = {}
+        curves: dict[tuple[str, AtThresholds], CurvesByVariable] = {}
+        nearby = {}
         for metric in metrics:
             if metric.events is not None:
                 continue

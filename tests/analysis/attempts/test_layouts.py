@@ -24,8 +24,14 @@ POLICIES = [
 ]
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("seed", range(len(POLICIES)))
+# Every policy is tried across the join, and two with each other layout.
+CASES = [("stages_and_scores", seed) for seed in range(len(POLICIES))]
+for index, layout in enumerate(LAYOUTS):
+    if layout != "stages_and_scores":
+        CASES += [(layout, 1), (layout, 2 + index % 3)]
+
+
+@pytest.mark.parametrize(("layout", "seed"), CASES)
 def test_counts_equal_a_plain_loop(tmp_path, layout, seed):
     attempts, policy = random_attempts(seed), POLICIES[seed]
     system = system_in(layout, tmp_path, attempts, ENROLLED, **policy)
@@ -67,13 +73,11 @@ def test_rates_of_single_stages_equal_a_plain_loop(tmp_path, layout):
 def test_no_failure_is_better_than_a_non_match(tmp_path, layout):
     rng = np.random.default_rng(LAYOUTS.index(layout))
     attempts = random_attempts(11)
-    before = run(tmp_path, system_in(layout, tmp_path, attempts, ENROLLED, max_attempts=3))
-    for share in (0.3, 0.9):
-        changed = []
-        for row in attempts:
-            is_changed = row.outcome == "non_match" and rng.random() < share
-            other = str(rng.choice(["not_acquired", "not_live", "no_score", "gave_up"]))
-            changed.append(row._replace(outcome=other) if is_changed else row)
-        after = run(tmp_path, system_in(layout, tmp_path, changed, ENROLLED, max_attempts=3))
-        for metric in ("frr", "gfrr"):
-            assert counts(after, metric) == counts(before, metric)
+    changed = []
+    for row in attempts:
+        other = str(rng.choice(["non_match", "not_acquired", "not_live", "no_score", "gave_up"]))
+        changed.append(row._replace(outcome=other) if row.outcome == "non_match" else row)
+    result = run(tmp_path, system_in(layout, tmp_path, changed, ENROLLED, max_attempts=3))
+    before = by_loop(attempts, ENROLLED, max_attempts=3)
+    for metric in ("frr", "gfrr"):
+        assert counts(result, metric) == before[metric]

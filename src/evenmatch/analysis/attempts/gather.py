@@ -13,7 +13,13 @@ import polars as pl
 
 from evenmatch.analysis.attempts.frames import GAVE_UP, REACHED_COMPARISON, SharedLevels, judged
 from evenmatch.analysis.attempts.generalised import never_enrolled
-from evenmatch.analysis.attempts.join import LogOrder, is_numbered, joined_attempts, share_transactions, without_impostors
+from evenmatch.analysis.attempts.join import (
+    LogOrder,
+    is_numbered,
+    joined_attempts,
+    share_transactions,
+    without_impostors,
+)
 from evenmatch.analysis.attempts.listed import ListedTrials, read_listed
 from evenmatch.analysis.attempts.roll import AttemptPolicy, Rolled, rolled_up
 from evenmatch.analysis.attempts.unjoined import beside_log_of_results, beside_log_of_stages

@@ -62,4 +62,5 @@ def _stays_with_person(column: str, transactions: pl.DataFrame, enrolled: pl.Dat
     at_enrolment = enrolled.select("subject", at_enrolment=column)
     by_level = transactions.group_by("subject", column).len().join(at_enrolment, on="subject")
     unchanged = by_level.filter(pl.col(column) == pl.col("at_enrolment"))
-    return len(by_level) > 0 and unchanged["len"].sum() >= _LEAST_SHARE_UNCHANGED * by_level["len"].sum()
+    total = int(by_level["len"].sum())
+    return total > 0 and int(unchanged["len"].sum()) >= _LEAST_SHARE_UNCHANGED * total

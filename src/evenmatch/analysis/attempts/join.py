@@ -111,7 +111,9 @@ def _level_of_either(column: str) -> pl.Expr:
     return pl.coalesce(pl.when(in_log >= 0).then(in_log), f"{column}_table", in_log).alias(column)
 
 
-def _with_slots_by_order(log: pl.DataFrame, table: pl.DataFrame, cut_at: int | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _with_slots_by_order(
+    log: pl.DataFrame, table: pl.DataFrame, cut_at: int | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return both inputs with a column `slot` to join on, where they do not both number their attempts.
 
     Within a transaction, the log's last attempt that reached the comparison gets the table's last score, and so on

@@ -61,6 +61,7 @@ def read_listed(
 
     parts: list[Attempts] = []
     warnings = []
+    source: Source[Any]
     for source in inputs.attempt_tables:
         kinds = [MATED, NON_MATED]
         if (source.rows or 0) > MAX_IMPOSTOR_ROWS:

@@ -93,13 +93,14 @@ def _in_order(frame: pl.DataFrame) -> pl.DataFrame:
     frame = frame.sort(*_ATTEMPT_KEY, *tie_breakers, nulls_last=True)
     if not _repeats_an_attempt(frame).any():
         return frame
-    best_first = [GAVE_UP, -pl.col("outcome").cast(pl.Int8), -pl.col("margin"), *condition_columns(frame)]
-    return frame.sort(*_ATTEMPT_KEY, *best_first, nulls_last=True)
+    best_first = [GAVE_UP, -pl.col("outcome").cast(pl.Int8), -pl.col("margin")]
+    return frame.sort(*_ATTEMPT_KEY, *best_first, *condition_columns(frame), nulls_last=True)
 
 
 def _repeats_an_attempt(frame: pl.DataFrame) -> Bools:
     """Return which rows of a sorted frame compare the attempt of the row before with one more reference."""
-    return ~_differs_from_previous(frame, _ATTEMPT_KEY) & frame["attempt"].is_not_null().to_numpy()
+    is_numbered: Bools = frame["attempt"].is_not_null().to_numpy()
+    return is_numbered & ~_differs_from_previous(frame, _ATTEMPT_KEY)
 
 
 def _differs_from_previous(frame: pl.DataFrame, columns: tuple[str, ...]) -> Bools:
@@ -119,5 +120,5 @@ def _positions(frame: pl.DataFrame, starts: Ints, number: Ints) -> Ints:
     for base in (0, 1):
         if (first_numbers == base).sum() > len(starts) / 2:
             by_number = (frame["attempt"] - base + 1).fill_null(0).clip(0, np.iinfo(np.int32).max)
-            return np.maximum(ranks, by_number.cast(pl.Int32).to_numpy())
+            return np.asarray(np.maximum(ranks, by_number.cast(pl.Int32).to_numpy()))
     return ranks
