@@ -9,6 +9,7 @@ from evenmatch.findings.find import find
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.report.sentences.criteria import verdict_grounds
 from evenmatch.report.view import View
+from evenmatch.result.public.edition import make_public
 from evenmatch.result.refusals import Refusals
 
 PEOPLE = [f"p{number:03}" for number in range(200)]
@@ -43,10 +44,10 @@ def log(misses, not_acquired):
     )
 
 
-def evaluated(folder, systems, **keys):
+def evaluated(folder, frames, **keys):
     pl.DataFrame({"subject": list(SEX), "sex": list(SEX.values())}).write_csv(folder / "subjects.csv")
     sections = {}
-    for name, frame in systems.items():
+    for name, frame in frames.items():
         path = str(folder / f"{name}.csv")
         frame.write_csv(path)
         is_log = "stage" in frame.columns
@@ -169,6 +170,29 @@ def test_a_system_without_a_log_neither_wins_nor_passes_on_frr(tmp_path):
     assert overall_test(result, "frr") is None and overall_test(result, "false_reject") is None
     assert not [row for row in tables(result).systems if row.metric in ("frr", "false_reject")]
     assert Refusals(tables(result)).not_measured_alike() == {"plain": {"acquire", "liveness"}}
+
+
+def test_a_public_edition_keeps_the_stages_and_hides_a_small_group_in_every_rate_that_adds_it_up(tmp_path):
+    # Only five women have a row of enrolment, so GFRR less FRR would tell how many of those five failed.
+    enrolments = pl.DataFrame({"subject": PEOPLE[:10:2] + PEOPLE[1::2], "stage": "enrol", "outcome": "success"})
+    logged = pl.concat([log({"F": 20, "M": 20}, {"F": 40}), enrolments], how="diagonal")
+    public = make_public(tables(evaluated(tmp_path, {"logged": logged, "plain": scores({"F": 90, "M": 90})})))
+    by_group = {row.metric for row in public.rates if row.group}
+    assert "fnmr" in by_group and not by_group & {"fter", "gfrr"}
+    assert Refusals(public).not_measured_alike() == {"System B": {"enrol", "acquire", "liveness"}}
+
+
+def test_failures_that_fnmr_already_counts_need_no_guard(tmp_path):
+    scores({"F": 20, "M": 20}, {"F": 40}).write_csv(tmp_path / "trials.csv")
+    pl.DataFrame({"subject": PEOPLE, "stage": "acquire", "outcome": "failure"}).write_csv(tmp_path / "log.csv")
+    guards = []
+    for failures in ("exclude", "non_match"):
+        system = {
+            "comparisons": {"path": str(tmp_path / "trials.csv"), "failures": failures},
+            "transactions": {"path": str(tmp_path / "log.csv")},
+        }
+        guards.append(Refusals(tables(evaluated(tmp_path, {}, systems={"a": system}))).guard("a"))
+    assert guards == ["fnmr_with_failures", None]
 
 
 def test_no_limit_on_frr_passes_at_another_threshold(tmp_path):

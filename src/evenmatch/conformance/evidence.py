@@ -21,7 +21,7 @@ from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.conformance import planned
 from evenmatch.conformance.levels import LevelFigures
 from evenmatch.conformance.registration import Registration
-from evenmatch.plan.model import Plan
+from evenmatch.plan.model import Plan, logs_verifications
 from evenmatch.plan.systems import Threshold
 from evenmatch.plan.variables import MAX_GROUPS, crossed_label
 from evenmatch.result.base import MISSING, grouped
@@ -113,8 +113,13 @@ class Evidence:
 
     @property
     def verifying_systems(self) -> list[str]:
-        """The names of the 1:1 systems."""
-        return [name for name, system in self.plan.systems.items() if system.verifies]
+        """The names of the 1:1 systems, with those whose only decisions are in a log."""
+        names = []
+        for name, system in self.plan.systems.items():
+            logs_decisions = logs_verifications(system) or (name, "fnmr") in self.measured
+            if system.verifies or (logs_decisions and not system.searches):
+                names.append(name)
+        return names
 
     @cached_property
     def group_thresholds(self) -> dict[str, Threshold]:

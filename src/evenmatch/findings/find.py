@@ -25,6 +25,7 @@ from evenmatch.findings.criteria import GRAVEST_FIRST, CriterionVerdict, judge_c
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.left_out import Outlier, distinct_outliers
+from evenmatch.findings.metric_kinds import original_of
 from evenmatch.findings.metrics import MetricFindings, find_in_metric, reported_metrics
 from evenmatch.findings.standing import (
     ChanceGaps,
@@ -193,14 +194,16 @@ def find(index: ResultIndex) -> Findings:
 def _subgroup_leads(index: ResultIndex, gaps: Sequence[Finding]) -> list[SubgroupRow]:
     """Return each metric's top subgroup if it is significant, unless its variable shows a gap in that metric.
 
-    Subgroups come from a search for badly served combinations of attributes, such as "sex = F and age > 61".
+    Subgroups come from a search for badly served combinations of attributes, such as "sex = F and age > 61". A
+    near-copy of FNMR or FMR would be one more search of the same errors, so it gives a lead only if the plan names it.
     """
     with_gap = {(*gap.system_metric, gap.variable) for gap in gaps}
-    return [
-        row
-        for row in index.results.subgroups
-        if row.rank == 1 and row.significant and (row.system, row.metric, row.variables) not in with_gap
-    ]
+    leads = []
+    for row in index.results.subgroups:
+        counts = original_of(row.metric) == row.metric or row.metric in index.results.planned_metrics
+        if counts and row.rank == 1 and row.significant and (row.system, row.metric, row.variables) not in with_gap:
+            leads.append(row)
+    return leads
 
 
 def _adjusting_would_help(index: ResultIndex, metrics: Sequence[MetricFindings]) -> bool:

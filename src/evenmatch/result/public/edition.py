@@ -28,7 +28,7 @@ from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.public.levels import LevelDisclosure
 from evenmatch.result.public.plan import public_plan
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.scenario import ConfoundingRow, StageRow
 from evenmatch.result.study import (
     NOT_AN_EVALUATION,
     REASONS_THAT_LOSE_NO_DATA,
@@ -136,7 +136,7 @@ def make_public(results: Results) -> Results:
         *_public_differentials(results, disclosure),
         *_public_criteria(results, disclosure),
         *_public_confounding(results, disclosure),
-        *(_copy(row, ("system", "stage")) for row in results.stages),
+        *_public_stages(results),
         *_public_notes(results, disclosure),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
@@ -224,6 +224,14 @@ def _public_rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]
             includes_suppressed = any(disclosure.suppresses(row.system, row.metric, name) for name in variables)
         reason = "suppressed" if includes_suppressed else row.reason
         yield _copy(row, _RATE_COLUMNS, reason=reason, note=_rate_note(results, row, includes_suppressed))
+
+
+def _public_stages(results: Results) -> Iterator[StageRow]:
+    """Yield the stages that each system's rates cover, unless that is the comparison alone, which needs no row."""
+    with_log = {row.system for row in results.stages if row.stage != "compare"}
+    for row in results.stages:
+        if row.system in with_log:
+            yield _copy(row, ("system", "stage"))
 
 
 def _rate_note(results: Results, row: RateRow, includes_suppressed: bool) -> str | None:
