@@ -137,11 +137,16 @@ class Measurements:
 
     @property
     def main_rates(self) -> MainRates | None:
-        """The false positive and the false negative rate, if the system has both."""
+        """The false positive and the false negative rate, if the system has both and they are counted alike.
+
+        An FNMR from the results in a log has no scores behind it, so no threshold trades it against the trials' FMR.
+        """
         by_error = {metric_entry(metric.name).error_type: metric for metric in self.metrics}
-        if "false_positive" in by_error and "false_negative" in by_error:
-            return MainRates(by_error["false_positive"], by_error["false_negative"])
-        return None
+        if "false_positive" not in by_error or "false_negative" not in by_error:
+            return None
+        rates = MainRates(by_error["false_positive"], by_error["false_negative"])
+        is_from_log = rates.false_positive.events is None and rates.false_negative.events is not None
+        return None if is_from_log else rates
 
     @property
     def first_date(self) -> str | None:

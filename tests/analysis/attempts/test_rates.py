@@ -58,6 +58,13 @@ def test_a_failure_that_is_in_both_inputs_counts_once(tmp_path):
     assert counts(result, "fnmr_with_failures") == (1, 7)
 
 
+def test_transactions_that_no_score_accounts_for_get_a_warning(tmp_path):
+    attempts = [Attempt(subject, 1, 1, "match") for subject in range(9)]
+    result = run(tmp_path, scores_and_log(tmp_path, plain(attempts[2:]), stage_rows(attempts)))
+    assert counts(result, "frr") == (0, 7)
+    assert result.notes["text"].str.contains("in no rate of rejection: 2.", literal=True).any()
+
+
 def test_a_condition_that_one_input_lacks_gives_no_rate_by_level(tmp_path):
     attempts = [Attempt(subject, 1, 1, "not_acquired" if subject < 3 else "match") for subject in range(9)]
     system = scores_and_log(tmp_path, plain(attempts), without(stage_rows(attempts), "phone"))
@@ -102,7 +109,7 @@ def test_two_outcomes_for_one_attempt_are_refused(tmp_path):
         run(tmp_path, system | {"transactions": {"path": str(tmp_path / "log.csv")}})
 
 
-@pytest.mark.parametrize("lacking", [(), ("attempt",), ("transaction", "attempt")])
+@pytest.mark.parametrize("lacking", [(), ("attempt",)])
 def test_dropping_rows_of_scores_gains_nothing(tmp_path, lacking):
     attempts = [Attempt(subject, 1, 1, "non_match" if subject < 4 else "match") for subject in range(20)]
     scores = without(score_rows(attempts[4:]), *lacking)
@@ -146,6 +153,21 @@ def test_attempts_that_the_scores_lack_still_use_up_the_limit(tmp_path):
     system = scores_and_log(tmp_path, score_rows(attempts), log=None)
     system["comparisons"]["max_attempts"] = 3
     assert counts(run(tmp_path, system), "frr") == (2, 8)
+
+
+def test_fnmr_comes_from_the_log_where_only_impostors_have_scores(tmp_path):
+    attempts = random_attempts(1)
+    scores = [
+        {"probe_subject": a, "reference_subject": b, "score": a * b / 100} for a in range(8) for b in range(8, 16)
+    ]
+    system = system_in("results", tmp_path, attempts) | {"impostors": save(tmp_path, "impostors.csv", scores)}
+    result = run(tmp_path, system, threshold={"value": 0.5}, analysis={"skip": []})
+    outcomes = [row.outcome for row in attempts]
+    assert counts(result, "fnmr") == (
+        outcomes.count("non_match"),
+        outcomes.count("non_match") + outcomes.count("match"),
+    )
+    assert set(result.sweep["metric"]) == {"fmr"}
 
 
 # ---- Thresholds

@@ -86,9 +86,7 @@ class GatheredAttempts:
         logged, people = self._logged(MATED, by_id=False), len(self.study.population)
         if self.has_results:
             return beside_log_of_results(self._as_ended(logged), listed, self.policy, people), True
-        # Embeddings give a trial for each pair of samples, whatever the log says, so they can lack none.
-        is_table = self.study.plan.systems[self.system].embeddings is None
-        return beside_log_of_stages(self._expecting_scores(logged, listed), listed, self.policy, people, is_table), True
+        return beside_log_of_stages(self._expecting_scores(logged, listed), listed, self.policy, people), True
 
     def impostors(self) -> Rolled:
         """Return the impostors' attempts and transactions. A match in any allowed attempt lets an impostor in."""

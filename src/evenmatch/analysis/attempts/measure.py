@@ -189,6 +189,14 @@ class _AttemptRates:
                 self._note_comparisons_as_transactions("mated", "FRR allows no second comparison", how)
         elif not has_own_ids and not gathered.has_results:
             self._note_comparisons_as_transactions("mated", "FRR allows no second attempt")
+        # Embeddings give a trial for each pair of samples, whatever the log says, so they can lack none.
+        if genuine.uncompared and self._study.plan.systems[self._system].embeddings is None:
+            text = (
+                "Some people passed the log’s stages in more transactions than they have mated comparisons. These "
+                f"transactions are in no rate of rejection: {genuine.uncompared:,}. If they failed, FRR is too low. "
+                "To count them, give the log and the scores the same column `transaction`."
+            )
+            yield NoteRow(system=self._system, text=text)
         yield from self._unordered_notes(genuine)
 
         events = self.metrics["frr"].events

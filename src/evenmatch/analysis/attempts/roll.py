@@ -30,6 +30,8 @@ class Rolled(NamedTuple):
     """A row for each transaction: `subject`, `reference`, `matched`, and the conditions of its first attempt."""
     unordered: int = 0
     """The number of transactions on which the policy could not be applied, since their attempts have no order."""
+    uncompared: int = 0
+    """By how many a log's passed transactions outnumber their people's comparisons, where no ids join the two."""
 
 
 def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy, in_order: bool = False) -> Rolled:

@@ -26,16 +26,11 @@ def beside_log_of_results(log: pl.DataFrame, table: pl.DataFrame, policy: Attemp
     return _together(logged._replace(attempts=attempts), others)
 
 
-def beside_log_of_stages(
-    log: pl.DataFrame, table: pl.DataFrame, policy: AttemptPolicy, people: int, may_lack_rows: bool
-) -> Rolled:
+def beside_log_of_stages(log: pl.DataFrame, table: pl.DataFrame, policy: AttemptPolicy, people: int) -> Rolled:
     """Return the table's attempts and transactions, and the log's failed ones.
 
     A failure may be in the table too, as a comparison without a score. So the log's are added only as far as they
     outnumber that person's comparisons without a score.
-
-    Most people may have exactly one comparison for each transaction that passed the log's stages. If so, and if the
-    table is of a kind that `may_lack_rows`, a passed transaction without a comparison has no score, and is `unlisted`.
     """
     compared = rolled_up(table, policy)
     # Passing every stage is the success of such a log.
@@ -46,17 +41,9 @@ def beside_log_of_stages(
         attempts=logged.attempts.filter(~IS_MATCH & ~GAVE_UP).filter(_is_beyond(unscored)),
         transactions=failed_transactions.filter(_is_beyond(unscored)),
     )
-    together = _together(compared, added)
-
-    passed = logged.transactions.filter("matched")
-    in_table = _per_person(compared.transactions, people)
-    accounted_for = in_table - np.minimum(unscored, _per_person(failed_transactions, people)).clip(max=in_table)
-    is_one_to_one = (_per_person(passed, people) == accounted_for)[in_table > 0]
-    if not may_lack_rows or is_one_to_one.sum() <= len(is_one_to_one) / 2:
-        return together
-    lost = passed.filter(_is_beyond(accounted_for))
-    lost_attempts = lost.drop("matched").with_columns(outcome=pl.lit(Outcome.NO_SCORE.value, pl.UInt8), unlisted=True)
-    return _together(together, Rolled(lost_attempts, lost.with_columns(matched=False)))
+    passed = _per_person(logged.transactions.filter("matched"), people)
+    lacking = (passed - _per_person(compared.transactions, people)).clip(min=0)
+    return _together(compared, added)._replace(uncompared=int(lacking.sum()))
 
 
 def _per_person(frame: pl.DataFrame, people: int) -> Ints:
