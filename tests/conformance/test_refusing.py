@@ -151,6 +151,9 @@ def test_refusing_at_capture_does_not_win_and_frr_stands_beside_the_verdict(tmp_
     assert overall_test(result, "frr").better == "old"
     assert short_list(result) == ["old"]
 
+    with_a_third = evaluated(tmp_path, systems | {"plain": scores({"F": 200, "M": 100})})
+    assert short_list(with_a_third) == ["old"]
+
     notes = {row.group: row.note for row in tables(result).criteria if row.system == "new"}
     assert "14.5%" in notes[None] and "20%" in notes["F"]
     view = View(tables(result))

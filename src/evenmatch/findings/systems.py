@@ -60,8 +60,8 @@ class ShortList:
     """Whether `most_even` is significantly more even than the most accurate system. None if this was not tested."""
     is_shown_less_accurate: bool | None = None
     """Whether `most_even` is significantly less accurate than the most accurate system. None if this was not tested."""
-    counts_refusals: bool = False
-    """Whether the list is drawn up with refused attempts counted as errors."""
+    ranked_by: str | None = None
+    """The rate by which the list is drawn up, where that adds refusals to `metric`."""
 
 
 class Winner(NamedTuple):
@@ -230,8 +230,7 @@ def _short_lists(index: ResultIndex, rankings: Rankings) -> dict[tuple[str, str]
                 accuracy_tests = tests.get((tested, None, "difference"), [])  # No variable: the overall rate.
                 evenness_tests = tests.get((tested, variable, "gini_difference"), [])
                 short_list = _short_list(index, ranking, accuracy_tests, evenness_tests)
-                counts_refusals = metric == "fnmr" and any(row.ranked_by for row in ranking)
-                short_lists[variable, metric] = replace(short_list, counts_refusals=counts_refusals)
+                short_lists[variable, metric] = replace(short_list, ranked_by=None if tested == metric else tested)
     return short_lists
 
 

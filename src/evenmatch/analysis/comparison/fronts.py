@@ -14,7 +14,7 @@ None too for everyone. `EVENNESS` is the name of the measure, "gini".
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from evenmatch.analysis.differentials import Withheld, listed_groups
 from evenmatch.catalogue.measures import EVENNESS
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.comparison import Degeneracy, FrontMeasure, FrontStepRow, SystemRow
@@ -39,6 +40,7 @@ DEGENERACY_NOTES: Mapping[Degeneracy, str] = {
     "no_better_than_chance": "It is hardly better than chance, so its evenness means nothing, and it is on no front.",
 }
 _EVEN_BY_REFUSING = "It refuses attempts and serves every group worse than another system, so it is on no front."
+_BEATEN_AT_CAPTURE = "Another system beats it once the refusals in their logs are counted, so it is off this front."
 _OPPOSED_RATES = (("fmr", "fnmr"), ("fmr", "false_reject"), ("fpir", "fnir"), (None, "fter"), (None, "ftar"))
 """Pairs of a rate of wrongly accepting people and a rate of wrongly rejecting them. Failure to enrol and failure to
 acquire only reject people, so they are paired with None."""
@@ -62,9 +64,10 @@ class SystemRates:
     @property
     def refusals_note(self) -> str | None:
         """A sentence that says which refusals these rates count as errors, if they stand in for FNMR."""
-        if self.ranked_by in (None, "fnmr"):
+        if self.ranked_by is None or self.ranked_by == "fnmr":
             return None
-        return "These figures count refused attempts as errors, so that no system gains by refusing."
+        name = metric_entry(self.ranked_by).name
+        return f"These figures are those of the {name}, so that no system gains by refusing."
 
     @cached_property
     def lacking_groups(self) -> list[str]:
@@ -232,18 +235,48 @@ def front_rows(
         for system, rates in table.items():
             gini_row = ginis.get((system, variable, rates.ranked_by or metric))
             rows.append(_system_row(system, variable, metric, rates, gini_row, degenerate.get(system)))
-        diluted = _even_by_refusing(refusals, metric, table, degenerate)
-        points = {}
+        barred = dict.fromkeys(_even_by_refusing(refusals, metric, table, degenerate), _EVEN_BY_REFUSING)
+        if metric == "fnmr":
+            with_logs = tables.get((variable, "false_reject"), {})
+            barred |= dict.fromkeys(_beaten_at_capture(refusals, with_logs, degenerate), _BEATEN_AT_CAPTURE)
+        front = _front_of(table, left_out={*degenerate, *barred})
         for row in rows:
-            if row.estimate is not None and row.gini is not None and not row.degenerate and row.system not in diluted:
-                points[row.system] = SystemCosts(row.estimate, row.gini)
-        front = pareto_front(points)
-        for row in rows:
-            if row.system in diluted:
-                yield row.model_copy(update={"note": joined(row.note, _EVEN_BY_REFUSING)})
+            if row.system in barred:
+                yield row.model_copy(update={"pareto": False, "note": joined(row.note, barred[row.system])})
             else:
                 yield row.model_copy(update={"pareto": True}) if row.system in front else row
         yield from front_steps(variable, metric, EVENNESS, front)
+
+
+def _front_of(table: Mapping[str, SystemRates], left_out: Collection[str]) -> dict[str, SystemCosts]:
+    """Return the front of the systems that have both an overall rate and a Gini, apart from those left out."""
+    points = {}
+    for system, rates in table.items():
+        if rates.overall_rate is not None and any(rates.compared_rates) and system not in left_out:
+            points[system] = SystemCosts(rates.overall_rate, float(gini(rates.compared_rates)))
+    return pareto_front(points)
+
+
+def _beaten_at_capture(
+    refusals: Refusals, rejections: Mapping[str, SystemRates], degenerate: Mapping[str, Degeneracy]
+) -> list[str]:
+    """Return the systems that refuse at capture, and are off the front of `false_reject`, whose table is `rejections`.
+
+    Where only some systems have a log, FNMR cannot be ranked with those refusals counted. Those that have one must
+    still not beat each other by refusing.
+    """
+    if refusals.ranking_metric() == "false_reject":
+        return []
+    diluted = _even_by_refusing(refusals, "false_reject", rejections, degenerate)
+    front = _front_of(rejections, left_out={*degenerate, *diluted})
+    return [
+        system
+        for system, rates in rejections.items()
+        if refusals.logs_capture(system)
+        and refusals.shows_refusals(system)
+        and any(rates.compared_rates)
+        and system not in (*front, *degenerate)
+    ]
 
 
 def _even_by_refusing(

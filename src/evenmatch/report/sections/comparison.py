@@ -37,7 +37,7 @@ from evenmatch.report.document import (
 from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, MOST_NUMBERED_SYSTEMS, PlottedSystem, front_plot
 from evenmatch.report.sections.layout import ABOUT_FRONT_STEPS, estimate_cell, fixed_decimals, front_step_cells
 from evenmatch.report.sections.paired import main_headline_variables, paired_section, thresholds_share_a_target
-from evenmatch.report.sentences.systems import cost_of_evenness, degenerate_warnings
+from evenmatch.report.sentences.systems import cost_of_evenness, degenerate_warnings, refusals_clause
 from evenmatch.report.view import View
 from evenmatch.report.wording import NO_VALUE, listed, percent
 from evenmatch.result.base import Span, grouped
@@ -157,10 +157,10 @@ def _counts_refusals(ranking: Sequence[SystemRow]) -> bool:
     return any(row.metric == "fnmr" and row.ranked_by for row in ranking)
 
 
-def _ranking_title(ranking: Sequence[SystemRow]) -> str:
+def _ranking_title(view: View, ranking: Sequence[SystemRow]) -> str:
     """Return the title of a ranking's rows in a table."""
     title = metric_entry(ranking[0].metric).title
-    return f"{title}, with refused attempts counted as errors" if _counts_refusals(ranking) else title
+    return title + refusals_clause(view.refusals.ranking_metric()) if _counts_refusals(ranking) else title
 
 
 def _gini_span(row: SystemRow) -> Span:
@@ -231,7 +231,7 @@ def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -
             [str(rank), row.system, *_system_cells(row), *front_step_cells(step_to.get((metric, row.system)))]
             for rank, row in enumerate(_on_the_front(ranking), 1)
         ]
-        parts.append((_ranking_title(ranking), rows))
+        parts.append((_ranking_title(view, ranking), rows))
 
     notes = list(_costs_of_evenness(view, variable, list(rankings)))
     if any(metric in rankings for metric, _ in step_to):
@@ -280,7 +280,7 @@ def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) 
             rows.append([row.system, *_system_cells(row), summary_cell, _place_cell(row)])
             if row.note and not row.degenerate:
                 systems_by_note.setdefault((metric_entry(metric).short, row.note), []).append(row.system)
-        parts.append((_ranking_title(ranking), rows))
+        parts.append((_ranking_title(view, ranking), rows))
 
     notes = [f"{metric} of {listed(systems, most=30)}: {note}" for (metric, note), systems in systems_by_note.items()]
     if has_undefined_summary:

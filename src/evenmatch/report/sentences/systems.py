@@ -174,9 +174,16 @@ def _group_wins_clause(view: View, wins: Sequence[SystemDifferenceRow]) -> str:
     return "; ".join(clauses)
 
 
+def refusals_clause(ranked_by: str | None) -> str:
+    """Return the words that follow "FNMR" to say which refusals a ranking counts, or "" if it counts none."""
+    if ranked_by == "false_reject":
+        return ", with refused attempts counted as errors"
+    return ", with unscored comparisons counted as errors" if ranked_by == "fnmr_with_failures" else ""
+
+
 def _short_list_paragraph(short_list: ShortList) -> str:
     """Describe a short list: who is on it, what its most even system costs, and who may be off it by chance."""
-    refusals = ", with refused attempts counted as errors" if short_list.counts_refusals else ""
+    refusals = refusals_clause(short_list.ranked_by)
     sentences = [
         f"Short list on {metric_entry(short_list.metric).short} by {short_list.variable}{refusals}, "
         f"{len(short_list.front):,} of {short_list.entrants:,} systems: {_members_phrase(short_list)}.",
