@@ -8,8 +8,8 @@ way in, and takes these steps:
    scores to any separate file of their labels or ids. `attempt_columns.py` picks out logs of attempts and attacks.
 3. `lookups.py` finds the tables of people and samples. `reading.py`, `linking.py` and `patterns.py` work out which
    columns of the trials hold scores and labels, and which people each trial compares.
-4. `comparisons.py`, `searches.py`, `vectors.py`, `logs.py`, `attempt_logs.py` and `attributes.py` turn that into the
-   settings of a plan, which a `Draft` (`keys.py`) collects. `codes.py` lists a log's codes, and `companions.py` gives
-   files of impostors and attacks to their systems. `assemble.py` runs steps 1 to 4.
+4. `comparisons.py`, `searches.py`, `vectors.py`, `logs.py`, `attempt_logs.py`, `thresholds.py` and `attributes.py` turn
+   that into the settings of a plan, which a `Draft` (`keys.py`) collects. `codes.py` lists a log's codes, and
+   `companions.py` gives files of impostors and attacks to their systems. `assemble.py` runs steps 1 to 4.
 5. `dry_run.py` tries the draft on the data, and `text.py` writes it as commented TOML.
 """

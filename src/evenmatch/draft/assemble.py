@@ -32,7 +32,7 @@ from evenmatch.draft.companions import (
     stem_of,
     system_name,
 )
-from evenmatch.draft.comparisons import TARGET_REMARK, add_comparisons, threshold_keys
+from evenmatch.draft.comparisons import add_comparisons, system_columns
 from evenmatch.draft.files import FilePreview, preview_files
 from evenmatch.draft.key_files import with_id_lists, with_key_file
 from evenmatch.draft.keys import Draft, Keys, Noted, Open, comma_list
@@ -43,6 +43,7 @@ from evenmatch.draft.parts import rename_namesakes, tables_of_systems
 from evenmatch.draft.reading import TrialReading, read_trials
 from evenmatch.draft.roles import has_two_sides, id_columns, label_column, tables_by_content
 from evenmatch.draft.searches import add_searches
+from evenmatch.draft.thresholds import TARGET_REMARK, threshold_keys
 from evenmatch.draft.vectors import VectorReading, add_vectors, read_vectors, without_kaldi_scripts
 from evenmatch.vocabulary import is_person_id_name
 
@@ -344,7 +345,8 @@ def _add_thresholds(draft: Draft, readings: Sequence[TrialReading]) -> None:
     systems = draft.systems.values()
     searching = [system for system in systems if "identification" in system and "threshold" not in system]
     if any(_has_one_to_one_scores(system) for system in systems):
-        draft.threshold = threshold_keys(readings)
+        has_one_system = len(readings) == 1 and len(system_columns(readings[0])) == 1
+        draft.threshold = threshold_keys(readings, has_one_system)
         if isinstance(draft.threshold.get("value"), Open) and any("impostors" in system for system in systems):
             draft.threshold = {"value": Open(0.5, "write the threshold that was in use")}
         for system in searching:

@@ -20,8 +20,7 @@ from evenmatch.draft.attributes import add_row_attributes
 from evenmatch.draft.codes import CodeCensus, ScoreRange, meanings_of_outcomes, values_of_log
 from evenmatch.draft.comparisons import (
     DIRECTIONS,
-    UNDISCLOSED,
-    logged_threshold,
+    failure_keys,
     question_on_stacked_systems,
     unknown_subject_keys,
 )
@@ -30,6 +29,7 @@ from evenmatch.draft.keys import Assumed, Draft, Keys, Noted, Open, comma_list
 from evenmatch.draft.linking import PeopleLink
 from evenmatch.draft.logs import EVENT_ROLES, column_keys, missing_keys
 from evenmatch.draft.roles import has_another_meaning, label_column
+from evenmatch.draft.thresholds import UNDISCLOSED, logged_threshold
 from evenmatch.plan.files import Transactions
 from evenmatch.read.trials.model import MATED
 from evenmatch.vocabulary import is_condition_name, name_suggests
@@ -57,6 +57,7 @@ def tables_of_attempts(draft: Draft, log: FilePreview, link: PeopleLink, reads_s
     scores = _scores_by_decision(census)
     if "score" in roles:
         keys["direction"] = _direction(scores)
+        keys |= failure_keys(log.columns[roles["score"]])
     keys |= _limit_on_attempts(census)
     keys |= missing_keys(log)
     keys |= unknown_subject_keys(link)

@@ -1,4 +1,4 @@
-"""Drafting the plan's settings for a table of 1:1 scores or decisions, and for the threshold to judge them at.
+"""Drafting the plan's settings for a table of 1:1 scores or decisions.
 
 Terms used here:
 
@@ -20,8 +20,6 @@ Terms used here:
 import json
 from collections.abc import Sequence
 
-import numpy as np
-
 from evenmatch.draft.attempt_columns import species_column, transaction_keys
 from evenmatch.draft.attributes import add_id_fields, add_row_attributes
 from evenmatch.draft.columns import (
@@ -40,21 +38,14 @@ from evenmatch.draft.keys import Assumed, Draft, Keys, Noted, Open, comma_list, 
 from evenmatch.draft.linking import MOST_GROUPS, PeopleLink, column_probe_likeness
 from evenmatch.draft.lookups import Lookups
 from evenmatch.draft.reading import TrialReading
-from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_from_decisions
+from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns
+from evenmatch.draft.thresholds import UNDISCLOSED, threshold_in_use
 from evenmatch.read.formats.batch import YES_NO_WORDS
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS, LAYOUTS
 from evenmatch.read.people.columns import SIDES, side_names
 from evenmatch.vocabulary import is_score_name, name_suggests, normalised_name, probe_likeness
 
-TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose one"
-"""What is written beside a target for the false positive rate."""
-
 DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
-UNDISCLOSED: Keys = {
-    "undisclosed": Noted(True, "there are no scores. If the threshold is known, write value = ... instead")
-}
-"""The keys of the threshold of a system that gives only decisions or alerts."""
-
 _LEAST_SHARE_LISTED = 0.8  # Of a log's people, the share that the subject table must list for the rest to be excluded.
 _MOST_SYSTEMS = 20  # The most different values in a column that names each row's system.
 _LEAST_SEPARATION_OF_INTEGERS = 0.5  # As 2 AUC - 1, so this is an AUC of 0.75.
@@ -71,7 +62,7 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> li
     table = reading.table
     link = reading.link
     people_columns = _people_columns(reading)
-    scores = _system_columns(reading)
+    scores = system_columns(reading)
     subject_pattern = add_id_fields(draft, link) if link else None
     used_columns = {*people_columns.values(), *(score.name for score in scores), *_auxiliary_columns(reading)}
     attempt_keys = _attempt_keys(table, people_columns)
@@ -162,7 +153,7 @@ def _attempt_keys(table: FilePreview, people_columns: dict[str, str]) -> Keys:
     return keys
 
 
-def _system_columns(reading: TrialReading) -> list[DataColumn]:
+def system_columns(reading: TrialReading) -> list[DataColumn]:
     """Return the columns that hold the scores of a system each, or just `reading.score` if no column qualifies.
 
     A column qualifies if it is named as scores. Any other must not merely describe a sample, and must separate mated
@@ -203,7 +194,7 @@ def _auxiliary_columns(reading: TrialReading) -> set[str]:
         for probe, reference in reading.link.instance_columns:
             names |= {probe.name, reference.name}
     decision = decision_column(reading.table)
-    if decision is not None and _threshold_in_use(reading) is not None:
+    if decision is not None and threshold_in_use(reading) is not None:
         names.add(decision.name)
     return names
 
@@ -574,54 +565,3 @@ def _notes(reading: TrialReading) -> list[str]:
                 "system's depends on the group, fill in its `threshold.by_group`."
             )
     return notes
-
-
-# ---- The threshold
-
-
-def threshold_keys(readings: Sequence[TrialReading]) -> Keys:
-    """Return the keys of the plan's `threshold`: the first of these that applies.
-
-    1. If some table has no non-mated trials, the value in a column that is named as the threshold.
-    2. If there is a single system, the value that turns its scores into its decisions.
-    3. A target FMR, unless some table has no non-mated trials to measure it on.
-    4. An `Open` value.
-    """
-    # A table whose people are unknown is presumed to have non-mated trials.
-    can_measure_fmr = all(reading.link is None or reading.link.non_mated.any() for reading in readings)
-    if not can_measure_fmr and (logged := logged_threshold([reading.table for reading in readings])):
-        return {"value": logged}
-    has_one_system = len(readings) == 1 and len(_system_columns(readings[0])) == 1
-    if has_one_system and (in_use := _threshold_in_use(readings[0])):
-        return {"value": in_use}
-    if can_measure_fmr:
-        return {"target_fmr": Noted(0.001, TARGET_REMARK)}
-    return {"value": Open(0.5, "write the threshold that was in use. With no non-mated trials, none can be worked out")}
-
-
-def logged_threshold(tables: Sequence[FilePreview]) -> Noted | None:
-    """Return the number in the columns that are named as thresholds, if they all hold the same one throughout."""
-    columns = []
-    values: set[str] = set()
-    for table in tables:
-        for name, column in table.columns.items():
-            if "threshold" in name.lower():
-                columns.append(column)
-                values.update(column.distinct)
-    if len(values) != 1 or not columns[0].is_numeric:
-        return None
-    return Noted(float(np.nanmax(columns[0].numbers)), f"from the column {columns[0].name}")
-
-
-def _threshold_in_use(reading: TrialReading) -> Noted | None:
-    """Return the threshold that turns the table's scores into its decisions.
-
-    It is None if the table does not have both scores and decisions, or if no threshold reproduces the decisions.
-    """
-    decision = decision_column(reading.table)
-    if decision is None or decision is reading.score:
-        return None
-    threshold = threshold_from_decisions(decision, reading.score)
-    if threshold is None:
-        return None
-    return Assumed(threshold, f"the column {decision.name} changes at about this score. Write the exact value in use")

@@ -1,0 +1,71 @@
+"""Drafting the threshold at which the scores of 1:1 tables are judged.
+
+- *Keys* (`Keys`) are settings of the plan, the TOML file that configures an evaluation.
+- A value in the plan may be wrapped with a remark for the user: `Noted` only explains the value, `Assumed` asks the
+  user to check it, and `Open` is a question that the user must answer, whose value is only a stand-in.
+- A *reading* (`TrialReading`) is a table of trials with the columns found in it. Its `link` says which people each
+  trial compares, or is None if that is unknown.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenmatch.draft.files import FilePreview
+from evenmatch.draft.keys import Assumed, Keys, Noted, Open
+from evenmatch.draft.reading import TrialReading
+from evenmatch.draft.roles import decision_column, threshold_from_decisions
+
+TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose one"
+"""What is written beside a target for the false positive rate."""
+UNDISCLOSED: Keys = {
+    "undisclosed": Noted(True, "there are no scores. If the threshold is known, write value = ... instead")
+}
+"""The keys of the threshold of a system that gives only decisions or alerts."""
+
+
+def threshold_keys(readings: Sequence[TrialReading], has_one_system: bool = False) -> Keys:
+    """Return the keys of the plan's `threshold`: the first of these that applies.
+
+    1. If some table has no non-mated trials, the value in a column that is named as the threshold.
+    2. If there is a single system, the value that turns its scores into its decisions.
+    3. A target FMR, unless some table has no non-mated trials to measure it on.
+    4. An `Open` value.
+    """
+    # A table whose people are unknown is presumed to have non-mated trials.
+    can_measure_fmr = all(reading.link is None or reading.link.non_mated.any() for reading in readings)
+    if not can_measure_fmr and (logged := logged_threshold([reading.table for reading in readings])):
+        return {"value": logged}
+    if has_one_system and (in_use := threshold_in_use(readings[0])):
+        return {"value": in_use}
+    if can_measure_fmr:
+        return {"target_fmr": Noted(0.001, TARGET_REMARK)}
+    return {"value": Open(0.5, "write the threshold that was in use. With no non-mated trials, none can be worked out")}
+
+
+def logged_threshold(tables: Sequence[FilePreview]) -> Noted | None:
+    """Return the number in the columns that are named as thresholds, if they all hold the same one throughout."""
+    columns = []
+    values: set[str] = set()
+    for table in tables:
+        for name, column in table.columns.items():
+            if "threshold" in name.lower():
+                columns.append(column)
+                values.update(column.distinct)
+    if len(values) != 1 or not columns[0].is_numeric:
+        return None
+    return Noted(float(np.nanmax(columns[0].numbers)), f"from the column {columns[0].name}")
+
+
+def threshold_in_use(reading: TrialReading) -> Noted | None:
+    """Return the threshold that turns the table's scores into its decisions.
+
+    It is None if the table does not have both scores and decisions, or if no threshold reproduces the decisions.
+    """
+    decision = decision_column(reading.table)
+    if decision is None or decision is reading.score:
+        return None
+    threshold = threshold_from_decisions(decision, reading.score)
+    if threshold is None:
+        return None
+    return Assumed(threshold, f"the column {decision.name} changes at about this score. Write the exact value in use")
