@@ -240,7 +240,9 @@ class _StudyCounter:
                 counts.append(f"{transactions:,} {noun} transactions")
         yield ", ".join(counts)
         values = self.draft.systems[name]["transactions"].get("values")
-        if isinstance(values, dict) and not any(isinstance(meaning, Open) for meaning in values.values()):
+        meanings = list(values.values()) if isinstance(values, dict) else []
+        # Without a code for a match, the ends would rest on the stand-in for the threshold.
+        if "match" in meanings and not any(isinstance(meaning, Open) for meaning in meanings):
             ends = attempts.filter(kind=MATED)["outcome"].drop_nulls().value_counts().sort("outcome")
             yield "genuine attempts: " + ", ".join(f"{rows:,} {Outcome(end).word}" for end, rows in ends.iter_rows())
 
