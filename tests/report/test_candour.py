@@ -50,8 +50,9 @@ def test_variables_without_a_figure_are_named(demo_words, table):
 
 
 def test_only_outcomes_that_the_plan_does_not_name_are_exploratory(demo_words):
-    # The demo's plan names four rates, and its log also gives two durations and two kinds of exception.
-    assert demo_words.count("what is found in it is exploratory") == 4
+    # The demo's plan names four rates. Its log also gives FRR, GFRR, the rate of rejected attempts, two durations and
+    # two kinds of exception.
+    assert demo_words.count("what is found in it is exploratory") == 7
     assert "not stated" not in demo_words
 
 

@@ -119,7 +119,7 @@ def test_a_criterion_takes_its_worst_verdict():
 
     text = first_page(made(*two_groups(False), row("A", "pass"), row("B", "inconclusive")))
     assert "0 of 1 pass" in text
-    assert "FNMR at most 3% inconclusive" in text
+    assert "FNMR per attempt at most 3% inconclusive" in text
 
 
 def test_a_census_words_its_intervals_as_about_future_attempts():

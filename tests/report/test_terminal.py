@@ -9,7 +9,7 @@ from evenmatch.report.terminal import print_summary
 from tests.report.helpers import HOSTILE, made, rate, terminal_of, write_study
 
 
-@pytest.mark.parametrize(("columns", "bound"), [(100, 70), (80, 80)])
+@pytest.mark.parametrize(("columns", "bound"), [(100, 73), (80, 84)])
 def test_it_is_short_and_leads_with_the_findings(demo, monkeypatch, columns, bound):
     monkeypatch.setenv("COLUMNS", str(columns))
     stream = io.StringIO()

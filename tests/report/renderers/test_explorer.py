@@ -17,7 +17,7 @@ READ = """() => Object.fromEntries([...document.querySelectorAll('#explorer tabl
     table.ariaLabel,
     [...table.tBodies[0].rows].map(row => [...row.cells].map((cell, at) => (at ? cell : cell.firstChild).textContent)),
 ]))"""
-TITLES = {"fnmr": "False non-match rate (FNMR)", "fmr": "False match rate (FMR)"}
+TITLES = {"fnmr": "False non-match rate (FNMR) per attempt", "fmr": "False match rate (FMR) per attempt"}
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +138,7 @@ def test_tables_sort_by_value_and_stay_sorted_as_the_threshold_moves(page):
     def column(index):
         return [row[index] for row in page.evaluate(READ)[TITLES["fnmr"]]]
 
-    before, button = column(0), page.locator("#explorer th button", has_text="Errors in trials").first
+    before, button = column(0), page.locator("#explorer th button", has_text="Errors in genuine attempts").first
     for descending in (False, True):
         button.press("Enter")
         page.press("#explorer-threshold", "ArrowRight")

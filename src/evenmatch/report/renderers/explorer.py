@@ -302,7 +302,7 @@ def _table_node(table: _TableKey, rates: list[Node], gaps: list[Node]) -> Node:
     metric = metric_entry(table.metric)
     return {
         "title": clean(metric.title),
-        "short": clean(metric.label),
+        "short": clean(metric.short),
         "unit": metric.unit,
         "rates": rates,
         "gaps": gaps,

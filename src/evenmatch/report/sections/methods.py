@@ -45,11 +45,11 @@ def methods_section(view: View) -> Section:
 def _methods(view: View) -> Iterator[tuple[str, str]]:
     """Yield the title and the description of each method that was used."""
     results = view.results
+    yield "Interval of a rate", _rate_interval_description(view)
     measured = {row.metric for row in results.rates if row.trials}
     for metric, definition in _DEFINITIONS.items():
         if metric in measured:
             yield metric_entry(metric).title, definition
-    yield "Interval of a rate", _rate_interval_description(view)
     if any(row.target is not None for row in results.thresholds):
         yield (
             "Threshold for a target",
