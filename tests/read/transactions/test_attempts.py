@@ -204,6 +204,11 @@ def test_stages_that_count_their_own_attempts_are_merged_in_order(from_text):
     assert visits(log) == ["not_acquired", "not_live", "passed"]
 
 
+def test_a_check_that_was_never_made_contradicts_nothing(from_text):
+    log = from_text("subject,stage,transaction,attempt,outcome", "a,acquire,1,1,fail a,liveness,1,1,")
+    assert visits(log) == ["not_acquired"]
+
+
 def test_a_placeholder_is_no_score(from_text):
     log = from_text("subject,outcome,score", "a,fta,0 b,fta,-1 c,reject,0.2 d,match,0.7", score="score")
     assert sorted(log.trials.score) == [0.2, 0.7]

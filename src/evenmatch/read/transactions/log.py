@@ -66,9 +66,9 @@ class Log:
     """The attempts to be verified, up to `max_attempts`, sorted by transaction and then in their order. One that was
     compared with several references has a row for each. None if the log tells of no such attempt."""
     transaction_numbers: Ints
-    """For each of `attempts`, its transaction, numbered from 0."""
+    """For each of `attempts`, its transaction, numbered from 0. This holds whether or not the log has ids."""
     has_transaction_ids: bool
-    """Whether the transaction ids in `attempts` are the log's own, which another input may share."""
+    """Whether the log gives transaction ids. `attempts` keeps them only if the system has a table of trials too."""
     roll_up: RollUpRule | None
     """The plan's rule, or the default for this log."""
     stages: frozenset[CoveredStage]
@@ -122,7 +122,7 @@ def read_log(
         exception_rows=parsed.exception_rows,
         attempts=attempts,
         transaction_numbers=grouped.attempts["number"].to_numpy(),
-        has_transaction_ids=not grouped.made_up_ids and grouped.attempts["id"].count() > 0,
+        has_transaction_ids=grouped.has_ids,
         roll_up=grouped.rule,
         stages=grouped.stages,
         trials=trials,
@@ -135,8 +135,6 @@ def _as_attempts(parsed: ParsedLog) -> Attempts:
     attempts = parsed.grouped.attempts
     rows = attempts["row"].to_numpy()
     transaction = pl.lit(None, pl.String) if parsed.ids is None else pl.lit(parsed.ids.gather(attempts["row"]))
-    if parsed.grouped.made_up_ids:
-        transaction = transaction.fill_null(pl.format("({})", "number"))
     outcome = pl.when(pl.col("outcome") != BLANK).then("outcome").cast(pl.UInt8)
     scores = None
     if parsed.scores.scores is not None:

@@ -53,7 +53,7 @@ class ParsedLog:
     """Selects the rows that are neither an impostor's nor an attack."""
     is_verify_row: Bools
     ids: pl.Series | None
-    """The transaction ids, if the log has a column of them."""
+    """The transaction ids, if the log has them and the system has a table that may share them. They are large."""
     scores: RowScores
     species: Levels | None
     conditions: Mapping[str, Levels]
@@ -117,7 +117,7 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
         subjects=claims.subject,
         genuine=genuine,
         is_verify_row=is_verify_row,
-        ids=ids,
+        ids=ids if plan.systems[system].trial_tables else None,
         scores=scores,
         species=species_columns.levels(batch, claims.kind == ATTACK) if species_columns else None,
         conditions=conditions,

@@ -18,6 +18,7 @@ import polars as pl
 from evenmatch._arrays import Ints
 from evenmatch.catalogue.outcomes import Outcome
 from evenmatch.read.transactions.order import GAVE_UP, counts_within_runs, starts_of_runs
+from evenmatch.read.transactions.roll_up import rule_of
 from evenmatch.read.transactions.rows import TRANSACTION_KEY, LogCells
 from evenmatch.read.transactions.words import ACQUIRE, BLANK, LIVENESS, VERIFY
 
@@ -28,6 +29,9 @@ def merge_steps(log: LogCells, rows: pl.DataFrame, ranks: Ints) -> pl.DataFrame:
     rows = _with_results_of_steps(rows)
     if len(stages) <= 1:
         return rows
+    # A later step without a result may never have been reached. Like a repeat, it is no further attempt.
+    lacks_result = (pl.col("stage") != int(stages[0])) & (pl.col("outcome") == BLANK) & pl.col("not_live").is_null()
+    rows = rows.with_columns(repeat=pl.col("repeat") | lacks_result)
     stands_alone = GAVE_UP | pl.col("repeat")
     attempts = rows.filter(~stands_alone, stage=int(stages[0]))
     for stage in stages[1:].tolist():
@@ -112,10 +116,13 @@ def _pairs(log: LogCells, keys: pl.DataFrame) -> tuple[Ints, Ints]:
         seconds.append(later_rows[of_later])
     first, second = np.concatenate(firsts), np.concatenate(seconds)
 
-    # Two rows with one number disagree for certain only if the numbers do not repeat, and a later row is left over.
+    # Two rows with one number disagree for certain only if they are known to be of one transaction, in which the
+    # numbers do not repeat and a later row is left over.
     is_left_over = is_later.copy()
     is_left_over[second] = False
     is_certain = ~np.isin(transaction, transaction[shares_number & ~follows_own_step])
+    if rule_of(log.spec, has_verify_rows=False) is None:
+        is_certain &= keys["id"].is_not_null().to_numpy()
     clashes = np.flatnonzero(disagrees & is_certain & np.isin(transaction, transaction[is_left_over]))
     if len(clashes):
         clash = int(clashes[keys["row"].to_numpy()[clashes].argmin()])

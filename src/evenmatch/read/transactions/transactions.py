@@ -44,8 +44,8 @@ class GroupedRows:
     """The log's rows of the attempts that came too late to count."""
     rule: RollUpRule | None
     stages: frozenset[CoveredStage]
-    made_up_ids: bool
-    """Whether some of the attempts have an `id` that the log did not give."""
+    has_ids: bool
+    """Whether the attempts have transaction ids, of which none was made up."""
     notes: list[str]
 
 
@@ -96,7 +96,7 @@ def group_rows(log: LogCells, rows: pl.DataFrame, times: RowTimes, ranks: Ints) 
         late_rows=pl.concat(late_rows).unique().to_numpy(),
         rule=rule,
         stages=frozenset(stages),
-        made_up_ids=made_up_ids,
+        has_ids=not made_up_ids and attempts["id"].count() > 0,
         notes=notes,
     )
 

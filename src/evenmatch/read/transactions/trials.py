@@ -86,12 +86,13 @@ def trials_of(
     conditions = {name: levels.take(rows) for name, levels in attempts.conditions.items()}
     if species is not None and species.labels:
         conditions[SPECIES] = species.take(log_rows[rows])
+    probe = frame["subject"].to_numpy()[rows].astype(np.intp)
     trials = Trials(
-        probe=frame["subject"].to_numpy()[rows].astype(np.intp),
-        reference=frame["reference"].to_numpy()[rows].astype(np.intp),
+        probe=probe,
+        reference=frame["reference"].to_numpy()[rows].astype(np.intp) if (kind == NON_MATED).any() else probe,
         score=scores,
         kind=kind,
         label=None if attempts.labels is None else np.maximum(attempts.labels[rows], 0),
         conditions=conditions,
     )
-    return trials, rows
+    return trials, rows.astype(np.int32)
