@@ -146,7 +146,8 @@ class Result(_TableAttributes):
 
         Args:
             kind: `forest`, `det`, `sweep`, `cross_group`, `distributions` or `trend`.
-            metric: Default: the first that the chart can show. For `distributions`, the mated scores.
+            metric: Default: the first that the chart can show. For `distributions`, the mated scores. The rates of
+                transactions `frr`, `gfrr` and `far` hold at one threshold, so only `forest` and `trend` take them.
             variable: Default: the first.
             system: Default: all of them, but the first for `cross_group`.
         """

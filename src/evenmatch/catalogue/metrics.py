@@ -196,7 +196,7 @@ _ENTRIES = (
             "as many transactions as the others typically made."
         ),
         needs_log=True,
-        subject_share=0.9,  # Most of its errors are of people who never enrolled, and who fail every transaction.
+        subject_share=0.95,  # Most of its errors are of people who never enrolled, and who fail every transaction.
         occasional=True,
         of_whole_transactions=True,
     ),

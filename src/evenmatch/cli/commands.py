@@ -160,7 +160,7 @@ def check_command(plan: Path, as_json: bool, register: bool, out: Path | None, f
 @value_option(
     "--metric",
     "NAME",
-    "A rate (fmr, fnmr, fpir, fnir, fter, ftar, ...), a mean duration or a mean score.",
+    "A rate (fmr, fnmr, frr, gfrr, far, fpir, fnir, fter, ftar, ...), a mean duration or a mean score.",
     required=True,
 )
 @value_option(
@@ -183,7 +183,7 @@ def check_command(plan: Path, as_json: bool, register: bool, out: Path | None, f
 @value_option(
     "--trials-per-subject",
     "M",
-    "Each person's trials. For fmr and non_mated_score, each pair's.",
+    "Each person's trials. For fmr, far and non_mated_score, each pair's.",
     type=float,
     default=1,
 )

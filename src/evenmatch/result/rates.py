@@ -61,6 +61,8 @@ class RateRow(GroupValue):
     subjects: int | None
     """People in these trials. The three counts are null only for published rates that came without them."""
     trials: int | None
+    """Transactions for `frr`, `gfrr`, `far`, `fter` and `ftar`; people for an exception; searches for a 1:N rate;
+    samples for `template_failure`; and otherwise attempts, of which each retry is one."""
     errors: int | None
     estimate: float | None
     """Errors over trials, as a fraction."""

@@ -71,9 +71,10 @@ def test_the_terminal_and_the_first_page_tell_attempts_from_transactions():
     assert "rejected attempts per 10,000 genuine attempts 1,111" in page
 
 
-def test_a_system_without_a_log_is_not_measured():
+@pytest.mark.parametrize("listed", [["compare"], []])
+def test_a_system_without_a_log_is_not_measured(listed):
     rows = [rate("fnmr", 5, 100), rate("frr", 69, 5214), rate("gfrr", 183, 5328), rate("fnmr", 2, 100, system="t")]
-    rows += [*stages("enrol", "acquire", "liveness", "compare"), *stages("compare", system="t")]
+    rows += [*stages("enrol", "acquire", "liveness", "compare"), *stages(*listed, system="t")]
     overview = tables(transactions_section(View(made(*rows, systems=TWO_SYSTEMS))))[0]
     cells = cells_by_title(overview)
     logged, plain = cells["False reject rate (FRR)"]

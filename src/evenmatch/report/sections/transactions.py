@@ -37,9 +37,13 @@ from evenmatch.result.scenario import FunnelRow
 
 _INTRODUCTION = (
     "An attempt is one presentation to the system. A transaction is one visit, in which a person may try again, and it "
-    "succeeds if any attempt matches. The false reject rate (FRR) is the share of genuine transactions that did not "
-    "succeed, whatever stopped them. The generalised rate (GFRR) also counts the people who could never enrol."
+    "succeeds if any attempt matches."
 )
+_RATE_INTRODUCTIONS = {
+    "frr": "The false reject rate (FRR) is the share of genuine transactions that did not succeed, whatever the cause.",
+    "gfrr": "The generalised rate (GFRR) also counts the people who could never enrol.",
+    "far": "The false accept rate (FAR) is the share of impostors’ transactions that succeeded.",
+}
 _UNLIKE_STAGES = (
     "The systems’ inputs cover different stages. A rate counts no failure at a stage that was not measured, so FRR, "
     "GFRR and rejected attempts can be compared only between systems with the same stages."
@@ -66,9 +70,10 @@ _NOTE_CODES = ("comparisons_as_transactions", "other_threshold")
 
 def overview_blocks(view: View) -> Iterator[Block]:
     """Yield the introduction, the notes and the table of everyone's rates, if any system has a rate of transactions."""
-    if not any(metric_entry(metric).of_whole_transactions for _, metric in view.system_metrics):
+    metrics = {metric for _, metric in view.system_metrics if metric_entry(metric).of_whole_transactions}
+    if not metrics:
         return
-    yield Text(_INTRODUCTION)
+    yield Text(paragraph(_INTRODUCTION, *(text for metric, text in _RATE_INTRODUCTIONS.items() if metric in metrics)))
     for text in note_texts(view, [note for note in view.results.notes if note.code in _NOTE_CODES]):
         yield Notice(text, "note")
 
@@ -92,8 +97,9 @@ def _has_overview_rate(view: View, system: str) -> bool:
 
 
 def _stages_of(view: View, system: str) -> frozenset[CoveredStage]:
-    """Return the stages that a system's inputs cover. The set is empty if the result does not record them."""
-    return frozenset(row.stage for row in view.rows(view.results.stages, system))
+    """Return the stages that a system's inputs cover. Where the result lists none, that is the comparison alone."""
+    stages: list[CoveredStage] = [row.stage for row in view.rows(view.results.stages, system)]
+    return frozenset(stages or ["compare"])
 
 
 def _overview_table(view: View, systems: Sequence[str], all_systems: Sequence[str]) -> Table:
