@@ -48,7 +48,7 @@ class DurationEstimates(NamedTuple):
 def duration_estimates(seconds: Floats, subjects: Ints) -> DurationEstimates:
     """Return the summaries of some durations. `subjects` holds the subject number of each duration."""
     # The people are numbered again, from 0 and without gaps.
-    people = np.unique(subjects, return_inverse=True)[1]
+    people = (np.cumsum(np.bincount(subjects) > 0) - 1)[subjects]
     sums = np.bincount(people, seconds).astype(float)
     return DurationEstimates(
         Mean.from_subjects(np.bincount(people), sums, float(np.square(seconds).sum())),

@@ -62,8 +62,10 @@ def _count_by_level(
     conditions = need.conditions
     # The index gives each combination a number as it meets it. Without conditions, every event is at level 0.
     level_index = LevelIndex(conditions)
-    has_levels = conditions and len(events.subjects)
-    level_numbers = level_index.of(events.conditions) if has_levels else np.zeros(len(events.subjects), np.int64)
+    level_numbers = np.zeros(len(events.subjects), np.int32)
+    if conditions:
+        for rows in events.slices():
+            level_numbers[rows] = level_index.of({name: events.conditions[name].take(rows) for name in conditions})
     if len(level_index) > study.limits.levels:
         return None
     if events.partners is None:
@@ -76,7 +78,10 @@ def _count_by_level(
 
 def _single_person_splits(population: Population, events: Events, levels: Ints, level_count: int) -> dict[int, Split]:
     """Return each person's counts at each level, by the level's number. `levels` holds that of each event."""
-    row_keys = levels * len(population) + events.subjects
+    fits_32_bits = level_count * len(population) <= np.iinfo(np.int32).max
+    row_keys = levels.astype(np.int32 if fits_32_bits else np.int64)
+    row_keys *= len(population)
+    row_keys += events.subjects
     if level_count * len(population) <= len(row_keys):
         # With more rows than keys, a count for every key is smaller and quicker than a sort of the rows.
         keys, key_positions = np.arange(level_count * len(population)), row_keys

@@ -21,6 +21,7 @@ from evenmatch.tally.pair_list import CountedPairs
 
 EVERYONE = ""
 """The label of the only group, where trials are split by no variable."""
+_ROWS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,19 @@ class Events:
     lump: int = 1
     """As in `Counts`."""
 
+    def slices(self) -> list[slice]:
+        """Return the rows in stretches, so that work on millions of them needs little memory."""
+        return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self.subjects), _ROWS_AT_ONCE)]
+
     def count_by(self, keys: Ints, size: int) -> tuple[Ints, Ints]:
         """Return the number of trials and the number of errors for each key from 0 to `size - 1`.
 
         `keys` has an integer for each row to count it under, such as its subject's number.
         """
-        trials = np.bincount(keys[self.is_trial], minlength=size)
-        errors = np.bincount(keys[self.is_trial & self.is_error], minlength=size)
+        trials, errors = np.zeros(size, np.int64), np.zeros(size, np.int64)
+        for rows in self.slices():
+            trials += np.bincount(keys[rows][self.is_trial[rows]], minlength=size)
+            errors += np.bincount(keys[rows][self.is_trial[rows] & self.is_error[rows]], minlength=size)
         if self.per_person:
             return trials.clip(max=1), errors.clip(max=1)
         return trials, errors

@@ -36,9 +36,9 @@ def measure_log(study: Study, system: str, log: Log) -> Measurements:
     totals = {}
     rows: list[Row] = []
     for position, stage in enumerate(STAGES):
-        transactions = log.transactions.filter(stage=position)
-        notes += _incomplete_transaction_notes(stage, transactions)
-        timed = transactions.drop_nulls("seconds")
+        is_of_stage = log.transactions["stage"] == position
+        notes += _incomplete_transaction_notes(stage, log.transactions, is_of_stage)
+        timed = log.transactions.select("subject", "seconds").filter(is_of_stage & pl.col("seconds").is_not_null())
         name = f"{stage}_duration"
         if len(timed) and name in METRICS:  # The stage `liveness` has no metric of duration.
             subjects, seconds = timed["subject"].to_numpy(), timed["seconds"].to_numpy()
@@ -82,11 +82,11 @@ def _exception_metrics(system: str, population: Population, log: Log) -> list[Me
     return metrics
 
 
-def _incomplete_transaction_notes(stage: str, transactions: pl.DataFrame) -> Iterator[str]:
+def _incomplete_transaction_notes(stage: str, transactions: pl.DataFrame, is_of_stage: pl.Series) -> Iterator[str]:
     """Yield a warning if some but not all of a stage's transactions lack an outcome, and likewise a duration."""
-    total = len(transactions)
+    total = int(is_of_stage.sum())
     for column, lacking, figure in (("failed", "outcome", "failure rate"), ("seconds", "duration", "durations")):
-        without = transactions[column].null_count()
+        without = int((transactions[column].is_null() & is_of_stage).sum())
         if 0 < without < total:
             yield (
                 f"Of {total:,} {METRICS[_FAILURE_RATES[stage]].unit} in the log, {without:,} had no {lacking}, "

@@ -41,6 +41,8 @@ GAVE_UP = pl.col("outcome").eq_missing(Outcome.GAVE_UP.value)
 
 _CONDITION_PREFIX = "condition:"
 _MOST_DECIMALS = 6
+_SAMPLED_SCORES = 100_000
+_LARGEST_ROUNDED = 1e15
 _ROUNDING_SLACK = 1e-6
 
 
@@ -66,10 +68,11 @@ def judged(attempts: Attempts, rule: Rule | None) -> Attempts:
         unlisted=False,
     )
     if attempts.scores is not None and rule is not None:
+        tie = _rounding_step(attempts.scores) * (1 - _ROUNDING_SLACK)
         with np.errstate(over="ignore", invalid="ignore"):
             margins = attempts.scores - _thresholds(attempts, rule)
-            is_tie = np.abs(margins) < _rounding_step(attempts.scores) * (1 - _ROUNDING_SLACK)
-            kept_margins = np.where(is_tie, 0, margins).astype(np.float32)
+            kept_margins = margins.astype(np.float32)
+        kept_margins[(margins > -tie) & (margins < tie)] = 0
         kept_margins[~np.isfinite(kept_margins)] = np.nan
         by_score = np.full(len(frame), Outcome.NO_SCORE, np.uint8)
         by_score[margins < 0] = Outcome.NON_MATCH
@@ -92,9 +95,10 @@ def _thresholds(attempts: Attempts, rule: Rule) -> float | Floats:
 
 def _rounding_step(scores: Floats) -> float:
     """Return the last decimal place that the scores were written to, such as 0.01."""
-    finite = scores[np.isfinite(scores)]
+    sample = scores[:: 1 + len(scores) // _SAMPLED_SCORES]
+    sample = sample[np.abs(sample) < _LARGEST_ROUNDED]
     for decimals in range(_MOST_DECIMALS):
-        if np.array_equal(finite, finite.round(decimals)):
+        if np.array_equal(sample, sample.round(decimals)):
             return 10.0**-decimals
     return 10.0**-_MOST_DECIMALS
 

@@ -42,9 +42,11 @@ def with_attempts(
 
     roles = dict(measurements.roles)
     if gathered.has_results and inputs.searches is None:
-        compared = gathered.logged.filter(REACHED_COMPARISON, pl.col("kind").is_in([MATED, NON_MATED]))
+        is_trial = REACHED_COMPARISON & pl.col("kind").is_in([MATED, NON_MATED])
+        compared = gathered.logged.select(pl.col("subject", "reference").filter(is_trial))
         for role, column in (("probe", "subject"), ("reference", "reference")):
-            appears = np.bincount(compared[column].to_numpy(), minlength=len(study.population)) > 0
+            appears = np.zeros(len(study.population), bool)
+            appears[compared[column].to_numpy()] = True
             roles[role] = appears | roles.get(role, False)
 
     metrics = list((rates.tallied | rates.metrics).values())

@@ -52,7 +52,7 @@ def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy, in_order: bool = False
 
     def count(rows: Bools) -> Ints:
         """Return how many of these rows each transaction has."""
-        return np.bincount(number[rows], minlength=len(starts))
+        return np.add.reduceat(rows, starts, dtype=np.int32)
 
     is_ordered = frame["attempt"].is_not_null().to_numpy()[starts]
     position = _positions(frame, starts, number)
@@ -118,9 +118,8 @@ def _positions(frame: pl.DataFrame, starts: Ints, number: Ints) -> Ints:
     attempt 1, the numbers themselves say how many attempts came before. Other numbers, and times, give only an order.
     """
     ranks = np.arange(1, len(frame) + 1, dtype=np.int32) - starts.astype(np.int32)[number]
-    first_numbers = frame["attempt"].gather(starts)
     for base in (0, 1):
-        if (first_numbers == base).sum() > len(starts) / 2:
-            by_number = (frame["attempt"] - base + 1).fill_null(0).clip(0, np.iinfo(np.int32).max)
-            return np.asarray(np.maximum(ranks, by_number.cast(pl.Int32).to_numpy()))
+        if (frame["attempt"] == base).gather(starts).sum() > len(starts) / 2:
+            by_number = frame["attempt"].cast(pl.Int32, strict=False).fill_null(0).to_numpy() + (1 - base)
+            return np.asarray(np.maximum(ranks, by_number))
     return ranks
