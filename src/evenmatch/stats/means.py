@@ -169,7 +169,7 @@ class Quantile:
         if len(values) == 0:
             return cls(math.nan, values, Rate(errors=0, trials=0, subjects=0, degenerate=True))
         value = float(np.quantile(values, share))
-        _, person_of_value = np.unique(subjects, return_inverse=True)
+        person_of_value = (np.cumsum(np.bincount(subjects) > 0) - 1)[subjects]
         values_per_person = np.bincount(person_of_value)
 
         def rate_of(is_below: Bools) -> Rate:
