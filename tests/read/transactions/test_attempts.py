@@ -12,7 +12,7 @@ from evenmatch.errors import InputError
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.transactions import cells
+from evenmatch.read.transactions import cells, steps
 from evenmatch.read.transactions.log import STAGES, read_log
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 from tests.read.transactions.helpers import study_of
@@ -69,20 +69,22 @@ def as_rows(events, stages):
                 rows.append(row | {"stage": stages[0], "outcome": outcome, "attempt": None})
                 continue
             acquired = outcome != "not_acquired"
-            steps = {"acquire": "ok" if acquired else "fail"}
+            results = {"acquire": "ok" if acquired else "fail"}
             if acquired:
-                steps["liveness"] = "fail" if outcome == "not_live" else "ok"
+                results["liveness"] = "fail" if outcome == "not_live" else "ok"
             if stages == ["verify"] or outcome in ("match", "non_match"):
-                steps["verify"] = outcome
-            for stage in filter(steps.get, stages):
+                results["verify"] = outcome
+            for stage in filter(results.get, stages):
                 seconds = float(number) if stage == stages[0] else None
-                rows.append(row | {"stage": stage, "outcome": steps[stage], "duration": seconds})
+                rows.append(row | {"stage": stage, "outcome": results[stage], "duration": seconds})
     return rows
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("stages", [["verify"], ["acquire", "liveness"], ["acquire", "liveness", "verify"]])
-def test_every_layout_gives_the_attempts_and_rates_of_a_plain_loop(seed, stages):
+def test_every_layout_gives_the_attempts_and_rates_of_a_plain_loop(seed, stages, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(steps, "_ROWS_MERGED_AT_ONCE", 10)
     events = random_visits(seed)
     rule, most = ["any", "all", "first", "last"][seed % 4], [None, 2, 3][seed % 3]
     rows = as_rows(events, stages)
@@ -183,6 +185,11 @@ def test_a_log_by_stage_keeps_attacks_out_of_its_rates_and_verdicts_in(from_text
     assert failures(log, "liveness") == (1, 2)
 
 
+def test_a_plainly_named_column_of_claims_needs_no_key(from_text):
+    log = from_text("subject,Claimed ID,outcome", "a,a,match a,b,reject")
+    assert (visits(log), visits(log, NON_MATED)) == (["match"], ["non_match"])
+
+
 def test_one_attempt_may_be_compared_with_several_references(from_text):
     log = from_text(
         "subject,transaction,attempt,reference,outcome,score,duration",
@@ -253,9 +260,10 @@ BY_STAGE = "subject,stage,transaction,attempt,outcome"
         ("subject,attempt,outcome", "a,2,match a,1,reject a,1,match", {}, "line 2.*transactions.transaction"),
         ("subject,outcome", "a,reject a,match", {"max_attempts": 3}, "line 3.*transactions.transaction"),
         ("subject,outcome,kind", "a,match,genuine b,reject,impostor", {}, "line 3.*reference_subject"),
+        ("subject,outcome,mated", "a,match,1 b,reject,0", {}, "line 3.*reference_subject"),
         ("subject,outcome,spoof", "a,match,0 b,not_live,1", {}, "line 3.*verdict.*attack_type"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_what_cannot_be_told_is_asked_with_the_row(from_text, header, rows, keys, message):
     with pytest.raises(InputError, match=message):

@@ -22,7 +22,7 @@ from evenmatch.read.formats.table import InputTable
 from evenmatch.read.transactions.words import BLANK, LIVENESS
 from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import named_levels
-from evenmatch.read.trials.model import ATTACK, MATED
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 from evenmatch.read.views import TableView, preview_text_columns
 
 _SPECIES_COLUMNS = ("species", "pai_species", "attack_species", "pai_type", "spoof_type", "attack_kind")
@@ -53,7 +53,8 @@ def find_attack_labels(spec: Transactions, table: InputTable, used: Sequence[str
         return KindLabels()
     if spec.attack_type is not None:
         return KindLabels(attack_type_columns=(table.column(spec.attack_type, "attack_type"),))
-    found = KindLabels.find(table, None, used)
+    mated_column = table.find_in_all("mated")
+    found = KindLabels.find(table, mated_column, used)
     type_columns = list(found.attack_type_columns)
     for name in _SPECIES_COLUMNS:
         column = table.find_in_all(name)
@@ -66,7 +67,7 @@ def find_attack_labels(spec: Transactions, table: InputTable, used: Sequence[str
     for cells in preview_text_columns(table, [name for name in found.attack_word_columns if name not in type_columns]):
         if cells.is_in([*_IMPOSTOR_WORDS, "genuine", "attack", "presentation attack", "presentation_attack"]).any():
             word_columns.append(cells.name)
-    return KindLabels(None, tuple(type_columns), tuple(word_columns))
+    return KindLabels(mated_column, tuple(type_columns), tuple(word_columns))
 
 
 def check_claims(spec: Transactions, batch: Batch, labels: KindLabels, rows: pl.DataFrame) -> None:
@@ -77,6 +78,8 @@ def check_claims(spec: Transactions, batch: Batch, labels: KindLabels, rows: pl.
     for column in labels.columns:
         words = named_levels(batch, column)
         says_impostor = np.array([*(word.lower() in _IMPOSTOR_WORDS for word in words.labels), False])[words.codes]
+        if column == labels.mated_column:
+            says_impostor |= labels.kinds(batch) == NON_MATED
         taken_for_genuine = says_impostor[rows["row"].to_numpy()] & (rows["kind"] == MATED).to_numpy()
         if taken_for_genuine.any():
             key = f"{batch.key}.reference_subject"

@@ -12,9 +12,10 @@ from evenmatch.plan.files import Transactions
 from evenmatch.read.formats.table import InputTable
 
 _COLUMN_KEYS = (
-    *("subject", "reference_subject", "reference", "stage", "transaction", "attempt"),
+    *("subject", "reference", "stage", "transaction", "attempt"),
     *("outcome", "score", "duration", "start", "end", "exception"),
 )
+_CLAIMED_COLUMNS = ("claimed_id", "claimed_identity", "claimed_subject")
 _RESULT_KEYS = ("outcome", "score", "duration", "end")
 
 
@@ -36,12 +37,21 @@ def find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
         column = table.column(name, key) if key in required else table.find(name)
         if column:
             columns[key] = column
+    if claimed := find_claimed_column(spec, table):
+        columns["reference_subject"] = claimed
     if "end" in stated:
         columns.pop("duration", None)
     if "duration" in columns or "start" not in columns:
         columns.pop("end", None)
     _check_columns(spec, table, columns)
     return columns
+
+
+def find_claimed_column(spec: Transactions, table: InputTable) -> str | None:
+    """Return the column of the identities that were claimed: the one that the plan names, or else one plainly named."""
+    if "reference_subject" in spec.model_fields_set:
+        return table.column(spec.reference_subject, "reference_subject") if spec.reference_subject else None
+    return next(filter(None, map(table.find, (spec.reference_subject, *_CLAIMED_COLUMNS))), None)
 
 
 def _check_columns(spec: Transactions, table: InputTable, columns: Mapping[str, str]) -> None:

@@ -23,6 +23,7 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.naming import Naming
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.claims import PeopleOfLog, find_attack_labels
+from evenmatch.read.transactions.columns import find_claimed_column
 from evenmatch.read.transactions.parsing import ParsedLog, open_log, parse_log
 from evenmatch.read.transactions.roll_up import RollUpRule
 from evenmatch.read.transactions.trials import trials_of
@@ -83,7 +84,7 @@ def open_log_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
     """Return a system's log, unread, together with the column that identifies the person of each row."""
     spec, table = open_log(plan, system, inputs)
     naming = Naming(table.column(spec.subject, "subject"))
-    reference_column = table.find(spec.reference_subject) if spec.reference_subject else None
+    reference_column = find_claimed_column(spec, table)
     if reference_column is None:
         return SidedTable.of_one_person(table, naming)
     labels = find_attack_labels(spec, table, used=[naming.column, reference_column])

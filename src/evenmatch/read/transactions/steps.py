@@ -22,20 +22,30 @@ from evenmatch.read.transactions.roll_up import rule_of
 from evenmatch.read.transactions.rows import TRANSACTION_KEY, LogCells
 from evenmatch.read.transactions.words import ACQUIRE, BLANK, LIVENESS, VERIFY
 
+_ROWS_MERGED_AT_ONCE = 1_000_000
+"""Merging takes several times the memory of its rows, so a long log is merged for a share of its people at a time."""
+
 
 def merge_steps(log: LogCells, rows: pl.DataFrame, ranks: Ints) -> pl.DataFrame:
     """Return a row for each attempt. `ranks` has a number for each row of the log, which breaks ties in the order."""
     stages = np.flatnonzero(np.bincount(rows["stage"].to_numpy()))
-    rows = _with_results_of_steps(rows)
     if len(stages) <= 1:
-        return rows
+        return _with_results_of_steps(rows)
+    share_count = len(rows) // _ROWS_MERGED_AT_ONCE + 1
+    shares = rows["subject"] % share_count
+    return pl.concat(_merge_stages(log, rows.filter(shares == share), stages, ranks) for share in range(share_count))
+
+
+def _merge_stages(log: LogCells, rows: pl.DataFrame, stages: Ints, ranks: Ints) -> pl.DataFrame:
+    """Return a row for each attempt of some people. `stages` are those that the whole log has, in order."""
+    rows = _with_results_of_steps(rows)
     # A later step without a result may never have been reached. Like a repeat, it is no further attempt.
     lacks_result = (pl.col("stage") != int(stages[0])) & (pl.col("outcome") == BLANK) & pl.col("not_live").is_null()
     rows = rows.with_columns(repeat=pl.col("repeat") | lacks_result)
     stands_alone = GAVE_UP | pl.col("repeat")
     attempts = rows.filter(~stands_alone, stage=int(stages[0]))
     for stage in stages[1:].tolist():
-        attempts = _merged(log, attempts, rows.filter(~stands_alone, stage=stage), ranks)
+        attempts = _merged(log, attempts, rows.filter(~stands_alone, stage=stage), ranks, stages[stages < stage])
     return pl.concat([attempts, rows.filter(stands_alone)])
 
 
@@ -60,11 +70,13 @@ def _with_results_of_steps(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _merged(log: LogCells, earlier: pl.DataFrame, later: pl.DataFrame, ranks: Ints) -> pl.DataFrame:
+def _merged(
+    log: LogCells, earlier: pl.DataFrame, later: pl.DataFrame, ranks: Ints, earlier_stages: Ints
+) -> pl.DataFrame:
     """Return the attempts that the rows of some earlier steps and those of one later stage make together."""
     # `lost_at` says where a row puts the end of its attempt, if within the earlier steps. Only rows that agree merge.
     earlier_failures = [Outcome.NOT_ACQUIRED]
-    if (earlier["stage"] == LIVENESS).any() or earlier["not_live"].count():
+    if LIVENESS in earlier_stages:
         earlier_failures.append(Outcome.NOT_LIVE)
     lost_at = pl.when(pl.col("outcome").is_in(earlier_failures)).then("outcome").otherwise(BLANK)
     rows = pl.concat([earlier.with_columns(is_later=False), later.with_columns(is_later=True)])
