@@ -5,16 +5,17 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from polars.testing import assert_frame_equal
 
 import evenmatch
 from evenmatch.result.model import row_types
-from tests.analysis.helpers import assert_same_tables
 from tests.compatibility.surface import released, surface
 
 HERE = Path(__file__).parent
 COUNTED = {
     "format-1": ["thresholds", "rates", "ledger"],
     "release-1.1": ["thresholds", "rates", "ledger", "strata", "periods"],
+    "attempts": ["thresholds", "rates", "ledger", "strata", "stages", "funnel"],
 }
 """Each stored study, and the tables that its plan must give again."""
 
@@ -57,7 +58,12 @@ def test_a_stored_plan_opens_whole_and_gives_the_same_counts(study):
     result = evenmatch.evaluate(HERE / study / "plan.toml")
     stored = tomllib.loads((HERE / study / "plan.toml").read_text(encoding="utf-8"))
     assert holds(result.plan.model_dump(mode="json"), json.loads(json.dumps(stored, default=str)))
-    assert_same_tables(evenmatch.load(HERE / study), result, COUNTED[study])
+    for name in COUNTED[study]:
+        # A later release may report further metrics, so only the stored rows are looked for.
+        key = list(row_types()[name].key)
+        then = getattr(evenmatch.load(HERE / study), name)
+        now = then.select(key).join(getattr(result, name), on=key, how="left", nulls_equal=True, maintain_order="left")
+        assert_frame_equal(then, now, check_column_order=False, rel_tol=1e-9, abs_tol=1e-9)
 
 
 def test_each_table_added_since_the_first_release_is_stored_with_rows():
