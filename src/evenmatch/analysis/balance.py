@@ -222,12 +222,13 @@ def _in_periods(dates: pl.Series) -> pl.Series:
 
     They are returned unchanged if no format does, or if any of them is not a date of the form YYYY-MM-DD.
     """
-    days = dates.str.to_date("%Y-%m-%d", strict=False)
+    distinct = dates.unique()
+    days = distinct.str.to_date("%Y-%m-%d", strict=False)
     if not days.has_nulls():
         for period_format in _PERIOD_FORMATS:
             periods = days.dt.strftime(period_format)
             if periods.n_unique() <= _MOST_SHOWN_LEVELS:
-                return periods
+                return dates.replace_strict(distinct, periods)
     return dates
 
 
@@ -271,15 +272,17 @@ def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_
         return row.model_copy(update={"note": "The factor has too many different values to test."})
 
     values = factor.values.filter(is_compared[grouping.codes[factor.values["subject"].to_numpy()]])
-    values = values.sort("subject", "value")
+    levels = values["value"].unique().sort()
+    # Millions of person-days sort far faster by their level's number than by its text.
+    values = values.with_columns(pl.col("value").cast(pl.Enum(levels)).to_physical()).sort("subject", "value")
     position_among_compared = np.cumsum(is_compared) - 1
     association = Association.of(
         people=_numbered_from_zero(values["subject"]),
         groups=position_among_compared[grouping.codes[values["subject"].to_numpy()]],
-        levels=_numbered_from_zero(values["value"]),
+        levels=values["value"].to_numpy().astype(np.intp),
     )
     groups = [grouping.labels[code] for code in compared]
-    return with_test(row, association, groups, values["value"].unique().sort().to_list())
+    return with_test(row, association, groups, levels.to_list())
 
 
 def _numbered_from_zero(column: pl.Series) -> Ints:

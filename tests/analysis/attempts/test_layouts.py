@@ -32,7 +32,9 @@ for index, layout in enumerate(LAYOUTS):
 
 
 @pytest.mark.parametrize(("layout", "seed"), CASES)
-def test_counts_equal_a_plain_loop(tmp_path, layout, seed):
+def test_counts_equal_a_plain_loop(tmp_path, monkeypatch, layout, seed):
+    monkeypatch.setattr("evenmatch.analysis.attempts.join._ROWS_AT_ONCE", 50)
+    monkeypatch.setattr("evenmatch.analysis.metric._ROWS_AT_ONCE", 50)
     attempts, policy = random_attempts(seed), POLICIES[seed]
     system = system_in(layout, tmp_path, attempts, ENROLLED, **policy)
     result = run(tmp_path, system, conditions={"phone": {}})

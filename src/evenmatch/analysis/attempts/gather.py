@@ -41,7 +41,7 @@ class GatheredAttempts:
     system: str
     log: Log | None
     logged: pl.DataFrame
-    """The log's attempts. They have no `transaction` unless the log itself gives ids."""
+    """The log's attempts. They have a `transaction` only if the log gives ids, and there is a table to join."""
     listed: pl.DataFrame
     """The trials of tables or embeddings: the mated ones, and the non-mated ones of tables that have transactions."""
     enrolments: pl.DataFrame
@@ -72,7 +72,7 @@ class GatheredAttempts:
 
     def genuine(self) -> tuple[Rolled, bool]:
         """Return the genuine attempts and transactions, and whether a log and a table had to be matched by person."""
-        listed = self.listed.filter(kind=MATED)
+        listed = _of_kind(self.listed, MATED)
         if listed.is_empty():
             return rolled_up(self._as_ended(self._logged(MATED, by_id=False)), self.policy, in_order=True), False
         logged = self._logged(MATED, by_id=True)
@@ -81,7 +81,8 @@ class GatheredAttempts:
         if not self.has_results and not logged["transaction"].null_count():
             logged = without_impostors(logged, listed, self.listed.filter(kind=NON_MATED))
         if share_transactions(logged, listed):
-            return rolled_up(self._joined(self._expecting_scores(logged, listed), listed), self.policy), False
+            joined = self._joined(self._expecting_scores(logged, listed), listed)
+            return rolled_up(joined, self.policy, in_order=True), False
 
         logged, people = self._logged(MATED, by_id=False), len(self.study.population)
         if self.has_results:
@@ -93,7 +94,7 @@ class GatheredAttempts:
         policy = self.policy._replace(roll_up="any")
         logged, listed = self._logged(NON_MATED, by_id=True), self.listed.filter(kind=NON_MATED)
         if len(logged) and len(listed) and share_transactions(logged, listed):
-            return rolled_up(self._joined(logged, listed), policy)
+            return rolled_up(self._joined(logged, listed), policy, in_order=True)
         return rolled_up(pl.concat([self._logged(NON_MATED, by_id=False), listed]), policy)
 
     @cached_property
@@ -112,8 +113,7 @@ class GatheredAttempts:
                 # The log's rows are in order, and a transaction starts where its number is first found.
                 ranks = pl.int_range(1, pl.len() + 1) - np.searchsorted(numbers.to_numpy(), numbers.to_numpy())
                 logged = logged.with_columns(attempt=pl.when(~GAVE_UP).then(ranks.cast(pl.Float64)))
-        is_of_kind = logged["kind"] == kind
-        return logged if is_of_kind.all() else logged.filter(is_of_kind)
+        return _of_kind(logged, kind)
 
     def _joined(self, logged: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
         """Return the attempts of the log and of the tables, joined by their ids."""
@@ -123,7 +123,10 @@ class GatheredAttempts:
 
     def _expecting_scores(self, logged: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
         """Return the log without the passed attempts of people who have no reference, and so could get no score."""
-        without_reference = never_enrolled(self.enrolments).join(listed.select("subject"), on="subject", how="anti")
+        with_scores = listed.select(pl.col("subject").unique())
+        without_reference = never_enrolled(self.enrolments).join(with_scores, on="subject", how="anti")
+        if without_reference.is_empty():
+            return logged
         has_no_reference = pl.col("subject").is_in(without_reference["subject"].implode())
         return logged.filter(~(has_no_reference & pl.col("outcome").is_null()))
 
@@ -131,6 +134,12 @@ class GatheredAttempts:
     def _as_ended(logged: pl.DataFrame) -> pl.DataFrame:
         """Return the attempts of a log of results. One that passed some stages and has no result gave no score."""
         return logged.with_columns(pl.col("outcome").fill_null(Outcome.NO_SCORE.value))
+
+
+def _of_kind(frame: pl.DataFrame, kind: int) -> pl.DataFrame:
+    """Return the rows of one kind, without a copy if all are."""
+    is_of_kind = frame["kind"] == kind
+    return frame if is_of_kind.all() else frame.filter(is_of_kind)
 
 
 def gather_attempts(

@@ -4,7 +4,7 @@
 the system told the person.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -16,9 +16,11 @@ from evenmatch.analysis.attempts.frames import (
     TRANSACTION_KEY,
     condition_columns,
 )
+from evenmatch.analysis.attempts.roll import sorted_attempts
 from evenmatch.catalogue.outcomes import Outcome
 from evenmatch.errors import InputError
 
+_ROWS_AT_ONCE = 1_000_000
 _PASSED = pl.col("outcome").is_null()
 """Whether a log shows that the attempt passed the earlier stages, and does not say how it ended."""
 _WITHOUT_SCORE = [Outcome.NOT_ACQUIRED.value, Outcome.NO_SCORE.value, Outcome.GAVE_UP.value]
@@ -48,8 +50,19 @@ def share_transactions(log: pl.DataFrame, table: pl.DataFrame) -> bool:
     """
     if log["transaction"].null_count() or table["transaction"].null_count():
         return False
-    compared = log.filter(_PASSED | REACHED_COMPARISON).select(TRANSACTION_KEY)
-    return compared.is_empty() or not table.join(compared, on=TRANSACTION_KEY, how="semi").is_empty()
+    compared = log.select(pl.col(TRANSACTION_KEY).filter(_PASSED | REACHED_COMPARISON))
+    for log_part, table_part in _some_people_at_a_time(compared, table.select(TRANSACTION_KEY)):
+        if len(table_part.join(log_part, on=TRANSACTION_KEY, how="semi")):
+            return True
+    return compared.is_empty()
+
+
+def _some_people_at_a_time(log: pl.DataFrame, table: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Yield the rows of both inputs for a share of the people in turn, since a join takes several times their size."""
+    shares = 1 + (len(log) + len(table)) // _ROWS_AT_ONCE
+    for share in range(shares):
+        is_in_share = pl.col("subject") % shares == share
+        yield log.filter(is_in_share), table.filter(is_in_share)
 
 
 def without_impostors(log: pl.DataFrame, mated: pl.DataFrame, non_mated: pl.DataFrame) -> pl.DataFrame:
@@ -60,33 +73,40 @@ def without_impostors(log: pl.DataFrame, mated: pl.DataFrame, non_mated: pl.Data
     """
     key = ["subject", "transaction"]
     against_others = non_mated.select(key).unique()
-    if mated.join(against_others, on=key, how="semi").is_empty():
+    if len(against_others) and mated.select(key).join(against_others, on=key, how="semi").is_empty():
         return log.join(against_others, on=key, how="anti")
     return log
 
 
 def joined_attempts(log: pl.DataFrame, table: pl.DataFrame, order: LogOrder) -> pl.DataFrame:
-    """Return the attempts of both inputs, each once.
+    """Return the attempts of both inputs, each once, and those of a transaction together and in order.
 
     An attempt that reached the comparison by the log, and has no row in the table, is marked in the column `unlisted`.
     Unless the log says how it ended, it has no score.
     """
     by_number = order.is_numbered and is_numbered(table)
-    if by_number:
-        log, table = log.with_columns(slot="attempt"), table.with_columns(slot="attempt")
-    else:
-        log, table = _with_slots_by_order(log, table, order.cut_at)
-    both = log.with_columns(logged=True).join(
-        table.drop("row", "kind").with_columns(listed=True),
-        on=[*TRANSACTION_KEY, "slot"],
-        how="full",
-        coalesce=True,
-        suffix="_table",
-    )
-    if by_number:  # Other pairings are a guess, and cannot show that the inputs contradict each other.
-        _refuse_contradictions(both, order.place)
+    parts, contradictions = [], []
+    for log_part, table_part in _some_people_at_a_time(log, table):
+        if by_number:
+            both = _side_by_side(log_part.with_columns(slot="attempt"), table_part.with_columns(slot="attempt"))
+            contradictions.append(_contradictions(both))
+        else:
+            # These pairings are a guess, and cannot show that the inputs contradict each other.
+            both = _side_by_side(*_with_slots_by_order(log_part, table_part, order.cut_at))
+        parts.append(sorted_attempts(_merged(both, condition_columns(log))))
+    if any(len(rows) for rows in contradictions):
+        raise _contradiction_error(pl.concat(contradictions), order.place)
+    return pl.concat(parts)
 
-    conditions = condition_columns(log)
+
+def _side_by_side(log: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """Return every row of both inputs, joined by transaction and `slot`. The table's columns end in `_table`."""
+    table = table.drop("row", "kind").with_columns(listed=True)
+    return log.join(table, on=[*TRANSACTION_KEY, "slot"], how="full", coalesce=True, suffix="_table")
+
+
+def _merged(both: pl.DataFrame, conditions: list[str]) -> pl.DataFrame:
+    """Return the attempts that the rows of two inputs make, which lie side by side."""
     attempts = both.select(
         *TRANSACTION_KEY,
         "kind",
@@ -145,8 +165,8 @@ def _with_slots_by_order(
     return log, table.drop("slots", "made", "settled")
 
 
-def _refuse_contradictions(both: pl.DataFrame, place: Callable[[int], str]) -> None:
-    """Raise an `InputError` about the log's first row whose outcome the table contradicts."""
+def _contradictions(both: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows in which the table contradicts the log's outcome."""
     in_table = pl.col("outcome_table")
     # A blank that the plan counts as a non-match has neither a margin nor a stated outcome.
     was_compared = in_table.is_in([Outcome.NON_MATCH.value, Outcome.MATCH.value]) & (
@@ -157,14 +177,16 @@ def _refuse_contradictions(both: pl.DataFrame, place: Callable[[int], str]) -> N
     # An attempt that met several references has several outcomes in each input, of which the best counts.
     attempt_key = [*TRANSACTION_KEY, "slot"]
     suspects = suspects.filter(pl.col("outcome").max().over(attempt_key) != in_table.max().over(attempt_key))
-    suspects = suspects.filter(was_compared)
-    if suspects.is_empty():
-        return
-    first = suspects.sort("row").row(0, named=True)
+    return suspects.filter(was_compared)
+
+
+def _contradiction_error(rows: pl.DataFrame, place: Callable[[int], str]) -> InputError:
+    """Return the error about the first of the log's rows that the table contradicts."""
+    first = rows.sort("row").row(0, named=True)
     table_has = f"the decision {Outcome(first['outcome_table']).word}" if first["stated_table"] else "a score"
-    raise InputError(
+    return InputError(
         f"{place(first['row'])}: this attempt has two outcomes. The log says {Outcome(first['outcome']).word}, and the "
         f"table of comparisons has {table_has} for the same subject, transaction and attempt (attempts like this: "
-        f"{suspects['row'].n_unique():,}).",
+        f"{rows['row'].n_unique():,}).",
         "Correct one of the two, or check that both number the transactions and attempts alike.",
     )

@@ -92,10 +92,10 @@ class _AttemptRates:
     def add_impostors(self) -> None:
         """Add FAR, if impostors' attempts come in transactions or the plan asks for it."""
         gathered = self._gathered
-        is_impostor = pl.col("kind") == NON_MATED
-        has_ids = any(
-            frame.select((is_impostor & pl.col("transaction").is_not_null()).any()).item()
-            for frame in (gathered.logged, gathered.listed)
+        is_listed = gathered.listed["kind"] == NON_MATED
+        log_has_ids = gathered.log is not None and gathered.log.has_transaction_ids
+        has_ids = (is_listed & gathered.listed["transaction"].is_not_null()).any() or (
+            log_has_ids and (gathered.logged["kind"] == NON_MATED).any()
         )
         self.notes += [NoteRow(system=self._system, text=text) for text in gathered.reading.warnings]
         fmr = self.tallied.get("fmr")
@@ -111,7 +111,7 @@ class _AttemptRates:
             return
         self._add("far", impostors.transactions, pl.col("matched"))
         self.notes += self._unordered_notes(impostors)
-        if not has_ids:
+        if not has_ids and is_listed.any():
             self._note_comparisons_as_transactions("non-mated", "FAR allows no second attempt")
         if not gathered.reading.has_every_impostor:
             text = "FAR counts the impostors’ transactions only. The other non-mated trials count in FMR."
@@ -181,7 +181,7 @@ class _AttemptRates:
     def _counting_notes(self, genuine: Rolled, matched_by_person: bool) -> Iterator[NoteRow]:
         """Yield the notes that say how the genuine transactions were made up, where the inputs left that open."""
         gathered = self._gathered
-        has_own_ids = gathered.listed.filter(kind=MATED)["transaction"].count() > 0
+        has_own_ids = ((gathered.listed["kind"] == MATED) & gathered.listed["transaction"].is_not_null()).any()
         if matched_by_person and not gathered.has_results:
             how = "The log’s failures are added as far as they outnumber each person’s comparisons without a score."
             if has_own_ids:

@@ -39,10 +39,10 @@ def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy, in_order: bool = False
 
     A transaction whose only attempts lie past `max_attempts` has no match. Where attempts have no order, all of them
     are allowed, and the rules "first" and "last" ask that all match. `in_order` says that the frame is sorted as
-    `_in_order` would sort it, which saves a copy.
+    `sorted_attempts` would sort it, which saves a copy.
     """
     if not in_order:
-        frame = _in_order(frame)
+        frame = sorted_attempts(frame)
     is_repeat = _repeats_an_attempt(frame)
     if is_repeat.any():
         frame = frame.filter(~is_repeat)
@@ -82,7 +82,7 @@ def rolled_up(frame: pl.DataFrame, policy: AttemptPolicy, in_order: bool = False
     )
 
 
-def _in_order(frame: pl.DataFrame) -> pl.DataFrame:
+def sorted_attempts(frame: pl.DataFrame) -> pl.DataFrame:
     """Return the frame sorted by transaction and attempt. Of an attempt's several comparisons, the best comes first."""
     if frame["transaction"].null_count():
         own_id = pl.int_range(pl.len(), dtype=pl.UInt64)
