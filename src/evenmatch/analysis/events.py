@@ -79,7 +79,7 @@ def _count_by_level(
 def _single_person_splits(population: Population, events: Events, levels: Ints, level_count: int) -> dict[int, Split]:
     """Return each person's counts at each level, by the level's number. `levels` holds that of each event."""
     fits_32_bits = level_count * len(population) <= np.iinfo(np.int32).max
-    row_keys = levels.astype(np.int32 if fits_32_bits else np.int64)
+    row_keys: Ints = levels.astype(np.int32) if fits_32_bits else levels.astype(np.int64)
     row_keys *= len(population)
     row_keys += events.subjects
     if level_count * len(population) <= len(row_keys):
