@@ -193,12 +193,20 @@ def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]
     # A row of facts is `subject`, `fact` (here the name of a condition) and `value`. `UNREAD_DATE` is the name for
     # dates that could not be parsed, and were kept as written.
     facts = pl.concat([frame.lazy() for frame in system.facts], how="vertical_relaxed")
-    facts = facts.with_columns(pl.col("fact").replace(UNREAD_DATE, "date"))
-    conditions = facts.filter(pl.col("fact").is_in(names)).drop_nulls().unique().collect()
     for name in names:
-        values = conditions.filter(fact=name)
+        is_wanted = pl.col("fact").is_in([name, UNREAD_DATE] if name == "date" else [name])
+        values = facts.filter(is_wanted).select("subject", "value").drop_nulls().collect()
         if len(values):
-            yield _BalanceFactor(system.system, name, values.drop("fact"))
+            yield _BalanceFactor(system.system, name, _distinct_rows(values))
+
+
+def _distinct_rows(values: pl.DataFrame) -> pl.DataFrame:
+    """Return the distinct rows of `subject` and `value`. A log has millions, so they are sorted as numbers."""
+    labels = values["value"].unique().sort()
+    codes = values["value"].cast(pl.Enum(labels)).to_physical().to_numpy()
+    keys = np.sort(values["subject"].to_numpy().astype(np.int64) * len(labels) + codes)
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return pl.DataFrame({"subject": (keys // len(labels)).astype(np.int32), "value": labels.gather(keys % len(labels))})
 
 
 def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
@@ -207,14 +215,17 @@ def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
     Dates are merged into periods, and the rarest levels into "(other)". A person who had k values counts 1 / k for
     each. `part` is the sum of those fractions at one level, so each person's parts add up to 1.
     """
-    rows = factor.values.with_columns(part=1 / pl.len().over("subject"), level="value")
-    if factor.name == "date":
-        rows = rows.with_columns(level=_in_periods(rows["value"]))
-    by_frequency = rows.group_by("level").len().sort("len", "level", descending=[True, False])["level"]
+    # The levels are worked out once for each distinct value, and the rows hold only their numbers.
+    counts = factor.values.group_by("value").len().sort("value")
+    counts = counts.with_columns(level=_in_periods(counts["value"]) if factor.name == "date" else "value")
+    by_frequency = counts.group_by("level").agg(pl.sum("len")).sort("len", "level", descending=[True, False])["level"]
     if len(by_frequency) > _MOST_SHOWN_LEVELS:
         is_common = pl.col("level").is_in(by_frequency[: _MOST_SHOWN_LEVELS - 1].implode())
-        rows = rows.with_columns(level=pl.when(is_common).then("level").otherwise(pl.lit(_OTHER_LEVELS)))
-    return rows.group_by("subject", "level").agg(pl.sum("part"))
+        counts = counts.with_columns(level=pl.when(is_common).then("level").otherwise(pl.lit(_OTHER_LEVELS)))
+    level_of_value = counts["level"].cast(pl.Enum(counts["level"].unique()))
+    levels = level_of_value.gather(factor.values["value"].cast(pl.Enum(counts["value"])).to_physical())
+    cells = factor.values.select("subject", level=levels).group_by("subject", "level").len()
+    return cells.select("subject", pl.col("level").cast(pl.String), part=pl.col("len") / pl.sum("len").over("subject"))
 
 
 def _in_periods(dates: pl.Series) -> pl.Series:
