@@ -163,6 +163,27 @@ def test_refusing_at_capture_does_not_win_and_frr_stands_beside_the_verdict(tmp_
     assert [(*gap.system_metric, gap.worst) for gap in gaps] == [("new", "frr", "F")]
 
 
+def test_refusing_at_capture_does_not_beat_a_system_without_a_log(tmp_path):
+    plain = scores({"F": 150, "M": 100})
+    for misses in ({"F": 0, "M": 0}, {"F": 10, "M": 5}):
+        result = evaluated(tmp_path, {"plain": plain, "refuser": log(misses, {"F": 160, "M": 100})})
+        assert (overall_test(result, "fnmr").better, overall_test(result, "fnmr").reason) == (None, "refused")
+        assert short_list(result) == ["plain"]
+    # A lead that is larger than the refusals stands.
+    result = evaluated(tmp_path, {"plain": plain, "better": log({"F": 10, "M": 5}, {"F": 5, "M": 5})})
+    assert overall_test(result, "fnmr").better == "better"
+
+
+def test_calling_a_non_match_giving_up_wins_nothing(tmp_path):
+    honest = log({"F": 150, "M": 100}, {})
+    relabelled = honest.with_columns(
+        pl.col("outcome").replace({"non_match": "gave_up"}), pl.when(pl.col("score") == HIT).then("score")
+    )
+    result = evaluated(tmp_path, {"honest": honest, "relabelled": relabelled})
+    assert [row.metric for row in tables(result).system_differences if row.better == "relabelled"] == []
+    assert "honest" in short_list(result)
+
+
 def test_a_system_without_a_log_neither_wins_nor_passes_on_frr(tmp_path):
     systems = {"logged": log({"F": 20, "M": 20}, {"F": 40, "M": 40}), "plain": scores({"F": 20, "M": 20})}
     result = evaluated(tmp_path, systems, criteria=[{"metric": "frr", "limit": 0.2, "scope": "overall"}])

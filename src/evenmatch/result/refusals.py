@@ -102,6 +102,22 @@ class Refusals:
             covered |= self.stages(other)
         return covered - self.stages(system)
 
+    def leads_by_refusing(self, system: str, rival: str) -> bool:
+        """Return whether a system's FNMR is below a rival's only for want of the comparisons that it refused to make.
+
+        This serves where the rival's inputs lack the stages at which those refusals were logged. A system that made as
+        many comparisons as its rival was spared none, whatever its log shows.
+        """
+        own, theirs = self._overall.get((system, "fnmr")), self._overall.get((rival, "fnmr"))
+        attempts = self._overall.get((system, "false_reject"))
+        if not (own and theirs and attempts and self.lacking_stages(rival, [system])):
+            return False
+        if not (own.trials and theirs.trials and attempts.trials):
+            return False
+        spared = min(attempts.trials, theirs.trials) - own.trials
+        errors, rival_rate = own.errors or 0, (theirs.errors or 0) / theirs.trials
+        return spared > 0 and errors / own.trials < rival_rate <= (errors + spared) / (own.trials + spared)
+
     def not_measured_alike(self) -> dict[str, set[CoveredStage]]:
         """Return each 1:1 system that lacks stages which another's FRR counts, with those stages."""
         with_frr = [system for system, metric in self._overall if metric == "frr"]

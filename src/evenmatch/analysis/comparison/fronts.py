@@ -40,7 +40,7 @@ DEGENERACY_NOTES: Mapping[Degeneracy, str] = {
     "no_better_than_chance": "It is hardly better than chance, so its evenness means nothing, and it is on no front.",
 }
 _EVEN_BY_REFUSING = "It refuses attempts and serves every group worse than another system, so it is on no front."
-_BEATEN_AT_CAPTURE = "Another system beats it once the refusals in their logs are counted, so it is off this front."
+_BEATEN_AT_CAPTURE = "It loses its lead once the refusals that were logged are counted, so it is off this front."
 _OPPOSED_RATES = (("fmr", "fnmr"), ("fmr", "false_reject"), ("fpir", "fnir"), (None, "fter"), (None, "ftar"))
 """Pairs of a rate of wrongly accepting people and a rate of wrongly rejecting them. Failure to enrol and failure to
 acquire only reject people, so they are paired with None."""
@@ -239,10 +239,14 @@ def front_rows(
         if metric == "fnmr":
             with_logs = tables.get((variable, "false_reject"), {})
             barred |= dict.fromkeys(_beaten_at_capture(refusals, with_logs, degenerate), _BEATEN_AT_CAPTURE)
+            for system in table:
+                if any(refusals.leads_by_refusing(system, rival) for rival in table):
+                    barred[system] = _BEATEN_AT_CAPTURE
         front = _front_of(table, left_out={*degenerate, *barred})
         for row in rows:
             if row.system in barred:
-                yield row.model_copy(update={"pareto": False, "note": joined(row.note, barred[row.system])})
+                note = joined(row.note, barred[row.system])
+                yield row.model_copy(update={"pareto": False, "reason": "refused", "note": note})
             else:
                 yield row.model_copy(update={"pareto": True}) if row.system in front else row
         yield from front_steps(variable, metric, EVENNESS, front)

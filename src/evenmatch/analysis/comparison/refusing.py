@@ -51,11 +51,17 @@ class _Leads:
             (row.system, row.versus, row.metric, row.variable, row.group, row.measure): row for row in rows
         }
         self._trials = {(row.system, row.metric): row.trials or 0 for row in results.rates if row.variable is None}
+        self._errors: dict[tuple[str | None, ...], int] = {
+            (row.system, row.metric, row.variable, row.group): row.errors or 0 for row in results.rates
+        }
 
     def objection_to(self, lead: SystemDifferenceRow) -> _Objection | None:
         """Return why a comparison's `better` system may not be called so, or None if it may."""
         if lead.metric == "fnmr":
             return self._objection_in_fnmr(lead)
+        if lead.metric == "false_reject" and lead.measure != "gini_difference":
+            # It leaves out the attempts that people gave up, which FRR counts.
+            return _Objection("refused", "frr") if self._is_lost_in_transactions(lead) else None
         if lead.metric in RATES_WITH_REFUSALS and lead.measure == "gini_difference":
             return self._objection_in_evenness(lead)
         if metric_entry(lead.metric).has_two_people and lead.measure != "gini_difference":
@@ -68,18 +74,28 @@ class _Leads:
         if any(refusals.guard(system) for system in both) and not self._is_shown(lead, "fnmr_with_failures"):
             return _Objection("unscored", "fnmr_with_failures")
         if refusals.stages(lead.system) != refusals.stages(lead.versus):
-            return None
+            winner, loser = both if lead.better == lead.system else reversed(both)
+            return _Objection("refused", "false_reject") if refusals.leads_by_refusing(winner, loser) else None
         if any(refusals.shows_refusals(system) for system in both) and not self._is_shown(lead, "false_reject"):
             return _Objection("refused", "false_reject")
         if lead.measure == "gini_difference":
             return None
-        # Transactions have fewer errors than attempts, so their lead need not be significant too.
-        if refusals.logs_capture(lead.system) and (self._excess(lead, "frr") or 0) > 0:
+        if self._is_lost_in_transactions(lead):
             return _Objection("refused", "frr")
         generalised = self._same_gap(lead, "gfrr", "difference")
         if generalised is not None and generalised.better not in (None, lead.better):
             return _Objection("refused", "gfrr")
         return None
+
+    def _is_lost_in_transactions(self, lead: SystemDifferenceRow) -> bool:
+        """Return whether the winner's log shows failed transactions, and at no lower a rate than the loser's.
+
+        Transactions have fewer errors than attempts, so a lead in them need not be significant too.
+        """
+        excess = self._excess(lead, "frr")
+        if excess is None or not self._refusals.logs_capture(lead.system):
+            return False
+        return excess >= 0 and self._errors.get((lead.better, "frr", lead.variable, lead.group), 0) > 0
 
     def _objection_in_evenness(self, lead: SystemDifferenceRow) -> _Objection | None:
         """Object to a lead in evenness if the winner refuses more attempts, and has significantly more errors in all.
