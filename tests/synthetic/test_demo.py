@@ -35,6 +35,10 @@ def test_each_planted_effect_is_found_in_the_right_group(result):
         assert (largest["higher"], largest["significant"]) == (worst, True), metric
 
 
+# These rates add up the failures of several stages, so they inherit the gaps that are planted in those.
+FOLLOWING = [("installed", metric, "skin_lightness") for metric in ("false_reject", "frr", "gfrr")]
+
+
 def test_no_rate_differs_where_nothing_is_planted(result):
     found = result.differentials.filter(
         pl.col("variable") != "sex+age",
@@ -42,7 +46,7 @@ def test_no_rate_differs_where_nothing_is_planted(result):
         measure="ratio",
         significant=True,
     )
-    assert set(found.select("system", "metric", "variable").iter_rows()) <= set(PLANTED)
+    assert set(found.select("system", "metric", "variable").iter_rows()) <= {*PLANTED, *FOLLOWING}
     assert not result.confounding["confounded"].any()
 
 

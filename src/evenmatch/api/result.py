@@ -52,6 +52,7 @@ class _TableAttributes:
     ranks: pl.DataFrame
     false_alerts: pl.DataFrame
     durations: pl.DataFrame
+    stages: pl.DataFrame
     funnel: pl.DataFrame
     population: pl.DataFrame
     demographic_changes: pl.DataFrame
@@ -70,6 +71,7 @@ class _TableAttributes:
     forecast: pl.DataFrame
     suppressed: pl.DataFrame
     strata: pl.DataFrame
+    stratum_differentials: pl.DataFrame
     adjusted_rates: pl.DataFrame
     adjusted_differentials: pl.DataFrame
     subgroups: pl.DataFrame

@@ -287,11 +287,13 @@ def _near_misses(ranking: Sequence[SystemRow], tests: Sequence[SystemDifferenceR
 def _unranked(index: ResultIndex, headlines: Mapping[str, str]) -> dict[Reason | None, list[str]]:
     """Return, by the reason, the systems that have no Gini by a main error rate's headline variable.
 
-    A system that is degenerate, or is on the front for having no errors, is not among them.
+    It leaves out a system that is degenerate, is kept off the front for refusing, or is on it for having no errors.
     """
     unranked: dict[Reason | None, list[str]] = {}
     for row in index.results.systems:
         if row.metric not in MAIN_METRICS or row.gini is not None or row.pareto or row.degenerate:
+            continue
+        if row.reason == "refused":
             continue
         if row.metric in headlines:
             needs_remark = headlines[row.metric] == row.variable
