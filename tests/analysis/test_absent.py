@@ -254,3 +254,26 @@ ORDINARY = {
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_ordinary_lists_are_not_questioned(tmp_path, kind):
     assert len(analysed(plan_of(tmp_path, ORDINARY[kind](complete_table()))).rates)
+
+
+@pytest.mark.parametrize("threshold", [0, THRESHOLD - CUT])
+def test_a_cut_at_zero_is_no_natural_bound(tmp_path, threshold):
+    listed = cut_off(complete_table()).with_columns(pl.col("score") - CUT)
+    with pytest.raises(InputError, match="No score is below 0"):
+        analysed(plan_of(tmp_path, listed, {"value": threshold}))
+
+
+def test_codes_for_non_matches_get_a_remedy_that_works(tmp_path):
+    table = complete_table()
+    coded = blanked(table).fill_null(-1)
+    with pytest.raises(InputError, match=r'failures = "non_match" and leave out') as raised:
+        analysed(plan_of(tmp_path, coded, absent="non_match", failure_values=[-1]))
+    assert 'absent = "non_match"' not in str(raised.value)
+    result = analysed(plan_of(tmp_path, coded, failures="non_match", failure_values=[-1]))
+    assert plain_loop(table).items() <= counts(result).items()
+
+
+def test_blanks_that_an_outcome_explains_are_not_questioned(tmp_path):
+    table = complete_table().with_columns(score=pl.when(IS_MATED | (pl.col("score") >= CUT)).then("score"))
+    table = table.with_columns(outcome=pl.when(pl.col("score").is_null()).then(pl.lit("R20")))
+    assert len(analysed(plan_of(tmp_path, table, values={"R20": "not_acquired"})).rates)

@@ -8,7 +8,13 @@ from collections import defaultdict
 import numpy as np
 from scipy import stats
 
-from evenmatch.analysis.absent_signs import ListDetail, ListSummary, has_blank_impostors, sign_of_cut
+from evenmatch.analysis.absent_signs import (
+    ListDetail,
+    ListSummary,
+    has_blank_impostors,
+    is_looser_than_cut,
+    sign_of_cut,
+)
 from evenmatch.tally.sanity import ScoreCheck
 
 NONE = np.empty(0)
@@ -60,7 +66,8 @@ def lists_of_one_matcher(rng):
     floor = impostors.ppf(rng.uniform(0.1, 0.8)).round(digits)
     yield "whole: piled at a floor", is_questioned(mated.clip(floor), non_mated.clip(floor), threshold)
     hard = highest(10 ** rng.uniform(-2.5, -1), len(non_mated))
-    if np.count_nonzero(mated < hard.min()) >= 3:
+    is_apart = mated.min() > np.quantile(hard, 0.8) and np.mean(hard >= fixed) <= 0.05
+    if is_apart or np.count_nonzero(mated < hard.min()) >= 3:
         yield "whole: hard impostors", is_questioned(mated, hard, threshold)
 
     looser = min(0.1, fmr * 10 ** rng.uniform(0.3, 2))
@@ -69,6 +76,10 @@ def lists_of_one_matcher(rng):
         listed = highest(1.5 * share, min(10_000, rng.binomial(10 ** rng.uniform(3.9, 6.2), share)))
         listed, kept = listed[listed >= cut], mated[mated >= cut]
         size = "100 impostors or more" if len(listed) >= 100 else "under 100 impostors"
+        # A list that lost hardly any mated score, and has a low FMR, is just like one of chosen hard impostors.
+        has_low_fmr = stated is None or np.count_nonzero(listed >= stated) <= 0.05 * len(listed)
+        if place == "looser" and len(kept) > 0.99 * len(mated) and has_low_fmr:
+            size = "under 1% of mated scores lost, and a low FMR"
         yield f"cut {place}: {size}", is_questioned(kept, listed, stated, share_of_mated_pairs=len(kept) / len(mated))
         yield f"cut {place}: {size}, no sample ids", is_questioned(kept, listed, stated)
         blanks = len(mated) - len(kept), np.count_nonzero(non_mated < cut)
@@ -90,6 +101,29 @@ def test_cut_lists_are_questioned_and_whole_ones_are_not():
             assert share <= 0.05, kind
         elif not kind.startswith("cut looser: under"):
             assert share >= 0.85, kind
+
+
+def test_many_mated_scores_that_stop_at_the_threshold_are_questioned():
+    rng = np.random.default_rng(0)
+    lists = [100 - rng.exponential(8, 1000) for _ in range(20)]
+    assert all(is_questioned(scores[scores >= 80], NONE, 80) for scores in lists)
+    assert not any(is_questioned(scores, NONE, 80) for scores in lists)
+
+
+def test_an_edge_that_no_mated_score_comes_near_is_no_cut():
+    rng = np.random.default_rng(0)
+    assert not is_questioned(rng.normal(0.8, 0.08, 200), 0.1 + rng.exponential(0.08, 200), 0.5)
+
+
+def test_impostors_that_were_not_acquired_are_no_cut():
+    rng = np.random.default_rng(0)
+    for blanks in (80, 500):
+        assert not is_questioned(rng.uniform(0.4, 1, 300), rng.uniform(0.05, 0.55, 300), 0.5, blanks=(0, blanks))
+
+
+def test_a_threshold_well_beyond_the_edge_of_a_small_list_is_looser_than_its_cut():
+    scores = np.arange(50.0, 90.0)
+    assert is_looser_than_cut(43, scores) and not is_looser_than_cut(48, scores)
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ def ask_if_cut_off(plan: Plan, system: str, source: Source[Trials]) -> None:
     for kind, class_sums in ((MATED, sums.mated), (NON_MATED, sums.non_mated)):
         sums.add(scores[(kinds == kind) & ~np.isnan(scores)], mated=kind == MATED)
         class_sums.failed = int(np.count_nonzero((kinds == kind) & np.isnan(scores)))
+    sums.non_mated.explained = sum(batch.explained_failures for batch in batches)
 
     def draw_scores() -> tuple[Floats, Floats]:
         is_real = np.isfinite(scores)
@@ -187,7 +188,14 @@ def _question(plan: Plan, system: str, read: _ReadList, sign: Sign, key: str, ha
         'were never compared, or failed, set it to "not_compared", and the rows are counted as they stand.'
     )
     if has_codes:
-        remedy += f' If the codes in failure_values stand for a non-match, set {key}.failures = "non_match".'
+        for_codes = (
+            f'If the codes in failure_values stand for a non-match, set {key}.failures = "non_match" and leave out '
+            f"{key}.absent, which does not apply to codes."
+        )
+        if "non_match" in _answers(plan, system):
+            remedy = f'{for_codes} If they stand for real failures, set {key}.absent = "not_compared".'
+        else:
+            remedy += f" {for_codes}"
     problem = f"{read.name}: this looks like a list that holds only matches. {_evidence(plan, system, read, sign)}"
     return InputError(problem, remedy, key=f"{key}.absent")
 

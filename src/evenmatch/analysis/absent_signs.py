@@ -30,6 +30,8 @@ _CLEARLY_ABRUPT = 3.0
 """The value of `abruptness` from which scores count as cut off without other evidence."""
 _HIGH_FMR = 0.2
 """Nobody runs a system at which this share of impostors match."""
+_LOW_FMR = 0.05
+"""Up to this share of impostors who were chosen to be hard may well match."""
 _UPPER_BOUNDS_OF_DISTANCES = (1.0, 2.0, 100.0)
 
 
@@ -78,20 +80,22 @@ def sign_of_cut(summary: ListSummary, read_detail: Callable[[], ListDetail]) -> 
         return "all_match"
     if _has_few_impostors(summary, detail, every_score):
         return "few_impostors"
-    return "impostor_tail" if _is_upper_tail(summary, detail) else None
+    is_cut = _is_upper_tail(summary, detail) and _is_cut_and_not_chosen(summary, detail)
+    return "impostor_tail" if is_cut else None
 
 
 def has_blank_impostors(sums: ScoreCheck, threshold: float | None) -> bool:
     """Return whether a score is blank because the pair is unlike, and not because a comparison failed at random.
 
-    Real failures strike mated and non-mated pairs about equally. If many more non-mated ones are blank, and no mated
-    score lies far below the other non-mated ones, the blanks are the low scores.
+    Real failures strike mated and non-mated pairs about equally. If many more non-mated ones are blank, and the other
+    non-mated scores lean towards their lowest as the upper part of a distribution does, the blanks are the low scores.
     """
     mated, non_mated = sums.mated, sums.non_mated
     mated_rows, non_mated_rows = mated.scored + mated.failed, non_mated.scored + non_mated.failed
-    if mated_rows + non_mated_rows < _FEWEST_ROWS or non_mated.failed < 10 or sums.lowest == math.inf:
+    blanks = non_mated.failed - non_mated.explained
+    if mated_rows + non_mated_rows < _FEWEST_ROWS or blanks < 10 or sums.lowest == math.inf:
         return False
-    blank_share = non_mated.failed / non_mated_rows
+    blank_share = blanks / non_mated_rows
     only_matches_are_scored = threshold is not None and non_mated.lowest >= threshold
     if only_matches_are_scored and blank_share > 0.5:
         return True
@@ -102,12 +106,16 @@ def has_blank_impostors(sums: ScoreCheck, threshold: float | None) -> bool:
     standard_error = math.sqrt(pooled * (1 - pooled) * (1 / mated_rows + 1 / non_mated_rows))
     if excess < max(0.2, 4 * standard_error):
         return False
-    return non_mated.scored < 20 or _lacks_lower_tail(sums)
+    if non_mated.scored < 20:
+        return True
+    # The mean of half a bell curve is 1.3 standard deviations above its edge, and that of evenly spread scores 1.7.
+    leans = non_mated.mean - non_mated.lowest <= (1.4 + 2 / math.sqrt(non_mated.scored)) * non_mated.sd
+    return leans and (blank_share > 0.5 or only_matches_are_scored)
 
 
 def is_looser_than_cut(threshold: float, scores: Floats) -> bool:
-    """Return whether the scores clearly end at a cut that is stricter than the threshold."""
-    return not _starts_at(scores, threshold) and abruptness(scores) > 0
+    """Return whether the scores seem to end at a cut that is stricter than the threshold."""
+    return not _starts_at(scores, threshold, gaps=5) and abruptness(scores) > -_CLEARLY_ABRUPT / 2
 
 
 def abruptness(scores: Floats) -> float:
@@ -132,10 +140,8 @@ def _may_be_cut(summary: ListSummary) -> bool:
     mated, non_mated = sums.mated, sums.non_mated
     if mated.scored + non_mated.scored < _FEWEST_ROWS:
         return False
-    # A list that has non-matches without scores, or that reaches down to 0, is whole.
-    for listed in (non_mated,) if summary.mated_are_apart else (mated, non_mated):
-        if listed.decided or listed.lowest == 0:
-            return False
+    if non_mated.decided or (mated.decided and not summary.mated_are_apart):
+        return False  # A list that has non-matches without scores is whole.
     if not non_mated.scored:
         if summary.mated_are_apart:
             return False
@@ -143,13 +149,7 @@ def _may_be_cut(summary: ListSummary) -> bool:
         return every_trial_matches or summary.self_comparisons > 0
     if threshold is not None and non_mated.lowest >= threshold:
         return True
-    starts_near_zero = 0 <= non_mated.lowest < non_mated.sd / 4
-    return _lacks_lower_tail(sums) and not starts_near_zero
-
-
-def _lacks_lower_tail(sums: ScoreCheck) -> bool:
-    """Return whether the lowest non-mated score is nearer to their mean than that of a bell curve would be."""
-    non_mated = sums.non_mated
+    # The lowest score of a bell curve is further from the mean than this.
     return non_mated.mean - non_mated.lowest <= 2 * non_mated.sd
 
 
@@ -161,6 +161,8 @@ def _all_match(summary: ListSummary, detail: ListDetail, every_score: Floats) ->
         return False
     if scores[0] == scores[-1]:
         return bool(scores[0] in (threshold, 1))  # The score only marks a match.
+    if _is_from_all_pairs(summary, detail):
+        return True
     if _are_scarce(summary):
         return abruptness(detail.non_mated) > -_CLEARLY_ABRUPT
     return _starts_at(scores, threshold) and abruptness(scores) > -_CLEARLY_ABRUPT
@@ -206,14 +208,9 @@ def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
     non_mated = detail.non_mated
     if len(non_mated) < 20 or len(np.unique(non_mated)) < _FEWEST_VALUES or _piles_up(non_mated):
         return False
-    # The highest fifth is left out, since a few mislabelled pairs would make any scores look skewed.
-    bulk = _untied(non_mated)[: len(non_mated) * 4 // 5]
+    bulk = _bulk(non_mated)
     lowest, width = bulk[0], bulk[-1] - bulk[0]
-    if 0 <= lowest < width / 4 or _has_gap(bulk):
-        return False
-    fmr_is_high = _listed_fmr(summary, non_mated) >= _HIGH_FMR
-    at_largest_distance = any(0 <= lowest + bound < width / 20 for bound in _UPPER_BOUNDS_OF_DISTANCES)
-    if at_largest_distance and not fmr_is_high:
+    if _has_gap(bulk):
         return False
     if len(detail.mated) and not _starts_at(non_mated, float(detail.mated[0])):
         return False
@@ -230,7 +227,35 @@ def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
     if _is_from_all_pairs(summary, detail):
         return bool(lean > 1.5)
     has_long_tail = non_mated[-1] - bulk[-1] > width
+    fmr_is_high = _listed_fmr(summary, non_mated) >= _HIGH_FMR
     return bool(has_long_tail and lean > (2.5 if fmr_is_high else 3.5))
+
+
+def _is_cut_and_not_chosen(summary: ListSummary, detail: ListDetail) -> bool:
+    """Return whether anything but their own shape shows that the non-mated scores were cut off.
+
+    Hard impostors that were chosen, and scores at a natural bound, have that shape too. An edge at a round number is
+    likely to be such a bound, so it takes more to outweigh it.
+    """
+    fmr = _listed_fmr(summary, detail.non_mated)
+    if summary.self_comparisons or fmr >= _HIGH_FMR:
+        return True
+    bulk = _bulk(detail.non_mated)
+    edge, width = bulk[0], bulk[-1] - bulk[0]
+    at_edge, further_up = np.diff(np.searchsorted(detail.mated, [-np.inf, edge + width, edge + 2 * width]))
+    mated_reach_edge = bool(at_edge >= max(3, len(detail.mated) / 250))
+    is_round = 0 <= edge < width / 4 or any(0 <= edge + bound < width / 20 for bound in _UPPER_BOUNDS_OF_DISTANCES)
+    if not is_round:
+        return mated_reach_edge or fmr > _LOW_FMR or _lacks_some_mated_pairs(detail)
+    # Poor samples also bring mated scores down to a bound, but those do not grow denser above it.
+    grow_denser = further_up - at_edge > 2 * math.sqrt(further_up + at_edge)
+    cuts_through_mated = bool(grow_denser) and abruptness(detail.mated) > _CLEARLY_ABRUPT
+    return mated_reach_edge and (cuts_through_mated or _lacks_some_mated_pairs(detail))
+
+
+def _bulk(non_mated: Floats) -> Floats:
+    """Return the scores without their highest fifth, where a few mislabelled pairs would make any look skewed."""
+    return _untied(non_mated)[: len(non_mated) * 4 // 5]
 
 
 def _mated_are_cut(summary: ListSummary, detail: ListDetail) -> bool:
@@ -241,16 +266,18 @@ def _mated_are_cut(summary: ListSummary, detail: ListDetail) -> bool:
     share = detail.share_of_mated_pairs
     lacks_pairs = summary.sums.mated.failed > 0 or _lacks_some_mated_pairs(detail)
     if threshold is not None and mated[0] >= threshold and _starts_at(mated, threshold):
-        return abruptness(mated) > (0 if lacks_pairs else 2 * _CLEARLY_ABRUPT)
+        # Of many scores that come right down to the threshold, some would cross it.
+        needed = _CLEARLY_ABRUPT / 2 if len(mated) >= 100 else 2 * _CLEARLY_ABRUPT
+        return abruptness(mated) > (0 if lacks_pairs else needed)
     return summary.self_comparisons > 0 and share is not None and share < 1 and abruptness(mated) > 0
 
 
-def _starts_at(scores: Floats, value: float) -> bool:
-    """Return whether the lowest score is below the value, or no further above it than chance would put it."""
+def _starts_at(scores: Floats, value: float, gaps: int = 8) -> bool:
+    """Return whether the lowest score is below the value, or within so many of the usual gaps between low scores."""
     lowest = _untied(scores)[:21]
     mean_gap = (lowest[-1] - lowest[0]) / max(1, len(lowest) - 1)
     step = _rounding_step(scores)
-    return bool(scores[0] - value <= max(8 * mean_gap, 0.99 * step))
+    return bool(scores[0] - value <= max(gaps * mean_gap, 0.99 * step))
 
 
 def _piles_up(scores: Floats) -> bool:

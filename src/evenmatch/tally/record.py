@@ -55,6 +55,7 @@ class InputRecord(TallyPart):
         self.rows += len(batch)
         if isinstance(batch, Trials):
             self.set_aside.update(batch.set_aside)
+            self.sanity.non_mated.explained += batch.explained_failures
             self.decisions.add(batch)
             self.spot_check.add(batch)
             if batch.facts is not None:

@@ -21,6 +21,8 @@ class ScoreSums:
     scored: int = 0
     failed: int = 0
     """The comparisons that gave neither a score nor a decision."""
+    explained: int = 0
+    """Those of the failed ones whose outcome says why. They are counted only for non-mated trials."""
     decided: int = 0
     """The trials that were decided without a score."""
     total: float = 0.0
@@ -41,6 +43,7 @@ class ScoreSums:
         """Take in what another tally has counted."""
         self.scored += other.scored
         self.failed += other.failed
+        self.explained += other.explained
         self.decided += other.decided
         self.total += other.total
         self.squares += other.squares

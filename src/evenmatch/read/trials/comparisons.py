@@ -36,7 +36,7 @@ from evenmatch.read.trials.facts import sample_facts_of_trials
 from evenmatch.read.trials.joined import join_sources
 from evenmatch.read.trials.kinds import ClassifiedRows, TrialClassifier
 from evenmatch.read.trials.labels import without_words_for_no_attack
-from evenmatch.read.trials.model import ATTACK, Levels, Source, Trials
+from evenmatch.read.trials.model import ATTACK, NON_MATED, Levels, Source, Trials
 from evenmatch.read.trials.results import ResultReader
 from evenmatch.read.trials.sides import TrialTable, open_trial_tables
 from evenmatch.read.trials.spot_check import SpotSampler
@@ -213,6 +213,9 @@ class TrialTableReader:
             set_aside=batch.set_aside,
             conditions=conditions,
         )
+        if results.outcomes is not None:
+            is_explained = (rows.kind == NON_MATED) & np.isnan(results.score) & (results.outcomes >= 0)
+            trials = replace(trials, explained_failures=int(np.count_nonzero(is_explained)))
         if self._with_facts:
             trials = replace(
                 trials,

@@ -86,6 +86,8 @@ class Trials:
     scores_and_decisions: tuple[Floats, Ints] | None = None
     """If the input has both scores and decisions: each trial's score, and the system's own decision as 1 (match), 0
     (non-match) or -1 (none)."""
+    explained_failures: int = 0
+    """How many of the non-mated trials without a score have an outcome that says why."""
     table: str | None = None
     """In a source that joins several inputs: the one of `Source.tables` that the batch came from, if any."""
 
