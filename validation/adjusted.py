@@ -13,8 +13,8 @@ from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.adjusted import AdjustedRates
 from evenmatch.analysis.metric import Counts
 from evenmatch.stats.estimate import interval
-from evenmatch.stats.mover import difference_p_value
 from evenmatch.stats.rates import PairSums
+from evenmatch.stats.scalar_mover import difference_p_value
 from evenmatch.stats.standardised import overlap_weights
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, plan_at
 from validation.measure import Outcome, Scenario, alarms, covers

@@ -10,7 +10,8 @@ from scipy.special import ndtri
 
 from evenmatch.analysis.comparison.paired import paired_rates
 from evenmatch.analysis.metric import Counts
-from evenmatch.stats import mover, summaries
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats import summaries
 from evenmatch.stats.paired import PairedGini
 from validation.designs import CLUSTERING, DESIGNS, Layout
 from validation.measure import Outcome, Scenario, alarms, covers

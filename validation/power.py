@@ -17,7 +17,7 @@ from evenmatch.api.sample_size import size
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.analysis import Effect
 from evenmatch.result.model import Provenance, Results
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Estimate, interval
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, plan_at, pooled, sparse
 from validation.means import mean_of

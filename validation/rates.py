@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from evenmatch.analysis.rates import rate_columns
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import interval
 from validation.designs import CLUSTERING, DESIGNS, Layout, plan_at, pooled
 from validation.gaps import of_one, of_two

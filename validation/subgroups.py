@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats import mover
-from evenmatch.stats.rates import Rate
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups
 from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 from validation.adjusted import NO_TARGET

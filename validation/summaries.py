@@ -8,7 +8,8 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Family
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
-from evenmatch.stats import mover, summaries
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats import summaries
 from validation.designs import CLUSTERING, DESIGNS, Layout, plan_at, pooled
 from validation.measure import TRIAL_LEVEL, Outcome, Scenario, alarms, covers
 

@@ -13,7 +13,7 @@ import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import Source, Trials
 from evenmatch.result.model import row_types
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.means import Mean
 from evenmatch.tally.pilot import fair_pilot
 from evenmatch.tally.runner import LocalRunner

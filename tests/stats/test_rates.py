@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from evenmatch.stats.rates import PairSums, Rate, RateDesigns, Rates
+from evenmatch.stats.rates import PairSums, RateDesigns, Rates
+from evenmatch.stats.scalar_rates import Rate
 
 
 def _study(rng, paired):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
-from evenmatch.stats import mover
-from evenmatch.stats.rates import Rate
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.summaries import MAX_OVER_MIN, summary_of
 
 

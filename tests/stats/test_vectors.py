@@ -8,9 +8,11 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import mover, summaries
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats import summaries
 from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import PairSums, Rate
+from evenmatch.stats.rates import PairSums
+from evenmatch.stats.scalar_rates import Rate
 
 
 def mated(errors, published=False):

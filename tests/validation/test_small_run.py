@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 from click.testing import CliRunner
 
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 from validation import SECTIONS, page, power, rates
 from validation import __main__ as command
 from validation.measure import TRIAL_LEVEL, measure

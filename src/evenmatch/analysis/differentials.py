@@ -24,9 +24,9 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Estimate, Interval, interval
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 
 _MAX_GROUPS_LISTED = 20
 _FEW_SUBJECTS = 100

@@ -16,7 +16,8 @@ import numpy as np
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import Levels
-from evenmatch.stats.rates import PairSums, Rate
+from evenmatch.stats.rates import PairSums
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.tally.pair_list import CountedPairs
 
 EVERYONE = ""

@@ -39,9 +39,11 @@ from evenmatch.plan.analysis import ZeroRule
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow, ZeroRuleRow
-from evenmatch.stats import mover, summaries
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats import summaries
 from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import Rate, RateDesigns, Rates
+from evenmatch.stats.rates import RateDesigns, Rates
+from evenmatch.stats.scalar_rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
 """A rate of pairs gets a warning if its degrees of freedom, the effective number of people less one, are below this."""

@@ -32,9 +32,10 @@ from functools import cached_property
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import PairSums, Rate, RateDesign, SubjectCounts, freedom_of_errors, people_per_trial
+from evenmatch.stats.rates import PairSums, SubjectCounts, people_per_trial
+from evenmatch.stats.scalar_rates import Rate, RateDesign, freedom_of_errors
 
 WINDOWS = (1, 2, 4, 8)
 """The numbers of latest periods that the alarm compares with all before them."""

@@ -1,6 +1,47 @@
 """What rates, means and quantiles have in common: a value, and confidence limits at any tail probability."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evenmatch._arrays import Bools, Floats, Index
+
+
+class Estimates(Protocol):
+    """An array of estimates. A `tail` is one probability, or an array that broadcasts against them."""
+
+    @property
+    def value(self) -> Floats:
+        """The point estimates."""
+
+    def lower(self, tail: ArrayLike) -> Floats:
+        """Return the limits that the true values lie below with the probability `tail`."""
+
+    def upper(self, tail: ArrayLike) -> Floats:
+        """Return the limits that the true values lie above with the probability `tail`."""
+
+    def for_gaps(self) -> "Estimates":
+        """Return the estimates with the limits from which a gap between them is built, which may be narrower."""
+
+    def __getitem__(self, index: Index) -> Self:
+        """Return some of the estimates."""
+
+
+class GroupEstimates(Estimates, Protocol):
+    """Rates, means or quantiles that were each estimated from one group's trials."""
+
+    @property
+    def subjects(self) -> Floats:
+        """The number of people behind each estimate."""
+
+    @property
+    def degenerate(self) -> Bools:
+        """Whether nothing is known of how people vary: there are no trials, or one person is in all of them."""
+
+    @property
+    def trial_sd(self) -> Floats:
+        """The standard errors if trials were independent."""
 
 
 class Estimate(Protocol):
@@ -46,6 +87,22 @@ class Interval(NamedTuple):
         if self.lower > most or self.upper < least:
             return "fail"
         return "inconclusive"
+
+
+class Intervals(NamedTuple):
+    """The confidence intervals of an array of estimates."""
+
+    lower: Floats
+    upper: Floats
+
+    def each(self) -> list[Interval]:
+        """Return the intervals one by one, as plain numbers."""
+        return list(map(Interval, np.ravel(self.lower).tolist(), np.ravel(self.upper).tolist()))
+
+
+def intervals(estimates: Estimates, alpha: float) -> Intervals:
+    """Return the two-sided confidence intervals of some estimates, with `alpha / 2` in each tail."""
+    return Intervals(estimates.lower(alpha / 2), estimates.upper(alpha / 2))
 
 
 def interval(estimate: Estimate, alpha: float) -> Interval:

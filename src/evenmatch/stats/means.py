@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats.rates import PairSums, Rate, RateDesign, people_per_trial
+from evenmatch.stats.rates import PairSums, people_per_trial
+from evenmatch.stats.scalar_rates import Rate, RateDesign
 
 _HARMLESS_SKEWNESS = 0.1
 """A mean's skewness g lengthens its interval only by as much as it exceeds this."""

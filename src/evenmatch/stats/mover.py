@@ -3,7 +3,8 @@
 Each side's variance is recovered from its own confidence limits, so a lopsided interval stays lopsided. Below, the two
 estimates x and y have the limits (lx, ux) and (ly, uy), and `r` is their correlation, which is 0 for different people.
 
-An `Estimate` is a value that can give its lower and upper confidence limits at any one-sided probability `tail`.
+`Estimates` are an array of values that can give their confidence limits at any one-sided probability `tail`. The
+functions here take two such arrays of one shape, and use the limits that `for_gaps` gives.
 
 A p-value is the alpha at which an interval just reaches parity, the value that means "no gap", so a test never
 contradicts its interval. `holm` adjusts the p-values of several comparisons.
@@ -13,15 +14,15 @@ References:
     deviation. Statistical Methods in Medical Research 21(4), 347-359.
 """
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from evenmatch._arrays import Floats
-from evenmatch.stats.estimate import Estimate, Interval
-from evenmatch.stats.roots import exact_root
+from evenmatch._arrays import Floats, Ints
+from evenmatch.stats.estimate import Estimates, Intervals
+from evenmatch.stats.roots import crossings
 
 MAX_GROUPS_FOR_ALL_PAIRS = 12
 """Up to this many groups, every pair is compared. With more, each group is compared with one baseline group."""
@@ -31,110 +32,114 @@ _LARGEST_Z = 37.0
 """Past this, a normal tail is smaller than a float can hold."""
 
 
-def difference(x: Estimate, y: Estimate, alpha: float, r: float = 0.0) -> Interval:
-    """Return the MOVER interval of d = x - y.
+def difference(x: Estimates, y: Estimates, alpha: float, r: ArrayLike = 0.0) -> Intervals:
+    """Return the MOVER intervals of d = x - y.
 
-    With `f(a, b) = sqrt(a^2 + b^2 - 2 r a b)`, its limits are `d - f(x - lx, uy - y)` and `d + f(ux - x, y - ly)`.
+    With `f(a, b) = sqrt(a^2 + b^2 - 2 r a b)`, the limits are `d - f(x - lx, uy - y)` and `d + f(ux - x, y - ly)`.
 
-    >>> from evenmatch.stats.rates import Rate
-    >>> [round(limit, 3) for limit in difference(Rate.independent(40, 500), Rate.independent(20, 500), 0.05)]
-    [0.009, 0.071]
+    >>> from evenmatch.stats.rates import Rates
+    >>> limits = difference(Rates.independent(40, 500), Rates.independent(20, 500), 0.05)
+    >>> [round(float(limit), 3) for limit in limits]
+    [0.011, 0.07]
     """
-    lower = _difference_lower_limit(x, y, alpha / 2, r)
-    upper = -_difference_lower_limit(y, x, alpha / 2, r)
-    return Interval(lower, upper)
+    x, y = x.for_gaps(), y.for_gaps()
+    return Intervals(_difference_lower_limits(x, y, alpha / 2, r), -_difference_lower_limits(y, x, alpha / 2, r))
 
 
-def _difference_lower_limit(x: Estimate, y: Estimate, tail: float, r: float) -> float:
-    """Return the lower limit of x - y, which has x at its lowest and y at its highest."""
+@np.errstate(invalid="ignore")
+def _difference_lower_limits(x: Estimates, y: Estimates, tail: ArrayLike, r: ArrayLike) -> Floats:
+    """Return the lower limits of x - y, which have x at its lowest and y at its highest."""
     x_down = x.value - x.lower(tail)
     y_up = y.upper(tail) - y.value
-    if math.isinf(x_down + y_up):
-        return -math.inf
-    return x.value - y.value - math.sqrt(max(0.0, x_down**2 + y_up**2 - 2 * r * x_down * y_up))
+    margin = np.sqrt(np.maximum(0.0, x_down**2 + y_up**2 - 2 * np.asarray(r) * x_down * y_up))
+    return np.where(np.isfinite(x_down + y_up), x.value - y.value - margin, -np.inf)
 
 
-def ratio(x: Estimate, y: Estimate, alpha: float, r: float = 0.0) -> Interval:
-    """Return the MOVER interval of x / y, for values that cannot be negative.
+@np.errstate(divide="ignore")
+def ratio(x: Estimates, y: Estimates, alpha: float, r: ArrayLike = 0.0) -> Intervals:
+    """Return the MOVER intervals of x / y, for values that cannot be negative.
 
     The upper limit is 1 over the lower limit of y / x, and may be infinite.
     """
-    inverse_lower = _ratio_lower_limit(y, x, alpha / 2, r)
-    upper = 1 / inverse_lower if inverse_lower else math.inf
-    return Interval(_ratio_lower_limit(x, y, alpha / 2, r), upper)
+    x, y, tail = x.for_gaps(), y.for_gaps(), alpha / 2
+    lower = ratio_lower_limits(x.value, x.lower(tail), y.value, y.upper(tail), r)
+    inverse_lower = ratio_lower_limits(y.value, y.lower(tail), x.value, x.upper(tail), r)
+    return Intervals(lower, 1 / inverse_lower)
 
 
-def _ratio_lower_limit(x: Estimate, y: Estimate, tail: float, r: float) -> float:
-    """Return the lower limit of x / y, which is `c / (b + sqrt(b^2 - a c))`.
+@np.errstate(divide="ignore", invalid="ignore")
+def ratio_lower_limits(x: Floats, x_lower: Floats, y: Floats, y_upper: Floats, r: ArrayLike = 0.0) -> Floats:
+    """Return the lower limits of x / y, which are `c / (b + sqrt(b^2 - a c))`. The arrays broadcast.
 
-    Here `a = uy (2 y - uy)`, `b = x y - r (x - lx) (uy - y)` and `c = lx (2 x - lx)`. The limit is 0 if x may be
-    0 or y has no finite upper limit, and infinite if the denominator is not positive.
+    Here `a = uy (2 y - uy)`, `b = x y - r (x - lx) (uy - y)` and `c = lx (2 x - lx)`. The limit is 0 where that
+    quadratic has no usable root, as when x may be 0 or y has no finite upper limit.
     """
-    x_lower, y_upper = x.lower(tail), y.upper(tail)
-    if x_lower <= 0 or math.isinf(y_upper):
-        return 0.0
-    a = y_upper * (2 * y.value - y_upper)
-    b = x.value * y.value - r * (x.value - x_lower) * (y_upper - y.value)
-    c = x_lower * (2 * x.value - x_lower)
-    denominator = b + math.sqrt(max(0.0, b**2 - a * c))
-    return c / denominator if denominator > 0 else math.inf
-
-
-def ratio_lower_limits(x: float, x_lower: float, y: Floats, y_upper: Floats) -> Floats:
-    """Return the lower limits of one rate x over each of many rates y, which share no people with it.
-
-    This is the formula of `_ratio_lower_limit` with r = 0, for limits that are already known.
-    """
-    if x_lower <= 0:
-        return np.zeros(len(y))
     a = y_upper * (2 * y - y_upper)
-    b = x * y
+    b = x * y - np.asarray(r) * (x - x_lower) * (y_upper - y)
     c = x_lower * (2 * x - x_lower)
-    return np.asarray(c / (b + np.sqrt(np.maximum(0.0, b**2 - a * c))))
+    denominator = b + np.sqrt(np.maximum(0.0, b**2 - a * c))
+    is_usable = (x_lower > 0) & np.isfinite(y_upper) & (denominator > 0)
+    # Rounding could otherwise put the root a little past the estimate.
+    return np.where(is_usable, np.minimum(c / denominator, x / y), 0.0)
 
 
-def ratio_to_pool(group: Estimate, rest: Estimate, share: float, alpha: float) -> Interval:
-    """Return the interval of a group's value over that of a pool, in which the group has this `share` of the trials.
+@np.errstate(divide="ignore")
+def ratio_to_pool(group: Estimates, rest: Estimates, share: ArrayLike, alpha: float) -> Intervals:
+    """Return the intervals of a group's value over that of a pool, in which the group has this `share` of the trials.
 
     The pool is the group and the `rest` together. With R the ratio of the group to the rest and s the share, the ratio
-    to the pool is `R / (s R + 1 - s)`, which is at most 1 / s. The limits of R are mapped in the same way.
+    to the pool is `1 / (s + (1 - s) / R)`, which is at most 1 / s. The limits of R are mapped in the same way.
     """
-
-    def to_pool(to_rest: float) -> float:
-        if not math.isfinite(to_rest):
-            return 1 / share
-        return to_rest / (share * to_rest + 1 - share)
-
+    shares = np.asarray(share, np.float64)
     lower, upper = ratio(group, rest, alpha)
-    return Interval(to_pool(lower), to_pool(upper))
+    return Intervals(1 / (shares + (1 - shares) / lower), 1 / (shares + (1 - shares) / upper))
 
 
-def p_value(interval_at: Callable[[float], Interval], parity: float) -> float:
-    """Return the alpha at which `interval_at(alpha)` just reaches `parity`, or 1 if it always includes it."""
-    lies_above = interval_at(1.0).lower > parity
-    if lies_above:
-        return _alpha_at_zero(lambda tail: interval_at(2 * tail).lower - parity)
-    return _alpha_at_zero(lambda tail: parity - interval_at(2 * tail).upper)
+def difference_p_values(x: Estimates, y: Estimates, r: ArrayLike = 0.0) -> Floats:
+    """Return the p-values of x = y. They serve the ratio too, which reaches 1 at the alpha where x - y reaches 0."""
+    shape = np.shape(x.value)
+    # A new first axis gives even a single estimate a position to be picked by.
+    x, y = x.for_gaps()[None], y.for_gaps()[None]
+    correlations = np.broadcast_to(r, (1, *shape))
+
+    def clearance(tails: Floats, positions: Ints) -> Floats:
+        index = np.unravel_index(positions, (1, *shape))
+        first, second = x[index], y[index]
+        above = _difference_lower_limits(first, second, tails, correlations[index])
+        below = _difference_lower_limits(second, first, tails, correlations[index])
+        return np.where(first.value > second.value, above, below)
+
+    return alphas_at_zero(clearance, np.size(x.value)).reshape(shape)
 
 
-def difference_p_value(x: Estimate, y: Estimate, r: float = 0.0) -> float:
-    """Return the p-value of x = y. It serves the ratio too, which reaches 1 at the alpha where x - y reaches 0."""
-    larger, smaller = (x, y) if x.value > y.value else (y, x)
-    return _alpha_at_zero(lambda tail: _difference_lower_limit(larger, smaller, tail, r))
+def p_values_against(x: Estimates, parity: float) -> Floats:
+    """Return the alpha at which each estimate's own interval just reaches a fixed value, `parity`."""
+    shape = np.shape(x.value)
+    x = x[None]
+
+    def clearance(tails: Floats, positions: Ints) -> Floats:
+        some = x[np.unravel_index(positions, (1, *shape))]
+        return np.asarray(np.maximum(some.lower(tails) - parity, parity - some.upper(tails)))
+
+    return alphas_at_zero(clearance, np.size(x.value)).reshape(shape)
 
 
-def _alpha_at_zero(clearance: Callable[[float], float]) -> float:
-    """Return the two-sided alpha at which `clearance(tail)`, the distance of a limit from parity, falls to 0.
+def alphas_at_zero(clearance: Callable[[Floats, Ints], Floats], count: int) -> Floats:
+    """Return, for each of `count` intervals, the two-sided alpha at which it just reaches parity.
 
-    The search is over the normal deviate z of the tail, in which a limit is nearly linear. The result is 1 if the
-    clearance is not positive even at z = 0, and 0 if it is still positive at the largest z.
+    `clearance(tails, positions)` gives how far the intervals at these positions lie from parity, each at its own
+    one-sided tail. The search is over the normal deviate z of the tail, in which a limit is nearly linear. The result
+    is 1 where the clearance is not positive even at z = 0, and 0 where it is still positive at the largest z.
     """
-    for low, high in ((0.0, _USUAL_Z), (_USUAL_Z, _LARGEST_Z)):
-        z = exact_root(lambda z: clearance(float(ndtr(-z))), low, high)
-        # `exact_root` returns `high` itself where the clearance stays positive over the whole range.
-        if z < high:
-            return 2 * float(ndtr(-z))
-    return 0.0
+
+    def at_deviates(z: Floats, positions: Ints) -> Floats:
+        return clearance(ndtr(-z), positions)
+
+    deviates = crossings(at_deviates, 0.0, _USUAL_Z, np.arange(count))
+    beyond = np.flatnonzero(deviates >= _USUAL_Z)
+    if len(beyond):
+        deviates[beyond] = crossings(at_deviates, _USUAL_Z, _LARGEST_Z, beyond)
+    return np.where(deviates < _LARGEST_Z, 2 * ndtr(-deviates), 0.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

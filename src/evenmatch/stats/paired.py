@@ -16,9 +16,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.stats import mover, summaries
+from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats import summaries
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 
 
 @dataclass(frozen=True)

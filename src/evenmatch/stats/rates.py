@@ -31,9 +31,16 @@ Where one event is known to bring several errors at once, as a failure to enrol 
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
 
-`RateDesign` and `Rate` are for one rate. `RateDesigns` and `Rates` apply the same formulas to arrays of rates.
+Two such cautious intervals would combine into a far more cautious test. So a *gap* between rates, such as a difference
+or a ratio, is built from narrower limits, which `Rates.for_gaps` gives. They are Jeffreys' limits, and for
+single-subject trials their D1 takes the smaller cluster `w' = (1 + w) / 2`, which is our own tuning.
+
+Everything here is a function of arrays, with an item for each rate. One rate is an array without dimensions.
 
 References:
+    Brown, L. D., Cai, T. T. and DasGupta, A. (2001). Interval estimation for a binomial proportion. Statistical
+    Science 16(2), 101-133.
+
     Clopper, C. J. and Pearson, E. S. (1934). The use of confidence or fiducial limits illustrated in the case of the
     binomial. Biometrika 26(4), 404-413.
 
@@ -41,16 +48,16 @@ References:
     counts estimated from survey data. Survey Methodology 24(2), 193-201.
 """
 
-import math
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
 
-from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._arrays import Bools, Floats, Index, Ints
 
 LEAST_ERROR_FREEDOM = 3.0
 """The floor of v1, the degrees of freedom of a variance to which only a few people's errors contribute."""
@@ -58,6 +65,8 @@ FULL_LEVERAGE = 1 - 1e-9
 """A leverage of at least this is taken as 1, allowing for rounding error."""
 NO_RESIDUALS = 1e-12
 """An S4 below this is taken as 0, allowing for rounding error."""
+_CLOPPER_PEARSON = 1.0
+_JEFFREYS = 0.5
 _Z_975 = float(ndtri(0.975))
 
 
@@ -117,206 +126,20 @@ def total_trials_and_errors(counts: SubjectCounts) -> tuple[int, int]:
     return int(counts.trials.sum()) // times_counted, int(counts.errors.sum()) // times_counted
 
 
-def freedom_of_errors(freedom: float, s2: float, s4: float) -> float:
-    """Return v1, Satterthwaite's degrees of freedom of the residuals, given those of the people (v0), S2 and S4."""
-    if s4 < NO_RESIDUALS:
-        return freedom
-    return min(freedom, max(LEAST_ERROR_FREEDOM, s2**2 / s4))
-
-
-@dataclass(frozen=True)
-class RateDesign:
-    """How a rate's trials are spread over people. It does not depend on the errors."""
-
-    trials: float
-    leverage: float
-    """h, the share of the variance that estimating the mean takes away. 1 if one person is in every trial."""
-    freedom: float
-    """v0, the effective number of people, less one."""
-    cluster: float
-    """w, the size of the unseen cluster of errors."""
-
-    @classmethod
-    def of(cls, trials: Ints | Floats, pairs: PairSums | None) -> "RateDesign":
-        """Return the design, given each subject's number of `trials`. There must be at least one trial.
-
-        `pairs` is None where each trial belongs to one subject. Otherwise `trials` counts a trial for both subjects.
-        """
-        squares = np.square(trials, dtype=np.float64)
-        m2 = float(squares.sum())
-        m4 = float(np.square(squares).sum())
-        total = float(trials.sum()) / people_per_trial(pairs)
-        if pairs is None:
-            q = 0.0
-            cluster = (1 + m2 / total) / 2
-        else:
-            q = pairs.trials_squared
-            cluster = min(float(trials.max()), 1 + q / total)
-        # With one person in every trial the formula gives 1 too, but only where Q is exact and not from a sample.
-        leverage = 1.0 if trials.max() >= total else (m2 - q) / total**2
-        return cls(total, leverage, freedom=max(1.0, m2**2 / m4 - 1), cluster=cluster)
-
-    @property
-    def degenerate(self) -> bool:
-        """Whether one person is in every trial."""
-        return self.leverage >= FULL_LEVERAGE
-
-
-@dataclass(frozen=True)
-class Rate:
-    """An error rate, with confidence limits at any tail probability.
-
-    >>> errors = np.array([3, 2, 1, 1, 1] + [0] * 95)
-    >>> rate = Rate.from_subjects(np.full(100, 5), errors)
-    >>> rate.value, round(rate.lower(0.025), 6), round(rate.upper(0.025), 6)
-    (0.016, 0.004339, 0.05909)
-    """
-
-    errors: float
-    trials: float
-    subjects: int
-    design_effect: float = 1.0
-    """D, the variance of the rate over the variance that independent trials would give."""
-    near_effect: float = 1.0
-    """D0, which divides the trials for the limit that faces the nearer of 0 and 1. That is usually the lower limit."""
-    far_effect: float = 1.0
-    """D1, which divides the trials for the other limit, and allows for the unseen cluster."""
-    freedom: float = math.inf
-    """v0, the effective number of people, less one."""
-    degenerate: bool = False
-    """Whether there are no trials or one person is in all of them, so that nothing is known of how people vary."""
-
-    @classmethod
-    def independent(cls, errors: int, trials: int) -> "Rate":
-        """Return the rate of independent trials, which has the plain Clopper-Pearson interval."""
-        return cls(errors, trials, subjects=trials)
-
-    @classmethod
-    def from_design(
-        cls,
-        errors: float,
-        trials: float,
-        subjects: int,
-        *,
-        effect: float,
-        cluster: float,
-        freedom: float,
-        error_freedom: float,
-        published: bool = False,
-    ) -> "Rate":
-        """Return the rate whose design effect is already known.
-
-        Args:
-            errors: X.
-            trials: N.
-            subjects: The number of people.
-            effect: D, the design effect.
-            cluster: w, the size of the unseen cluster.
-            freedom: v0, the degrees of freedom of the people.
-            error_freedom: v1, the degrees of freedom of the errors.
-            published: Give Korn and Graubard's interval as published, without the unseen cluster.
-        """
-        near_effect = effect * _small_sample_factor(freedom)
-        if published:
-            far_effect = near_effect
-        else:
-            rarer_outcomes = min(errors, trials - errors)
-            with_cluster = max(effect, (effect * rarer_outcomes + cluster**2) / (rarer_outcomes + cluster))
-            far_effect = _small_sample_factor(freedom) + (with_cluster - 1) * _small_sample_factor(error_freedom)
-        return cls(
-            errors,
-            trials,
-            subjects,
-            design_effect=effect,
-            near_effect=near_effect,
-            far_effect=far_effect,
-            freedom=freedom,
-        )
-
-    @classmethod
-    def from_subjects(
-        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, *, published: bool = False, lump: int = 1
-    ) -> "Rate":
-        """Return the rate from each subject's numbers of trials and errors.
-
-        With `pairs`, a trial is counted under both of its subjects. `published` leaves out the unseen cluster.
-        `lump` is the number of errors that one event is known to bring at once, and the unseen cluster is no smaller.
-        If nobody has two trials, the interval is plain Clopper-Pearson. If there are no trials, or one person is in all
-        of them, the rate is `degenerate` and its interval runs from 0 to 1.
-        """
-        total_trials = int(trials.sum()) // people_per_trial(pairs)
-        total_errors = int(errors.sum()) // people_per_trial(pairs)
-        subjects = int(np.count_nonzero(trials))
-        if total_trials == 0:
-            return cls(errors=0, trials=0, subjects=0, degenerate=True)
-        design = RateDesign.of(trials, pairs)
-        if design.degenerate:
-            return cls(total_errors, total_trials, subjects, freedom=design.freedom, degenerate=True)
-        if trials.max() == 1:
-            return cls(total_errors, total_trials, subjects, freedom=design.freedom)
-
-        rate = total_errors / total_trials
-        squared_residuals = np.square(errors - rate * trials)
-        s2 = float(squared_residuals.sum())
-        s4 = float(np.square(squared_residuals).sum())
-        within_pairs = 0.0 if pairs is None else pairs.variance_within_pairs(rate)
-        variance = max((s2 - within_pairs) / (1 - design.leverage), within_pairs)
-        effect = 1.0
-        if 0 < total_errors < total_trials:
-            effect = max(1.0, variance / (total_trials * rate * (1 - rate)))
-        return cls.from_design(
-            total_errors,
-            total_trials,
-            subjects,
-            effect=effect,
-            cluster=max(design.cluster, lump),
-            freedom=design.freedom,
-            error_freedom=freedom_of_errors(design.freedom, s2, s4),
-            published=published,
-        )
-
-    @cached_property
-    def value(self) -> float:
-        """Errors over trials, or NaN without trials."""
-        return self.errors / self.trials if self.trials else math.nan
-
-    @property
-    def trial_sd(self) -> float:
-        """The standard error if trials were independent, as in clause 6.10.1 of ISO/IEC 19795-10."""
-        return math.sqrt(self.value * (1 - self.value) / self.trials)
-
-    @property
-    def variance_of_errors(self) -> float:
-        """The variance of the number of errors, `D X (1 - p)`."""
-        if not self.trials:
-            return 0.0
-        return self.design_effect * self.errors * (1 - self.value)
-
-    def lower(self, tail: float) -> float:
-        """Return Clopper and Pearson's lower limit on the effective number of trials."""
-        if self.degenerate or self.errors <= 0:
-            return 0.0
-        effective = self.trials / (self.far_effect if self.value > 0.5 else self.near_effect)
-        limit = float(betaincinv(effective * self.value, effective * (1 - self.value) + 1, tail))
-        return 0.0 if math.isnan(limit) else limit
-
-    def upper(self, tail: float) -> float:
-        """Return Clopper and Pearson's upper limit on the effective number of trials."""
-        if self.degenerate or self.errors >= self.trials:
-            return 1.0
-        effective = self.trials / (self.near_effect if self.value > 0.5 else self.far_effect)
-        limit = float(betainccinv(effective * self.value + 1, effective * (1 - self.value), tail))
-        return 1.0 if math.isnan(limit) else limit
-
-
 @dataclass(frozen=True)
 class RateDesigns:
-    """The fields of `RateDesign` for many rates. The arrays broadcast against each other."""
+    """How the trials of some rates are spread over people. The arrays broadcast against each other."""
 
     trials: Floats
+    subjects: Floats
     leverage: Floats
+    """h, the share of the variance that estimating the mean takes away. 1 if one person is in every trial."""
     freedom: Floats
+    """v0, the effective number of people, less one."""
     cluster: Floats
+    """w, the size of the unseen cluster of errors."""
+    gap_cluster: Floats
+    """w', the size that it is given in the limits for gaps."""
     independent: Bools
     """Whether nobody has two trials."""
 
@@ -329,16 +152,20 @@ class RateDesigns:
         second: ArrayLike,
         fourth: ArrayLike,
         most: ArrayLike,
+        subjects: ArrayLike = np.nan,
         pair_trials_squared: ArrayLike | None = None,
+        lump: int = 1,
     ) -> "RateDesigns":
-        """Return the designs of many rates, from sums over each rate's subjects.
+        """Return the designs of some rates, from sums over each rate's subjects.
 
         Args:
             trials: N.
             second: M2, the sum of the second powers of the subjects' numbers of trials.
             fourth: M4, the sum of their fourth powers.
             most: The most trials that one subject has.
+            subjects: The number of people. No limit depends on it.
             pair_trials_squared: Q, or None where each trial belongs to one subject.
+            lump: The number of errors that one event is known to bring at once. The unseen cluster is no smaller.
         """
         total = _floats(trials)
         m2, m4 = _floats(second), _floats(fourth)
@@ -346,23 +173,36 @@ class RateDesigns:
         if pair_trials_squared is None:
             q = _floats(0.0)
             cluster = (1 + m2 / total) / 2
+            gap_cluster = (1 + cluster) / 2
         else:
             q = _floats(pair_trials_squared)
-            cluster = np.minimum(most_trials, 1 + q / total)
-        leverage = np.where(most_trials >= total, 1.0, (m2 - q) / total**2)
-        freedom = np.where(total > 0, np.maximum(1.0, m2**2 / m4 - 1), np.inf)
-        return cls(total, leverage, freedom, cluster, independent=most_trials == 1)
+            cluster = gap_cluster = np.minimum(most_trials, 1 + q / total)
+        return cls(
+            total,
+            _floats(subjects),
+            # With one person in every trial the formula gives 1 too, but only where Q is exact and not from a sample.
+            leverage=np.where(most_trials >= total, 1.0, (m2 - q) / total**2),
+            freedom=np.where(total > 0, np.maximum(1.0, m2**2 / m4 - 1), np.inf),
+            cluster=np.maximum(cluster, lump),
+            gap_cluster=np.maximum(gap_cluster, lump),
+            independent=most_trials == 1,
+        )
 
     @classmethod
-    def of(cls, trials: Ints, pairs: PairSums | None) -> "RateDesigns":
-        """Return one design from each subject's trials, to broadcast over many counts of errors in those trials."""
+    def of(cls, trials: Ints | Floats, pairs: PairSums | None, lump: int = 1) -> "RateDesigns":
+        """Return the design of each subject's `trials`, which lie along the last axis.
+
+        With `pairs`, a trial is counted under both of its subjects.
+        """
         squares = np.square(trials, dtype=np.float64)
         return cls.from_sums(
-            trials.sum() // people_per_trial(pairs),
-            second=squares.sum(),
-            fourth=np.square(squares).sum(),
-            most=trials.max(initial=0),
+            trials.sum(axis=-1) / people_per_trial(pairs),
+            second=squares.sum(axis=-1),
+            fourth=np.square(squares).sum(axis=-1),
+            most=trials.max(axis=-1, initial=0),
+            subjects=np.count_nonzero(trials, axis=-1),
             pair_trials_squared=pairs.trials_squared if pairs else None,
+            lump=lump,
         )
 
     @property
@@ -373,30 +213,110 @@ class RateDesigns:
 
 @dataclass(frozen=True)
 class Rates:
-    """The fields and limits of `Rate` for many rates at once. Every array has the same shape."""
+    """Some error rates, with confidence limits at any tail probability. Every array has the same shape.
+
+    >>> errors = np.array([3, 2, 1, 1, 1] + [0] * 95)
+    >>> rate = Rates.from_subjects(np.full(100, 5), errors)
+    >>> [round(float(figure), 6) for figure in (rate.value, rate.lower(0.025), rate.upper(0.025))]
+    [0.016, 0.004339, 0.05909]
+    >>> [round(float(limit), 7) for limit in (rate.for_gaps().lower(0.025), rate.for_gaps().upper(0.025))]
+    [0.0053927, 0.0479315]
+    """
 
     errors: Floats
     trials: Floats
+    subjects: Floats
     design_effect: Floats
+    """D, the variance of the rate over the variance that independent trials would give."""
     near_effect: Floats
+    """D0, which divides the trials for the limit that faces the nearer of 0 and 1. That is usually the lower limit."""
     far_effect: Floats
+    """D1, which divides the trials for the other limit, and allows for the unseen cluster."""
+    gap_effect: Floats
+    """D1 for the limits from which gaps are built."""
     freedom: Floats
+    """v0, the effective number of people, less one."""
     degenerate: Bools
+    """Whether there are no trials or one person is in all of them, so that nothing is known of how people vary."""
 
     @classmethod
     def independent(cls, errors: ArrayLike, trials: ArrayLike) -> "Rates":
         """Return the rates of independent trials, which have plain Clopper-Pearson intervals."""
         error_counts, trial_counts = np.broadcast_arrays(_floats(errors), _floats(trials))
-        shape = error_counts.shape
-        ones = np.ones(shape)
+        ones = np.ones(error_counts.shape)
         return cls(
             error_counts,
             trial_counts,
+            subjects=trial_counts,
             design_effect=ones,
             near_effect=ones,
             far_effect=ones,
-            freedom=np.full(shape, np.inf),
-            degenerate=np.zeros(shape, bool),
+            gap_effect=ones,
+            freedom=ones * np.inf,
+            degenerate=trial_counts == 0,
+        )
+
+    @classmethod
+    def from_subjects(
+        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, *, published: bool = False, lump: int = 1
+    ) -> "Rates":
+        """Return the rates from each subject's trials and errors, which lie along the last axis and broadcast.
+
+        With `pairs`, a trial is counted under both of its subjects. `published` leaves out the unseen cluster, and
+        `lump` is the number of errors that one event is known to bring at once.
+        """
+        designs = RateDesigns.of(trials, pairs, lump)
+        total_errors = errors.sum(axis=-1) / people_per_trial(pairs)
+        values = total_errors / np.maximum(designs.trials, 1)
+        squared_residuals = np.square(errors - values[..., None] * trials)
+        return cls.from_sums(
+            designs,
+            total_errors,
+            second=squared_residuals.sum(axis=-1),
+            fourth=np.square(squared_residuals).sum(axis=-1),
+            pair_trials_squared=pairs.trials_squared if pairs else 0.0,
+            pair_errors_squared=(pairs.errors_squared if pairs else None) or 0.0,
+            published=published,
+        )
+
+    @classmethod
+    def of_groups(cls, groups: Sequence[SubjectCounts], published: bool = False) -> "Rates":
+        """Return the rate of each of one metric's groups, which may have different numbers of people."""
+        positions = np.repeat(np.arange(len(groups)), [len(group.trials) for group in groups])
+        trials = np.concatenate([np.empty(0), *(group.trials for group in groups)])
+        errors = np.concatenate([np.empty(0), *(group.errors for group in groups)])
+
+        def sums(values: ArrayLike) -> Floats:
+            return _floats(np.bincount(positions, _floats(values), len(groups)))
+
+        are_pairs = any(group.pairs for group in groups)
+        times_counted = 2 if are_pairs else 1
+        total_trials, total_errors = sums(trials) / times_counted, sums(errors) / times_counted
+        if any(group.independent for group in groups):
+            return cls.independent(total_errors, total_trials)
+
+        pair_sums = [group.pairs or PairSums(0.0, 0.0) for group in groups]
+        pair_trials_squared = [pairs.trials_squared for pairs in pair_sums]
+        squared_trials = np.square(trials)
+        designs = RateDesigns.from_sums(
+            total_trials,
+            second=sums(squared_trials),
+            fourth=sums(np.square(squared_trials)),
+            most=[group.trials.max(initial=0) for group in groups],
+            subjects=sums(trials > 0),
+            pair_trials_squared=pair_trials_squared if are_pairs else None,
+            lump=max((group.lump for group in groups), default=1),
+        )
+        values = total_errors / np.maximum(total_trials, 1)
+        squared_residuals = np.square(errors - values[positions] * trials)
+        return cls.from_sums(
+            designs,
+            total_errors,
+            second=sums(squared_residuals),
+            fourth=sums(np.square(squared_residuals)),
+            pair_trials_squared=pair_trials_squared,
+            pair_errors_squared=[pairs.errors_squared or 0.0 for pairs in pair_sums],
+            published=published,
         )
 
     @classmethod
@@ -423,58 +343,144 @@ class Rates:
             pair_errors_squared: Sxx, for trials of pairs. Give 0 where it is unknown.
             published: Give Korn and Graubard's interval as published, without the unseen cluster.
         """
-        error_counts = _floats(errors)
-        s2, s4 = _floats(second), _floats(fourth)
-        trials = designs.trials
-        rates = error_counts / trials
-
-        within_pairs = np.maximum(0.0, _floats(pair_errors_squared) - rates**2 * _floats(pair_trials_squared))
-        variance = np.maximum((s2 - within_pairs) / (1 - designs.leverage), within_pairs)
+        error_counts, trials = _floats(errors), designs.trials
+        values = error_counts / trials
+        within_pairs = np.maximum(0.0, _floats(pair_errors_squared) - values**2 * _floats(pair_trials_squared))
+        variance = np.maximum((_floats(second) - within_pairs) / (1 - designs.leverage), within_pairs)
         has_both_outcomes = (error_counts > 0) & (error_counts < trials)
-        effect = np.where(has_both_outcomes, np.maximum(1.0, variance / (trials * rates * (1 - rates))), 1.0)
+        effect = np.where(has_both_outcomes, np.maximum(1.0, variance / (trials * values * (1 - values))), 1.0)
+        error_freedom = freedom_of_errors(designs.freedom, second, fourth)
+        return cls.from_design(designs, error_counts, effect=effect, error_freedom=error_freedom, published=published)
 
-        factor = _small_sample_factors(designs.freedom)
-        near_effect = effect * factor
-        if published:
-            far_effect = near_effect
-        else:
-            rarer_outcomes = np.minimum(error_counts, trials - error_counts)
-            cluster = designs.cluster
-            with_cluster = np.maximum(effect, (effect * rarer_outcomes + cluster**2) / (rarer_outcomes + cluster))
-            satterthwaite = np.where(s4 < NO_RESIDUALS, np.inf, np.maximum(LEAST_ERROR_FREEDOM, s2**2 / s4))
-            error_freedom = np.minimum(designs.freedom, satterthwaite)
-            far_effect = factor + (with_cluster - 1) * _small_sample_factors(error_freedom)
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def from_design(
+        cls,
+        designs: RateDesigns,
+        errors: ArrayLike,
+        *,
+        effect: ArrayLike,
+        error_freedom: ArrayLike,
+        published: bool = False,
+    ) -> "Rates":
+        """Return the rates whose design `effect` D, and whose `error_freedom` v1, are already known.
 
+        `published` gives a rate's own interval without the unseen cluster. It does not change the limits for gaps.
+        """
+        error_counts, design_effect = _floats(errors), _floats(effect)
+        people_factor = _small_sample_factors(designs.freedom)
+        error_factor = _small_sample_factors(_floats(error_freedom))
+        rarer_outcomes = np.minimum(error_counts, designs.trials - error_counts)
+
+        def allowing_for(cluster: Floats) -> Floats:
+            with_cluster = (design_effect * rarer_outcomes + cluster**2) / (rarer_outcomes + cluster)
+            return people_factor + (np.maximum(design_effect, with_cluster) - 1) * error_factor
+
+        near_effect = design_effect * people_factor
+        far_effect = near_effect if published else allowing_for(designs.cluster)
         has_no_effect = designs.degenerate | designs.independent
-        effects = [np.where(has_no_effect, 1.0, values) for values in (effect, near_effect, far_effect)]
-        return cls(*np.broadcast_arrays(error_counts, trials, *effects, designs.freedom, designs.degenerate))
+        effects = [
+            np.where(has_no_effect, 1.0, values)
+            for values in (design_effect, near_effect, far_effect, allowing_for(designs.gap_cluster))
+        ]
+        columns = (error_counts, designs.trials, designs.subjects, *effects, designs.freedom, designs.degenerate)
+        return cls(*np.broadcast_arrays(*columns))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rates"]) -> "Rates":
+        """Return the rates of all the parts, one after another, in one dimension."""
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([np.ravel(getattr(part, name)) for part in parts]) for name in names))
+
+    def __getitem__(self, index: Index) -> "Rates":
+        return Rates(*(np.asarray(getattr(self, field.name)[index]) for field in fields(self)))
 
     @cached_property
     def value(self) -> Floats:
         """Errors over trials, or NaN without trials."""
-        return self.errors / np.where(self.trials > 0, self.trials, np.nan)
+        return np.asarray(self.errors / np.where(self.trials > 0, self.trials, np.nan))
 
-    def lower(self, tail: float) -> Floats:
-        """Return Clopper and Pearson's lower limits on the effective numbers of trials."""
-        effective = self.trials / np.where(self.value > 0.5, self.far_effect, self.near_effect)
-        limits = betaincinv(effective * self.value, effective * (1 - self.value) + 1, tail)
-        return np.where(self.degenerate | (self.errors <= 0) | np.isnan(limits), 0.0, limits)
+    @property
+    def trial_sd(self) -> Floats:
+        """The standard error if trials were independent, as in clause 6.10.1 of ISO/IEC 19795-10."""
+        return _floats(np.sqrt(self.value * (1 - self.value) / np.maximum(self.trials, 1)))
 
-    def upper(self, tail: float) -> Floats:
-        """Return Clopper and Pearson's upper limits on the effective numbers of trials."""
-        effective = self.trials / np.where(self.value > 0.5, self.near_effect, self.far_effect)
-        limits = betainccinv(effective * self.value + 1, effective * (1 - self.value), tail)
-        return np.where(self.degenerate | (self.errors >= self.trials) | np.isnan(limits), 1.0, limits)
+    @property
+    def variance_of_errors(self) -> Floats:
+        """The variance of the number of errors, `D X (1 - p)`. It is 0 without trials."""
+        return np.where(self.trials > 0, self.design_effect * self.errors * (1 - self.value), 0.0)
+
+    def lower(self, tail: ArrayLike) -> Floats:
+        """Return the lower limits of the rates' own intervals."""
+        return self._own_limits.lower(tail)
+
+    def upper(self, tail: ArrayLike) -> Floats:
+        """Return the upper limits of the rates' own intervals."""
+        return self._own_limits.upper(tail)
+
+    def for_gaps(self) -> "BetaLimits":
+        """Return the rates with the narrower limits from which a gap between them is built."""
+        return self._limits(self.gap_effect, added_on_own_side=_JEFFREYS)
+
+    @cached_property
+    def _own_limits(self) -> "BetaLimits":
+        return self._limits(self.far_effect, added_on_own_side=_CLOPPER_PEARSON)
+
+    def _limits(self, far_effect: Floats, added_on_own_side: float) -> "BetaLimits":
+        """Return the limits on N/D0 trials towards the nearer of 0 and 1, and on `N/far_effect` the other way."""
+        known_trials = np.where(self.degenerate, np.nan, self.trials)
+        near, far = known_trials / self.near_effect, known_trials / far_effect
+        is_high = self.value > 0.5
+        return BetaLimits(self.value, np.where(is_high, far, near), np.where(is_high, near, far), added_on_own_side)
 
 
-@lru_cache(maxsize=256)
-def _small_sample_factor(freedom: float) -> float:
-    """Return T(v), the factor that inflates a variance because it is estimated on only v degrees of freedom."""
-    return (float(stdtrit(freedom, 0.975)) / _Z_975) ** 2
+@dataclass(frozen=True)
+class BetaLimits:
+    """Some rates with limits that are quantiles of a beta distribution, on effective numbers of trials.
+
+    A limit never lies on the wrong side of its rate. Where the effective trials are NaN, the limits are 0 and 1.
+    """
+
+    value: Floats
+    lower_trials: Floats
+    upper_trials: Floats
+    added_on_own_side: float
+    """How much of one more trial is an error for the upper limit, and is not one for the lower limit."""
+
+    def __getitem__(self, index: Index) -> "BetaLimits":
+        lower_trials, upper_trials = self.lower_trials[index], self.upper_trials[index]
+        return replace(self, value=self.value[index], lower_trials=lower_trials, upper_trials=upper_trials)
+
+    def for_gaps(self) -> "BetaLimits":
+        """Return these same limits."""
+        return self
+
+    def lower(self, tail: ArrayLike) -> Floats:
+        """Return the limits that the true rates lie below with the probability `tail`."""
+        trials, added = self.lower_trials, self.added_on_own_side
+        limits = betaincinv(trials * self.value + (1 - added), trials * (1 - self.value) + added, tail)
+        return np.where(np.isnan(limits), 0.0, np.minimum(limits, self.value))
+
+    def upper(self, tail: ArrayLike) -> Floats:
+        """Return the limits that the true rates lie above with the probability `tail`."""
+        trials, added = self.upper_trials, self.added_on_own_side
+        limits = betainccinv(trials * self.value + added, trials * (1 - self.value) + (1 - added), tail)
+        return np.where(np.isnan(limits), 1.0, np.maximum(limits, self.value))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def freedom_of_errors(freedom: ArrayLike, second: ArrayLike, fourth: ArrayLike) -> Floats:
+    """Return v1, Satterthwaite's degrees of freedom of the residuals, given those of the people (v0), S2 and S4."""
+    s2, s4 = _floats(second), _floats(fourth)
+    satterthwaite = np.where(s4 < NO_RESIDUALS, np.inf, np.maximum(LEAST_ERROR_FREEDOM, s2**2 / s4))
+    return np.minimum(_floats(freedom), satterthwaite)
 
 
 def _small_sample_factors(freedom: Floats) -> Floats:
-    """Return T(v) for an array. The t quantile is slow, so each distinct value is worked out once."""
+    """Return T(v), the factor that inflates a variance because it is estimated on only v degrees of freedom.
+
+    The t quantile is slow, so each distinct value is worked out once.
+    """
     distinct, positions = np.unique(freedom, return_inverse=True)
     factors: Floats = np.square(stdtrit(distinct, 0.975) / _Z_975)
     return factors[positions].reshape(np.shape(freedom))

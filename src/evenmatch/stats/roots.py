@@ -10,10 +10,42 @@ import sys
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evenmatch._arrays import Floats
+
+_HUGE, _TINY = 1e100, 1e-100
+_INVALID_BRACKET = -1
+"""The status that scipy gives to a function that has one sign at both ends."""
 _MAX_STEPS = 200
 _MAX_INTERPOLATED_STEPS = 20
 """After this many steps `rough_root` only bisects, which is sure to converge."""
 _FIRST_LOG_STEP = 0.25
+
+
+def crossings(
+    function: Callable[..., Floats], low: ArrayLike, high: ArrayLike, *arguments: ArrayLike, tolerance: float = 1e-10
+) -> Floats:
+    """Return the points between `low` and `high` at which an array of functions that never rise stop being positive.
+
+    `function(points, *arguments)` works item by item, and is given only the items that are still being searched. To
+    know which those are, pass their positions as an argument. The result is `low` where a function is not positive
+    even there, and `high` where it is still positive there.
+    """
+    from scipy.optimize.elementwise import find_root  # Imported here because it is slow to load.
+
+    def finite_and_never_zero(points: Floats, *items: Floats) -> Floats:
+        # A function may be exactly 0 over a whole range, as when it comes from tied values. Taking 0 as negative finds
+        # that range's start.
+        values = np.nan_to_num(function(points, *items), nan=-_HUGE, posinf=_HUGE, neginf=-_HUGE)
+        return np.where(values == 0, -_TINY, values)
+
+    bracket = np.asarray(low, np.float64), np.asarray(high, np.float64)
+    found = find_root(finite_and_never_zero, bracket, args=arguments, tolerances={"xatol": tolerance})
+    has_no_crossing = found.status == _INVALID_BRACKET
+    nearer_end = np.where(found.f_bracket[0] > 0, bracket[1], bracket[0])
+    return np.where(has_no_crossing, nearer_end, found.x)
 
 
 def exact_root(function: Callable[[float], float], low: float, high: float) -> float:

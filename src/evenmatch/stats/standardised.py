@@ -33,7 +33,8 @@ from numpy.typing import ArrayLike
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Rate, RateDesign, SubjectCounts, freedom_of_errors, total_trials_and_errors
+from evenmatch.stats.rates import SubjectCounts, total_trials_and_errors
+from evenmatch.stats.scalar_rates import Rate, RateDesign, freedom_of_errors
 
 LEAST_SUBJECTS = 5
 """A stratum needs this many people of every group. With fewer, a heavily weighted one loses coverage."""

@@ -24,10 +24,10 @@ from scipy.special import chdtrc, chdtri, ndtr
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Rate
 from evenmatch.stats.roots import exact_root
+from evenmatch.stats.scalar_rates import Rate
 
 RESAMPLES = 2000
 """The number of draws in either kind of simulation."""

@@ -26,9 +26,9 @@ from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.comparison import SystemDifferenceRow
 from evenmatch.result.model import Results
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.paired import PairedGini, PairedRates
-from evenmatch.stats.rates import Rate, RateDesign
+from evenmatch.stats.scalar_rates import Rate, RateDesign
 
 MAX_SYSTEMS_FOR_ALL_PAIRS = 12
 """With more systems than this, each is compared only with the first."""

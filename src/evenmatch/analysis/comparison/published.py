@@ -29,7 +29,7 @@ from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import summaries
 from evenmatch.stats.estimate import interval
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 
 MOST_SYSTEMS_RESAMPLED = 500
 """With more systems than this, two simulations that take half of the time are skipped: that of the *chance level*, the

@@ -38,9 +38,9 @@ from evenmatch.result.base import Row
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.rates import DifferentialRow, Remainder
 from evenmatch.result.study import NoteRow
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import interval
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.standardised import (
     LEAST_SUBJECTS,
     has_enough_people,

@@ -32,9 +32,9 @@ from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.base import Row, finite
 from evenmatch.result.explain import ChangeRow, PeriodRow, StratumRow
 from evenmatch.result.study import NoteRow
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.changes import Change, Look, RatioChange, alarm_window, look_tail, looks
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 
 ENOUGH_ERRORS = 50
 """The errors that a period needs, for a doubling to be caught within a period or two."""

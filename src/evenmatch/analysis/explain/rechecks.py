@@ -39,9 +39,10 @@ from evenmatch.plan.variables import crossed_name
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, Remainder, RobustnessRow
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import PairSums, Rate
+from evenmatch.stats.rates import PairSums
+from evenmatch.stats.scalar_rates import Rate
 
 MAX_FACTORS = 10
 """The most factors that one variable is adjusted for. Of more, those with the largest Cramér's V are taken."""

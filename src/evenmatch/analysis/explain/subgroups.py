@@ -30,7 +30,7 @@ from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.result.base import finite, joined
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.study import NoteRow
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, TooManyCandidatesError
 from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 from evenmatch.tally.pair_list import CountedPairs

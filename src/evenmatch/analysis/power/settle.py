@@ -23,7 +23,7 @@ from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.refusals import Refusals
 from evenmatch.result.verdicts import CriterionRow
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.power.settle import (
     MOST_GROWTH,
@@ -32,7 +32,7 @@ from evenmatch.stats.power.settle import (
     more_subjects,
     shrinking_interval,
 )
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.summaries import summary_of
 
 _USELESS_WIDTH = 0.5

@@ -37,8 +37,8 @@ from evenmatch.result.regression import CoefficientRow, ModelRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats.estimate import Estimate
 from evenmatch.stats.means import Mean
-from evenmatch.stats.rates import Rate
 from evenmatch.stats.regression import Fit, FitError, fit
+from evenmatch.stats.scalar_rates import Rate
 
 _INTERCEPT_ONLY: Model = ()
 EVENTS_PER_COEFFICIENT = 10

@@ -24,7 +24,7 @@ from functools import cached_property, partial
 
 from scipy.special import ndtr, ndtri
 
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.power.groups import MOST_SUBJECTS, GroupForecast, PlannedGroup, SamplingDesign
 from evenmatch.stats.roots import least_sufficient, rough_root

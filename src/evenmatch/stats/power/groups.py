@@ -18,7 +18,8 @@ from scipy.special import ndtr, ndtri, owens_t
 from evenmatch.catalogue.metrics import base_metric, metric_entry
 from evenmatch.stats.estimate import Estimate
 from evenmatch.stats.means import Mean
-from evenmatch.stats.rates import LEAST_ERROR_FREEDOM, Rate
+from evenmatch.stats.rates import LEAST_ERROR_FREEDOM
+from evenmatch.stats.scalar_rates import Rate
 
 MATED_SHARE = 0.3
 """The default subject share, where a trial belongs to one person."""

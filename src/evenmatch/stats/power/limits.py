@@ -21,11 +21,12 @@ from scipy.special import gammaln, log_ndtr, ndtri
 
 from evenmatch._arrays import Floats
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import mover
+from evenmatch.stats import scalar_mover as mover
 from evenmatch.stats.estimate import Estimate, Interval, interval
 from evenmatch.stats.power.groups import MOST_SUBJECTS, GroupForecast, SamplingDesign
-from evenmatch.stats.rates import NO_RESIDUALS, Rate
+from evenmatch.stats.rates import NO_RESIDUALS
 from evenmatch.stats.roots import least_sufficient
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.summaries import summary_of
 
 RUNS = 1000

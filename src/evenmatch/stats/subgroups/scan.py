@@ -36,7 +36,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, distinct_combinations
 
 SHUFFLES = 999
