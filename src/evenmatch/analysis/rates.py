@@ -19,37 +19,30 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.differentials import (
     Family,
-    listed_groups,
     overall_differentials,
     ratio_cautions,
     reason_code,
     why_withheld,
 )
 from evenmatch.analysis.metric import Counts, Metric, Split
-from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
-from evenmatch.catalogue.reasons import Reason
-from evenmatch.plan.analysis import ZeroRule
+from evenmatch.analysis.summaries import summary_rows, zero_rule_rows
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
-from evenmatch.result.rates import DifferentialRow, RateRow, ZeroRuleRow
+from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats import summaries
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import RateDesigns, Rates
 from evenmatch.stats.scalar_rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
 """A rate of pairs gets a warning if its degrees of freedom, the effective number of people less one, are below this."""
-_ZERO_REPLACED = (
-    "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
-)
 
 
 def uses_published_interval(plan: Plan) -> bool:
@@ -135,7 +128,7 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
             yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
         family = Family(plan, metric.system, metric.name, variable, independent=independent)
         yield from rate_differentials(family, split, rates, resample, metric.overall)
-        yield from _zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
+        yield from zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
 
 
 def _rate_row(
@@ -234,97 +227,6 @@ def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, re
         )
     p_value = mover.difference_p_value(rate, rest)
     return row(rate.value / pooled, limits, trial_sd, p_value, note=joined(ratio_cautions(rate), ceiling_note))
-
-
-def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
-    """Return the summary measures to compute for a rate: the usual ones, and any others that the plan names."""
-    return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
-
-
-def summary_rows(
-    family: Family, rates: Sequence[Rate], left_out: Sequence[str], resample: bool
-) -> Iterator[DifferentialRow]:
-    """Yield a row for each summary of some groups' rates, such as the Gini or the maximum over the geometric mean.
-
-    All the rows have one p-value, that of the test that the rates are equal. `left_out` names the withheld groups that
-    have trials, for a note. For `resample`, see `rate_differentials`.
-
-    If no group has an error, the rows have no estimate. If only some have none, a summary that needs logarithms takes
-    a small stand-in for each rate of 0, such as 1 over the group's trials. The plan's `zero_rule` chooses it.
-    """
-    analysis = family.plan.analysis
-    values = np.array([rate.value for rate in rates])
-    zero_replacements = summaries.zero_replacements([rate.trials for rate in rates], analysis.zero_rule)
-    left_out_note = f"Leaves out the withheld {listed_groups(left_out)}." if left_out else None
-    p_value = summaries.equal_rates_p_value(rates)
-    # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
-    if_equal: Floats = np.empty((0, len(rates)))
-    resampled: Floats = np.empty((0, len(rates)))
-    if resample and values.any():
-        if_equal = summaries.equal_group_draws(rates, analysis.seed)
-        resampled = summaries.resampled_trials(rates, analysis.seed)
-
-    for entry in summaries_asked(family.plan, family.metric):
-        note = joined(None if entry.in_standard else OUTSIDE_STANDARD, left_out_note)
-        if not values.any():
-            note = joined(note, "No group has an error, so this is undefined.")
-            widest = Interval(entry.least, entry.most)
-            yield family.row(entry.key, math.nan, widest, trial_sd=math.nan, p_value=1.0, note=note, reason="no_errors")
-            continue
-        summary = summaries.summary_of(entry.key)
-        estimate = float(summary.estimate(values, zero_replacements))
-        chance_median, chance_p95 = summaries.chance_level(summary.estimate(if_equal, zero_replacements))
-        reason: Reason | None = None
-        if summary.replaces_zeros and not values.all():
-            reason = "zero_replaced"
-            note = joined(note, _ZERO_REPLACED, _replacement_is_worst_note(values, zero_replacements))
-        elif math.isnan(estimate):
-            reason = "zero_rate"
-            note = joined(note, "A group has no errors, so this has only a lower limit.")
-        yield family.row(
-            entry.key,
-            estimate=estimate,
-            limits=summary.limits(rates, family.alpha),
-            trial_sd=summaries.trial_sd(summary.estimate(resampled, zero_replacements)),
-            p_value=p_value,
-            chance_median=finite(chance_median),
-            chance_p95=finite(chance_p95),
-            note=note,
-            reason=reason,
-        )
-
-
-def _replacement_is_worst_note(values: Floats, zero_replacements: Floats) -> str | None:
-    """Return a warning if what stands in for a rate of 0 is as large as any observed rate."""
-    if zero_replacements[values == 0].max() >= values.max():
-        return "The replaced rate is the largest, so a group without errors counts as the worst."
-    return None
-
-
-def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroRuleRow]:
-    """Yield the largest rate over the geometric mean under each zero rule, if some but not all of the rates are 0.
-
-    A *zero rule* says what replaces a rate of 0 in N trials: 1 / N, the one-sided 95% upper bound, or 3 / N.
-    """
-    values = np.array([rate.value for rate in rates.values()])
-    if values.all() or not values.any():
-        return
-    for rule in get_args(ZeroRule):
-        replacements = summaries.zero_replacements([rate.trials for rate in rates.values()], rule)
-        replaced = [
-            f"{replacement:.3g} for {label}"
-            for label, replacement in zip(rates, replacements, strict=True)
-            if not rates[label].errors
-        ]
-        note = joined(f"In place of 0: {'; '.join(replaced)}.", _replacement_is_worst_note(values, replacements))
-        yield ZeroRuleRow(
-            system=family.system,
-            variable=family.variable_name,
-            metric=family.metric,
-            rule=rule,
-            estimate=float(summaries.max_over_geomean(values, replacements)),
-            note=note or "",
-        )
 
 
 class _PowerSums(NamedTuple):

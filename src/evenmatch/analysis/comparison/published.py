@@ -18,7 +18,8 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Withheld, compared_pairs, higher_group, too_few_subjects, zero_reason
 from evenmatch.analysis.metric import Counts, Metric, Split
-from evenmatch.analysis.rates import metric_rows, summaries_asked
+from evenmatch.analysis.rates import metric_rows
+from evenmatch.analysis.summaries import summaries_asked
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Analysis
 from evenmatch.plan.model import Plan

@@ -27,8 +27,9 @@ from evenmatch.analysis.explain.stratification import (
 )
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import Needs
-from evenmatch.analysis.rates import rate_of, summary_rows, uses_published_interval, with_analysis
+from evenmatch.analysis.rates import rate_of, uses_published_interval, with_analysis
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
+from evenmatch.analysis.summaries import summary_rows
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan

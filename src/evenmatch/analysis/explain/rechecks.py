@@ -29,9 +29,10 @@ from evenmatch.analysis.explain.adjusted import AdjustedRates, compared_groups
 from evenmatch.analysis.explain.stratification import Stratification, Stratum, StratumCounts, planned_adjustments
 from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.needs import Breakdowns, Needs
-from evenmatch.analysis.rates import rate_of, summary_rows
+from evenmatch.analysis.rates import rate_of
 from evenmatch.analysis.robustness import FindingToCheck, cases_of_metric
 from evenmatch.analysis.study import Measurements, Study
+from evenmatch.analysis.summaries import summary_rows
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
