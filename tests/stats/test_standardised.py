@@ -1,18 +1,36 @@
 """Standardised rates. The vectors were worked out by a separate implementation of the formulas."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from evenmatch.analysis.metric import Counts
-from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import PairSums
-from evenmatch.stats.standardised import has_enough_people, overlap_weights, remainder, standardised_rate
+from evenmatch.stats.estimate import Interval, intervals
+from evenmatch.stats.rates import PairSums, Rates
+from evenmatch.stats.standardised import has_enough_people, overlap_weights, remainder, standardised_rates
 
 
 def people(count, trials, errors, first=0):
     return Counts(first + np.arange(count), np.full(count, trials), np.pad(errors, (0, count - len(errors))))
+
+
+def standardised_rate(strata, weights, **options):
+    return standardised_rates([strata], weights, **options)[0]
+
+
+def interval(rate, alpha):
+    return intervals(rate, alpha).each()[0]
+
+
+@pytest.mark.parametrize("lump", [1, 4])
+def test_one_stratum_gives_the_crude_limits_for_gaps(lump):
+    groups = [replace(people(100, 5, errors), lump=lump) for errors in ([3, 2, 1, 1, 1], [2] * 10 + [1] * 20, [0])]
+    adjusted = standardised_rates([[counts] for counts in groups], [1]).for_gaps()
+    assert np.array(intervals(adjusted, 0.05)) == pytest.approx(
+        np.array(intervals(Rates.of_groups(groups).for_gaps(), 0.05))
+    )
 
 
 def test_strata_of_people():

@@ -14,7 +14,9 @@ stratum, person i has M_is trials and the residual R_is, which is their errors m
     M_i = sum_s a_s M_is;  R_i = sum_s a_s R_is / sqrt(1 - h_s)
     M2 = sum M_i^2;  M4 = sum M_i^4;  S2 = sum R_i^2;  S4 = sum R_i^4
     W = max(S2 - sum a_s^2 P2_s / (1 - h_s), sum a_s^2 max(P2_s, X_s (1 - p_s)))        the variance of X
-    w = (sum c_s a_s + M2/N) / 2, or for pairs sum c_s a_s w_s;  for a target mix, at least max a_s w_s
+    a = sum c_s a_s                                           the weight of an error that the sample missed
+    w = (a + M2/N) / 2, or for pairs sum c_s a_s w_s;  for a target mix, at least max a_s w_s
+    w' = (a + w) / 2, or for pairs w                          the unseen cluster in the limits for gaps
 
 A person may be in one stratum or in many. With one stratum this is the interval of the crude, unadjusted rate.
 
@@ -33,8 +35,8 @@ from numpy.typing import ArrayLike
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import SubjectCounts, total_trials_and_errors
-from evenmatch.stats.scalar_rates import Rate, RateDesign, freedom_of_errors
+from evenmatch.stats.rates import RateDesigns, Rates, SubjectCounts, freedom_of_errors, total_trials_and_errors
+from evenmatch.stats.scalar_rates import Rate
 
 LEAST_SUBJECTS = 5
 """A stratum needs this many people of every group. With fewer, a heavily weighted one loses coverage."""
@@ -48,7 +50,7 @@ def has_enough_people(counts: SubjectCounts) -> bool:
     if counts.independent:
         trials, _ = total_trials_and_errors(counts)
         return trials >= LEAST_SUBJECTS
-    return len(counts.subjects) >= LEAST_SUBJECTS and not RateDesign.of(counts.trials, counts.pairs).degenerate
+    return len(counts.subjects) >= LEAST_SUBJECTS and not RateDesigns.of(counts.trials, counts.pairs).degenerate
 
 
 def overlap_weights(trials: ArrayLike) -> Floats:
@@ -102,7 +104,7 @@ class _Stratum:
                 variance_within_pairs=0.0,
                 cluster=1.0,
             )
-        design = RateDesign.of(counts.trials, counts.pairs)
+        design = RateDesigns.of(counts.trials, counts.pairs, counts.lump)
         subject_trials = counts.trials.astype(np.float64)
         return cls(
             trials,
@@ -111,9 +113,9 @@ class _Stratum:
             copies=np.ones(len(subject_trials)),
             subject_trials=subject_trials,
             residuals=(counts.errors - rate * subject_trials) / math.sqrt(1 - design.leverage),
-            leverage=design.leverage,
+            leverage=float(design.leverage),
             variance_within_pairs=counts.pairs.variance_within_pairs(rate) if counts.pairs else 0.0,
-            cluster=max(design.cluster, counts.lump),
+            cluster=float(design.cluster),
         )
 
 
@@ -151,18 +153,62 @@ def _sum_over_people(strata: Sequence[_Stratum], trial_weights: Floats) -> _Pers
     )
 
 
-def standardised_rate(
-    strata: Sequence[SubjectCounts], weights: ArrayLike, *, target_mix: bool = False, published: bool = False
-) -> Rate:
-    """Return one group's rate at a given mix of strata.
+class _GroupFigures(NamedTuple):
+    """All that the limits of one group's standardised rate depend on."""
+
+    errors: float
+    trials: float
+    people: int
+    effect: float
+    """D."""
+    cluster: float
+    """w."""
+    gap_cluster: float
+    """w'."""
+    freedom: float
+    """v0."""
+    s2: float
+    s4: float
+
+
+def standardised_rates(
+    groups: Sequence[Sequence[SubjectCounts]], weights: ArrayLike, *, target_mix: bool = False, published: bool = False
+) -> Rates:
+    """Return each group's rate at one mix of strata.
 
     Args:
-        strata: The group's counts in each stratum. Each must pass `has_enough_people`.
+        groups: For each group, its counts in each stratum. Each must pass `has_enough_people`.
         weights: c_s, which add up to 1.
         target_mix: The weights describe a target population and do not come from the data. A stratum with few trials
             may then have a large weight, so the unseen cluster is taken as at least `max a_s w_s`.
-        published: Leave out the allowance for an unseen cluster of errors.
+        published: Leave the allowance for an unseen cluster of errors out of the rates' own intervals.
     """
+    figures = np.array([_figures_of_group(strata, weights, target_mix) for strata in groups])
+    errors, trials, people, effect, cluster, gap_cluster, freedom, s2, s4 = figures.T
+    designs = RateDesigns(
+        trials,
+        people,
+        leverage=np.zeros(len(groups)),  # Each stratum's residuals have been enlarged for its own leverage.
+        freedom=freedom,
+        cluster=cluster,
+        gap_cluster=gap_cluster,
+        independent=np.zeros(len(groups), bool),  # Even single trials have a design effect once they are weighted.
+    )
+    error_freedom = freedom_of_errors(freedom, s2, s4)
+    return Rates.from_design(designs, errors, effect=effect, error_freedom=error_freedom, published=published)
+
+
+def standardised_rate(
+    strata: Sequence[SubjectCounts], weights: ArrayLike, *, target_mix: bool = False, published: bool = False
+) -> Rate:
+    """Return one group's rate at a given mix of strata."""
+    r = standardised_rates([strata], weights, target_mix=target_mix, published=published)[0]
+    effects = float(r.design_effect), float(r.near_effect), float(r.far_effect)
+    return Rate(float(r.errors), float(r.trials), int(r.subjects), *effects, float(r.freedom))
+
+
+def _figures_of_group(strata: Sequence[SubjectCounts], weights: ArrayLike, target_mix: bool) -> _GroupFigures:
+    """Reweight one group's trials to the mix of strata, and return the figures in this module's formulas."""
     prepared_strata = [_Stratum.of(counts, position) for position, counts in enumerate(strata)]
     figures = [
         (stratum.trials, stratum.errors, stratum.leverage, stratum.variance_within_pairs, stratum.cluster)
@@ -185,22 +231,19 @@ def standardised_rate(
 
     trials_are_of_known_pairs = strata[0].pairs is not None and not strata[0].independent
     if trials_are_of_known_pairs:
-        cluster = float((stratum_weights * trial_weights) @ clusters)
+        cluster = gap_cluster = float((stratum_weights * trial_weights) @ clusters)
     else:
-        cluster = float((stratum_weights @ trial_weights + sums.m2 / total_trials) / 2)
+        one_error = float(stratum_weights @ trial_weights)
+        midway = (one_error + sums.m2 / total_trials) / 2
+        one_event = one_error * strata[0].lump
+        cluster = max(midway, one_event)
+        gap_cluster = max((one_error + midway) / 2, one_event)
     if target_mix:
-        cluster = max(cluster, float((trial_weights * clusters).max()))
+        cluster = gap_cluster = max(cluster, float((trial_weights * clusters).max()))
 
     freedom = max(1.0, sums.m2**2 / sums.m4 - 1)
-    return Rate.from_design(
-        total_errors,
-        total_trials,
-        sums.people,
-        effect=effect,
-        cluster=cluster,
-        freedom=freedom,
-        error_freedom=freedom_of_errors(freedom, sums.s2, sums.s4),
-        published=published,
+    return _GroupFigures(
+        total_errors, total_trials, sums.people, effect, cluster, gap_cluster, freedom, sums.s2, sums.s4
     )
 
 
