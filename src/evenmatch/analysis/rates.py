@@ -128,7 +128,8 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
             yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
         family = Family(plan, metric.system, metric.name, variable, independent=independent)
         yield from rate_differentials(family, split, rates, resample, metric.overall)
-        yield from zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
+        labels = list(family.eligible(rates))
+        yield from zero_rule_rows(family, labels, Rates.of_groups([split.groups[label] for label in labels]))
 
 
 def _rate_row(
@@ -192,7 +193,7 @@ def rate_differentials(
     rows += family.against_benchmark(eligible)
     if len(eligible) > 1:
         left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
-        rows += summary_rows(family, list(eligible.values()), left_out, resample)
+        rows += summary_rows(family, Rates.of_groups([split.groups[label] for label in eligible]), left_out, resample)
     return family.with_holm(rows)
 
 

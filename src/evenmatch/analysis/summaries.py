@@ -1,16 +1,13 @@
 """The rows of the summaries of a rate, such as the Gini, which each describe all the groups of a variable at once."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.differentials import (
-    Family,
-    listed_groups,
-)
+from evenmatch.analysis.differentials import Family, listed_groups
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import ZeroRule
@@ -19,10 +16,11 @@ from evenmatch.result.base import finite, joined
 from evenmatch.result.rates import DifferentialRow, ZeroRuleRow
 from evenmatch.stats import summaries
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats.rates import Rates
 
-_ZERO_REPLACED = (
-    "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
+STAND_IN_IS_LARGEST = (
+    "What the zero rule puts in place of a rate of 0 would be the largest rate, so that a group without errors would "
+    "count as the worst. There is therefore no estimate."
 )
 
 
@@ -31,9 +29,7 @@ def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
     return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
 
 
-def summary_rows(
-    family: Family, rates: Sequence[Rate], left_out: Sequence[str], resample: bool
-) -> Iterator[DifferentialRow]:
+def summary_rows(family: Family, rates: Rates, left_out: Sequence[str], resample: bool) -> Iterator[DifferentialRow]:
     """Yield a row for each summary of some groups' rates, such as the Gini or the maximum over the geometric mean.
 
     All the rows have one p-value, that of the test that the rates are equal. `left_out` names the withheld groups that
@@ -41,15 +37,16 @@ def summary_rows(
 
     If no group has an error, the rows have no estimate. If only some have none, a summary that needs logarithms takes
     a small stand-in for each rate of 0, such as 1 over the group's trials. The plan's `zero_rule` chooses it.
+    There is no estimate if a stand-in would be the largest rate.
     """
     analysis = family.plan.analysis
-    values = np.array([rate.value for rate in rates])
-    zero_replacements = summaries.zero_replacements([rate.trials for rate in rates], analysis.zero_rule)
+    values = rates.value
+    zero_replacements = summaries.zero_replacements(rates.trials, analysis.zero_rule)
     left_out_note = f"Leaves out the withheld {listed_groups(left_out)}." if left_out else None
-    p_value = summaries.equal_rates_p_value(rates)
+    p_value = float(summaries.equal_rates_p_values(rates))
     # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
-    if_equal: Floats = np.empty((0, len(rates)))
-    resampled: Floats = np.empty((0, len(rates)))
+    if_equal: Floats = np.empty((0, len(values)))
+    resampled: Floats = np.empty((0, len(values)))
     if resample and values.any():
         if_equal = summaries.equal_group_draws(rates, analysis.seed)
         resampled = summaries.resampled_trials(rates, analysis.seed)
@@ -64,54 +61,55 @@ def summary_rows(
         summary = summaries.summary_of(entry.key)
         estimate = float(summary.estimate(values, zero_replacements))
         chance_median, chance_p95 = summaries.chance_level(summary.estimate(if_equal, zero_replacements))
-        reason: Reason | None = None
-        if summary.replaces_zeros and not values.all():
-            reason = "zero_replaced"
-            note = joined(note, _ZERO_REPLACED, _replacement_is_worst_note(values, zero_replacements))
-        elif math.isnan(estimate):
-            reason = "zero_rate"
-            note = joined(note, "A group has no errors, so this has only a lower limit.")
+        reason, why = _about_zeros(summary, values, estimate)
         yield family.row(
             entry.key,
             estimate=estimate,
-            limits=summary.limits(rates, family.alpha),
+            limits=summary.intervals(rates, family.alpha, zero_replacements).each()[0],
             trial_sd=summaries.trial_sd(summary.estimate(resampled, zero_replacements)),
             p_value=p_value,
             chance_median=finite(chance_median),
             chance_p95=finite(chance_p95),
-            note=note,
+            note=joined(note, why),
             reason=reason,
         )
 
 
-def _replacement_is_worst_note(values: Floats, zero_replacements: Floats) -> str | None:
-    """Return a warning if what stands in for a rate of 0 is as large as any observed rate."""
-    if zero_replacements[values == 0].max() >= values.max():
-        return "The replaced rate is the largest, so a group without errors counts as the worst."
-    return None
+def _about_zeros(summary: summaries.Summary, values: Floats, estimate: float) -> tuple[Reason | None, str | None]:
+    """Return what rates of 0 did to a summary's estimate, as a code and as a note."""
+    if summary.replaces_zeros and math.isnan(estimate):
+        return "stand_in_largest", STAND_IN_IS_LARGEST
+    if summary.replaces_zeros and not values.all():
+        return "zero_replaced", "A rate of 0 was replaced by the zero rule."
+    if math.isnan(estimate):
+        return "zero_rate", "A group has no errors, so this has only a lower limit."
+    return None, None
 
 
-def zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroRuleRow]:
+def zero_rule_rows(family: Family, labels: Sequence[str], rates: Rates) -> Iterator[ZeroRuleRow]:
     """Yield the largest rate over the geometric mean under each zero rule, if some but not all of the rates are 0.
 
     A *zero rule* says what replaces a rate of 0 in N trials: 1 / N, the one-sided 95% upper bound, or 3 / N.
     """
-    values = np.array([rate.value for rate in rates.values()])
+    values = rates.value
     if values.all() or not values.any():
         return
     for rule in get_args(ZeroRule):
-        replacements = summaries.zero_replacements([rate.trials for rate in rates.values()], rule)
+        replacements = summaries.zero_replacements(rates.trials, rule)
         replaced = [
             f"{replacement:.3g} for {label}"
-            for label, replacement in zip(rates, replacements, strict=True)
-            if not rates[label].errors
+            for label, value, replacement in zip(labels, values, replacements, strict=True)
+            if not value
         ]
-        note = joined(f"In place of 0: {'; '.join(replaced)}.", _replacement_is_worst_note(values, replacements))
+        estimate = finite(float(summaries.max_over_geomean(values, replacements)))
+        note = joined(f"In place of 0: {'; '.join(replaced)}.", STAND_IN_IS_LARGEST if estimate is None else None)
+        if estimate is None:
+            continue
         yield ZeroRuleRow(
             system=family.system,
             variable=family.variable_name,
             metric=family.metric,
             rule=rule,
-            estimate=float(summaries.max_over_geomean(values, replacements)),
+            estimate=estimate,
             note=note or "",
         )

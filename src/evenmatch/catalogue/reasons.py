@@ -26,6 +26,7 @@ Reason = Literal[
     "unscored",
     "refused",
     "other_threshold",
+    "stand_in_largest",
 ]
 
 REASONS: dict[Reason, str] = {
@@ -45,6 +46,7 @@ REASONS: dict[Reason, str] = {
     "unscored": "it would not pass if the comparisons that gave no score were counted as non-matches",
     "refused": "the system may owe it to the attempts that it refused",
     "other_threshold": "the transactions were run at another threshold than the plan's",
+    "stand_in_largest": "what stands in for a rate of 0 would be the largest rate",
 }
 """Each reason in words, as a clause that can follow "because"."""
 

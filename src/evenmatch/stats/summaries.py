@@ -14,27 +14,24 @@ limit, and `far_effect` for the other. Numbers such as 6.5 are clauses of ISO/IE
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri, ndtr
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Interval
-from evenmatch.stats.roots import exact_root
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats import mover, scalar_summaries
+from evenmatch.stats.estimate import Interval, Intervals
+from evenmatch.stats.rates import Rates
 
 RESAMPLES = 2000
 """The number of draws in either kind of simulation."""
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 """What stands in for a rate of 0 in a geometric mean. `zero_replacements` gives the formulas."""
-_LARGEST_EXPONENT = 700
-"""A little past this, `math.exp` overflows."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Summary:
 
     formula: Callable[..., Floats]
     """Takes the groups' rates, along the last axis, and returns the figure. NaN where it is undefined."""
-    limits: Callable[[Sequence[Rate], float], Interval]
+    mover_limits: Callable[[Rates, float], Intervals]
     """Takes the groups' rates and alpha, and returns the interval."""
     replaces_zeros: bool = False
     """Whether `formula` takes a second argument: for each group, the value to use if its rate is 0."""
@@ -56,6 +53,17 @@ class Summary:
         if self.replaces_zeros:
             return self.formula(values, zeros)
         return self.formula(values)
+
+    def intervals(self, rates: Rates, alpha: float, zeros: ArrayLike = np.nan) -> Intervals:
+        """Return the intervals for the groups along the last axis. Each holds the estimate made with these `zeros`."""
+        lower, upper = self.mover_limits(rates, alpha)
+        estimates = self.estimate(rates.value, zeros)
+        return Intervals(np.fmin(lower, estimates), np.fmax(upper, estimates))
+
+    def limits(self, rates: Any, alpha: float) -> Interval:
+        """Return the interval of scalar rates."""
+        limits: Interval = getattr(scalar_summaries, self.formula.__name__ + "_interval")(rates, alpha)
+        return limits
 
 
 def summary_of(measure: str) -> Summary:
@@ -74,12 +82,13 @@ def summary_of(measure: str) -> Summary:
 def max_over_geomean(values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
     """Return `max(p) / exp(mean(ln p))` along the last axis, with `zeros` in place of each rate of 0 (6.5.2).
 
-    It is NaN where every rate is 0. With the default of `zeros`, it is NaN where any rate is 0.
+    It is NaN where every rate is 0, and where a stand-in would be the largest rate, since a group without errors would
+    then count as the worst. With the default of `zeros`, it is NaN where any rate is 0.
     """
     rates = np.asarray(values, dtype=np.float64)
     logs = np.log(np.where(rates > 0, rates, zeros))
     below_largest = logs.max(axis=-1, keepdims=True) - logs
-    return np.where(rates.any(axis=-1), np.exp(below_largest.mean(axis=-1)), np.nan)
+    return np.where(stand_in_is_largest(rates, zeros), np.nan, np.exp(below_largest.mean(axis=-1)))
 
 
 def zero_replacements(trials: ArrayLike, rule: ZeroRule) -> Floats:
@@ -91,38 +100,25 @@ def zero_replacements(trials: ArrayLike, rule: ZeroRule) -> Floats:
     return np.minimum(1.0, assumed_errors / trial_counts)
 
 
-def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
-    """Return the interval of max over geomean: the largest MOVER limits of a group's log rate less the mean log rate.
-
-    With `y_g = ln(max(X_g, 0.5) / N_g)`, `down_g = y_g - ln l_g` and `up_g = ln u_g - y_g`::
-
-        ln lower = max_g [y_g - mean(y) - sqrt((K - 1)^2 down_g^2 + sum_{k != g} up_k^2) / K], at least 0
-        ln upper = max_g [y_g - mean(y) + sqrt((K - 1)^2 up_g^2 + sum_{k != g} down_k^2) / K]
-
-    A group with no errors is given half of one, so that its logarithm is finite. The lower limit takes tails of
-    alpha / K, to allow for picking the worst group. For K = 2 the limits are the square roots of those of the larger
-    rate over the smaller.
-    """
-    if len(rates) == 2:
-        lower, upper = _larger_over_smaller(rates, alpha)
-        return Interval(math.sqrt(lower), math.sqrt(upper))
-    logs = np.log([max(rate.errors, 0.5) / rate.trials for rate in rates])
-    centred = logs - logs.mean()
-
-    down, up = _log_margins(rates, logs, tail=alpha / len(rates))
-    log_lower = float((centred - _centred_margins(down, up)).max())
-    down, up = _log_margins(rates, logs, tail=alpha / 2)
-    log_upper = float((centred + _centred_margins(up, down)).max())
-
-    upper = math.exp(log_upper) if log_upper < _LARGEST_EXPONENT else math.inf
-    return Interval(math.exp(max(0.0, log_lower)), upper)
+def stand_in_is_largest(values: ArrayLike, zeros: ArrayLike) -> Bools:
+    """Return whether what stands in for a rate of 0 is as large as every observed rate, along the last axis."""
+    rates = np.asarray(values, dtype=np.float64)
+    return np.asarray(((rates == 0) & (zeros >= rates.max(axis=-1, keepdims=True))).any(axis=-1))
 
 
-def _log_margins(rates: Sequence[Rate], logs: Floats, tail: float) -> tuple[Floats, Floats]:
-    """Return how far each group's limits lie below and above its log rate, on the log scale."""
-    lower, upper = _limits(rates, tail)
-    with np.errstate(divide="ignore"):
-        return logs - np.log(lower), np.log(upper) - logs
+@np.errstate(divide="ignore", over="ignore")
+def _max_over_geomean_limits(rates: Rates, alpha: float) -> Intervals:
+    groups = rates.value.shape[-1]
+    if groups == 2:
+        return Intervals(*np.sqrt(_larger_over_smaller(rates, alpha)))
+    logs = np.log(np.maximum(rates.errors, 0.5) / rates.trials)
+    centred = logs - logs.mean(axis=-1, keepdims=True)
+    limits = rates.for_gaps()
+    down, up = logs - np.log(limits.lower(alpha / groups)), np.log(limits.upper(alpha / groups)) - logs
+    log_lower = (centred - _centred_margins(down, up)).max(axis=-1)
+    down, up = logs - np.log(limits.lower(alpha / 2)), np.log(limits.upper(alpha / 2)) - logs
+    log_upper = (centred + _centred_margins(up, down)).max(axis=-1)
+    return Intervals(np.exp(np.maximum(0.0, log_lower)), np.exp(log_upper))
 
 
 def _centred_margins(margins: Floats, opposite_margins: Floats) -> Floats:
@@ -131,17 +127,24 @@ def _centred_margins(margins: Floats, opposite_margins: Floats) -> Floats:
     That is the MOVER margin of g's log rate minus the mean log rate. It moves furthest when g goes to its limit on one
     side (`margins`) and all the other groups go to their limits on the opposite side.
     """
-    groups = len(margins)
-    # The sum over the other groups is that over the groups before g plus that over those after it. Subtracting g's
-    # own square from a total would give NaN where a margin is infinite.
-    squares = np.pad(opposite_margins**2, 1)
-    before = np.cumsum(squares)[:-2]
-    after = np.cumsum(squares[::-1])[::-1][2:]
-    of_others = before + after
+    groups = margins.shape[-1]
+    # Subtracting g's own square from a total would give NaN where a margin is infinite.
+    squares = opposite_margins**2
+    of_others = _sums_before(squares)[..., :-1] + _sums_from(squares)[..., 1:]
     return np.asarray(np.sqrt((groups - 1) ** 2 * margins**2 + of_others) / groups)
 
 
-MAX_OVER_GEOMEAN = Summary(max_over_geomean, max_over_geomean_interval, replaces_zeros=True)
+def _sums_before(values: Floats) -> Floats:
+    """Return the sums of the first 0, 1, ..., K values along the last axis."""
+    return np.concatenate((np.zeros_like(values[..., :1]), np.cumsum(values, axis=-1)), axis=-1)
+
+
+def _sums_from(values: Floats) -> Floats:
+    """Return the sums of all but the first 0, 1, ..., K values along the last axis."""
+    return _sums_before(values[..., ::-1])[..., ::-1]
+
+
+MAX_OVER_GEOMEAN = Summary(max_over_geomean, _max_over_geomean_limits, replaces_zeros=True)
 
 
 # Gini
@@ -167,65 +170,63 @@ def _rank_weights(groups: int) -> Floats:
     return (2 * np.arange(1, groups + 1) - groups - 1) / (groups - 1)
 
 
-def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
-    """Return the interval of the Gini: the values t at which a MOVER limit of the contrast `sum_g b_g p_g` reaches 0.
-
-    `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. The contrast's limits are
-    its value plus or minus `sqrt(sum (b_g e_g)^2)`. Here e_g is the distance from p_g to whichever of its two limits
-    moves the contrast in that direction. For K = 2, each limit R of the larger rate over the smaller gives the limit
-    `1 - 2 / (R + 1)`.
-
-    References:
-        Scheffé, H. (1953). A method for judging all contrasts in the analysis of variance. Biometrika 40(1/2),
-        87-104.
-    """
-    if len(rates) == 2:
+def _gini_limits(rates: Rates, alpha: float) -> Intervals:
+    values, limits = rates.value, rates.for_gaps()
+    groups = values.shape[-1]
+    if groups == 2:
         lower_ratio, upper_ratio = _larger_over_smaller(rates, alpha)
-        return Interval(1 - 2 / (lower_ratio + 1), 1 - 2 / (upper_ratio + 1))
-    values = _values(rates)
-    lower, upper = _limits(rates, alpha / 2)
-    # Two rankings of the groups, in each of which the other quantity breaks ties.
-    by_value = np.lexsort((upper, values))
-    by_upper_limit = np.lexsort((values, upper))
-
-    # Ranking by the data could pick any contrast, so the lower limit holds for all of them at once (Scheffé).
-    scheffe_tail = float(ndtr(-math.sqrt(chdtri(len(rates) - 1, alpha))))
-    wide_lower, wide_upper = _limits(rates, scheffe_tail)
-    gini_lower = _gini_limit(
-        values, by_value, sign=-1, if_positive=values - wide_lower, if_negative=wide_upper - values
+        return Intervals(1 - 2 / (lower_ratio + 1), 1 - 2 / (upper_ratio + 1))
+    lower, upper = limits.lower(alpha / 2), limits.upper(alpha / 2)
+    by_value, by_upper_limit = np.lexsort((upper, values)), np.lexsort((values, upper))
+    tail = ndtr(-math.sqrt(chdtri(groups - 1, alpha)))
+    gini_lower = _gini_limit(values, by_value, -1, values - limits.lower(tail), limits.upper(tail) - values)
+    gini_upper = np.maximum(
+        _gini_limit(values, by_value, 1, upper - values, values - lower),
+        _gini_limit(values, by_upper_limit, 1, upper - values, values - lower),
     )
-
-    # A group with a wide interval may truly rank higher than it seems to, so both rankings are tried.
-    gini_upper = max(
-        _gini_limit(values, by_value, sign=1, if_positive=upper - values, if_negative=values - lower),
-        _gini_limit(values, by_upper_limit, sign=1, if_positive=upper - values, if_negative=values - lower),
-        float(gini(values)),
-    )
-    return Interval(gini_lower, gini_upper)
+    return Intervals(gini_lower, gini_upper)
 
 
-def _gini_limit(values: Floats, ranking: Ints, sign: int, if_positive: Floats, if_negative: Floats) -> float:
-    """Return the t of `gini_interval` at which one limit of the contrast is 0.
+@np.errstate(divide="ignore", invalid="ignore")
+def _gini_limit(values: Floats, ranking: Any, sign: int, if_positive: Floats, if_negative: Floats) -> Floats:
+    """Return the t from 0 to 1 at which one limit of the contrast `sum_g (w_g - t) p_g` is 0.
+
+    The squared margin is a quadratic in t between any two neighbouring rank weights w_g, where no coefficient changes
+    sign. So we find the piece in which the limit crosses 0, and solve its quadratic.
 
     Args:
         values: The groups' rates.
         ranking: The groups' positions in `values`, from the lowest rank to the highest.
         sign: -1 for the lower limit, and 1 for the upper.
-        if_positive: Each group's margin e_g where its coefficient b_g is positive.
+        if_positive: Each group's margin e_g where its coefficient is positive.
         if_negative: Its margin otherwise.
     """
-    weights = np.empty(len(values))
-    weights[ranking] = _rank_weights(len(values))
+    weights = _rank_weights(values.shape[-1])
+    ranked, positive, negative = (np.take_along_axis(each, ranking, -1) for each in (values, if_positive, if_negative))
+    total, spread = ranked.sum(axis=-1, keepdims=True), (ranked @ weights)[..., None]
+    # Piece j has t between the weights j - 1 and j. Its squared margin is `a t^2 - 2 b t + c`.
+    a, b, c = (
+        _sums_before(negative**2 * weights**power) + _sums_from(positive**2 * weights**power) for power in (0, 1, 2)
+    )
+    margins_at_weights = np.sqrt(np.maximum(0.0, a[..., 1:] * weights**2 - 2 * b[..., 1:] * weights + c[..., 1:]))
+    is_before_crossing = (spread - weights * total + sign * margins_at_weights > 0) | (weights <= 0)
+    piece = np.cumprod(is_before_crossing, axis=-1).sum(axis=-1, keepdims=True)
+    a, b, c = (np.take_along_axis(each, piece, -1) for each in (a, b, c))
 
-    def limit_of_contrast(t: float) -> float:
-        coefficients = weights - t
-        margins = np.where(coefficients > 0, if_positive, if_negative)
-        return float(coefficients @ values + sign * np.linalg.norm(coefficients * margins))
+    square, linear, constant = total**2 - a, spread * total - b, spread**2 - c
+    root = sign * np.sqrt(np.maximum(0.0, linear**2 - square * constant))
+    # These are two forms of one root. Each is taken where it subtracts no nearly equal numbers.
+    t = np.where(linear * root > 0, (linear + root) / square, constant / (linear - root))
+    starts_above_zero = spread + sign * np.sqrt(_sums_at_zero(weights, positive, negative)) > 0
+    t = np.where(piece == len(weights), 1.0, np.nan_to_num(t).clip(0, 1))
+    return np.where(starts_above_zero, t, 0.0)[..., 0]
 
-    return exact_root(limit_of_contrast, 0.0, 1.0)
+
+def _sums_at_zero(weights: Floats, positive: Floats, negative: Floats) -> Floats:
+    return np.asarray(np.square(weights * np.where(weights > 0, positive, negative)).sum(axis=-1, keepdims=True))
 
 
-GINI = Summary(gini, gini_interval)
+GINI = Summary(gini, _gini_limits)
 
 
 # Max over min
@@ -239,33 +240,28 @@ def max_over_min(values: ArrayLike) -> Floats:
         return np.asarray(rates.max(axis=-1) / np.where(smallest > 0, smallest, np.nan))
 
 
-def max_over_min_interval(rates: Sequence[Rate], alpha: float) -> Interval:
-    """Return the interval of the largest of the ratios between K groups.
+@np.errstate(divide="ignore")
+def _max_over_min_limits(rates: Rates, alpha: float) -> Intervals:
+    values, limits = rates.value, rates.for_gaps()
+    groups = values.shape[-1]
 
-    Each of the K (K - 1) / 2 pairs gets a MOVER interval at alpha over their number, so that by Bonferroni's inequality
-    all hold at once. The largest ratio then lies between the largest lower limit, or 1, and the largest upper limit.
-    """
-    values = _values(rates)
-    lower, upper = _limits(rates, alpha / 2 / math.comb(len(rates), 2))
-    smallest_lower_limit = math.inf
-    largest_lower_limit = 1.0
-    for group in range(len(rates)):
-        over_all_groups = mover.ratio_lower_limits(values[group], lower[group], values, upper)
-        over_others = np.delete(over_all_groups, group)
-        smallest_lower_limit = min(smallest_lower_limit, float(over_others.min()))
-        largest_lower_limit = max(largest_lower_limit, float(over_others.max()))
-    # The upper limit of a ratio is one over the lower limit of its inverse.
-    largest_upper_limit = 1 / smallest_lower_limit if smallest_lower_limit else math.inf
-    return Interval(largest_lower_limit, largest_upper_limit)
+    def lower_limits_of_pairs(tail: float) -> Floats:
+        lower, upper = limits.lower(tail), limits.upper(tail)
+        pairs = mover.ratio_lower_limits(values[..., None], lower[..., None], values[..., None, :], upper[..., None, :])
+        return pairs[..., ~np.eye(groups, dtype=bool)]
+
+    lower = lower_limits_of_pairs(alpha / groups / (groups - 1)).max(axis=-1)
+    return Intervals(np.maximum(1.0, lower), 1 / lower_limits_of_pairs(alpha / 2).min(axis=-1))
 
 
-MAX_OVER_MIN = Summary(max_over_min, max_over_min_interval)
+MAX_OVER_MIN = Summary(max_over_min, _max_over_min_limits)
 
 
 # The test and the simulations that every summary shares
 
 
-def equal_rates_p_value(rates: Sequence[Rate]) -> float:
+@np.errstate(divide="ignore", invalid="ignore")
+def equal_rates_p_values(rates: Rates) -> Floats:
     """Return the p-value of equal rates in all groups, by a chi-squared test on effective numbers of trials.
 
     The statistic is `sum n_g (p_g - m)^2 / (m (1 - m))` on K - 1 degrees of freedom, where n_g is N_g over a design
@@ -278,32 +274,30 @@ def equal_rates_p_value(rates: Sequence[Rate]) -> float:
         Rao, J. N. K. and Scott, A. J. (1992). A simple method for the analysis of clustered binary data. Biometrics
         48(2), 577-585.
     """
-    if len(rates) == 2:
-        return mover.difference_p_value(rates[0], rates[1])
+    values = rates.value
+    if values.shape[-1] == 2:
+        return mover.difference_p_values(rates[..., 0], rates[..., 1])
     pooled_rate, pooled_effect = _pooled_rate_and_effect(rates)
-    if not 0 < pooled_rate < 1:
-        return 1.0
-
-    def effective_trials(rate: Rate) -> float:
-        if rate.value < pooled_rate:
-            return rate.trials / max(rate.far_effect, pooled_effect)
-        return rate.trials / rate.near_effect
-
-    values = _values(rates)
-    sizes = np.array([effective_trials(rate) for rate in rates])
-    mean = sizes @ values / sizes.sum()
-    statistic = sizes @ (values - mean) ** 2 / (mean * (1 - mean))
-    return float(chdtrc(len(rates) - 1, statistic))
+    sizes = rates.trials / np.where(
+        values < pooled_rate, np.maximum(rates.gap_effect, pooled_effect), rates.near_effect
+    )
+    mean = (sizes * values).sum(axis=-1, keepdims=True) / sizes.sum(axis=-1, keepdims=True)
+    statistic = (sizes * (values - mean) ** 2 / (mean * (1 - mean))).sum(axis=-1)
+    return np.asarray(chdtrc(values.shape[-1] - 1, np.nan_to_num(statistic)))
 
 
-def equal_group_draws(rates: Sequence[Rate], seed: int) -> Floats:
+gini_interval = scalar_summaries.gini_interval
+equal_rates_p_value = scalar_summaries.equal_rates_p_value
+
+
+def equal_group_draws(rates: Rates, seed: int) -> Floats:
     """Return simulated rates of these groups if they were truly equal, with a row for each draw.
 
     Each is `Binomial(n, p) / n`, where p is the pooled rate and n is the group's trials over the pooled design effect.
     """
     pooled_rate, pooled_effect = _pooled_rate_and_effect(rates)
-    sizes = np.maximum(1, np.round([rate.trials / pooled_effect for rate in rates])).astype(np.int64)
-    errors = np.random.default_rng(seed).binomial(sizes, pooled_rate, (RESAMPLES, len(rates)))
+    sizes = np.maximum(1, np.round(rates.trials / pooled_effect)).astype(np.int64)
+    errors = np.random.default_rng(seed).binomial(sizes, pooled_rate, (RESAMPLES, len(sizes)))
     return np.asarray(errors / sizes)
 
 
@@ -320,13 +314,13 @@ def chance_level(draws: Floats) -> tuple[float, float]:
     return float(median), float(p95)
 
 
-def resampled_trials(rates: Sequence[Rate], seed: int) -> Floats:
+def resampled_trials(rates: Rates, seed: int) -> Floats:
     """Return the groups' rates in bootstrap resamples of each one's trials, with a row for each resample (6.10.1).
 
     Each is `Binomial(N_g, p_g) / N_g`, which takes the trials as independent.
     """
-    sizes = np.array([rate.trials for rate in rates], dtype=np.int64)
-    errors = np.random.default_rng(seed).binomial(sizes, _values(rates), (RESAMPLES, len(rates)))
+    sizes = rates.trials.astype(np.int64)
+    errors = np.random.default_rng(seed).binomial(sizes, rates.value, (RESAMPLES, len(sizes)))
     return np.asarray(errors / sizes)
 
 
@@ -339,31 +333,22 @@ def trial_sd(draws: Floats) -> float:
     return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
 
 
-def _values(rates: Sequence[Rate]) -> Floats:
-    return np.array([rate.value for rate in rates])
-
-
-def _limits(rates: Sequence[Rate], tail: float) -> tuple[Floats, Floats]:
-    """Return the groups' lower limits, and their upper limits."""
-    return np.array([rate.lower(tail) for rate in rates]), np.array([rate.upper(tail) for rate in rates])
-
-
-def _larger_over_smaller(rates: Sequence[Rate], alpha: float) -> Interval:
-    """Return the interval of `max(R, 1 / R)`, where R is the ratio of two groups' true rates.
+@np.errstate(divide="ignore")
+def _larger_over_smaller(rates: Rates, alpha: float) -> Intervals:
+    """Return the intervals of `max(R, 1 / R)`, where R is the ratio of two groups' true rates.
 
     The lower limit is 1 if the interval of R includes 1.
     """
-    lower, upper = mover.ratio(rates[0], rates[1], alpha)
-    inverse_upper = 1 / lower if lower else math.inf
-    return Interval(max(1.0, lower, 1 / upper), max(upper, inverse_upper))
+    lower, upper = mover.ratio(rates[..., 0], rates[..., 1], alpha)
+    return Intervals(np.maximum(1.0, np.maximum(lower, 1 / upper)), np.maximum(upper, 1 / lower))
 
 
-def _pooled_rate_and_effect(rates: Sequence[Rate]) -> tuple[float, float]:
+@np.errstate(invalid="ignore")
+def _pooled_rate_and_effect(rates: Rates) -> tuple[Floats, Floats]:
     """Return the rate of all groups together, and the mean of their `near_effect`s weighted by their errors.
 
-    That mean is the *pooled design effect*. It is 1 if there are no errors.
+    That mean is the *pooled design effect*. It is 1 if there are no errors. Both keep a last axis, of length 1.
     """
-    errors = sum(rate.errors for rate in rates)
-    trials = sum(rate.trials for rate in rates)
-    effect = sum(rate.near_effect * rate.errors for rate in rates) / errors if errors else 1.0
-    return errors / trials, effect
+    errors = rates.errors.sum(axis=-1, keepdims=True)
+    effect = (rates.near_effect * rates.errors).sum(axis=-1, keepdims=True) / errors
+    return errors / rates.trials.sum(axis=-1, keepdims=True), np.where(errors > 0, effect, 1.0)
