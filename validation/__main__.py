@@ -58,7 +58,7 @@ def run_section(name: str, seed: int, effort: float) -> tuple[str, list[str] | N
 def main(sections: tuple[str, ...], effort: float, seed: int, jobs: int) -> None:
     """Run every section, or those named. Only the default effort and seed write the page.
 
-    The status is 1 if a result misses its target by more than two standard errors and without a warning.
+    The status is 1 if a result misses its target by more than two standard errors.
     """
     failed: list[str] = []
     names = sections or SECTIONS

@@ -8,10 +8,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Kind = Literal["coverage", "false alarms", "power", "wrong advice"]
+Kind = Literal["coverage", "false alarms", "power", "wrong advice", "extra people", "established", "described"]
+"""What is measured. The kind "established" is the power of a whole study, and "described" has no target."""
 SLACK = 1.3
 """An interval may miss, and a test may raise a false alarm, this many times alpha: 6.5% for 5%."""
 LEAST_POWER = 0.75
+LEAST_ESTABLISHED = 0.8
+MOST_EXTRA_PEOPLE = 0.15
 MOST_ROUNDS = 8
 OURS, TRIAL_LEVEL, PUBLISHED = "evenmatch", "trial level", "Korn-Graubard"
 
@@ -25,10 +28,9 @@ class Outcome(NamedTuple):
 
     kind: Kind
     quantity: str
-    hit: bool
-    """The interval covered the truth, or the test found a gap."""
+    hit: float
+    """Whether the interval covered the truth, or the test found a gap. For "extra people", a share such as 0.08."""
     method: str = OURS
-    warned: bool = False
     deviation: float = math.nan
     """The estimate less the truth."""
     width: float = math.nan
@@ -44,11 +46,11 @@ def covers(
     hit, value = lower - 1e-12 <= truth <= upper + 1e-12, math.nan if estimate is None else estimate
     if log:
         lower, upper, value, truth = (math.log(x) if x > 0 else -math.inf for x in (lower, upper, value, truth))
-    return Outcome("coverage", quantity, hit, method, warned, value - truth, upper - lower)
+    return Outcome("coverage", quantity, hit, method, value - truth, upper - lower)
 
 
 def alarms(quantity: str, found: bool, method: str = OURS, *, warned: bool = False) -> Outcome:
-    return Outcome("false alarms", quantity, bool(found), method, warned)
+    return Outcome("false alarms", quantity, bool(found), method)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class Scenario:
     """Studies in a round. More rounds follow while a result is too near its target to call."""
     alpha: float = 0.05
     rounds: int = MOST_ROUNDS
+    batched: bool = False
+    """Whether a call of `study` simulates many studies, and yields one outcome of a quantity for each. `runs` then
+    counts the calls."""
 
     @property
     def name(self) -> str:
@@ -78,7 +83,7 @@ class Finding:
     kind: Kind
     quantity: str
     method: str
-    studies: list[tuple[int, int]] = field(default_factory=list)
+    studies: list[tuple[float, int]] = field(default_factory=list)
     """Each study's hits and outcomes. One study may have several outcomes, which need not be independent."""
     outcomes: list[Outcome] = field(default_factory=list)
 
@@ -95,31 +100,36 @@ class Finding:
     @property
     def target(self) -> float:
         allowed = SLACK * self.scenario.alpha
-        targets = {"coverage": 1 - allowed, "false alarms": allowed, "power": LEAST_POWER}
-        return self.scenario.alpha if self.kind == "wrong advice" else targets[self.kind]
+        targets = {
+            "coverage": 1 - allowed,
+            "false alarms": allowed,
+            "power": LEAST_POWER,
+            "wrong advice": self.scenario.alpha,
+            "extra people": MOST_EXTRA_PEOPLE,
+            "established": LEAST_ESTABLISHED,
+            "described": 0.0,
+        }
+        return targets[self.kind]
 
     @property
     def margin(self) -> float:
         """How far it is on the good side of its target."""
-        return (self.share - self.target) * (-1 if self.kind in ("false alarms", "wrong advice") else 1)
+        if self.kind in ("false alarms", "wrong advice", "extra people"):
+            return self.target - self.share
+        return self.share - self.target
 
     @property
     def judged(self) -> bool:
-        return self.method == OURS and self.scenario.in_scope
+        return self.method == OURS and self.scenario.in_scope and self.kind != "described"
 
     @property
     def missed(self) -> bool:
         return self.judged and self.margin < -1e-12
 
     @property
-    def warned(self) -> float:
-        """The share of its outcomes that the product gave with a warning."""
-        return sum(outcome.warned for outcome in self.outcomes) / len(self.outcomes)
-
-    @property
     def failed(self) -> bool:
-        """It misses by more than chance explains, and the product mostly gives no warning."""
-        return self.judged and self.margin < -2 * self.error and self.warned < 0.9
+        """It misses by more than chance explains. No warning of the product excuses that."""
+        return self.judged and self.margin < -2 * self.error
 
     @property
     def relative_width(self) -> float:
@@ -144,7 +154,10 @@ def measure(scenario: Scenario, seed: int = 0, effort: float = 1.0) -> list[Find
                 study.setdefault((outcome.kind, outcome.quantity, outcome.method), []).append(outcome)
             for key, outcomes in study.items():
                 finding = findings.get(key) or findings.setdefault(key, Finding(scenario, *key))
-                finding.studies.append((sum(outcome.hit for outcome in outcomes), len(outcomes)))
+                if scenario.batched:
+                    finding.studies += [(outcome.hit, 1) for outcome in outcomes]
+                else:
+                    finding.studies.append((sum(outcome.hit for outcome in outcomes), len(outcomes)))
                 finding.outcomes += outcomes
         if not any(found.judged and abs(found.margin) < 2 * found.error for found in findings.values()):
             break

@@ -13,6 +13,9 @@ _HEADINGS = {
     "false alarms": "False alarms in %, mean / worst scenario",
     "power": "Power in %, mean / worst scenario",
     "wrong advice": "Advice that leaves a group above the limit, in %, mean / worst scenario",
+    "extra people": "People needed for 80% power beyond an exactly calibrated test, in %, mean / worst scenario",
+    "established": "Studies that establish a true gap, in %",
+    "described": "Without a target, in %",
 }
 
 
@@ -74,11 +77,11 @@ def _shortfalls(findings: Sequence[Finding]) -> str:
     rows = (
         [
             f"{found.quantity}, {found.kind}", found.scenario.name,
-            f"{100 * found.share:.1f} ± {100 * found.error:.1f}", f"{100 * found.target:.1f}", f"{found.warned:.0%}",
+            f"{100 * found.share:.1f} ± {100 * found.error:.1f}", f"{100 * found.target:.1f}",
         ]
         for found in missed
     )  # fmt: skip
-    header = ["Short of the target", "Scenario", "Measured", "Target", "Studies with a warning"]
+    header = ["Short of the target", "Scenario", "Measured", "Target"]
     return f"Of {len(judged):,} results that have a target, {len(missed)} fall short.\n\n{table(header, rows)}"
 
 
