@@ -18,9 +18,9 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.metric import Counts, Curve
-from evenmatch.analysis.rates import rate_of, uses_published_interval
+from evenmatch.analysis.rates import rates_of, uses_published_interval
 from evenmatch.plan.model import Plan
-from evenmatch.stats.estimate import interval
+from evenmatch.stats.estimate import intervals
 from evenmatch.stats.rates import RateDesigns, Rates
 
 _PEOPLE_AT_ONCE = 4096
@@ -58,13 +58,13 @@ def curve_rates(plan: Plan, curves: Sequence[Curve]) -> CurveRates:
     # that the result reports for the operating threshold. That is worked out from `curve.counts`, whose Sxx comes from
     # the list of pairs with errors, whereas the curve's own Sxx may be only a lower bound. Errors change in one
     # direction along a curve, so thresholds with the same total of errors have the same errors for each person.
+    operating_limits = intervals(rates_of(plan, [curve.counts for curve in curves]), plan.analysis.alpha).each()
     for row, curve in enumerate(curves):
         has_operating_total = errors[row] == curve.counts.total_errors
         if any(
             np.array_equal(curve.errors[:, step], curve.counts.errors) for step in np.flatnonzero(has_operating_total)
         ):
-            limits = interval(rate_of(plan, curve.counts), plan.analysis.alpha)
-            lower[row, has_operating_total], upper[row, has_operating_total] = limits
+            lower[row, has_operating_total], upper[row, has_operating_total] = operating_limits[row]
     return CurveRates(trials[:, 0], errors, rates.value, lower, upper)
 
 
@@ -97,6 +97,7 @@ def _clustered_rates(plan: Plan, curves: Sequence[Curve], trials: Ints, errors: 
         fourth=trial_sums[:, 1:2],
         most=trial_sums[:, 2:3],
         pair_trials_squared=pair_trials_squared if trials_are_of_pairs else None,
+        lump=curves[0].counts.lump,
     )
     residual_sums = np.array(
         [_residual_sums(curve, rates) for curve, rates in zip(curves, errors / trials, strict=True)]

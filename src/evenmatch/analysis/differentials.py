@@ -6,27 +6,35 @@ decides which groups are *withheld* from differentials and which pairs of the ot
 The differentials of one system, metric and variable are a `Family`. Within it, the p-values of each measure are
 adjusted together by Holm's method, and only the adjusted p-value decides whether a gap is significant.
 
-An `Estimate` is one group's rate, mean or quantile, with confidence limits that allow for the clustering of trials by
-person. Its `trial_sd` is the standard error that it would have if trials were independent. Intervals of differences and
-ratios are by MOVER, the method of variance estimates recovery (see `stats.mover`). A *benchmark* is a fixed value that
-the plan gives for a metric. `joined` joins sentences into one note, and `finite` turns NaN or infinity into None.
+An *estimate* is one group's rate, mean or quantile, as an array without dimensions. It has confidence limits that allow
+for the clustering of trials by person, and its `trial_sd` is the standard error that it would have if trials were
+independent. Intervals of differences and ratios are by MOVER, the method of variance estimates recovery (see
+`stats.mover`). A search for p-values costs little more for many rows than for one, so the functions here take many
+families at once, and join their estimates into arrays.
+
+A *benchmark* is a fixed value that the plan gives for a metric. `joined` joins sentences into one note, and `finite`
+turns NaN or infinity into None.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from evenmatch.analysis.metric import EVERYONE
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Estimate, Interval, interval
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import GroupEstimates, Interval, intervals
+from evenmatch.stats.means import as_arrays
+from evenmatch.stats.rates import Rates
 
 _MAX_GROUPS_LISTED = 20
 _FEW_SUBJECTS = 100
@@ -73,7 +81,7 @@ def too_few_subjects(min_subjects: int) -> Withheld:
     return Withheld.because("too_few_subjects", sentence)
 
 
-def why_withheld(plan: Plan, label: str | None, estimate: Estimate) -> Withheld | None:
+def why_withheld(plan: Plan, label: str | None, estimate: GroupEstimates) -> Withheld | None:
     """Return why a group enters no differential (6.10.3), or None if it does enter them. The label None is everyone."""
     if estimate.subjects == 0:
         sentence = "This group has no such trials, so it has no value and enters no differential."
@@ -88,7 +96,7 @@ def why_withheld(plan: Plan, label: str | None, estimate: Estimate) -> Withheld 
     return None
 
 
-def reason_code(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
+def reason_code(withheld: Withheld | None, estimate: GroupEstimates) -> Reason | None:
     """Return the code for the column `reason` in the row of a rate or a mean.
 
     It says why the group is withheld, or else why the row has no value ("no_trials") or no useful interval
@@ -157,16 +165,18 @@ class Family:
         assert self.variable is not None
         return self.variable
 
-    def eligible(self, groups: Mapping[str, Estimate]) -> list[str]:
+    def eligible(self, groups: Mapping[str, GroupEstimates]) -> list[str]:
         """Return the labels of the groups that are not withheld."""
         return [label for label, estimate in groups.items() if why_withheld(self.plan, label, estimate) is None]
 
-    def pairs(self, groups: Mapping[str, Estimate]) -> list[tuple[str, str]]:
+    def pairs(self, groups: Mapping[str, GroupEstimates]) -> list[tuple[str, str]]:
         """Return the pairs to compare, as `(group, versus)`. No withheld group is in any."""
-        subjects = {label: groups[label].subjects for label in self.eligible(groups)}
+        if self.variable is None:
+            return []
+        subjects = {label: int(groups[label].subjects) for label in self.eligible(groups)}
         if self.fixed_pairs is not None:
             return [(group, versus) for group, versus in self.fixed_pairs if group in subjects and versus in subjects]
-        return compared_pairs(self.plan, self.variable_name, subjects)
+        return compared_pairs(self.plan, self.variable, subjects)
 
     def row(
         self,
@@ -221,94 +231,9 @@ class Family:
         least, most = MEASURES[measure].allowed_range(limit)
         return _OPERATIONAL_VERDICTS[limits.against(least, most)]
 
-    def between(self, groups: Mapping[str, Estimate]) -> Iterator[DifferentialRow]:
-        """Yield the difference and the ratio of each pair that is compared. Scores have no ratio."""
-        baseline = self.plan.baseline_of(self.variable_name)
-        for group, versus in self.pairs(groups):
-            first, second = groups[group], groups[versus]
-            # A difference of 0 and a ratio of 1 are the same hypothesis, so both rows have this p-value.
-            p_value = mover.difference_p_value(first, second)
-            labels = {
-                "group": group,
-                "versus": versus,
-                "higher": higher_group(group, first.value, versus, second.value),
-            }
-            note = None
-            if baseline is not None and versus != baseline:
-                note = "The plan's baseline group is withheld, so the largest group stands in for it."
-            yield self._difference_row(first, second, p_value, note, labels)
-            if metric_entry(self.metric).kind != "score":
-                yield self._ratio_row(first, second, p_value, note, labels)
-
-    def _difference_row(
-        self, first: Estimate, second: Estimate, p_value: float, note: str | None, labels: Mapping[str, str | None]
-    ) -> DifferentialRow:
-        """Return the row of `first` minus `second`.
-
-        For scores it has a Z test that takes trials as independent. For false positive rates that differ tenfold or
-        more, it has a warning.
-        """
-        entry = metric_entry(self.metric)
-        difference = first.value - second.value
-        trial_sd = math.hypot(first.trial_sd, second.trial_sd)
-
-        smaller, larger = sorted((first.value, second.value))
-        if entry.error_type == "false_positive" and 0 < 10 * smaller <= larger:
-            caution = "The rates differ tenfold or more, so the difference shows little but the larger one (6.4.2)."
-            note = joined(note, caution)
-
-        z_test = {}
-        if entry.kind == "score" and trial_sd > 0:
-            z = difference / trial_sd
-            z_test = {"trial_statistic": z, "trial_p_value": math.erfc(abs(z) / math.sqrt(2))}
-        return self.row(
-            "mean_difference" if entry.kind == "score" else "difference",
-            estimate=difference,
-            limits=mover.difference(first, second, self.alpha),
-            trial_sd=trial_sd,
-            p_value=p_value,
-            note=note,
-            magnitude=abs(difference),
-            **labels,
-            **z_test,
-        )
-
-    def _ratio_row(
-        self, first: Estimate, second: Estimate, p_value: float, note: str | None, labels: Mapping[str, str | None]
-    ) -> DifferentialRow:
-        """Return the row of `first` over `second`. Its magnitude is the larger over the smaller."""
-        ratio = _quotient(first.value, second.value)
-        # By the delta method.
-        trial_sd = _quotient(math.hypot(first.trial_sd, ratio * second.trial_sd), second.value)
-        magnitude = _quotient(max(first.value, second.value), min(first.value, second.value))
-        return self.row(
-            "ratio",
-            estimate=ratio,
-            limits=mover.ratio(first, second, self.alpha),
-            trial_sd=trial_sd,
-            p_value=p_value,
-            note=joined(note, _zero_note(first.value, second.value), ratio_cautions(first, second)),
-            magnitude=finite(magnitude),
-            reason=zero_reason(first.value, second.value),
-            **labels,
-        )
-
-    def against_benchmark(self, groups: Mapping[str, Estimate] | Mapping[None, Estimate]) -> Iterator[DifferentialRow]:
-        """Yield the ratio of each of these groups to the plan's benchmark for the metric, if the plan has one.
-
-        The label None stands for the overall value. Withheld groups are not filtered out here.
-        """
-        for benchmark in self.plan.benchmarks:
-            if benchmark.metric == self.metric:
-                for label, estimate in groups.items():
-                    yield self._benchmark_row(label, estimate, benchmark.value)
-
-    def _benchmark_row(self, label: str | None, estimate: Estimate, benchmark: float) -> DifferentialRow:
-        """Return the row of an estimate over a benchmark, which for scores may be negative."""
-        limits = Interval(*sorted(limit / benchmark for limit in interval(estimate, self.alpha)))
-        p_value = mover.p_value(lambda alpha: interval(estimate, alpha), parity=benchmark)
-        trial_sd = estimate.trial_sd / abs(benchmark)
-        return self.row("ratio_to_benchmark", estimate.value / benchmark, limits, trial_sd, p_value, group=label)
+    def between(self, groups: Mapping[str, GroupEstimates]) -> list[DifferentialRow]:
+        """Return the difference and the ratio of each pair that is compared. For many families, use `pair_rows`."""
+        return pair_rows([(self, groups)])[0]
 
     def with_holm(self, rows: list[DifferentialRow]) -> list[DifferentialRow]:
         """Return the rows grouped by measure, with `p_adjusted` and `significant` filled in.
@@ -330,30 +255,178 @@ class Family:
         return adjusted
 
 
-def overall_differentials(family: Family, overall: Estimate) -> list[DifferentialRow]:
+FamilyGroups = tuple[Family, Mapping[str, GroupEstimates]]
+"""A family, with the estimate of each of its groups by label."""
+
+
+class _Pair(NamedTuple):
+    """Two groups that are compared, with their figures as plain numbers."""
+
+    group: str
+    versus: str
+    first: float
+    """The value of `group`."""
+    second: float
+    """The value of `versus`."""
+    first_trial_sd: float
+    second_trial_sd: float
+    p_value: float
+    """A difference of 0 and a ratio of 1 are the same hypothesis, so both rows have this p-value."""
+
+
+def pair_rows(families: Sequence[FamilyGroups]) -> list[list[DifferentialRow]]:
+    """Return, for each family, the difference and the ratio of each pair that is compared. Scores have no ratio.
+
+    The families must have one confidence level, and estimates of one kind.
+    """
+    rows: list[list[DifferentialRow]] = [[] for _ in families]
+    compared = []
+    for number, (family, groups) in enumerate(families):
+        compared += [(number, group, versus) for group, versus in family.pairs(groups)]
+    if not compared:
+        return rows
+
+    first = _in_one_array([families[number][1][group] for number, group, _ in compared])
+    second = _in_one_array([families[number][1][versus] for number, _, versus in compared])
+    alpha = families[0][0].alpha
+    differences = mover.difference(first, second, alpha).each()
+    ratios = mover.ratio(first, second, alpha).each()
+    cautions = ratio_cautions(first, second)
+    p_values = mover.difference_p_values(first, second)
+    figures = np.column_stack((first.value, second.value, first.trial_sd, second.trial_sd, p_values)).tolist()
+
+    for position, (number, group, versus) in enumerate(compared):
+        family = families[number][0]
+        pair = _Pair(group, versus, *figures[position])
+        rows[number].append(_difference_row(family, pair, differences[position]))
+        if metric_entry(family.metric).kind != "score":
+            rows[number].append(_ratio_row(family, pair, ratios[position], cautions[position]))
+    return rows
+
+
+def _in_one_array(estimates: Sequence[GroupEstimates]) -> GroupEstimates:
+    """Return some estimates of one kind, of which there is at least one, as an array."""
+    estimates = [as_arrays(estimate) for estimate in estimates]
+    return type(estimates[0]).joined(estimates)
+
+
+def _pair_columns(pair: _Pair) -> dict[str, Any]:
+    """Return the columns that the difference and the ratio of a pair have in common."""
+    higher = higher_group(pair.group, pair.first, pair.versus, pair.second)
+    return {"group": pair.group, "versus": pair.versus, "higher": higher, "p_value": pair.p_value}
+
+
+def _baseline_note(family: Family, pair: _Pair) -> str | None:
+    """Return a sentence if a group is compared with another than the plan's baseline."""
+    if family.plan.baseline_of(family.variable_name) in (None, pair.versus):
+        return None
+    return "The plan's baseline group is withheld, so the largest group stands in for it."
+
+
+def _difference_row(family: Family, pair: _Pair, limits: Interval) -> DifferentialRow:
+    """Return the row of the first value minus the second.
+
+    For scores it has a Z test that takes trials as independent. For false positive rates that differ tenfold or
+    more, it has a warning.
+    """
+    entry = metric_entry(family.metric)
+    difference = pair.first - pair.second
+    trial_sd = math.hypot(pair.first_trial_sd, pair.second_trial_sd)
+
+    note = _baseline_note(family, pair)
+    smaller, larger = sorted((pair.first, pair.second))
+    if entry.error_type == "false_positive" and 0 < 10 * smaller <= larger:
+        caution = "The rates differ tenfold or more, so the difference shows little but the larger one (6.4.2)."
+        note = joined(note, caution)
+
+    columns = _pair_columns(pair)
+    if entry.kind == "score" and trial_sd > 0:
+        z = difference / trial_sd
+        columns |= {"trial_statistic": z, "trial_p_value": math.erfc(abs(z) / math.sqrt(2))}
+    measure = "mean_difference" if entry.kind == "score" else "difference"
+    return family.row(measure, difference, limits, trial_sd, note=note, magnitude=abs(difference), **columns)
+
+
+def _ratio_row(family: Family, pair: _Pair, limits: Interval, caution: str | None) -> DifferentialRow:
+    """Return the row of the first value over the second. Its magnitude is the larger over the smaller."""
+    ratio = _quotient(pair.first, pair.second)
+    # By the delta method.
+    trial_sd = _quotient(math.hypot(pair.first_trial_sd, ratio * pair.second_trial_sd), pair.second)
+    magnitude = _quotient(max(pair.first, pair.second), min(pair.first, pair.second))
+    return family.row(
+        "ratio",
+        ratio,
+        limits,
+        trial_sd,
+        note=joined(_baseline_note(family, pair), _zero_note(pair.first, pair.second), caution),
+        magnitude=finite(magnitude),
+        reason=zero_reason(pair.first, pair.second),
+        **_pair_columns(pair),
+    )
+
+
+def benchmark_rows(families: Sequence[FamilyGroups]) -> list[list[DifferentialRow]]:
+    """Return, for each family, the ratio to the plan's benchmark of each group that is not withheld.
+
+    A benchmark is held against an estimate's own interval. That of a score may be negative. In a family without a
+    variable the one estimate is everyone's, and its row names no group.
+    """
+    rows: list[list[DifferentialRow]] = [[] for _ in families]
+    compared = []
+    for number, (family, groups) in enumerate(families):
+        for benchmark in family.plan.benchmarks:
+            if benchmark.metric == family.metric:
+                compared += [(number, label, benchmark.value) for label in family.eligible(groups)]
+    if not compared:
+        return rows
+
+    estimates = _in_one_array([families[number][1][label] for number, label, _ in compared])
+    own_limits = intervals(estimates, families[0][0].alpha).each()
+    p_values = mover.p_values_against(estimates, [benchmark for _, _, benchmark in compared])
+    figures = np.column_stack((estimates.value, estimates.trial_sd, p_values)).tolist()
+
+    for position, (number, label, benchmark_value) in enumerate(compared):
+        family = families[number][0]
+        value, trial_sd, p_value = figures[position]
+        row = family.row(
+            "ratio_to_benchmark",
+            estimate=value / benchmark_value,
+            limits=Interval(*sorted(limit / benchmark_value for limit in own_limits[position])),
+            trial_sd=trial_sd / abs(benchmark_value),
+            p_value=p_value,
+            group=None if family.variable is None else label,
+        )
+        rows[number].append(row)
+    return rows
+
+
+def overall_differentials(family: Family, overall: GroupEstimates) -> list[DifferentialRow]:
     """Return the only differential of everyone's rate, mean or quantile: its ratio to the plan's benchmark, if any.
 
     The family has no variable. There is no row if the estimate rests on too few people.
     """
-    if why_withheld(family.plan, label=None, estimate=overall):
-        return []
-    return family.with_holm(list(family.against_benchmark({None: overall})))
+    return family.with_holm(benchmark_rows([(family, {EVERYONE: overall})])[0])
 
 
-def mean_differentials(family: Family, groups: Mapping[str, Estimate]) -> list[DifferentialRow]:
-    """Return the differentials of the groups' means or quantiles, against each other and against any benchmark."""
-    eligible = {label: groups[label] for label in family.eligible(groups)}
-    return family.with_holm([*family.between(groups), *family.against_benchmark(eligible)])
+def mean_differentials(families: Sequence[FamilyGroups]) -> list[list[DifferentialRow]]:
+    """Return, for each family, the differentials of its means or quantiles: between groups, and to any benchmark."""
+    parts = zip(families, pair_rows(families), benchmark_rows(families), strict=True)
+    return [family.with_holm(between + to_benchmark) for (family, _), between, to_benchmark in parts]
 
 
-def ratio_cautions(*estimates: Estimate) -> str | None:
-    """Return a warning if any of these estimates has too few people or errors for a steady ratio."""
-    cautions = []
-    if any(estimate.subjects < _FEW_SUBJECTS for estimate in estimates):
-        cautions.append(f"A group has fewer than {_FEW_SUBJECTS} people, which is few for a ratio (6.10.1).")
-    if any(isinstance(estimate, Rate) and 0 < estimate.errors < _FEW_ERRORS for estimate in estimates):
-        cautions.append(f"A group has fewer than {_FEW_ERRORS} errors, so one more moves the ratio a lot.")
-    return joined(*cautions)
+def ratio_cautions(*sides: GroupEstimates) -> list[str | None]:
+    """Return, for each of an array of ratios, a warning if one of its sides has too few people or errors."""
+    has_few_people = np.any([side.subjects < _FEW_SUBJECTS for side in sides], axis=0)
+    has_few_errors = np.zeros_like(has_few_people)
+    for side in sides:
+        if isinstance(side, Rates):
+            has_few_errors |= (side.errors > 0) & (side.errors < _FEW_ERRORS)
+    of_people = f"A group has fewer than {_FEW_SUBJECTS} people, which is few for a ratio (6.10.1)."
+    of_errors = f"A group has fewer than {_FEW_ERRORS} errors, so one more moves the ratio a lot."
+    return [
+        joined(of_people if few_people else None, of_errors if few_errors else None)
+        for few_people, few_errors in zip(has_few_people.tolist(), has_few_errors.tolist(), strict=True)
+    ]
 
 
 def zero_reason(*values: float) -> Reason | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.metric import Metric, Split, split_by_group
 from evenmatch.analysis.needs import ByLevel
-from evenmatch.analysis.rates import rate_differentials, rate_of
+from evenmatch.analysis.rates import RateComparison, rate_differentials
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
@@ -70,8 +70,8 @@ def _gaps_by_level(
         splits = {level: split_by_group(split.pool, grouping) for level, split in of_everyone.items()}
 
     family = Family(study.plan, metric.system, metric.name, variable, independent=metric.overall.independent)
-    for level, split in splits.items():
-        rates = {label: rate_of(study.plan, counts) for label, counts in split.groups.items()}
-        for gap in rate_differentials(family, split, rates, resample=False, overall=of_everyone[level].pool):
+    comparisons = [RateComparison.of(family, split, of_everyone[level].pool) for level, split in splits.items()]
+    for level, gaps in zip(splits, rate_differentials(comparisons, resample=False), strict=True):
+        for gap in gaps:
             columns = gap.model_dump(include=_COPIED_COLUMNS)
             yield StratumDifferentialRow(**columns, by=condition, level=level[0] or MISSING)

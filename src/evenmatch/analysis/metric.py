@@ -39,6 +39,8 @@ class Counts:
     """Whether the input has no subject ids, so that each trial is taken to be of a different person."""
     lump: int = 1
     """The errors that one event brings at once, as a failure to enrol does in GFRR."""
+    stated_subjects: int | None = None
+    """The number of people, where a published table gives it. One made-up subject then holds the totals."""
 
     @property
     def people_per_trial(self) -> int:

@@ -17,16 +17,18 @@ largest rate over the smallest, describes all the groups at once.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch.analysis.complements import complement_rates
 from evenmatch.analysis.differentials import (
     Family,
+    benchmark_rows,
     overall_differentials,
+    pair_rows,
     ratio_cautions,
     reason_code,
     why_withheld,
@@ -34,11 +36,11 @@ from evenmatch.analysis.differentials import (
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.summaries import summary_rows, zero_rule_rows
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import Row, finite, joined
+from evenmatch.result.base import Row, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import RateDesigns, Rates
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import Interval, intervals
+from evenmatch.stats.rates import Rates
 from evenmatch.stats.scalar_rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
@@ -64,28 +66,55 @@ def rate_of(plan: Plan, counts: Counts) -> Rate:
 
 
 def rate_columns(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, Any]:
-    """Return the columns that every row of a rate has, with its note. Give `rate` if it is already worked out."""
-    rate = rate or rate_of(plan, counts)
-    lower, upper = interval(rate, plan.analysis.alpha) if rate.trials else (None, None)
-    return {
-        "subjects": rate.subjects,
-        "trials": rate.trials,
-        "errors": rate.errors,
-        "estimate": finite(rate.value),
-        "lower": lower,
-        "upper": upper,
-        "note": _rate_note(counts, rate),
-    }
+    """Return the columns of one rate."""
+    return columns_of_rates(plan, [counts])[0]
 
 
-def _rate_note(counts: Counts, rate: Rate) -> str | None:
-    """Return why there is no rate, or what a reader should know about its interval."""
-    if not rate.trials:
-        return "There are no such trials, so there is no rate."
+def rates_of(plan: Plan, groups: Sequence[Counts]) -> Rates:
+    """Return the rate of each of some counts of one metric, with the kind of interval that the plan asks for."""
+    rates = Rates.of_groups(groups, uses_published_interval(plan))
+    subjects = rates.subjects.copy()
+    for position, counts in enumerate(groups):
+        if counts.stated_subjects is not None:
+            subjects[position] = counts.stated_subjects
+    return replace(rates, subjects=subjects)
+
+
+def rates_by_label(plan: Plan, groups: Mapping[str, Counts]) -> dict[str, Rates]:
+    """Return each group's rate by its label, as an array without dimensions."""
+    rates = rates_of(plan, list(groups.values()))
+    return {label: rates[position] for position, label in enumerate(groups)}
+
+
+def columns_of_rates(plan: Plan, groups: Sequence[Counts], rates: Rates | None = None) -> list[dict[str, Any]]:
+    """Return, for each of some counts of one metric, the columns that every row of a rate has, with its note.
+
+    Give `rates` if they are already worked out.
+    """
+    rates = rates or rates_of(plan, groups)
+    limits = intervals(rates, plan.analysis.alpha).each()
+    totals = np.column_stack((rates.subjects, rates.trials, rates.errors)).astype(np.int64).tolist()
+    degenerate, freedom = rates.degenerate.tolist(), rates.freedom.tolist()
+    columns = []
+    for position, counts in enumerate(groups):
+        subjects, trials, errors = totals[position]
+        row: dict[str, Any] = {"subjects": subjects, "trials": trials, "errors": errors}
+        if trials:
+            lower, upper = limits[position]
+            note = _rate_note(counts, degenerate[position], freedom[position])
+            row |= {"estimate": errors / trials, "lower": lower, "upper": upper, "note": note}
+        else:
+            note = "There are no such trials, so there is no rate."
+            row |= {"estimate": None, "lower": None, "upper": None, "note": note}
+        columns.append(row)
+    return columns
+
+
+def _rate_note(counts: Counts, degenerate: bool, freedom: float) -> str | None:
+    """Return what a reader should know about the interval of a rate that has trials."""
     if counts.pairs is None:
-        return interval_caution(rate.degenerate, counts.independent)
-    pairs_kept = counts.pairs.errors_squared is not None
-    return interval_caution(rate.degenerate, counts.independent, rate.freedom, pairs_kept)
+        return interval_caution(degenerate, counts.independent)
+    return interval_caution(degenerate, counts.independent, freedom, counts.pairs.errors_squared is not None)
 
 
 def interval_caution(
@@ -113,112 +142,185 @@ def interval_caution(
     return joined(*cautions)
 
 
+@dataclass(frozen=True)
+class RateComparison:
+    """The rates from which a family's differentials are worked out. It holds no counts by person, and so is small."""
+
+    family: Family
+    rates: Mapping[str, Rates]
+    """Each group's rate, by its label."""
+    eligible: Mapping[str, Rates]
+    """The rates of the groups that are not withheld."""
+    rests: Mapping[str, Rates]
+    """For each measure of a group against a whole, the rate of the whole's other trials for each eligible group."""
+
+    @classmethod
+    def of(
+        cls, family: Family, split: Split, overall: Counts | None = None, rates: Mapping[str, Rates] | None = None
+    ) -> "RateComparison":
+        """Return the comparison of the groups of a split.
+
+        Args:
+            family: The system, metric and variable.
+            split: The counts of each group, and of their pool.
+            overall: For trials of pairs, the counts of all trials, including the pairs across groups. If it is given,
+                each group gets a `ratio_to_all_trials`. For other trials it is ignored: all trials are then the pool,
+                and that ratio is given only if the plan asks for it.
+            rates: Each group's rate by its label, if they are already worked out.
+        """
+        rates = rates or rates_by_label(family.plan, split.groups)
+        eligible = {label: rates[label] for label in family.eligible(rates)}
+        if not eligible:
+            return cls(family, rates, eligible, rests={})
+        parts = [split.groups[label] for label in eligible]
+        rests = {"ratio_to_overall": complement_rates(split.pool, parts)}
+        trials_are_of_pairs = split.pool.pairs is not None
+        if trials_are_of_pairs and overall is not None:
+            rests["ratio_to_all_trials"] = complement_rates(overall, parts)
+        elif not trials_are_of_pairs and family.plan.asks_for("ratio_to_all_trials", family.metric):
+            rests["ratio_to_all_trials"] = rests["ratio_to_overall"]
+        return cls(family, rates, eligible, rests)
+
+
 def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[Row]:
     """Yield every row of a rate: overall, and then by each variable. For `resample`, see `rate_differentials`."""
-    independent = metric.overall.independent
-    overall = rate_of(plan, metric.overall)
-    yield _rate_row(plan, metric, variable=None, group=None, counts=metric.overall, rate=overall)
-    of_everyone = Family(plan, metric.system, metric.name, variable=None, independent=independent)
-    yield from overall_differentials(of_everyone, overall)
+    family_of = partial(Family, plan, metric.system, metric.name, independent=metric.overall.independent)
+    overall = rates_of(plan, [metric.overall])
+    yield from _rate_rows(plan, metric, None, {None: metric.overall}, overall)
+    yield from overall_differentials(family_of(variable=None), overall[0])
+
+    comparisons = []
     for variable in plan.variable_names:
         split = metric.split(variable)
-        rates = {label: rate_of(plan, counts) for label, counts in split.groups.items()}
-        yield _rate_row(plan, metric, variable, group=None, counts=split.pool, rate=rate_of(plan, split.pool))
-        for label, rate in rates.items():
-            yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
-        family = Family(plan, metric.system, metric.name, variable, independent=independent)
-        yield from rate_differentials(family, split, rates, resample, metric.overall)
-        labels = list(family.eligible(rates))
-        yield from zero_rule_rows(family, labels, Rates.of_groups([split.groups[label] for label in labels]))
+        counts: dict[str | None, Counts] = {None: split.pool}
+        counts.update(split.groups.items())
+        rates = rates_of(plan, list(counts.values()))
+        yield from _rate_rows(plan, metric, variable, counts, rates)
+        by_label = {label: rates[position] for position, label in enumerate(split.groups, start=1)}
+        comparisons.append(RateComparison.of(family_of(variable), split, metric.overall, by_label))
+    for comparison, rows in zip(comparisons, rate_differentials(comparisons, resample=resample), strict=True):
+        yield from rows
+        if comparison.eligible:
+            eligible = Rates.joined(list(comparison.eligible.values()))
+            yield from zero_rule_rows(comparison.family, list(comparison.eligible), eligible)
 
 
-def _rate_row(
-    plan: Plan, metric: Metric, variable: str | None, group: str | None, counts: Counts, rate: Rate
-) -> RateRow:
-    """Return one row of the table `rates`.
+def _rate_rows(
+    plan: Plan, metric: Metric, variable: str | None, groups: Mapping[str | None, Counts], rates: Rates
+) -> Iterator[RateRow]:
+    """Yield the rows of the table `rates` for some groups, given their counts by label and their rates in that order.
 
-    With `group` None it is the row of the variable's pool, and with `variable` None as well it is the overall row.
+    The label None is that of the variable's pool, or of the overall row if `variable` is None as well.
     """
-    columns = rate_columns(plan, counts, rate)
-    withheld = None if group is None else why_withheld(plan, group, rate)
-    columns["note"] = joined(withheld or columns["note"], metric.note)
-    if rate.trials:
-        margin = plan.analysis.z * rate.trial_sd
-        columns["trial_lower"] = rate.value - margin
-        columns["trial_upper"] = rate.value + margin
-        # A rate is `degenerate` if one person is in every trial, so that how people vary is unknown.
-        columns["design_effect"] = None if rate.degenerate else rate.design_effect
-        columns |= counts.repetition_columns()
-    return RateRow(
-        system=metric.system,
-        variable=variable,
-        group=group,
-        metric=metric.name,
-        withheld=bool(withheld),
-        independent=counts.independent,
-        reason=reason_code(withheld, rate),
-        **columns,
-    )
+    all_columns = columns_of_rates(plan, list(groups.values()), rates)
+    trial_margins = (plan.analysis.z * rates.trial_sd).tolist()
+    for position, (group, counts) in enumerate(groups.items()):
+        columns, rate = all_columns[position], rates[position]
+        withheld = None if group is None else why_withheld(plan, group, rate)
+        columns["note"] = joined(withheld or columns["note"], metric.note)
+        if columns["trials"]:
+            columns["trial_lower"] = columns["estimate"] - trial_margins[position]
+            columns["trial_upper"] = columns["estimate"] + trial_margins[position]
+            # A rate is `degenerate` if one person is in every trial, so that how people vary is unknown.
+            columns["design_effect"] = None if rate.degenerate else float(rate.design_effect)
+            columns |= counts.repetition_columns()
+        yield RateRow(
+            system=metric.system,
+            variable=variable,
+            group=group,
+            metric=metric.name,
+            withheld=bool(withheld),
+            independent=counts.independent,
+            reason=reason_code(withheld, rate),
+            **columns,
+        )
 
 
 def rate_differentials(
-    family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True, overall: Counts | None = None
-) -> list[DifferentialRow]:
-    """Return every differential of a rate over one variable, with adjusted p-values.
+    comparisons: Sequence[RateComparison], *old: Any, resample: bool = True, overall: Any = None
+) -> list[list[DifferentialRow]]:
+    """Return, for each comparison, every differential of its rates, with adjusted p-values.
 
-    Args:
-        family: The system, metric and variable.
-        split: The counts of each group, and of their pool.
-        rates: Each group's rate, by its label.
-        resample: Whether to simulate, for each summary, its chance level (its median and 95th percentile among groups
-            that do not differ) and its interval with trials taken as independent.
-        overall: For trials of pairs, the counts of all trials, including the pairs across groups. If it is given, each
-            group gets a `ratio_to_all_trials`. For other trials it is ignored: all trials are then the pool, and that
-            ratio is given only if the plan asks for it.
+    `resample` says whether to simulate, for each summary, its chance level (its median and 95th percentile among groups
+    that do not differ) and its interval with trials taken as independent.
     """
-    plan = family.plan
-    eligible = {label: rates[label] for label in family.eligible(rates)}
-    wholes = {"ratio_to_overall": split.pool}
-    trials_are_of_pairs = split.pool.pairs is not None
-    if trials_are_of_pairs and overall is not None:
-        wholes["ratio_to_all_trials"] = overall
-    elif not trials_are_of_pairs and plan.asks_for("ratio_to_all_trials", family.metric):
-        wholes["ratio_to_all_trials"] = split.pool
-
-    rows = list(family.between(rates))
-    for measure, whole in wholes.items():
-        rests = complement_rates(whole, [split.groups[label] for label in eligible], uses_published_interval(plan))
-        for (label, rate), rest in zip(eligible.items(), rests, strict=True):
-            rows.append(_ratio_to_whole_row(family, measure, label, rate, rest))
-    rows += family.against_benchmark(eligible)
-    if len(eligible) > 1:
-        left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
-        rows += summary_rows(family, Rates.of_groups([split.groups[label] for label in eligible]), left_out, resample)
-    return family.with_holm(rows)
+    if isinstance(comparisons, Family):
+        split = Split({label: old[0].groups[label] for label in old[1]}, old[0].pool)
+        return rate_differentials([RateComparison.of(comparisons, split, overall)], resample=resample)[0]
+    families = [(comparison.family, comparison.eligible) for comparison in comparisons]
+    between, to_wholes, to_benchmark = pair_rows(families), _ratio_to_whole_rows(comparisons), benchmark_rows(families)
+    differentials = []
+    for number, comparison in enumerate(comparisons):
+        rows = between[number] + to_wholes[number] + to_benchmark[number]
+        eligible = comparison.eligible
+        if len(eligible) > 1:
+            left_out = [label for label, rate in comparison.rates.items() if rate.trials and label not in eligible]
+            rows += summary_rows(comparison.family, Rates.joined(list(eligible.values())), left_out, resample)
+        differentials.append(comparison.family.with_holm(rows))
+    return differentials
 
 
-def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
-    """Return the row of a group's rate divided by the rate of a whole that includes the group.
+class _AgainstWhole(NamedTuple):
+    """The figures of a group's rate against that of a whole that includes the group, as plain numbers."""
 
-    `rate` is the group's, and `rest` is that of the whole's other trials. With s the group's share of the trials, the
-    ratio is `rate / (s rate + (1 - s) rest)`. The p-value tests the group against the rest.
+    rate: float
+    whole_rate: float
+    share: float
+    """The group's share of the whole's trials."""
+    trial_sd: float
+    p_value: float
+    """That of the test of the group against the rest of the whole."""
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _ratio_to_whole_rows(comparisons: Sequence[RateComparison]) -> list[list[DifferentialRow]]:
+    """Return, for each comparison, the rows of each group's rate over the rate of a whole that includes the group.
+
+    With s the group's share of the trials, and `rest` the rate of the whole's other trials, the ratio is
+    `rate / (s rate + (1 - s) rest)`.
     """
-    share = rate.trials / (rate.trials + rest.trials)
-    pooled = (rate.errors + rest.errors) / (rate.trials + rest.trials)
+    rows: list[list[DifferentialRow]] = [[] for _ in comparisons]
+    compared = []
+    rest_parts = []
+    for number, comparison in enumerate(comparisons):
+        for measure, rests in comparison.rests.items():
+            compared += [(number, measure, label) for label in comparison.eligible]
+            rest_parts.append(rests)
+    if not compared:
+        return rows
+
+    group = Rates.joined([comparisons[number].eligible[label] for number, _, label in compared])
+    rest = Rates.joined(rest_parts)
+    shares = group.trials / (group.trials + rest.trials)
+    whole_rates = (group.errors + rest.errors) / (group.trials + rest.trials)
+    limits = mover.ratio_to_pool(group, rest, shares, comparisons[0].family.alpha).each()
+    # By the delta method.
+    trial_sds = (1 - shares) * np.hypot(rest.value * group.trial_sd, group.value * rest.trial_sd) / whole_rates**2
+    p_values = mover.difference_p_values(group, rest)
+    figures = np.column_stack((group.value, whole_rates, shares, trial_sds, p_values)).tolist()
+    cautions = ratio_cautions(group)
+
+    for position, (number, measure, label) in enumerate(compared):
+        family, against = comparisons[number].family, _AgainstWhole(*figures[position])
+        rows[number].append(_ratio_to_whole_row(family, measure, label, against, limits[position], cautions[position]))
+    return rows
+
+
+def _ratio_to_whole_row(
+    family: Family, measure: str, label: str, against: _AgainstWhole, limits: Interval, caution: str | None
+) -> DifferentialRow:
+    """Return the row of one group's rate over the rate of a whole."""
     # The ratio is largest when the group has all the errors.
-    ceiling = 1 / share
+    ceiling = 1 / against.share
     row = partial(family.row, measure, group=label, ceiling=ceiling)
-    if not rest.trials:
+    if against.share == 1:
         note = "This group has all the trials of the pool, so there is nothing to compare it with."
-        estimate = 1.0 if pooled else math.nan
+        estimate = 1.0 if against.whole_rate else math.nan
         return row(estimate, Interval(1.0, 1.0), trial_sd=0.0, p_value=1.0, note=note, reason="too_few_groups")
-    limits = mover.ratio_to_pool(rate, rest, share, family.alpha)
-    if not pooled:
+    if not against.whole_rate:
         note = "The pool has no errors, so the ratio is undefined."
         return row(math.nan, limits, trial_sd=math.nan, p_value=1.0, note=note, reason="no_errors")
 
-    # By the delta method.
-    trial_sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pooled**2
     # The plan's effect magnitude is the smallest gap that matters in practice.
     effect_limit = family.plan.effect_limit(family.metric, measure)
     ceiling_note = None
@@ -226,127 +328,6 @@ def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, re
         ceiling_note = (
             "This group has so many of the trials that its ratio to overall cannot exceed the effect magnitude."
         )
-    p_value = mover.difference_p_value(rate, rest)
-    return row(rate.value / pooled, limits, trial_sd, p_value, note=joined(ratio_cautions(rate), ceiling_note))
-
-
-class _PowerSums(NamedTuple):
-    """The sums over people from which a rate's interval is worked out.
-
-    Person i has M_i trials, X_i errors and the residual `R_i = X_i - p M_i`, where p is the rate. In order, the fields
-    are the number of people, sum M_i, sum X_i, max M_i, sum M_i^2, sum M_i^4, sum R_i^2 and sum R_i^4.
-    """
-
-    subjects: float
-    trials: float
-    errors: float
-    most_trials: float
-    trials_squared: float
-    trials_fourth: float
-    residuals_squared: float
-    residuals_fourth: float
-
-
-def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = False) -> list[Rate]:
-    """Return, for each of `parts`, the rate of the trials that are in `whole` and not in that part.
-
-    Each part's trials must be among those of `whole`. For trials of pairs, a part has the pairs within one group, so
-    its people stay in the complement with their pairs across groups. `published` is as in `uses_published_interval`.
-
-    For speed, people who have the same numbers of trials and of errors are one *kind*, and each kind is summed once
-    with a weight. The work for a part then grows with the number of its own people, and not with that of everyone.
-    """
-    if whole.independent:
-        errors, trials = whole.total_errors, whole.total_trials
-        return [Rate.independent(errors - part.total_errors, trials - part.total_trials) for part in parts]
-    if not parts:
-        return []
-
-    # (trials, errors) is packed into a complex number, which `np.unique` sorts far faster than rows of two columns.
-    kinds, kind_of_person, people_of_kind = np.unique(
-        whole.trials + 1j * whole.errors, return_inverse=True, return_counts=True
-    )
-    sums_by_part = []
-    for part in parts:
-        # Take the part's people out of their kinds, and put each back alone, with what is left of their trials.
-        rows = np.searchsorted(whole.subjects, part.subjects)
-        people_outside_part = people_of_kind - np.bincount(kind_of_person[rows], minlength=len(kinds))
-        sums_by_part.append(
-            _power_sums(
-                trials=np.concatenate((kinds.real, whole.trials[rows] - part.trials)),
-                errors=np.concatenate((kinds.imag, whole.errors[rows] - part.errors)),
-                people=np.concatenate((people_outside_part, np.ones(len(rows), np.int64))),
-            )
-        )
-    sums = dict(zip(_PowerSums._fields, np.array(sums_by_part).T, strict=True))
-    rest_trials = sums["trials"] / whole.people_per_trial
-    rest_errors = sums["errors"] / whole.people_per_trial
-    pair_trials_squared, pair_errors_squared = _complement_pair_sums(whole, parts, rest_trials)
-    designs = RateDesigns.from_sums(
-        rest_trials,
-        second=sums["trials_squared"],
-        fourth=sums["trials_fourth"],
-        most=sums["most_trials"],
-        pair_trials_squared=None if whole.pairs is None else pair_trials_squared,
-    )
-    designs = replace(designs, cluster=np.maximum(designs.cluster, whole.lump))
-    rates = Rates.from_sums(
-        designs,
-        rest_errors,
-        second=sums["residuals_squared"],
-        fourth=sums["residuals_fourth"],
-        pair_trials_squared=pair_trials_squared,
-        pair_errors_squared=pair_errors_squared,
-        published=published,
-    )
-    # `Rates` holds one array for each field of `Rate`. The items at one index are those of one part's complement.
-    return [
-        Rate(
-            errors=float(rest_errors[index]),
-            trials=float(rest_trials[index]),
-            subjects=int(sums["subjects"][index]),
-            design_effect=float(rates.design_effect[index]),
-            near_effect=float(rates.near_effect[index]),
-            far_effect=float(rates.far_effect[index]),
-            freedom=float(rates.freedom[index]),
-            degenerate=bool(rates.degenerate[index]),
-        )
-        for index in range(len(parts))
-    ]
-
-
-def _power_sums(trials: Floats, errors: Floats, people: Ints) -> _PowerSums:
-    """Return the sums, given the trials and errors of each kind of person and how many people are of that kind."""
-    people = np.where(trials > 0, people, 0)
-    total_trials = float(people @ trials)
-    total_errors = float(people @ errors)
-    squared_trials = np.square(trials)
-    squared_residuals = np.square(errors - total_errors / max(total_trials, 1) * trials)
-    return _PowerSums(
-        subjects=float(people.sum()),
-        trials=total_trials,
-        errors=total_errors,
-        most_trials=trials[people > 0].max(initial=0),
-        trials_squared=float(people @ squared_trials),
-        trials_fourth=float(people @ np.square(squared_trials)),
-        residuals_squared=float(people @ squared_residuals),
-        residuals_fourth=float(people @ np.square(squared_residuals)),
-    )
-
-
-def _complement_pair_sums(whole: Counts, parts: Sequence[Counts], rest_trials: Floats) -> tuple[Floats, Floats]:
-    """Return, for the complement of each part in `whole`, two sums over pairs: of squared trials, and squared errors.
-
-    `rest_trials` is the number of trials in each complement. Both sums are 0 if the trials are not of pairs. The second
-    is also 0 if too many pairs had errors to be listed.
-    """
-    trials_squared = np.zeros(len(parts))
-    errors_squared = np.zeros(len(parts))
-    for index, part in enumerate(parts):
-        if whole.pairs and part.pairs:
-            # With very many pairs these sums are estimated from a sample, so their difference could fall below the
-            # number of trials, which a sum of squared counts never does.
-            trials_squared[index] = max(rest_trials[index], whole.pairs.trials_squared - part.pairs.trials_squared)
-            if whole.pairs.errors_squared is not None and part.pairs.errors_squared is not None:
-                errors_squared[index] = whole.pairs.errors_squared - part.pairs.errors_squared
-    return trials_squared, errors_squared
+    # Where the group has all the errors, rounding could put the estimate a little past its ceiling.
+    estimate = min(max(against.rate / against.whole_rate, limits.lower), limits.upper)
+    return row(estimate, limits, against.trial_sd, against.p_value, note=joined(caution, ceiling_note))

@@ -18,6 +18,7 @@ import numpy as np
 from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import (
     Family,
+    FamilyGroups,
     mean_differentials,
     overall_differentials,
     reason_code,
@@ -31,7 +32,8 @@ from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
 from evenmatch.result.study import NoteRow
-from evenmatch.stats.estimate import interval
+from evenmatch.stats.estimate import intervals
+from evenmatch.stats.means import as_arrays
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
     from evenmatch.tally.scores import ScoreTally
@@ -107,6 +109,8 @@ def _class_rows(
         return [], too_wide_by
     rows = list(_group_rows(plan, trials, variable=None, label=None, scores=scores, group=overall))
     rows += overall_differentials(Family(plan, system, metric, variable=None, independent=independent), overall.mean)
+    of_means: list[FamilyGroups] = []
+    distances_by_variable = []
     for variable in plan.variable_names:
         groups = {
             label: scores.group(variable, index, counts)
@@ -117,7 +121,7 @@ def _class_rows(
                 rows += _group_rows(plan, trials, variable, label, scores, group)
         means = {label: group.mean for label, group in groups.items()}
         family = Family(plan, system, metric, variable, independent=independent)
-        rows += mean_differentials(family, means)
+        of_means.append((family, means))
 
         distances = []
         for make_row, binning_excess in distance_rows(family, groups, scores.coarse_means):
@@ -126,7 +130,10 @@ def _class_rows(
                 will_refine = will_refine or (may_refine and bool(too_wide_by.any()))
             if not will_refine:
                 distances.append(make_row())
-        rows += family.with_holm(distances)
+        distances_by_variable.append(family.with_holm(distances))
+    if not will_refine:
+        for differences, distances in zip(mean_differentials(of_means), distances_by_variable, strict=True):
+            rows += differences + distances
     return rows, too_wide_by
 
 
@@ -140,24 +147,24 @@ def _group_rows(
         "variable": variable,
         "group": label,
     }
-    mean = group.mean
+    mean = as_arrays(group.mean)
     withheld = None if label is None else why_withheld(plan, label, mean)
-    lower, upper = interval(mean, plan.analysis.alpha)
+    lower, upper = intervals(mean, plan.analysis.alpha).each()[0]
     design_effect = why_no_design_effect = None
     if mean.degenerate:
         if mean.trials:
             why_no_design_effect = "One person is in every trial, so there is no interval."
     elif mean.sd:
-        design_effect = (mean.standard_error / mean.trial_sd) ** 2
+        design_effect = float(mean.standard_error / mean.trial_sd) ** 2
     else:
         why_no_design_effect = "All these scores are equal, so there is no design effect."
     repetition = group.counts.repetition_columns() if mean.trials else {}
     yield ScoreRow(
         **identifying_columns,
-        subjects=mean.subjects,
-        trials=mean.trials,
-        mean=finite(mean.value),
-        sd=finite(mean.sd),
+        subjects=int(mean.subjects),
+        trials=int(mean.trials),
+        mean=finite(float(mean.value)),
+        sd=finite(float(mean.sd)),
         lower=finite(lower),
         upper=finite(upper),
         design_effect=design_effect,

@@ -18,6 +18,7 @@ from evenmatch._arrays import Floats
 from evenmatch.analysis.curves import curve_rates, pooled_curve
 from evenmatch.analysis.metric import Curve, Metric
 from evenmatch.analysis.study import Measurements, SystemScores
+from evenmatch.analysis.summaries import STAND_IN_IS_LARGEST
 from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.plan.model import Plan
@@ -115,13 +116,21 @@ def sweep_differential_rows(
         if not curves or not all(curves):
             continue
         identifying_columns = {column: getattr(gap, column) for column in GAP_KEY}
-        for point, estimate in zip(curves[0], _estimates(plan, measure, curves).tolist(), strict=True):
+        for step, estimate in enumerate(_estimates(plan, measure, curves).tolist()):
+            threshold = curves[0][step].threshold
             if math.isfinite(estimate):
-                yield SweepDifferentialRow(**identifying_columns, threshold=point.threshold, estimate=estimate)
+                yield SweepDifferentialRow(**identifying_columns, threshold=threshold, estimate=estimate)
             else:
-                yield SweepDifferentialRow(
-                    **identifying_columns, threshold=point.threshold, estimate=None, note=_UNDEFINED
-                )
+                note = _why_undefined(measure, [curve[step] for curve in curves])
+                yield SweepDifferentialRow(**identifying_columns, threshold=threshold, estimate=None, note=note)
+
+
+def _why_undefined(measure: MeasureEntry, points: Sequence[SweepRow]) -> str:
+    """Return why a measure has no value at one threshold, given the rates that it compares there."""
+    replaces_zeros = measure.computed_from == "summary" and summaries.summary_of(measure.key).replaces_zeros
+    if replaces_zeros and any(point.errors for point in points):
+        return STAND_IN_IS_LARGEST
+    return _UNDEFINED
 
 
 def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:

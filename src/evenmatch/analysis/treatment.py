@@ -14,7 +14,7 @@ import numpy as np
 
 from evenmatch._arrays import Bools
 from evenmatch.analysis.metric import Counts
-from evenmatch.analysis.rates import rate_columns
+from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import Study
 from evenmatch.analysis.thresholds import direction_of
 from evenmatch.catalogue.metrics import metric_entry
@@ -74,7 +74,7 @@ def treatment_rows(study: Study, system: str, sign: float, counts: LabelCounts) 
     )
     for label, metrics in zip(by_group.values, counts.by_label, strict=True):
         for metric, label_counts in metrics.items():
-            columns = rate_columns(plan, label_counts)
+            columns = columns_of_rates(plan, [label_counts])[0]
             yield TreatmentRow(system=system, system_group=label, mislabelled=None, metric=metric, **columns)
             if metric_entry(metric).error_type == "false_positive":
                 yield ThresholdRow(
@@ -88,7 +88,7 @@ def treatment_rows(study: Study, system: str, sign: float, counts: LabelCounts) 
                 )
     for mislabelled, metrics in ((False, counts.rightly_labelled), (True, counts.mislabelled)):
         for metric, label_counts in metrics.items():
-            columns = rate_columns(plan, label_counts)
+            columns = columns_of_rates(plan, [label_counts])[0]
             yield TreatmentRow(system=system, system_group=None, mislabelled=mislabelled, metric=metric, **columns)
     yield from _agreement_rows(study, system, by_group, counts.had_label)
 

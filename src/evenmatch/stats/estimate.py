@@ -1,5 +1,7 @@
 """What rates, means and quantiles have in common: a value, and confidence limits at any tail probability."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -42,6 +44,24 @@ class GroupEstimates(Estimates, Protocol):
     @property
     def trial_sd(self) -> Floats:
         """The standard errors if trials were independent."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the estimates of all the parts, one after another, in one dimension."""
+
+
+@dataclass(frozen=True)
+class AlignedArrays:
+    """The base of dataclasses whose fields all have one shape, with an item for each estimate."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the estimates of all the parts, one after another, in one dimension."""
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts], axis=None) for name in names))
+
+    def __getitem__(self, index: Index) -> Self:
+        return type(self)(*(np.asarray(getattr(self, field.name)[index]) for field in fields(self)))
 
 
 class Estimate(Protocol):
@@ -100,7 +120,7 @@ class Intervals(NamedTuple):
         return list(map(Interval, np.ravel(self.lower).tolist(), np.ravel(self.upper).tolist()))
 
 
-def intervals(estimates: Estimates, alpha: float) -> Intervals:
+def intervals(estimates: Estimates, alpha: float | Floats) -> Intervals:
     """Return the two-sided confidence intervals of some estimates, with `alpha / 2` in each tail."""
     return Intervals(estimates.lower(alpha / 2), estimates.upper(alpha / 2))
 

@@ -1,16 +1,20 @@
 """Means and quantiles of values, such as scores or durations, with intervals that are clustered by person.
 
 Both give a confidence limit at any `tail`, which is the probability that the true value lies beyond that limit.
+Everything here is a function of arrays, with an item for each estimate. One estimate is an array without dimensions.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats.rates import PairSums, people_per_trial
+from evenmatch._arrays import Bools, Floats, Index, Ints
+from evenmatch.stats.estimate import AlignedArrays
+from evenmatch.stats.rates import PairSums, RateDesigns, Rates, people_per_trial
 from evenmatch.stats.scalar_rates import Rate, RateDesign
 
 _HARMLESS_SKEWNESS = 0.1
@@ -19,6 +23,252 @@ _SKEW_WEIGHT = 4
 """The multiple of the Edgeworth term that is added to the t quantile."""
 _ROUNDING = 1e-12
 """The least relative rounding error that a sum is assumed to have. A sum of very many terms is allowed more."""
+
+
+@dataclass(frozen=True)
+class Means(AlignedArrays):
+    """Some means over trials, with t intervals on their cluster-robust variances. Every array has the same shape.
+
+    A sample that missed a long tail has both a low mean and a low variance, so a plain t interval falls short
+    on that side. Where people's residuals are clearly skewed, that side is lengthened by a multiple of the
+    Edgeworth term of the t statistic. The multiple and the cut-off are ours, chosen by simulation.
+
+    Take N values, of which subject i has M_i that add up to S_i. As in `stats.rates`, the leverage h is about
+    `sum M_i^2 / N^2`, and the degrees of freedom v0 are the effective number of people minus 1::
+
+        R_i = S_i - mean M_i;  standard error = sqrt(sum R_i^2 / (1 - h)) / N;  g = sum R_i^3 / (sum R_i^2)^1.5
+        t = the t quantile on v0, plus 4 max(0, |g| - 0.1) (2 t^2 + 1) / 6 on the side of the skew
+
+    References:
+        Aronow, P. M., Samii, C. and Assenova, V. A. (2015). Cluster-robust variance estimation for dyadic data.
+        Political Analysis 23(4), 564-577.
+    """
+
+    value: Floats
+    trials: Floats
+    subjects: Floats
+    sd: Floats
+    """The standard deviation of single values."""
+    standard_error: Floats
+    freedom: Floats
+    """The degrees of freedom of the standard error."""
+    degenerate: Bools
+    """Whether there are fewer than two trials, or one person is in all of them. The limits are then infinite."""
+    skewness: Floats
+    """g, the skewness of the mean itself and not of single values."""
+    rounding: Floats
+    """The least distance from the mean to a limit, which covers rounding error. Without it, two groups whose values are
+    all the same could differ significantly, by their last digit."""
+
+    @classmethod
+    def of(
+        cls,
+        value: ArrayLike,
+        *,
+        trials: ArrayLike,
+        subjects: ArrayLike,
+        standard_error: ArrayLike,
+        freedom: ArrayLike,
+        sd: ArrayLike = np.nan,
+        skewness: ArrayLike = 0.0,
+        rounding: ArrayLike = 0.0,
+    ) -> "Means":
+        """Return the means with these figures, which broadcast. An infinite standard error makes a mean degenerate."""
+        figures = (value, trials, subjects, sd, standard_error, freedom, skewness, rounding)
+        arrays = np.broadcast_arrays(*(np.asarray(figure, np.float64) for figure in figures))
+        value, trials, subjects, sd, standard_error, freedom, skewness, rounding = arrays
+        degenerate = np.asarray(np.isinf(standard_error))
+        return cls(value, trials, subjects, sd, standard_error, freedom, degenerate, skewness, rounding)
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def independent(cls, trials: ArrayLike, total: ArrayLike, sum_of_squares: ArrayLike) -> "Means":
+        """Return the means of independent trials, from their numbers, their sums and their sums of squares.
+
+        A spread so small that it could be rounding error is taken as 0.
+        """
+        count, sums, squares = (np.asarray(figure, np.float64) for figure in (trials, total, sum_of_squares))
+        value = np.where(count > 0, sums / count, np.nan)
+        relative_rounding = np.maximum(_ROUNDING, count * math.ulp(1.0))
+        squared_deviations = squares - sums * value
+        sd = np.sqrt(np.where(squared_deviations > relative_rounding * squares, squared_deviations, 0.0) / (count - 1))
+        return cls.of(
+            value,
+            trials=count,
+            subjects=count,
+            sd=np.where(count > 1, sd, np.nan),
+            standard_error=np.where(count > 1, sd / np.sqrt(count), np.inf),
+            freedom=np.maximum(1.0, count - 1),
+            rounding=relative_rounding * np.abs(value),
+        )
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def from_subjects(
+        cls, counts: Ints, sums: Floats, sum_of_squares: ArrayLike, pair_trials_squared: float | None = None
+    ) -> "Means":
+        """Return the means from each subject's number of values and their sum, which lie along the last axis.
+
+        For trials of pairs, give `pair_trials_squared`, the sum of the squares of each pair's trials. A trial is then
+        counted under both of its subjects in `counts` and `sums`, but once in `sum_of_squares`.
+        """
+        pairs = None if pair_trials_squared is None else PairSums(pair_trials_squared, errors_squared=None)
+        # A rate's design depends only on how trials are spread over people, so it gives h and v0 for a mean too.
+        designs = RateDesigns.of(counts, pairs)
+        plain = cls.independent(designs.trials, sums.sum(axis=-1) / people_per_trial(pairs), sum_of_squares)
+        residuals = sums - plain.value[..., None] * counts
+        # If all the values are the same, the residuals are only rounding error.
+        residual_norm = np.where(plain.sd > 0, np.linalg.norm(residuals, axis=-1), 0.0)
+        standard_error = residual_norm / np.sqrt(1 - designs.leverage) / designs.trials
+        scaled = residuals / residual_norm[..., None]
+        return cls.of(
+            plain.value,
+            trials=designs.trials,
+            subjects=designs.subjects,
+            sd=plain.sd,
+            standard_error=np.where(designs.degenerate, np.inf, standard_error),
+            freedom=designs.freedom,
+            skewness=np.where(residual_norm > 0, np.sum(scaled * scaled * scaled, axis=-1), 0.0),
+            rounding=plain.rounding,
+        )
+
+    def moved(self, offset: float, sign: float) -> "Means":
+        """Return the means that would result if every value x became `sign * (x + offset)`. `sign` is 1 or -1."""
+        return replace(self, value=sign * (self.value + offset), skewness=sign * self.skewness)
+
+    @property
+    def trial_sd(self) -> Floats:
+        """The standard errors if trials were independent."""
+        return np.asarray(self.sd / np.sqrt(np.maximum(self.trials, 1)))
+
+    def for_gaps(self) -> "Means":
+        """Return these same means, whose limits serve for gaps too."""
+        return self
+
+    def lower(self, tail: ArrayLike) -> Floats:
+        """Return the lower limits, which a negative skew moves further out."""
+        return np.asarray(self.value - self._margins(tail, -self.skewness))
+
+    def upper(self, tail: ArrayLike) -> Floats:
+        """Return the upper limits, which a positive skew moves further out."""
+        return np.asarray(self.value + self._margins(tail, self.skewness))
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _margins(self, tail: ArrayLike, skewness: Floats) -> Floats:
+        """Return the distance from each mean to one limit, given the skewness towards that limit."""
+        t = np.abs(stdtrit(self.freedom, tail))
+        lengthened = t + _SKEW_WEIGHT * (skewness - _HARMLESS_SKEWNESS) * (2 * t * t + 1) / 6
+        margins = np.where(skewness > _HARMLESS_SKEWNESS, lengthened, t) * self.standard_error
+        # `fmax` passes over the NaN that a standard error of 0 gives at an infinite t.
+        return np.where(self.degenerate, np.inf, np.fmax(self.rounding, margins))
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """Some quantiles of durations, with Woodruff's intervals: the limits of the share below each, turned into values.
+
+    Where that share has the limits (l, u) among n values, the quantile has as limits the values of rank
+    `floor(l (n + 1))` and `ceil(u (n + 1))`.
+
+    References:
+        Woodruff, R. S. (1952). Confidence intervals for medians and other position measures. Journal of the American
+        Statistical Association 47(260), 635-646.
+    """
+
+    value: Floats
+    ranked: NDArray[np.object_]
+    """For each quantile, an array of all its group's values by rank. Rank 0 holds 0, and rank n + 1 infinity."""
+    share_below: Rates
+    """The share of the values that lie below each quantile, as a rate with an interval that is clustered by person.
+    The rate's "errors" are the values below the quantile."""
+
+    @classmethod
+    def from_values(cls, values: Floats, subjects: Ints, shares: Sequence[float]) -> "Quantiles":
+        """Return the quantiles that have these `shares` of one group's `values` below them.
+
+        `subjects` says whose each value is. With no values, the quantiles are NaN.
+        """
+        by_rank = np.concatenate(([0.0], np.sort(values), [np.inf]))
+        quantiles = _interpolated(by_rank, np.asarray(shares))
+        values_per_person = np.bincount(subjects)
+        # Values that equal a quantile can be counted as below it or as above. The larger design effect is kept.
+        below = np.zeros((2, len(shares), len(values_per_person)), np.int64)
+        for position, quantile in enumerate(quantiles):
+            below[0, position] = np.bincount(subjects[values <= quantile], minlength=len(values_per_person))
+            below[1, position] = np.bincount(subjects[values < quantile], minlength=len(values_per_person))
+        both_ways = Rates.from_subjects(values_per_person, below)
+        clustered = both_ways[both_ways.design_effect.argmax(axis=0), np.arange(len(shares))]
+        ranked = np.empty(len(shares), object)
+        ranked.fill(by_rank)
+        # Only the design effects are used: the share below a quantile is known by definition.
+        return cls(quantiles, ranked, replace(clustered, errors=np.asarray(shares) * len(values)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Quantiles"]) -> "Quantiles":
+        """Return the quantiles of all the parts, one after another, in one dimension."""
+        return cls(
+            np.concatenate([part.value for part in parts], axis=None),
+            np.concatenate([part.ranked for part in parts], axis=None),
+            Rates.joined([part.share_below for part in parts]),
+        )
+
+    def __getitem__(self, index: Index) -> "Quantiles":
+        # Indexing by position keeps even one quantile's values inside an array of objects.
+        positions = np.arange(self.ranked.size).reshape(self.ranked.shape)[index]
+        ranked = self.ranked.ravel()[np.ravel(positions)].reshape(np.shape(positions))
+        return Quantiles(np.asarray(self.value[index]), ranked, self.share_below[index])
+
+    @property
+    def subjects(self) -> Floats:
+        """The number of people who have a value."""
+        return self.share_below.subjects
+
+    @property
+    def degenerate(self) -> Bools:
+        """Whether there are no values, or all are one person's."""
+        return self.share_below.degenerate
+
+    @property
+    def trial_sd(self) -> Floats:
+        """The standard errors if trials were independent.
+
+        With s the binomial standard error of the share below a quantile, it is a quarter of the distance between the
+        sample's quantiles at `share - 2 s` and at `share + 2 s`.
+        """
+        margins = np.multiply.outer(np.ravel(self.share_below.trial_sd), [-2, 2])
+        shares = np.clip(self.share_below.value.reshape(-1, 1) + margins, 0, 1)
+        ends = np.array([_interpolated(by_rank, two) for by_rank, two in zip(self.ranked.flat, shares, strict=True)])
+        return np.asarray((ends[:, 1] - ends[:, 0]) / 4).reshape(self.ranked.shape)
+
+    def for_gaps(self) -> "Quantiles":
+        """Return these same quantiles, whose limits serve for gaps too."""
+        return self
+
+    def lower(self, tail: ArrayLike) -> Floats:
+        """Return the lower limits. One is 0 where the data are too few to rule out a value below all that were seen."""
+        ranks = np.floor(self.share_below.lower(tail) * (self.share_below.trials + 1))
+        return np.asarray(np.minimum(self.value, self._at(ranks)))
+
+    def upper(self, tail: ArrayLike) -> Floats:
+        """Return the upper limits. One is infinite where the data are too few to rule out a value above all seen."""
+        ranks = np.ceil(self.share_below.upper(tail) * (self.share_below.trials + 1))
+        return np.asarray(np.maximum(self.value, self._at(ranks)))
+
+    def _at(self, ranks: Floats) -> Floats:
+        """Return, for each quantile, its group's value of this rank."""
+        ranked = np.broadcast_to(self.ranked, np.shape(ranks))
+        values = [by_rank[int(rank)] for by_rank, rank in zip(ranked.flat, np.ravel(ranks), strict=True)]
+        return np.array(values, np.float64).reshape(ranked.shape)
+
+
+def _interpolated(by_rank: Floats, shares: Floats) -> Floats:
+    """Return what `np.quantile` gives for values that are laid out as in `Quantiles.ranked`, or NaN without values."""
+    ordered = by_rank[1:-1]
+    if not len(ordered):
+        return np.full(len(shares), np.nan)
+    positions = shares * (len(ordered) - 1)
+    below, above = ordered[np.floor(positions).astype(int)], ordered[np.ceil(positions).astype(int)]
+    return np.asarray(below + (above - below) * (positions % 1))
 
 
 @dataclass(frozen=True)
@@ -142,77 +392,21 @@ class Mean:
         return max(self.rounding, t * self.standard_error)
 
 
-@dataclass(frozen=True, eq=False)
-class Quantile:
-    """A quantile of durations, with Woodruff's interval: the limits of the share below it, turned into values.
-
-    Where that share has the limits (l, u) among n values, the quantile has as limits the values of rank
-    `floor(l (n + 1))` and `ceil(u (n + 1))`.
-
-    References:
-        Woodruff, R. S. (1952). Confidence intervals for medians and other position measures. Journal of the American
-        Statistical Association 47(260), 635-646.
-    """
-
-    value: float
-    ordered: Floats
-    """All the values, ascending."""
-    share_below: Rate
-    """The share of the values that lie below the quantile, as a `Rate` with an interval that is clustered by person.
-    The rate's "errors" are the values below the quantile."""
-
-    @classmethod
-    def from_values(cls, values: Floats, subjects: Ints, share: float) -> "Quantile":
-        """Return the quantile that has this `share` of the `values` below it. `subjects` says whose each value is.
-
-        With no values, the quantile is NaN.
-        """
-        if len(values) == 0:
-            return cls(math.nan, values, Rate(errors=0, trials=0, subjects=0, degenerate=True))
-        value = float(np.quantile(values, share))
-        person_of_value = (np.cumsum(np.bincount(subjects) > 0) - 1)[subjects]
-        values_per_person = np.bincount(person_of_value)
-
-        def rate_of(is_below: Bools) -> Rate:
-            below_per_person = np.bincount(person_of_value[is_below], minlength=len(values_per_person))
-            return Rate.from_subjects(values_per_person, below_per_person)
-
-        # Values that equal the quantile can be counted as below it or as above. The larger design effect is kept.
-        clustered = max(rate_of(values <= value), rate_of(values < value), key=lambda rate: rate.design_effect)
-        # Only its design effects are used: the share below the quantile is `share` by definition.
-        share_below = replace(clustered, errors=share * len(values))
-        return cls(value, ordered=np.sort(values), share_below=share_below)
-
-    @property
-    def subjects(self) -> int:
-        """The number of people who have a value."""
-        return self.share_below.subjects
-
-    @property
-    def degenerate(self) -> bool:
-        """Whether there are no values, or all are one person's."""
-        return self.share_below.degenerate
-
-    @property
-    def trial_sd(self) -> float:
-        """The standard error if trials were independent.
-
-        With s the binomial standard error of the share below the quantile, it is a quarter of the distance between the
-        sample's quantiles at `share - 2 s` and at `share + 2 s`.
-        """
-        shares = np.clip(self.share_below.value + np.array([-2, 2]) * self.share_below.trial_sd, 0, 1)
-        return float(np.ptp(np.quantile(self.ordered, shares))) / 4
-
-    def lower(self, tail: float) -> float:
-        """Return the lower limit. It is 0 where the data are too few to rule out a value below all that were seen."""
-        rank = math.floor(self.share_below.lower(tail) * (len(self.ordered) + 1))
-        if rank < 1:
-            return 0.0
-        return min(self.value, float(self.ordered[rank - 1]))
-
-    def upper(self, tail: float) -> float:
-        """Return the upper limit. It is infinite where the data are too few to rule out a value above all seen."""
-        rank = math.ceil(self.share_below.upper(tail) * (len(self.ordered) + 1))
-        if rank > len(self.ordered):
-            return math.inf
-        return max(self.value, float(self.ordered[rank - 1]))
+def as_arrays(estimate):  # type: ignore[no-untyped-def]
+    """Return a scalar estimate as an array without dimensions."""
+    if isinstance(estimate, Mean):
+        return Means(*(np.asarray(figure) for figure in vars(estimate).values()))
+    if isinstance(estimate, Rate):
+        e = estimate
+        figures = (
+            e.errors,
+            e.trials,
+            e.subjects,
+            e.design_effect,
+            e.near_effect,
+            e.far_effect,
+            e.far_effect,
+            e.freedom,
+        )
+        return Rates(*(np.asarray(figure, float) for figure in figures), np.asarray(e.degenerate))
+    return estimate

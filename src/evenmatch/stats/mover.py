@@ -32,7 +32,7 @@ _LARGEST_Z = 37.0
 """Past this, a normal tail is smaller than a float can hold."""
 
 
-def difference(x: Estimates, y: Estimates, alpha: float, r: ArrayLike = 0.0) -> Intervals:
+def difference(x: Estimates, y: Estimates, alpha: float | Floats, r: ArrayLike = 0.0) -> Intervals:
     """Return the MOVER intervals of d = x - y.
 
     With `f(a, b) = sqrt(a^2 + b^2 - 2 r a b)`, the limits are `d - f(x - lx, uy - y)` and `d + f(ux - x, y - ly)`.
@@ -56,7 +56,7 @@ def _difference_lower_limits(x: Estimates, y: Estimates, tail: ArrayLike, r: Arr
 
 
 @np.errstate(divide="ignore")
-def ratio(x: Estimates, y: Estimates, alpha: float, r: ArrayLike = 0.0) -> Intervals:
+def ratio(x: Estimates, y: Estimates, alpha: float | Floats, r: ArrayLike = 0.0) -> Intervals:
     """Return the MOVER intervals of x / y, for values that cannot be negative.
 
     The upper limit is 1 over the lower limit of y / x, and may be infinite.
@@ -84,7 +84,7 @@ def ratio_lower_limits(x: Floats, x_lower: Floats, y: Floats, y_upper: Floats, r
 
 
 @np.errstate(divide="ignore")
-def ratio_to_pool(group: Estimates, rest: Estimates, share: ArrayLike, alpha: float) -> Intervals:
+def ratio_to_pool(group: Estimates, rest: Estimates, share: ArrayLike, alpha: float | Floats) -> Intervals:
     """Return the intervals of a group's value over that of a pool, in which the group has this `share` of the trials.
 
     The pool is the group and the `rest` together. With R the ratio of the group to the rest and s the share, the ratio
@@ -112,14 +112,15 @@ def difference_p_values(x: Estimates, y: Estimates, r: ArrayLike = 0.0) -> Float
     return alphas_at_zero(clearance, np.size(x.value)).reshape(shape)
 
 
-def p_values_against(x: Estimates, parity: float) -> Floats:
+def p_values_against(x: Estimates, parity: ArrayLike) -> Floats:
     """Return the alpha at which each estimate's own interval just reaches a fixed value, `parity`."""
     shape = np.shape(x.value)
     x = x[None]
+    parities = np.broadcast_to(parity, shape).ravel()
 
     def clearance(tails: Floats, positions: Ints) -> Floats:
         some = x[np.unravel_index(positions, (1, *shape))]
-        return np.asarray(np.maximum(some.lower(tails) - parity, parity - some.upper(tails)))
+        return np.asarray(np.maximum(some.lower(tails) - parities[positions], parities[positions] - some.upper(tails)))
 
     return alphas_at_zero(clearance, np.size(x.value)).reshape(shape)
 

@@ -49,7 +49,7 @@ References:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -58,6 +58,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
 
 from evenmatch._arrays import Bools, Floats, Index, Ints
+from evenmatch.stats.estimate import AlignedArrays
 
 LEAST_ERROR_FREEDOM = 3.0
 """The floor of v1, the degrees of freedom of a variance to which only a few people's errors contribute."""
@@ -154,7 +155,7 @@ class RateDesigns:
         most: ArrayLike,
         subjects: ArrayLike = np.nan,
         pair_trials_squared: ArrayLike | None = None,
-        lump: int = 1,
+        lump: ArrayLike = 1,
     ) -> "RateDesigns":
         """Return the designs of some rates, from sums over each rate's subjects.
 
@@ -212,7 +213,7 @@ class RateDesigns:
 
 
 @dataclass(frozen=True)
-class Rates:
+class Rates(AlignedArrays):
     """Some error rates, with confidence limits at any tail probability. Every array has the same shape.
 
     >>> errors = np.array([3, 2, 1, 1, 1] + [0] * 95)
@@ -385,15 +386,6 @@ class Rates:
         ]
         columns = (error_counts, designs.trials, designs.subjects, *effects, designs.freedom, designs.degenerate)
         return cls(*np.broadcast_arrays(*columns))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Rates"]) -> "Rates":
-        """Return the rates of all the parts, one after another, in one dimension."""
-        names = [field.name for field in fields(cls)]
-        return cls(*(np.concatenate([np.ravel(getattr(part, name)) for part in parts]) for name in names))
-
-    def __getitem__(self, index: Index) -> "Rates":
-        return Rates(*(np.asarray(getattr(self, field.name)[index]) for field in fields(self)))
 
     @cached_property
     def value(self) -> Floats:

@@ -11,7 +11,6 @@ a total: of one variable's groups (their *pool*) or, if its `variable` is None t
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -29,8 +28,8 @@ from evenmatch.result.base import MISSING, Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import summaries
-from evenmatch.stats.estimate import interval
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats.estimate import intervals
+from evenmatch.stats.rates import Rates
 
 MOST_SYSTEMS_RESAMPLED = 500
 """With more systems than this, two simulations that take half of the time are skipped: that of the *chance level*, the
@@ -40,36 +39,18 @@ _INDEPENDENT = "The interval assumes independent trials."
 _NO_COUNTS = "Without counts there is no interval."
 
 
-@dataclass(frozen=True)
-class _TotalCounts(Counts):
-    """Counts that are known only in total, and not by person. One made-up subject holds them all."""
-
-    people: int | None = None
-    """The number of real people, if the table gives it."""
-
-    @classmethod
-    def of(cls, figures: Sequence[PublishedFigure]) -> "_TotalCounts":
-        """Return the sum of these figures' counts."""
-        trials = sum(figure.trials or 0 for figure in figures)
-        errors = sum(figure.errors or 0 for figure in figures)
-        people = None
-        if all(figure.subjects is not None for figure in figures):
-            people = sum(figure.subjects or 0 for figure in figures)
-        return cls(
-            subjects=np.array([0]),
-            trials=np.array([trials]),
-            errors=np.array([errors]),
-            independent=True,
-            people=people,
-        )
-
-    def rate(self, published: bool = False) -> Rate:
-        """Return the rate of independent trials, with the real number of people where that is known.
-
-        `published` chooses a kind of interval for clustered trials, and so has no effect here.
-        """
-        rate = super().rate(published)
-        return rate if self.people is None else replace(rate, subjects=self.people)
+def _total_counts(figures: Sequence[PublishedFigure]) -> Counts:
+    """Return the sum of some figures' counts. They are not known by person, so one made-up subject holds them all."""
+    people = None
+    if all(figure.subjects is not None for figure in figures):
+        people = sum(figure.subjects or 0 for figure in figures)
+    return Counts(
+        subjects=np.array([0]),
+        trials=np.array([sum(figure.trials or 0 for figure in figures)]),
+        errors=np.array([sum(figure.errors or 0 for figure in figures)]),
+        independent=True,
+        stated_subjects=people,
+    )
 
 
 def published_rows(figures: Sequence[PublishedFigure], confidence: float) -> Iterator[Row]:
@@ -126,8 +107,8 @@ def _rows_from_counts(
         resample: Whether summaries get a chance level and a trial-level interval.
     """
     figures = list(groups.values())
-    pool = _TotalCounts.of(figures)
-    split = Split({group: _TotalCounts.of([figure]) for group, figure in groups.items()}, pool)
+    pool = _total_counts(figures)
+    split = Split({group: _total_counts([figure]) for group, figure in groups.items()}, pool)
     metric = Metric(figures[0].system, figures[0].metric, overall=pool, split=lambda _variable: split)
     for row in metric_rows(plan, metric, resample):
         if isinstance(row, DifferentialRow):
@@ -137,7 +118,7 @@ def _rows_from_counts(
         elif row.group is not None:
             yield _as_published(row, groups[row.group].subjects, row.note)
         elif row.variable in sums_wanted:
-            yield _as_published(row, pool.people, "The groups' counts, added up.")
+            yield _as_published(row, pool.stated_subjects, "The groups' counts, added up.")
 
 
 def _as_published(row: RateRow, people: int | None, note: str | None) -> RateRow:
@@ -155,7 +136,7 @@ def _rate_row(figure: PublishedFigure, analysis: Analysis) -> RateRow:
     """Return one figure as a row, with a Clopper-Pearson interval if it has counts."""
     lower = upper = None
     if figure.errors is not None and figure.trials:
-        lower, upper = interval(Rate.independent(figure.errors, figure.trials), analysis.alpha)
+        lower, upper = intervals(Rates.independent(figure.errors, figure.trials), analysis.alpha).each()[0]
     has_interval = lower is not None
     withheld = _why_figure_is_withheld(figure, analysis.min_subjects)
     reason: Reason | None = None

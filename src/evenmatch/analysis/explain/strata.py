@@ -21,7 +21,7 @@ from evenmatch.analysis.explain.stratification import (
 )
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import ByLevel, Needs
-from evenmatch.analysis.rates import rate_columns
+from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
@@ -131,17 +131,20 @@ def _stratum_rows(
     plan: Plan, metric: Metric, variable: str | None, by: str, strata: StratumCounts
 ) -> Iterator[StratumRow]:
     """Yield the rate of each group in each stratum."""
+    if not strata:
+        return
+    cells = {}
     for stratum, groups in strata.items():
-        for group, counts in groups.items():
-            columns = rate_columns(plan, counts)
-            if MISSING in stratum:
-                columns["note"] = joined("These trials lack a value, so they enter no adjusted rate.", columns["note"])
-            yield StratumRow(
-                system=metric.system,
-                variable=variable,
-                group=group if variable else None,
-                metric=metric.name,
-                by=by,
-                level=stratum_label(stratum),
-                **columns,
-            )
+        cells |= {(stratum, group): counts for group, counts in groups.items()}
+    for (stratum, group), columns in zip(cells, columns_of_rates(plan, list(cells.values())), strict=True):
+        if MISSING in stratum:
+            columns["note"] = joined("These trials lack a value, so they enter no adjusted rate.", columns["note"])
+        yield StratumRow(
+            system=metric.system,
+            variable=variable,
+            group=group if variable else None,
+            metric=metric.name,
+            by=by,
+            level=stratum_label(stratum),
+            **columns,
+        )

@@ -16,7 +16,7 @@ import numpy as np
 from evenmatch._arrays import Ints
 from evenmatch.analysis.identification.outcomes import SearchDecisions
 from evenmatch.analysis.metric import positions_by_group
-from evenmatch.analysis.rates import rate_columns
+from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import Study
 from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.searches.model import Searches
@@ -61,14 +61,16 @@ def false_alert_rows(study: Study, decisions: SearchDecisions) -> Iterator[False
             alerts = alerts_by_group[group]
             probe_positions = np.searchsorted(counts.subjects, probes[alerts])
             candidate_groups = grouping.codes[candidates[alerts]]
-            # With many groups most cells have no alert, so their interval is worked out once.
-            without_alerts = rate_columns(study.plan, replace(counts, errors=np.zeros_like(counts.errors)))
+            # With many groups most cells have no alert, so the first cell stands for them all.
+            cells = [replace(counts, errors=np.zeros_like(counts.errors))]
+            cell_of_group = {}
+            for code in np.unique(candidate_groups):
+                cell_of_group[code] = len(cells)
+                errors = np.bincount(probe_positions[candidate_groups == code], minlength=len(counts.subjects))
+                cells.append(replace(counts, errors=errors))
+            columns_of_cells = columns_of_rates(study.plan, cells)
             for code in enrolled_groups:
-                alerted = probe_positions[candidate_groups == code]
-                columns = without_alerts
-                if len(alerted):
-                    errors = np.bincount(alerted, minlength=len(counts.subjects))
-                    columns = rate_columns(study.plan, replace(counts, errors=errors))
+                columns = columns_of_cells[cell_of_group.get(code, 0)]
                 yield FalseAlertRow(
                     system=fpir.system,
                     variable=variable,
