@@ -54,6 +54,7 @@ def max_over_geomean(
     """Return the worst rate over the geometric mean of all, `max(p) / exp(mean(ln p))` (6.5.2). It is at least 1.
 
     A rate of 0 leaves it undefined, unless each group's `trials` are given for `zero_rule` to replace it.
+    It is NaN if that replacement would be the largest rate, since a group without errors would then count as the worst.
 
     >>> round(max_over_geomean([0.01, 0.02, 0.04]), 6)
     2.0
