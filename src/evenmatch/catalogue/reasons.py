@@ -27,6 +27,9 @@ Reason = Literal[
     "refused",
     "other_threshold",
     "stand_in_largest",
+    "gallery_too_large",
+    "not_all_pairs",
+    "no_subject_ids",
 ]
 
 REASONS: dict[Reason, str] = {
@@ -47,6 +50,9 @@ REASONS: dict[Reason, str] = {
     "refused": "the system may owe it to the attempts that it refused",
     "other_threshold": "the transactions were run at another threshold than the plan's",
     "stand_in_largest": "what stands in for a rate of 0 would be the largest rate",
+    "gallery_too_large": "the gallery is larger than the test can show",
+    "not_all_pairs": "the test did not compare every probe with every reference exactly once",
+    "no_subject_ids": "the trials name nobody",
 }
 """Each reason in words, as a clause that can follow "because"."""
 
