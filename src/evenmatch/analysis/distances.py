@@ -9,8 +9,8 @@ has a histogram (see `stats.distributions`). A `Family` chooses the pairs of gro
 """
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -45,9 +45,7 @@ def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Fl
     `centres` are the mean scores of the coarse bins, on which the intervals are worked out.
     """
     pairs = family.pairs({label: group.mean for label, group in groups.items()})
-    compared_labels = set().union(*pairs)
-    compared = {label: group for label, group in groups.items() if label in compared_labels}
-    cdf_of = _sampled_cdfs(compared, family.plan.analysis.seed)
+    cdf_of = _sampled_cdfs(groups, family.plan.analysis.seed)
 
     def make_row(measure: str, value: float, group: str, versus: str, **columns: Any) -> DifferentialRow:
         """Return the row of a distance: its interval, its p-value, and its usual size between groups that are alike."""
@@ -72,7 +70,7 @@ def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Fl
 
     for group, versus in pairs:
         first, second = groups[group], groups[versus]
-        trials = first.mean.trials, second.mean.trials
+        trials = int(first.mean.trials), int(second.mean.trials)
 
         # The bins' errors add up in EMD, which is an area. In KS only the largest of them counts.
         emd = distributions.earth_movers(first.histogram, second.histogram)
@@ -108,19 +106,11 @@ def _sampled_cdfs(groups: Mapping[str, GroupScores], seed: int) -> Callable[[str
 
     The draws are made when they are wanted and few are kept, since those of a thousand groups would take a gigabyte.
     """
-    # The groups take their random numbers from one stream, in their order, whichever is compared first. So the stream
-    # is run through once, to note where each group's numbers start.
-    rng = np.random.default_rng(seed)
-    rng_at_start = {}
-    for label, group in groups.items():
-        rng_at_start[label] = deepcopy(rng)
-        fold_count, bin_count = group.folds.shape
-        numbers_per_draw = bin_count if group.counts.independent else fold_count
-        rng.standard_normal((distributions.DRAWS, numbers_per_draw))
 
     @lru_cache(MAX_GROUPS_FOR_ALL_PAIRS)
     def cdf_of(label: str) -> SampledCdf:
-        return _sampled_cdf(groups[label], deepcopy(rng_at_start[label]))
+        # Each group has random numbers of its own, so that they do not depend on which other groups are compared.
+        return _sampled_cdf(groups[label], np.random.default_rng([seed, zlib.crc32(label.encode())]))
 
     return cdf_of
 

@@ -22,7 +22,7 @@ import numpy as np
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.stats.distributions import Histogram
-from evenmatch.stats.means import Mean
+from evenmatch.stats.means import Means
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
     from evenmatch.tally.scores import GroupHistogram, ScoreClassTally, ScoreTally
@@ -43,7 +43,7 @@ class GroupScores:
 
     counts: Counts
     """The group's trials that have a score."""
-    mean: Mean
+    mean: Means
     """On the system's own scale, on which a distance is not negated as it is in the histogram."""
     histogram: Histogram
     folds: Ints
@@ -71,10 +71,10 @@ class ClassScores:
         sums_by_subject = tally.totals(counts.subjects, variable)
         if counts.independent:  # The input has no subject ids.
             total = float(sums_by_subject.sum()) / counts.people_per_trial
-            mean = Mean.independent(int(binned.counts.sum()), total, float(binned.squares))
+            mean = Means.independent(int(binned.counts.sum()), total, float(binned.squares))
         else:
             pair_trials_squared = counts.pairs.trials_squared if counts.pairs else None
-            mean = Mean.from_subjects(counts.trials, sums_by_subject, float(binned.squares), pair_trials_squared)
+            mean = Means.from_subjects(counts.trials, sums_by_subject, float(binned.squares), pair_trials_squared)
         # The tally sums the scores' distances from a centre, which keeps their squares accurate.
         on_own_scale = mean.moved(offset=tally.scale.centre, sign=self.sign)
         return GroupScores(counts, on_own_scale, self._histogram(binned), binned.folds)

@@ -15,6 +15,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite, joined
 from evenmatch.result.rates import DifferentialRow, ZeroRuleRow
 from evenmatch.stats import summaries
+from evenmatch.stats.equal_rates import equal_group_draws, equal_rates_p_values
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import Rates
 
@@ -43,12 +44,12 @@ def summary_rows(family: Family, rates: Rates, left_out: Sequence[str], resample
     values = rates.value
     zero_replacements = summaries.zero_replacements(rates.trials, analysis.zero_rule)
     left_out_note = f"Leaves out the withheld {listed_groups(left_out)}." if left_out else None
-    p_value = float(summaries.equal_rates_p_values(rates))
+    p_value = float(equal_rates_p_values(rates))
     # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
     if_equal: Floats = np.empty((0, len(values)))
     resampled: Floats = np.empty((0, len(values)))
     if resample and values.any():
-        if_equal = summaries.equal_group_draws(rates, analysis.seed)
+        if_equal = equal_group_draws(rates, summaries.RESAMPLES, analysis.seed)
         resampled = summaries.resampled_trials(rates, analysis.seed)
 
     for entry in summaries_asked(family.plan, family.metric):

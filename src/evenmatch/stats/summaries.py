@@ -1,16 +1,18 @@
 """Summary measures, which say in one figure how unevenly an error rate falls on K groups (6.5).
 
 For each of max over geomean, Gini and max over min there is a formula and an interval, joined in a `Summary`. They
-share one test, of whether any group differs, and two kinds of simulation: what chance alone would give for equal
-groups, and the standard's resampling of trials.
+share one test, of whether any group differs (see `stats.equal_rates`). The groups lie along the last axis of a `Rates`,
+and any axes before it hold separate studies.
 
-Below, group g has X_g errors in N_g trials, and the rate p_g = X_g / N_g with the limits (l_g, u_g). The intervals
-apply the method of variance estimates recovery (MOVER, in `stats.mover`) to several groups. Those constructions are
-ours and unpublished.
+Below, group g has X_g errors in N_g trials, and the rate p_g = X_g / N_g with the limits (l_g, u_g) that
+`Rates.for_gaps` gives. The intervals apply the method of variance estimates recovery (MOVER, in `stats.mover`) to
+several groups. Those constructions are ours and unpublished.
 
-A `Rate` gives those limits at any one-sided probability `tail`, clustered by person. They are Clopper and Pearson's on
-its trials divided by a design effect: `near_effect` for the limit that faces the nearer of 0 and 1, usually the lower
-limit, and `far_effect` for the other. Numbers such as 6.5 are clauses of ISO/IEC 19795-10.
+Chance makes groups look more uneven than they are, since it decides which of two like groups comes out worse. Each
+lower limit allows for that only as far as the data leave the order of the groups open. A group is a *contender* for the
+highest rate if its upper limit reaches every group's lower limit, and likewise for the lowest rate.
+
+Numbers such as 6.5 are clauses of ISO/IEC 19795-10.
 """
 
 import math
@@ -20,16 +22,17 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, chdtri, ndtr
+from scipy.special import ndtri
 
-from evenmatch._arrays import Bools, Floats
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.stats import mover, scalar_summaries
+from evenmatch.stats.equal_rates import ratio_shown_by_test
 from evenmatch.stats.estimate import Interval, Intervals
-from evenmatch.stats.rates import Rates
+from evenmatch.stats.rates import BetaLimits, Rates
 
 RESAMPLES = 2000
-"""The number of draws in either kind of simulation."""
+"""The number of draws behind a chance level, or a standard error with trials taken as independent."""
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 """What stands in for a rate of 0 in a geometric mean. `zero_replacements` gives the formulas."""
 
@@ -40,8 +43,8 @@ class Summary:
 
     formula: Callable[..., Floats]
     """Takes the groups' rates, along the last axis, and returns the figure. NaN where it is undefined."""
-    mover_limits: Callable[[Rates, float], Intervals]
-    """Takes the groups' rates and alpha, and returns the interval."""
+    limits_of_many: Callable[[Rates, Floats], Intervals]
+    """Takes the rates of three or more groups, and alpha with a last axis of length 1, and returns the limits."""
     replaces_zeros: bool = False
     """Whether `formula` takes a second argument: for each group, the value to use if its rate is 0."""
 
@@ -54,11 +57,35 @@ class Summary:
             return self.formula(values, zeros)
         return self.formula(values)
 
-    def intervals(self, rates: Rates, alpha: float, zeros: ArrayLike = np.nan) -> Intervals:
-        """Return the intervals for the groups along the last axis. Each holds the estimate made with these `zeros`."""
-        lower, upper = self.mover_limits(rates, alpha)
+    def intervals(self, rates: Rates, alpha: ArrayLike, zeros: ArrayLike = np.nan) -> Intervals:
+        """Return the interval of each study. `alpha` is one number, or one for each study.
+
+        An interval holds the estimate that is made with these `zeros`. It excludes the value of equal groups only where
+        the test of equal rates rejects, and does so there unless that estimate has just that value.
+        """
+        groups = rates.value.shape[-1]
+        alphas = np.broadcast_to(np.asarray(alpha, np.float64), rates.value.shape[:-1])
+        if groups == 2:
+            least_ratio, most_ratio = _larger_over_smaller(rates, alphas)
+            lower, upper = self._least_with(least_ratio, groups), self._least_with(most_ratio, groups)
+        else:
+            lower, upper = self.limits_of_many(rates, alphas[..., None])
+            least_ratio = ratio_shown_by_test(rates, alphas)
+            least = self._least_with(least_ratio, groups)
+            lower = np.where(least_ratio > 1, np.maximum(lower, least), least)
         estimates = self.estimate(rates.value, zeros)
         return Intervals(np.fmin(lower, estimates), np.fmax(upper, estimates))
+
+    def _least_with(self, ratio: Floats, groups: int) -> Floats:
+        """Return the least figure of groups whose largest rate is `ratio` times their smallest.
+
+        That is the figure where one group has the smallest rate and all others the largest. Two groups have no other.
+        """
+        rates = np.ones((*np.shape(ratio), groups))
+        rates[..., 0] = 1 / ratio
+        # Only an infinite ratio leaves a figure undefined, by a rate of 0.
+        figures = self.estimate(rates)
+        return np.where(np.isnan(figures), np.inf, figures)
 
     def limits(self, rates: Any, alpha: float) -> Interval:
         """Return the interval of scalar rates."""
@@ -107,18 +134,27 @@ def stand_in_is_largest(values: ArrayLike, zeros: ArrayLike) -> Bools:
 
 
 @np.errstate(divide="ignore", over="ignore")
-def _max_over_geomean_limits(rates: Rates, alpha: float) -> Intervals:
-    groups = rates.value.shape[-1]
-    if groups == 2:
-        return Intervals(*np.sqrt(_larger_over_smaller(rates, alpha)))
-    logs = np.log(np.maximum(rates.errors, 0.5) / rates.trials)
+def _max_over_geomean_limits(rates: Rates, alpha: Floats) -> Intervals:
+    """Return the limits of max over geomean: the largest MOVER limits of a group's log rate less the mean log rate.
+
+    With `y_g = ln((X_g + 0.5) / (N_g + 0.5))`, `down_g = y_g - ln l_g` and `up_g = ln u_g - y_g`::
+
+        ln lower = max_g [y_g - mean(y) - sqrt((K - 1)^2 down_g^2 + sum_{k != g} up_k^2) / K]
+        ln upper = max_g [y_g - mean(y) + sqrt((K - 1)^2 up_g^2 + sum_{k != g} down_k^2) / K]
+
+    The half error keeps a logarithm finite, and removes a bias that would add up over the groups. To allow for picking
+    the worst group, the lower limit takes tails of alpha / (1 + the number of contenders for the highest rate).
+    """
+    logs = np.log((rates.errors + 0.5) / (rates.trials + 0.5))
     centred = logs - logs.mean(axis=-1, keepdims=True)
     limits = rates.for_gaps()
-    down, up = logs - np.log(limits.lower(alpha / groups)), np.log(limits.upper(alpha / groups)) - logs
-    log_lower = (centred - _centred_margins(down, up)).max(axis=-1)
-    down, up = logs - np.log(limits.lower(alpha / 2)), np.log(limits.upper(alpha / 2)) - logs
-    log_upper = (centred + _centred_margins(up, down)).max(axis=-1)
-    return Intervals(np.exp(np.maximum(0.0, log_lower)), np.exp(log_upper))
+    lower, upper = limits.lower(alpha / 2), limits.upper(alpha / 2)
+    log_upper = centred + _centred_margins(np.log(upper) - logs, logs - np.log(lower))
+
+    for_highest, _ = _contenders(lower, upper)
+    tail = alpha / (1 + for_highest.sum(axis=-1, keepdims=True))
+    log_lower = centred - _centred_margins(logs - np.log(limits.lower(tail)), np.log(limits.upper(tail)) - logs)
+    return Intervals(np.exp(log_lower.max(axis=-1)), np.exp(log_upper.max(axis=-1)))
 
 
 def _centred_margins(margins: Floats, opposite_margins: Floats) -> Floats:
@@ -132,16 +168,6 @@ def _centred_margins(margins: Floats, opposite_margins: Floats) -> Floats:
     squares = opposite_margins**2
     of_others = _sums_before(squares)[..., :-1] + _sums_from(squares)[..., 1:]
     return np.asarray(np.sqrt((groups - 1) ** 2 * margins**2 + of_others) / groups)
-
-
-def _sums_before(values: Floats) -> Floats:
-    """Return the sums of the first 0, 1, ..., K values along the last axis."""
-    return np.concatenate((np.zeros_like(values[..., :1]), np.cumsum(values, axis=-1)), axis=-1)
-
-
-def _sums_from(values: Floats) -> Floats:
-    """Return the sums of all but the first 0, 1, ..., K values along the last axis."""
-    return _sums_before(values[..., ::-1])[..., ::-1]
 
 
 MAX_OVER_GEOMEAN = Summary(max_over_geomean, _max_over_geomean_limits, replaces_zeros=True)
@@ -170,60 +196,86 @@ def _rank_weights(groups: int) -> Floats:
     return (2 * np.arange(1, groups + 1) - groups - 1) / (groups - 1)
 
 
-def _gini_limits(rates: Rates, alpha: float) -> Intervals:
-    values, limits = rates.value, rates.for_gaps()
-    groups = values.shape[-1]
-    if groups == 2:
-        lower_ratio, upper_ratio = _larger_over_smaller(rates, alpha)
-        return Intervals(1 - 2 / (lower_ratio + 1), 1 - 2 / (upper_ratio + 1))
-    lower, upper = limits.lower(alpha / 2), limits.upper(alpha / 2)
-    by_value, by_upper_limit = np.lexsort((upper, values)), np.lexsort((values, upper))
-    tail = ndtr(-math.sqrt(chdtri(groups - 1, alpha)))
-    gini_lower = _gini_limit(values, by_value, -1, values - limits.lower(tail), limits.upper(tail) - values)
-    gini_upper = np.maximum(
-        _gini_limit(values, by_value, 1, upper - values, values - lower),
-        _gini_limit(values, by_upper_limit, 1, upper - values, values - lower),
-    )
+def _gini_limits(rates: Rates, alpha: Floats) -> Intervals:
+    """Return the limits of the Gini: the values t at which a MOVER limit of the contrast `sum_g b_g p_g` reaches 0.
+
+    `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. The contrast's limits are
+    its value plus or minus `sqrt(sum (b_g e_g)^2)`. Here e_g is the distance from p_g to whichever of its two limits
+    moves the contrast in that direction. The lower limit first takes off what chance added by choosing the ranks.
+    """
+    limits = rates.for_gaps()
+    values, lower, upper = limits.value, limits.lower(alpha / 2), limits.upper(alpha / 2)
+
+    def in_order(ranking: Ints) -> list[Floats]:
+        return [np.take_along_axis(each, ranking, axis=-1) for each in (values, values - lower, upper - values)]
+
+    ranked, down, up = in_order(np.lexsort((upper, values)))
+    z = -ndtri(alpha / 2)
+    by_chance = _spread_by_chance(ranked, down / z, up / z)
+    gini_lower = _gini_limit(ranked, sign=-1, if_positive=down, if_negative=up, less=by_chance)
+    gini_upper = _gini_limit(ranked, sign=1, if_positive=up, if_negative=down)
+
+    # A group with a wide interval may truly rank higher than it seems to, or lower.
+    for limit in (upper, lower):
+        ranked, down, up = in_order(np.lexsort((values, limit)))
+        gini_upper = np.maximum(gini_upper, _gini_limit(ranked, sign=1, if_positive=up, if_negative=down))
     return Intervals(gini_lower, gini_upper)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _gini_limit(values: Floats, ranking: Any, sign: int, if_positive: Floats, if_negative: Floats) -> Floats:
-    """Return the t from 0 to 1 at which one limit of the contrast `sum_g (w_g - t) p_g` is 0.
+def _spread_by_chance(ascending: Floats, errors_down: Floats, errors_up: Floats) -> Floats:
+    """Return about how much chance adds to the Gini's numerator, `sum_{i < j} |p_i - p_j| / (K - 1)`.
 
-    The squared margin is a quadratic in t between any two neighbouring rank weights w_g, where no coefficient changes
-    sign. So we find the piece in which the limit crosses 0, and solve its quadratic.
+    The arguments are the rates and their standard errors on either side. Where a gap d has the standard error s,
+    `2 s exp(-(d / s)^2 / 2) / sqrt(pi)` is put down to chance. For equal groups that is on average the whole gap, and
+    it vanishes for groups that are far apart. The result keeps a last axis, of length 1.
+    """
+    groups = ascending.shape[-1]
+    total = np.zeros_like(ascending[..., :1])
+    # Taking the pairs by how many ranks lie between them needs no table of all pairs.
+    for step in range(1, groups):
+        gaps = ascending[..., step:] - ascending[..., :-step]
+        errors = np.hypot(errors_down[..., step:], errors_up[..., :-step])
+        total += np.nansum(errors * np.exp(-np.square(gaps / errors) / 2), axis=-1, keepdims=True)
+    return 2 / math.sqrt(math.pi) * total / (groups - 1)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _gini_limit(ranked: Floats, sign: int, if_positive: Floats, if_negative: Floats, less: ArrayLike = 0.0) -> Floats:
+    """Return the first t from 0 to 1 at which one limit of the contrast of `_gini_limits` reaches 0.
+
+    Between two neighbouring rank weights no coefficient b_g changes sign, so the squared margin is a quadratic in t.
+    We find the piece in which the limit reaches 0, and solve its quadratic.
 
     Args:
-        values: The groups' rates.
-        ranking: The groups' positions in `values`, from the lowest rank to the highest.
+        ranked: The groups' rates, from the lowest rank to the highest.
         sign: -1 for the lower limit, and 1 for the upper.
         if_positive: Each group's margin e_g where its coefficient is positive.
         if_negative: Its margin otherwise.
+        less: What to take off the contrast.
     """
-    weights = _rank_weights(values.shape[-1])
-    ranked, positive, negative = (np.take_along_axis(each, ranking, -1) for each in (values, if_positive, if_negative))
-    total, spread = ranked.sum(axis=-1, keepdims=True), (ranked @ weights)[..., None]
-    # Piece j has t between the weights j - 1 and j. Its squared margin is `a t^2 - 2 b t + c`.
+    weights = _rank_weights(ranked.shape[-1])
+    total = ranked.sum(axis=-1, keepdims=True)
+    spread = (ranked @ weights)[..., None] - less
+    # In piece j, the first j groups have negative coefficients. Its squared margin is `a t^2 - 2 b t + c`.
     a, b, c = (
-        _sums_before(negative**2 * weights**power) + _sums_from(positive**2 * weights**power) for power in (0, 1, 2)
+        _sums_before(if_negative**2 * weights**power) + _sums_from(if_positive**2 * weights**power)
+        for power in (0, 1, 2)
     )
-    margins_at_weights = np.sqrt(np.maximum(0.0, a[..., 1:] * weights**2 - 2 * b[..., 1:] * weights + c[..., 1:]))
-    is_before_crossing = (spread - weights * total + sign * margins_at_weights > 0) | (weights <= 0)
-    piece = np.cumprod(is_before_crossing, axis=-1).sum(axis=-1, keepdims=True)
-    a, b, c = (np.take_along_axis(each, piece, -1) for each in (a, b, c))
+    # Only the pieces from t = 0 on are searched. The last of them starts at 1.
+    first = np.count_nonzero(weights <= 0)
+    starts = np.append(0.0, weights[first:])
+    a, b, c = a[..., first:], b[..., first:], c[..., first:]
+    at_starts = spread - starts * total + sign * np.sqrt(np.maximum(0.0, a * starts**2 - 2 * b * starts + c))
+    starts_passed = np.cumprod(at_starts > 0, axis=-1).sum(axis=-1, keepdims=True)
+    piece = np.maximum(0, starts_passed - 1)
+    a, b, c = (np.take_along_axis(each, piece, axis=-1) for each in (a, b, c))
 
     square, linear, constant = total**2 - a, spread * total - b, spread**2 - c
     root = sign * np.sqrt(np.maximum(0.0, linear**2 - square * constant))
-    # These are two forms of one root. Each is taken where it subtracts no nearly equal numbers.
-    t = np.where(linear * root > 0, (linear + root) / square, constant / (linear - root))
-    starts_above_zero = spread + sign * np.sqrt(_sums_at_zero(weights, positive, negative)) > 0
-    t = np.where(piece == len(weights), 1.0, np.nan_to_num(t).clip(0, 1))
-    return np.where(starts_above_zero, t, 0.0)[..., 0]
-
-
-def _sums_at_zero(weights: Floats, positive: Floats, negative: Floats) -> Floats:
-    return np.asarray(np.square(weights * np.where(weights > 0, positive, negative)).sum(axis=-1, keepdims=True))
+    # These are two forms of one solution. Each is taken where it subtracts no nearly equal numbers.
+    t = np.where(linear * root >= 0, (linear + root) / square, constant / (linear - root))
+    return np.select([starts_passed == 0, starts_passed == len(starts)], [0.0, 1.0], t.clip(0, 1))[..., 0]
 
 
 GINI = Summary(gini, _gini_limits)
@@ -241,71 +293,47 @@ def max_over_min(values: ArrayLike) -> Floats:
 
 
 @np.errstate(divide="ignore")
-def _max_over_min_limits(rates: Rates, alpha: float) -> Intervals:
-    values, limits = rates.value, rates.for_gaps()
-    groups = values.shape[-1]
+def _max_over_min_limits(rates: Rates, alpha: Floats) -> Intervals:
+    """Return the limits of the largest of the ratios between groups, which are the largest of those ratios' limits.
 
-    def lower_limits_of_pairs(tail: float) -> Floats:
-        lower, upper = limits.lower(tail), limits.upper(tail)
-        pairs = mover.ratio_lower_limits(values[..., None], lower[..., None], values[..., None, :], upper[..., None, :])
-        return pairs[..., ~np.eye(groups, dtype=bool)]
+    The upper limit needs only the interval of the truly largest ratio to hold. To allow for picking that ratio, the
+    lower limit takes tails of alpha over the number of pairs of contenders, for the highest rate and the lowest.
+    """
+    limits = rates.for_gaps()
+    for_highest, for_lowest = _contenders(limits.lower(alpha / 2), limits.upper(alpha / 2))
+    highest, lowest, both = (
+        each.sum(axis=-1, keepdims=True) for each in (for_highest, for_lowest, for_highest & for_lowest)
+    )
+    _, lower = _range_of_lower_limits(limits, tail=alpha / np.maximum(2, highest * lowest - both))
+    # The upper limit of a ratio is one over the lower limit of its inverse.
+    inverse_upper, _ = _range_of_lower_limits(limits, tail=alpha / 2)
+    return Intervals(lower, 1 / inverse_upper)
 
-    lower = lower_limits_of_pairs(alpha / groups / (groups - 1)).max(axis=-1)
-    return Intervals(np.maximum(1.0, lower), 1 / lower_limits_of_pairs(alpha / 2).min(axis=-1))
+
+def _range_of_lower_limits(limits: BetaLimits, tail: Floats) -> tuple[Floats, Floats]:
+    """Return the smallest and the largest lower limit of the ratio of one group's rate to another's."""
+    values, lower, upper = limits.value, limits.lower(tail), limits.upper(tail)
+    smallest, largest = np.full(values.shape, np.inf), np.zeros(values.shape)
+    for step in range(1, values.shape[-1]):
+        ratios = mover.ratio_lower_limits(values, lower, np.roll(values, step, axis=-1), np.roll(upper, step, axis=-1))
+        smallest, largest = np.minimum(smallest, ratios), np.maximum(largest, ratios)
+    return smallest.min(axis=-1), largest.max(axis=-1)
 
 
 MAX_OVER_MIN = Summary(max_over_min, _max_over_min_limits)
 
 
-# The test and the simulations that every summary shares
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def equal_rates_p_values(rates: Rates) -> Floats:
-    """Return the p-value of equal rates in all groups, by a chi-squared test on effective numbers of trials.
-
-    The statistic is `sum n_g (p_g - m)^2 / (m (1 - m))` on K - 1 degrees of freedom, where n_g is N_g over a design
-    effect and m is the mean of the rates weighted by n_g. That is Rao and Scott's test. We add that a group below the
-    pooled rate takes the larger of the pooled design effect and that of its upper limit, since its few errors hide
-    how they cluster. Two groups take the test of their difference. With more, the p-value is 1 if no trial is an error
-    or every trial is.
-
-    References:
-        Rao, J. N. K. and Scott, A. J. (1992). A simple method for the analysis of clustered binary data. Biometrics
-        48(2), 577-585.
-    """
-    values = rates.value
-    if values.shape[-1] == 2:
-        return mover.difference_p_values(rates[..., 0], rates[..., 1])
-    pooled_rate, pooled_effect = _pooled_rate_and_effect(rates)
-    sizes = rates.trials / np.where(
-        values < pooled_rate, np.maximum(rates.gap_effect, pooled_effect), rates.near_effect
-    )
-    mean = (sizes * values).sum(axis=-1, keepdims=True) / sizes.sum(axis=-1, keepdims=True)
-    statistic = (sizes * (values - mean) ** 2 / (mean * (1 - mean))).sum(axis=-1)
-    return np.asarray(chdtrc(values.shape[-1] - 1, np.nan_to_num(statistic)))
-
-
 gini_interval = scalar_summaries.gini_interval
-equal_rates_p_value = scalar_summaries.equal_rates_p_value
 
 
-def equal_group_draws(rates: Rates, seed: int) -> Floats:
-    """Return simulated rates of these groups if they were truly equal, with a row for each draw.
-
-    Each is `Binomial(n, p) / n`, where p is the pooled rate and n is the group's trials over the pooled design effect.
-    """
-    pooled_rate, pooled_effect = _pooled_rate_and_effect(rates)
-    sizes = np.maximum(1, np.round(rates.trials / pooled_effect)).astype(np.int64)
-    errors = np.random.default_rng(seed).binomial(sizes, pooled_rate, (RESAMPLES, len(sizes)))
-    return np.asarray(errors / sizes)
+# What the summaries share
 
 
 def chance_level(draws: Floats) -> tuple[float, float]:
     """Return the median and 95th percentile of a summary measure if the groups were truly equal.
 
-    `draws` holds the measure's value for each row of `equal_group_draws`. NaNs are ignored. The two figures are for
-    display, and are not a test.
+    `draws` holds the measure's value for each row of `equal_rates.equal_group_draws`. NaNs are ignored. The two figures
+    are for display, and are not a test.
     """
     defined = draws[~np.isnan(draws)]
     if not len(defined):
@@ -334,7 +362,7 @@ def trial_sd(draws: Floats) -> float:
 
 
 @np.errstate(divide="ignore")
-def _larger_over_smaller(rates: Rates, alpha: float) -> Intervals:
+def _larger_over_smaller(rates: Rates, alpha: Floats) -> Intervals:
     """Return the intervals of `max(R, 1 / R)`, where R is the ratio of two groups' true rates.
 
     The lower limit is 1 if the interval of R includes 1.
@@ -343,12 +371,16 @@ def _larger_over_smaller(rates: Rates, alpha: float) -> Intervals:
     return Intervals(np.maximum(1.0, np.maximum(lower, 1 / upper)), np.maximum(upper, 1 / lower))
 
 
-@np.errstate(invalid="ignore")
-def _pooled_rate_and_effect(rates: Rates) -> tuple[Floats, Floats]:
-    """Return the rate of all groups together, and the mean of their `near_effect`s weighted by their errors.
+def _contenders(lower: Floats, upper: Floats) -> tuple[Bools, Bools]:
+    """Return which groups are contenders for the highest rate, and which for the lowest, given their limits."""
+    return upper >= lower.max(axis=-1, keepdims=True), lower <= upper.min(axis=-1, keepdims=True)
 
-    That mean is the *pooled design effect*. It is 1 if there are no errors. Both keep a last axis, of length 1.
-    """
-    errors = rates.errors.sum(axis=-1, keepdims=True)
-    effect = (rates.near_effect * rates.errors).sum(axis=-1, keepdims=True) / errors
-    return errors / rates.trials.sum(axis=-1, keepdims=True), np.where(errors > 0, effect, 1.0)
+
+def _sums_before(values: Floats) -> Floats:
+    """Return the sums of the first 0, 1, ..., K values along the last axis."""
+    return np.concatenate((np.zeros_like(values[..., :1]), np.cumsum(values, axis=-1)), axis=-1)
+
+
+def _sums_from(values: Floats) -> Floats:
+    """Return the sums of all but the first 0, 1, ..., K values along the last axis."""
+    return _sums_before(values[..., ::-1])[..., ::-1]
