@@ -1,194 +1,344 @@
 """Two systems tried on the same people: intervals of the gap between them in a rate, and in that rate's Gini.
 
-People who are hard for one system tend to be hard for the other, so the two estimates are correlated. Both intervals
-are those of `stats.mover` (the method of variance estimates recovery) with that correlation. A system's Gini says how
-unevenly its error rate falls on the groups, from 0 (equal rates) to 1.
+People who are hard for one system tend to be hard for the other, so the two estimates are correlated. A system's Gini
+says how unevenly its error rate falls on the groups, from 0 (equal rates) to 1.
 
-Three allowances make the intervals more cautious, and are ours and unpublished. Two lower the correlation
-(`PairedRates.from_residuals`), and one is for the Gini's upward bias (`_GiniEstimate.without_bias`).
+Every limit here is that of a *contrast* `c1 p1 + c2 p2` of the two systems' rates. Its margin is recovered from the
+rates' limits for gaps (`Rates.for_gaps`), as in `stats.mover`. With r the correlation::
+
+    margin^2 = (1 - |r|) (a^2 + b^2) + |r| s^2
+
+Here a and b are how far the contrast falls when one rate alone goes to its worse limit. s is how far it falls when both
+go to their limits together: the same way if r is positive, and opposite ways if it is negative. For a difference with
+r <= 0, or with symmetric limits, this is the usual MOVER margin. Otherwise it lets the lopsidedness that two systems
+share cancel, so that near-identical systems get a narrow interval.
+
+That margin, the allowance in `PairedRates.from_sums` and the interval of `PairedGinis` are ours and unpublished.
+Everything is a function of arrays, with an item for each comparison.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from evenmatch._arrays import Floats
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats import summaries
-from evenmatch.stats.estimate import Interval
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch._arrays import Floats, Index, Ints
+from evenmatch.stats.estimate import Intervals
+from evenmatch.stats.mover import alphas_at_zero
+from evenmatch.stats.rates import Rates
+from evenmatch.stats.roots import crossings
+from evenmatch.stats.summaries import gini
+
+_SHARED_NOISE = (0.0, 0.25, 0.5, 0.75, 1.0)
+"""The mixes m of `PairedGinis`, each of which gives an order that the second system's groups may truly have."""
+
+
+class ResidualSums(NamedTuple):
+    """What one system's rates bring to a covariance. `stats.rates` defines the symbols."""
+
+    squares: Floats
+    """S2, the sum of the squares of the people's residuals."""
+    pair_trials_squared: Floats
+    """Q, which is 0 for trials of one person."""
+    pair_errors_squared: Floats
+    """Sxx, which is 0 for trials of one person and where it is unknown."""
+    leverage: Floats
+    """h, the share of the variance that estimating the mean takes away."""
+    cluster: Floats
+    """w', the size of the cluster of errors that the limits for gaps assume the sample to have missed."""
+
+
+class _Reach(NamedTuple):
+    """How far some rates' limits lie below and above them."""
+
+    down: Floats
+    up: Floats
+
+    @classmethod
+    def of(cls, rates: Rates, tail: ArrayLike) -> "_Reach":
+        """Return the distances to the limits for gaps, at the one-sided probability `tail`."""
+        limits = rates.for_gaps()
+        return cls(rates.value - limits.lower(tail), limits.upper(tail) - rates.value)
+
+
+def _squared_margins(c1: ArrayLike, first: _Reach, c2: ArrayLike, second: _Reach, r: Floats) -> Floats:
+    """Return the squares of the distances from the contrasts `c1 p1 + c2 p2` down to their lower limits."""
+    # Each of these is how far the contrast falls when one rate goes to one of its limits.
+    first_down, first_up = np.multiply(c1, first.down), -np.multiply(c1, first.up)
+    second_down, second_up = np.multiply(c2, second.down), -np.multiply(c2, second.up)
+    alone = np.maximum(first_down, first_up) ** 2 + np.maximum(second_down, second_up) ** 2
+    same_way = np.maximum(first_down + second_down, first_up + second_up)
+    opposite_ways = np.maximum(first_down + second_up, first_up + second_down)
+    together = np.maximum(0.0, np.where(r > 0, same_way, opposite_ways))
+    return np.asarray((1 - np.abs(r)) * alone + np.abs(r) * together**2)
 
 
 @dataclass(frozen=True)
 class PairedRates:
-    """The same error rate of two systems, and the correlation of the two estimates."""
+    """The same error rates of two systems, and the correlation of each two estimates. All have one shape.
 
-    first: Rate
-    second: Rate
-    correlation: float = 0.0
+    The difference excludes 0 exactly where the ratio excludes 1 and the p-value is below alpha, since all three ask
+    whether the limits of the contrast `p1 - p2` exclude 0.
+
+    >>> both = PairedRates(Rates.independent(111, 10_000), Rates.independent(110, 10_000), np.array(0.99))
+    >>> [round(float(limit), 2) for limit in both.ratio(0.05)]
+    [0.98, 1.04]
+    """
+
+    first: Rates
+    second: Rates
+    correlation: Floats
 
     @classmethod
-    def from_residuals(
-        cls, first: Rate, second: Rate, products: float, cluster: float, pair_bound: float | None = None
+    @np.errstate(divide="ignore", invalid="ignore")
+    def from_sums(
+        cls,
+        first: Rates,
+        second: Rates,
+        *,
+        sums: tuple[ResidualSums, ResidualSums],
+        products: Floats,
+        pair_products: Floats | None,
     ) -> "PairedRates":
-        """Return the two rates with the correlation `C / sqrt(V_1 V_2)`, where V is the variance of a count of errors.
+        """Return the rates with their correlations, which are 0 where either rate has no variance or is degenerate.
 
-        Let R_i be person i's residual, their errors minus those expected at the system's rate. The covariance C is
-        `products`, from which two allowances are subtracted if it is positive:
-        `C = max(0, products - min(products / 2, pair_bound) - cluster^2 / 2)`. The correlation is 0 if either rate has
-        no variance, or has one person in all its trials.
+        The covariance C is estimated in the same way as a rate's variance W, so that identical systems have C = W.
+        A positive `C / sqrt(W1 W2)` is then lowered, at most to 0, to allow for one untested person on whom the systems
+        would disagree: that adds `w'^2` to the variance of the difference between their numbers of errors.
 
         Args:
-            first: One system's rate.
+            first: One system's rates.
             second: The other's.
-            products: `sum_i R_i1 R_i2`.
-            cluster: The size of the cluster of errors that a rate's interval assumes the sample to have missed (see
-                `stats.rates`). Here it stands for one untested person, on whom the systems would disagree.
-            pair_bound: For non-mated trials, an upper bound on the sum of the products of the two systems' residuals
-                over pairs of people. None for other trials, which need no such allowance.
+            sums: The sums behind the variance of each.
+            products: S, the sum over people of the products of their residuals under the two systems.
+            pair_products: The sum over pairs of people of the products of their errors under the two systems. It is
+                None for trials of one person, and where a list of false matches was not kept.
         """
-        scale = math.sqrt(first.variance_of_errors * second.variance_of_errors)
-        if not scale or first.degenerate or second.degenerate:
-            return cls(first, second)
-        covariance = products
-        if products > 0:
-            if pair_bound is not None:
-                # A sum over people counts each pair's product twice. The sum of those products is unknown, so its
-                # upper bound is subtracted.
-                covariance -= min(products / 2, pair_bound)
-            # Systems that happened to fail the same people may yet differ on the next one.
-            covariance = max(0.0, covariance - cluster**2 / 2)
-        return cls(first, second, correlation=max(-1.0, min(1.0, covariance / scale)))
+        one, other = sums
+        first_within = np.maximum(0.0, one.pair_errors_squared - first.value**2 * one.pair_trials_squared)
+        second_within = np.maximum(0.0, other.pair_errors_squared - second.value**2 * other.pair_trials_squared)
+        first_unfloored = (one.squares - first_within) / (1 - one.leverage)
+        second_unfloored = (other.squares - second_within) / (1 - other.leverage)
+        first_variance = np.maximum(first_unfloored, first_within)
+        second_variance = np.maximum(second_unfloored, second_within)
 
-    def difference(self, alpha: float) -> Interval:
-        """Return the interval of the first rate minus the second."""
-        return mover.difference(self.first, self.second, alpha, self.correlation)
+        # A sum over people counts twice the covariance within pairs, P.
+        share_left = np.sqrt((1 - one.leverage) * (1 - other.leverage))
+        if pair_products is None:
+            # This bound on P leaves all the variance within pairs in the variance of the difference.
+            covariance = (products - (first_within + second_within) / 2) / share_left
+        else:
+            by_chance = first.value * second.value * np.sqrt(one.pair_trials_squared * other.pair_trials_squared)
+            within = np.maximum(0.0, pair_products - by_chance)
+            covariance = (products - within) / share_left
+            # P is the floor of the covariance, but raises it no further than their floors raised the variances.
+            most_raised = np.sqrt((first_variance - first_unfloored) * (second_variance - second_unfloored))
+            covariance = covariance + np.clip(within - covariance, 0.0, most_raised)
 
-    def ratio(self, alpha: float) -> Interval:
-        """Return the interval of the first rate over the second."""
-        return mover.ratio(self.first, self.second, alpha, self.correlation)
-
-    def p_value(self) -> float:
-        """Return the p-value of the two rates being equal."""
-        return mover.difference_p_value(self.first, self.second, self.correlation)
-
-
-@dataclass(frozen=True)
-class _GiniEstimate:
-    """One system's Gini over some groups, in the form of an `Estimate`, so that `stats.mover` can compare two."""
-
-    rates: Sequence[Rate]
-    value: float
-    limits_at: Callable[[float], Interval]
-    """Takes a tail probability, and returns the Gini's interval."""
-    # Every `Estimate` has these three, but a difference does not use them.
-    subjects: int = 0
-    degenerate: bool = False
-    trial_sd: float = math.nan
+        seen = np.clip(covariance / np.sqrt(first_variance * second_variance), -1.0, 1.0)
+        cluster = np.maximum(one.cluster, other.cluster)
+        allowance = cluster**2 / 2 / np.sqrt(first.variance_of_errors * second.variance_of_errors)
+        correlation = np.where(seen > 0, np.maximum(0.0, seen - allowance), seen)
+        is_known = np.isfinite(correlation) & (first_variance * second_variance > 0)
+        return cls(first, second, np.where(is_known & ~first.degenerate & ~second.degenerate, correlation, 0.0))
 
     @classmethod
-    def of(cls, rates: Sequence[Rate]) -> "_GiniEstimate":
-        """Return the Gini of the groups' rates."""
+    def joined(cls, parts: Sequence["PairedRates"]) -> "PairedRates":
+        """Return the comparisons of all the parts, one after another, in one dimension."""
+        first, second = Rates.joined([part.first for part in parts]), Rates.joined([part.second for part in parts])
+        return cls(first, second, np.concatenate([np.ravel(part.correlation) for part in parts]))
 
-        @cache
-        def limits_at(tail: float) -> Interval:
-            return summaries.gini_interval(rates, alpha=2 * tail)
+    def __getitem__(self, index: Index) -> "PairedRates":
+        return PairedRates(self.first[index], self.second[index], np.asarray(self.correlation[index]))
 
-        return cls(rates, float(summaries.gini([rate.value for rate in rates])), limits_at)
+    def swapped(self) -> "PairedRates":
+        """Return the same comparisons with the second system first."""
+        return PairedRates(self.second, self.first, self.correlation)
 
-    def lower(self, tail: float) -> float:
-        """Return the lower limit, but at most `value`, which `without_bias` may have moved below the limit."""
-        return min(self.value, self.limits_at(tail).lower)
+    def difference(self, alpha: float) -> Intervals:
+        """Return the intervals of the first rate minus the second."""
+        lower, upper = self._difference_limits(alpha / 2)
+        return Intervals(np.maximum(-1.0, lower), np.minimum(1.0, upper))
 
-    def upper(self, tail: float) -> float:
-        """Return the upper limit."""
-        return self.limits_at(tail).upper
+    @np.errstate(divide="ignore", invalid="ignore")
+    def ratio(self, alpha: float) -> Intervals:
+        """Return the intervals of the first rate over the second. An upper limit may be infinite.
 
-    def influences(self) -> Floats:
-        """Return how far one standard error of each group's rate moves the Gini, up to a common factor.
-
-        The Gini is `G = sum w_g p_g / sum p_g`, where the weights w_g run from -1 to 1 by the rank of the rate p_g. Its
-        derivative in p_g is therefore in proportion to `w_g - G`.
+        The lower limit is the t at which the lower limit of the contrast `p1 - t p2` is 0, as in Fieller's method.
+        The upper limit is 1 over the lower limit of the inverse ratio.
         """
-        values, standard_errors = self._values_and_standard_errors()
-        rank_weights = np.sign(values[:, None] - values).sum(axis=1) / (len(values) - 1)
-        return np.asarray((rank_weights - self.value) * standard_errors)
+        both_ways = PairedRates.joined([self, self.swapped()])
+        lower, inverse_lower = both_ways._ratio_lower_limits(alpha / 2).reshape(2, *self.correlation.shape)
+        # Rounding could otherwise put a limit a little past the estimate.
+        estimate = self.first.value / self.second.value
+        return Intervals(np.fmin(lower, estimate), np.fmax(1 / inverse_lower, estimate))
 
-    def without_bias(self) -> "_GiniEstimate":
-        """Return a copy whose value is lowered by an estimate of the Gini's upward bias. The limits stay as they are.
+    def p_values(self) -> Floats:
+        """Return the p-values of the two rates being equal: the alpha at which their difference just reaches 0."""
+        flat = PairedRates.joined([self])
 
-        Sampling noise opens gaps between groups that are truly equal, and every gap adds to a Gini. Noise thus always
-        inflates a Gini, and cannot be left to cancel against the other system's noise.
+        def clearance(tails: Floats, positions: Ints) -> Floats:
+            lower, upper = flat[positions]._difference_limits(tails)
+            return np.asarray(np.maximum(lower, -upper))
+
+        return alphas_at_zero(clearance, self.correlation.size).reshape(self.correlation.shape)
+
+    def _difference_limits(self, tail: ArrayLike) -> Intervals:
+        """Return the limits of the contrast `p1 - p2`, each at the one-sided probability `tail`."""
+        first, second = _Reach.of(self.first, tail), _Reach.of(self.second, tail)
+        difference = self.first.value - self.second.value
+        below = np.sqrt(_squared_margins(1.0, first, -1.0, second, self.correlation))
+        above = np.sqrt(_squared_margins(-1.0, first, 1.0, second, self.correlation))
+        return Intervals(difference - below, difference + above)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _ratio_lower_limits(self, tail: float) -> Floats:
+        """Return the lower limits of the ratios, for comparisons that lie in one dimension.
+
+        The search is over the weight `t / (1 + t)`, which runs from 0 to 1. The contrast's limit is concave in it and
+        is not negative at 0, so it crosses 0 once.
         """
-        values, standard_errors = self._values_and_standard_errors()
-        pairs = np.triu_indices(len(values), 1)
-        gaps = np.abs(values[:, None] - values)[pairs]
-        gap_standard_errors = np.hypot(standard_errors[:, None], standard_errors)[pairs]
-        # A gap of up to two standard errors is reduced by one standard error. The reduction falls linearly to nothing
-        # at a gap of three.
-        noise = np.clip(3 * gap_standard_errors - gaps, 0, gap_standard_errors).sum()
-        bias = float(noise / values.sum()) / (len(values) - 1)
-        return replace(self, value=max(0.0, self.value - bias))
+        x, y = self.first.value, self.second.value
+        x_reach, y_reach = _Reach.of(self.first, tail), _Reach.of(self.second, tail)
 
-    def _values_and_standard_errors(self) -> tuple[Floats, Floats]:
-        """Return the groups' rates, and their standard errors."""
-        values = [rate.value for rate in self.rates]
-        standard_errors = [math.sqrt(rate.variance_of_errors) / rate.trials for rate in self.rates]
-        return np.array(values), np.array(standard_errors)
+        def contrast_limits(weights: Floats, at: Ints) -> Floats:
+            first, second = _Reach(x_reach.down[at], x_reach.up[at]), _Reach(y_reach.down[at], y_reach.up[at])
+            margins = np.sqrt(_squared_margins(1 - weights, first, -weights, second, self.correlation[at]))
+            return np.asarray((1 - weights) * x[at] - weights * y[at] - margins)
+
+        at_estimate = np.nan_to_num(x / (x + y))
+        weights = crossings(contrast_limits, 0.0, at_estimate, np.arange(len(x)), tolerance=1e-14)
+        return np.where(x > 0, weights / (1 - weights), 0.0)
 
 
 @dataclass(frozen=True)
-class PairedGini:
-    """The first system's Gini minus the second's, over the same groups. Different groups share no people."""
+class PairedGinis:
+    """The first system's Ginis minus the second's. The groups lie along the last axis, and share no people.
 
-    groups: Sequence[PairedRates]
+    With q each group's share of the sum of a system's rates, its Gini is `sum w q`, where the weights w run from -1 to
+    1 by rank. Any other order of the weights gives less. So a Gini has a kink wherever two groups change places, and
+    noise that both systems share may widen the gap of one while it closes or reverses that of the other.
+
+    The lower limit is therefore the least of the limits of `sum w q1 - sum v q2` over several orders v that the second
+    system's groups may truly have. They are the orders of `(1 - m) q2 - m q1`, from the one seen (m = 0) to the
+    reverse of the first system's (m = 1). An order that the data rule out gives a high limit, and so has no effect.
+    The upper limit is found in the same way with the systems swapped.
+    """
+
+    groups: PairedRates
 
     @cached_property
-    def _first(self) -> _GiniEstimate:
-        return _GiniEstimate.of([group.first for group in self.groups])
-
-    @cached_property
-    def _second(self) -> _GiniEstimate:
-        return _GiniEstimate.of([group.second for group in self.groups])
+    def value(self) -> Floats:
+        """The differences, or NaN where a system has no errors."""
+        return gini(self.groups.first.value) - gini(self.groups.second.value)
 
     @property
-    def value(self) -> float:
-        """The difference, or NaN where a system has no errors."""
-        return self._first.value - self._second.value
+    @np.errstate(divide="ignore", invalid="ignore")
+    def correlation(self) -> Floats:
+        """The correlations of the two Ginis if the groups are truly in the orders seen. No limit depends on them."""
+        influences = []
+        for rates in (self.groups.first, self.groups.second):
+            _, slopes = _linearised(rates.value, _weights_as_seen(rates))
+            influences.append(slopes * _standard_errors(rates))
+        first, second = influences
+        scale = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
+        return np.where(scale > 0, (first * second * self.groups.correlation).sum(axis=-1) / scale, 0.0)
 
-    @cached_property
-    def correlation(self) -> float:
-        """The correlation of the two Ginis, from those of the groups' rates, by linearisation."""
-        first, second = self._first.influences(), self._second.influences()
-        scale = float(np.linalg.norm(first) * np.linalg.norm(second))
-        group_correlations = np.array([group.correlation for group in self.groups])
-        covariance = float((first * second) @ group_correlations)
-        return covariance / scale if scale > 0 else 0.0
+    def intervals(self, alpha: float) -> Intervals:
+        """Return the intervals of the differences. Where a system has no errors, they run from -1 to 1."""
+        limits = []
+        for groups in (self.groups, self.groups.swapped()):
+            lower = np.maximum(_least_limits(groups, alpha / 2), _limits_from_likeness(groups, alpha / 2))
+            limits.append(np.fmax(-1.0, lower))
+        # Rounding could otherwise put a limit a little past the estimate.
+        return Intervals(np.fmin(limits[0], self.value), np.fmax(-limits[1], self.value))
 
-    def interval(self, alpha: float) -> Interval:
-        """Return the interval of the difference, widened to allow for the upward bias of each Gini.
+    def p_values(self) -> Floats:
+        """Return the p-values of the two Ginis being equal. They are 1 where a system has no errors."""
+        count, size = self.value.size, self.groups.correlation.size
+        both_ways = PairedRates.joined([self.groups, self.groups.swapped()])
+        # Each row of these positions is one comparison, with the system of the larger Gini first.
+        rows = np.arange(size).reshape(count, -1) + np.where(self.value.reshape(count, 1) < 0, size, 0)
 
-        The lower limit takes the first Gini without its bias, and the upper limit takes the second without its bias.
-        If a system has no errors it has no Gini, and the interval is the whole range from -1 to 1.
-        """
-        if math.isnan(self.value):
-            return Interval(-1.0, 1.0)
-        lower = mover.difference(self._first.without_bias(), self._second, alpha, self.correlation).lower
-        upper = mover.difference(self._first, self._second.without_bias(), alpha, self.correlation).upper
-        return Interval(max(-1.0, lower), min(1.0, upper))
+        def clearance(tails: Floats, positions: Ints) -> Floats:
+            return _least_limits(both_ways[rows[positions]], tails[..., None])
 
-    def p_value(self) -> float:
-        """Return the p-value of the two Ginis being equal, after subtracting its bias from the larger one.
+        return alphas_at_zero(clearance, count).reshape(self.value.shape)
 
-        It is 1 if a system has no errors, or if the bias accounts for the whole difference.
-        """
-        if math.isnan(self.value):
-            return 1.0
-        smaller, larger = sorted((self._first, self._second), key=lambda gini: gini.value)
-        larger = larger.without_bias()
-        if larger.value > smaller.value:
-            return mover.difference_p_value(larger, smaller, self.correlation)
-        return 1.0
+
+def _least_limits(groups: PairedRates, tail: ArrayLike) -> Floats:
+    """Return the least lower limit of the difference of Ginis over the orders that `PairedGinis` describes."""
+    first, second = _shares(groups.first.value), _shares(groups.second.value)
+    orders = np.stack([(1 - mix) * second - mix * first for mix in _SHARED_NOISE])
+    first_weights = _weights_as_seen(groups.first)
+    limits = _limits_in_order(groups, first_weights, _rank_weights(orders, ties=-first_weights), tail)
+    return np.asarray(limits.min(axis=0) - _upward_bias(groups.first))
+
+
+def _limits_from_likeness(groups: PairedRates, tail: float) -> Floats:
+    """Return a lower limit of the difference of Ginis that is never positive, but is near 0 for near-identical systems.
+
+    In whatever order the groups truly are, the difference is at least `sum v (q1 - q2)` with v in the order of
+    `q2 - q1`.
+    """
+    first, second = _shares(groups.first.value), _shares(groups.second.value)
+    weights = _rank_weights(second - first, ties=_weights_as_seen(groups.first))
+    return np.minimum(0.0, _limits_in_order(groups, weights, weights, tail))
+
+
+def _limits_in_order(groups: PairedRates, first_weights: Floats, second_weights: Floats, tail: ArrayLike) -> Floats:
+    """Return the lower limits of `sum w q1 - sum v q2` for given weights, as a sum of one contrast for each group."""
+    first, first_slopes = _linearised(groups.first.value, first_weights)
+    second, second_slopes = _linearised(groups.second.value, second_weights)
+    first_reach, second_reach = _Reach.of(groups.first, tail), _Reach.of(groups.second, tail)
+    squares = _squared_margins(first_slopes, first_reach, -second_slopes, second_reach, groups.correlation)
+    return np.asarray(first - second - np.sqrt(squares.sum(axis=-1)))
+
+
+def _linearised(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return `sum w q` for some rates, and its derivative in each of them."""
+    weighted = (weights * _shares(values)).sum(axis=-1, keepdims=True)
+    return weighted[..., 0], (weights - weighted) / _totals(values)
+
+
+def _upward_bias(rates: Rates) -> Floats:
+    """Return an allowance for the gaps that sampling noise opens between equal groups, each of which adds to a Gini."""
+    values, errors = rates.value, _standard_errors(rates)
+    group_count = values.shape[-1]
+    noise = np.zeros(values.shape[:-1])
+    for group in range(1, group_count):
+        gaps = np.abs(values[..., :group] - values[..., group, None])
+        gap_errors = np.hypot(errors[..., :group], errors[..., group, None])
+        # A gap of up to two standard errors loses one of them, or all of itself if that is less. The loss falls
+        # linearly to nothing at a gap of three.
+        noise += np.clip(3 * gap_errors - gaps, 0, np.minimum(gaps, gap_errors)).sum(axis=-1)
+    return np.asarray(noise / _totals(values)[..., 0] / (group_count - 1))
+
+
+def _weights_as_seen(rates: Rates) -> Floats:
+    """Return the Gini's weights w. Of two equal rates, the one on fewer effective trials ranks higher."""
+    return _rank_weights(rates.value, ties=rates.gap_effect / rates.trials)
+
+
+def _rank_weights(values: Floats, ties: Floats) -> Floats:
+    """Return weights from -1 for the least to 1 for the greatest along the last axis. `ties` orders equal values."""
+    ascending = np.lexsort((np.broadcast_to(ties, values.shape), values))
+    return np.asarray(2 * np.argsort(ascending) / (values.shape[-1] - 1) - 1)
+
+
+def _shares(values: Floats) -> Floats:
+    """Return q, each rate over the sum of the rates along the last axis."""
+    return values / _totals(values)
+
+
+def _totals(values: Floats) -> Floats:
+    """Return the sums along the last axis, which is kept. They are NaN where a system has no errors."""
+    totals = values.sum(axis=-1, keepdims=True)
+    return np.where(totals > 0, totals, np.nan)
+
+
+def _standard_errors(rates: Rates) -> Floats:
+    return np.asarray(np.sqrt(rates.variance_of_errors) / rates.trials)

@@ -4,11 +4,11 @@ import pytest
 from scipy.special import ndtri
 
 import evenmatch
-from evenmatch.analysis.comparison.paired import paired_rates
+from evenmatch.analysis.comparison.pairing import GroupedSystem, paired_rates
 from evenmatch.analysis.metric import Counts
 from evenmatch.report.sentences.systems import which_system
 from evenmatch.report.view import View
-from evenmatch.stats.paired import PairedGini
+from evenmatch.stats.paired import PairedGinis
 from evenmatch.stats.rates import PairSums
 from tests.analysis.comparison.helpers import labels, one, write_study
 
@@ -39,38 +39,46 @@ def non_mated(rng, rates, correlation, people=90):
     return counts
 
 
+def paired(groups):
+    """Each item of `groups` has the counts of the two systems."""
+    return paired_rates(*(GroupedSystem.of(of_system) for of_system in zip(*groups, strict=True)))
+
+
+def coverage(limits, truth):
+    return np.mean((limits.lower <= truth) & (truth <= limits.upper))
+
+
 @pytest.mark.parametrize("design", [mated, non_mated])
 @pytest.mark.parametrize("correlation", [0, 0.8, 0.99])
 def test_paired_intervals_cover_the_true_gap(design, correlation):
     rng = np.random.default_rng(1)
-    runs = [paired_rates(*design(rng, (0.06, 0.05), correlation)) for _ in range(300)]
-    assert np.mean([low <= 0.01 <= high for low, high in (run.difference(0.05) for run in runs)]) >= 0.92
-    assert np.mean([low <= 1.2 <= high for low, high in (run.ratio(0.05) for run in runs)]) >= 0.92
+    runs = paired([design(rng, (0.06, 0.05), correlation) for _ in range(300)])
+    assert coverage(runs.difference(0.05), 0.01) >= 0.92
+    assert coverage(runs.ratio(0.05), 1.2) >= 0.92
 
 
 def test_the_gini_interval_covers_where_one_system_is_exactly_even():
     # The Gini of 3, 5, 7 and 12 is 29 / (3 * 27). That of equal rates is 0, and every estimate of it is too high.
     rng = np.random.default_rng(2)
-    runs = [
-        PairedGini([paired_rates(*mated(rng, (p, 0.05), 0.5)) for p in (0.03, 0.05, 0.07, 0.12)]) for _ in range(150)
-    ]
-    assert np.mean([low <= 29 / 81 <= high for low, high in (run.interval(0.05) for run in runs)]) >= 0.92
-    assert all(runs[0].interval(runs[0].p_value() * factor).lower * sign > 0 for factor, sign in ((2, 1), (0.5, -1)))
+    groups = paired([mated(rng, (p, 0.05), 0.5) for _ in range(150) for p in (0.03, 0.05, 0.07, 0.12)])
+    assert coverage(PairedGinis(groups[np.arange(600).reshape(150, 4)]).intervals(0.05), 29 / 81) >= 0.92
+    first = PairedGinis(groups[:4])
+    assert all(first.intervals(first.p_values() * factor).lower * sign > 0 for factor, sign in ((2, 1), (0.5, -1)))
 
 
 def test_one_trial_each_gives_about_mcnemars_interval():
     # 300 people fail both systems, 120 only the first, 60 only the second, among 5,000.
     first, second = np.zeros((2, 5000), dtype=int)
     first[:420], second[:300], second[420:480] = 1, 1, 1
-    both = paired_rates(*(Counts(np.arange(5000), np.ones(5000, dtype=int), errors) for errors in (first, second)))
+    both = paired([[Counts(np.arange(5000), np.ones(5000, dtype=int), errors) for errors in (first, second)]])[0]
     margin = 1.96 * np.sqrt(180 - 60**2 / 5000) / 5000
     assert tuple(both.difference(0.05)) == pytest.approx((0.012 - margin, 0.012 + margin), abs=3e-4)
 
 
 def test_different_people_are_not_paired():
     first, second = mated(np.random.default_rng(3), (0.05, 0.05), 0.99)
-    assert paired_rates(first, second).correlation > 0.8
-    assert paired_rates(first, Counts(second.subjects + 600, second.trials, second.errors)).correlation == 0
+    assert paired([(first, second)]).correlation > 0.8
+    assert paired([(first, Counts(second.subjects + 600, second.trials, second.errors))]).correlation == 0
 
 
 @pytest.fixture(scope="module")

@@ -5,87 +5,47 @@ difference of their Ginis. The intervals allow for both systems having faced the
 is called `better` where its value is lower after Holm's adjustment. `allowing_for_thresholds` then takes that back
 where chance in setting the two thresholds could explain the lead.
 
-`Counts` holds a rate's trials and errors by person. It is `independent` if the trials have no subject ids, and has
-`pairs` if each trial has two people. A *withheld* group is left out of comparisons, as for having too few people.
+A *withheld* group is left out of comparisons, as for having too few people.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from evenmatch.analysis.comparison.pairing import FalseMatchList, GroupedSystem, paired_rates
 from evenmatch.analysis.differentials import why_withheld
 from evenmatch.analysis.metric import Counts, Metric
-from evenmatch.analysis.rates import rate_of
+from evenmatch.analysis.rates import uses_published_interval
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.comparison import SystemDifferenceRow
 from evenmatch.result.model import Results
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.paired import PairedGini, PairedRates
-from evenmatch.stats.scalar_rates import Rate, RateDesign
+from evenmatch.stats.estimate import Interval
+from evenmatch.stats.mover import holm
+from evenmatch.stats.paired import PairedGinis, PairedRates
 
 MAX_SYSTEMS_FOR_ALL_PAIRS = 12
 """With more systems than this, each is compared only with the first."""
 _UNPAIRED = "The trials name nobody, so the interval is not paired and takes them as independent."
 _THRESHOLD_DOUBT = "This gap may be chance, since the thresholds rest on too few false positives to be equally strict."
 
-_RowMaker = Callable[..., SystemDifferenceRow]
-"""Makes a row whose two systems, variable and metric are already filled in."""
 
+class _Matchup(NamedTuple):
+    """Two systems' rates in the groups of one variable that are withheld for neither."""
 
-class _CountedRate(NamedTuple):
-    """A rate, with the counts by person that it comes from."""
-
-    counts: Counts
-    rate: Rate
-
-
-def paired_rates(first: Counts, second: Counts, published: bool = False) -> PairedRates:
-    """Return the same rate of two systems, with the correlation of the two estimates.
-
-    With `published`, the intervals are Korn and Graubard's, without our allowance for an unseen cluster of errors.
-    """
-    return _correlate(_CountedRate(first, first.rate(published)), _CountedRate(second, second.rate(published)))
-
-
-def _correlate(first: _CountedRate, second: _CountedRate) -> PairedRates:
-    """Return two systems' rates with the correlation of the two estimates.
-
-    It comes from `sum_i R_i1 R_i2` over the people whom both systems tried, where the residual R_i is person i's errors
-    less those expected at the system's rate. It is 0 if either system has no subject ids or no trials.
-    """
-    if first.counts.independent or second.counts.independent or not (first.rate.trials and second.rate.trials):
-        return PairedRates(first.rate, second.rate)
-    _, in_first, in_second = np.intersect1d(
-        first.counts.subjects, second.counts.subjects, assume_unique=True, return_indices=True
-    )
-    first_residuals = first.counts.errors - first.rate.value * first.counts.trials
-    second_residuals = second.counts.errors - second.rate.value * second.counts.trials
-    products = float(first_residuals[in_first] @ second_residuals[in_second])
-    # The size of one more cluster of errors than was seen, which the interval allows for (see `stats.rates`).
-    cluster = max(RateDesign.of(counts.trials, counts.pairs).cluster for counts in (first.counts, second.counts))
-    cluster = max(cluster, first.counts.lump, second.counts.lump)
-    pair_bound = _bound_on_pair_products(first.counts, second.counts)
-    return PairedRates.from_residuals(first.rate, second.rate, products, cluster, pair_bound)
-
-
-def _bound_on_pair_products(first: Counts, second: Counts) -> float | None:
-    """Return the Cauchy-Schwarz bound on the sum, over pairs of people, of the product of two systems' errors.
-
-    It is None where a trial has only one person. It is infinite where either system had too many pairs with errors to
-    keep the sum of their squares.
-    """
-    if first.pairs is None or second.pairs is None:
-        return None
-    if first.pairs.errors_squared is None or second.pairs.errors_squared is None:
-        return math.inf
-    return math.sqrt(first.pairs.errors_squared * second.pairs.errors_squared)
+    columns: dict[str, Any]
+    """The columns that all its rows share: the two systems, the variable and the metric."""
+    labels: list[str | None]
+    """The groups. Where there is no variable, None is everyone."""
+    rates: PairedRates
+    note: str | None
+    lacks_groups: bool
+    """Whether one of the systems has more groups than these."""
 
 
 def paired_rows(plan: Plan, metrics: Sequence[Metric], degenerate: Collection[str]) -> Iterator[SystemDifferenceRow]:
@@ -93,90 +53,119 @@ def paired_rows(plan: Plan, metrics: Sequence[Metric], degenerate: Collection[st
 
     The `degenerate` systems do not tell people apart, and are never called better.
     """
-    systems = [metric.system for metric in metrics]
-    if len(systems) <= MAX_SYSTEMS_FOR_ALL_PAIRS:
-        compared = list(combinations(systems, 2))
-    else:
-        compared = [(systems[0], other) for other in systems[1:]]
-    note = _UNPAIRED if metrics[0].overall.independent else None
-
+    false_matches = {metric.system: FalseMatchList.of(metric) for metric in metrics}
+    matchups: list[_Matchup] = []
     for variable in (None, *plan.variable_names):  # None is everyone.
-        rates = {metric.system: _comparable_rates(plan, metric, variable) for metric in metrics}
-        rows: list[SystemDifferenceRow] = []
-        for system, versus in compared:
-            make_row = partial(
-                SystemDifferenceRow, system=system, versus=versus, variable=variable, metric=metrics[0].name
-            )
-            rows += _rows_of_two_systems(make_row, rates[system], rates[versus], plan.analysis.alpha, note)
-        for same_measure in grouped(rows, lambda row: row.measure).values():
-            yield from _with_verdicts(same_measure, plan.analysis.alpha, degenerate)
+        matchups += _matchups(plan, metrics, variable, false_matches)
+    if not matchups:
+        return
+    alpha = plan.analysis.alpha
+    rows = [*_rate_rows(matchups, alpha), *_gini_rows(matchups, alpha)]
+    for of_variable in grouped(rows, lambda row: row.variable).values():
+        for same_measure in grouped(of_variable, lambda row: row.measure).values():
+            yield from _with_verdicts(same_measure, alpha, degenerate)
 
 
-def _comparable_rates(plan: Plan, metric: Metric, variable: str | None) -> dict[str | None, _CountedRate]:
-    """Return the rate of each group that is not withheld. With no variable, return everyone's, under None."""
-    groups = {None: metric.overall} if variable is None else metric.split(variable).groups
-    rates: dict[str | None, _CountedRate] = {}
-    for label, counts in groups.items():
-        rate = rate_of(plan, counts)
-        if not why_withheld(plan, label, rate):
-            rates[label] = _CountedRate(counts, rate)
-    return rates
+def _compared_systems(systems: Sequence[str]) -> list[tuple[str, str]]:
+    """Return every two systems or, where they are too many, the first with each of the others."""
+    if len(systems) <= MAX_SYSTEMS_FOR_ALL_PAIRS:
+        return list(combinations(systems, 2))
+    return [(systems[0], other) for other in systems[1:]]
 
 
-def _rows_of_two_systems(
-    make_row: _RowMaker,
-    first: Mapping[str | None, _CountedRate],
-    second: Mapping[str | None, _CountedRate],
-    alpha: float,
-    note: str | None,
-) -> Iterator[SystemDifferenceRow]:
-    """Yield the difference and the ratio in each group that both systems have, and then the difference of Ginis."""
-    shared = {label: _correlate(first[label], second[label]) for label in first if label in second}
-    for label, rates in shared.items():
-        make_group_row = partial(make_row, group=label, correlation=rates.correlation, p_value=rates.p_value())
-        yield _difference_row(make_group_row, rates, alpha, note)
-        yield _ratio_row(make_group_row, rates, alpha, note)
-    if len(shared) > 1:
-        if len(shared) < max(len(first), len(second)):
-            note = joined(note, f"Over the {len(shared)} groups that are withheld for neither system.")
-        yield _gini_row(make_row, PairedGini(list(shared.values())), alpha, note)
+def _matchups(
+    plan: Plan, metrics: Sequence[Metric], variable: str | None, false_matches: Mapping[str, FalseMatchList | None]
+) -> Iterator[_Matchup]:
+    """Yield a matchup in one variable for each two systems that are compared and have a group in common."""
+    splits = [{None: metric.overall} if variable is None else metric.split(variable).groups for metric in metrics]
+    labels: list[str | None] = list(dict.fromkeys(label for split in splits for label in split))
+    if not labels:
+        return
+    systems: dict[str, GroupedSystem] = {}
+    comparable: dict[str, set[int]] = {}
+    for metric, split in zip(metrics, splits, strict=True):
+        groups: dict[str | None, Counts] = dict.fromkeys(labels, metric.overall.take(slice(0)))
+        groups.update(split.items())
+        system = GroupedSystem.of(list(groups.values()), false_matches[metric.system], uses_published_interval(plan))
+        systems[metric.system] = system
+        comparable[metric.system] = {
+            position for position, label in enumerate(labels) if not why_withheld(plan, label, system.rates[position])
+        }
+
+    for first, second in _compared_systems(list(systems)):
+        shared = sorted(comparable[first] & comparable[second])
+        if not shared:
+            continue
+        is_unpaired = systems[first].residuals is None or systems[second].residuals is None
+        yield _Matchup(
+            columns={"system": first, "versus": second, "variable": variable, "metric": metrics[0].name},
+            labels=[labels[position] for position in shared],
+            rates=paired_rates(systems[first], systems[second])[shared],
+            note=_UNPAIRED if is_unpaired else None,
+            lacks_groups=len(shared) < max(len(comparable[first]), len(comparable[second])),
+        )
 
 
-def _difference_row(make_row: _RowMaker, rates: PairedRates, alpha: float, note: str | None) -> SystemDifferenceRow:
-    """Return the row of the first system's rate minus the second's."""
-    lower, upper = rates.difference(alpha)
-    difference = rates.first.value - rates.second.value
-    return make_row(measure="difference", estimate=difference, lower=lower, upper=upper, note=note)
+def _rate_rows(matchups: Sequence[_Matchup], alpha: float) -> Iterator[SystemDifferenceRow]:
+    """Yield the difference and the ratio of the two systems' rates, in each group of each matchup."""
+    rates = PairedRates.joined([matchup.rates for matchup in matchups])
+    firsts, seconds = rates.first.value.tolist(), rates.second.value.tolist()
+    correlations, p_values = rates.correlation.tolist(), rates.p_values().tolist()
+    differences, ratios = rates.difference(alpha).each(), rates.ratio(alpha).each()
+    groups = [(matchup, label) for matchup in matchups for label in matchup.labels]
+    for at, (matchup, label) in enumerate(groups):
+        columns = {**matchup.columns, "group": label, "correlation": correlations[at], "p_value": p_values[at]}
+        lower, upper = differences[at]
+        estimate = firsts[at] - seconds[at]
+        yield SystemDifferenceRow(
+            **columns, measure="difference", estimate=estimate, lower=lower, upper=upper, note=matchup.note
+        )
+        yield _ratio_row(columns, firsts[at], seconds[at], ratios[at], matchup.note)
 
 
-def _ratio_row(make_row: _RowMaker, rates: PairedRates, alpha: float, note: str | None) -> SystemDifferenceRow:
+def _ratio_row(
+    columns: Mapping[str, Any], first: float, second: float, limits: Interval, note: str | None
+) -> SystemDifferenceRow:
     """Return the row of the first system's rate over the second's."""
-    lower, upper = rates.ratio(alpha)
-    if rates.second.value:
-        ratio = rates.first.value / rates.second.value
-        if math.isinf(upper):
-            note = joined(note, "The upper limit is infinite.")
-    else:
-        ratio = None
+    if not second:
         note = joined(note, "A ratio over 0 has no estimate and no upper limit.")
-    return make_row(measure="ratio", estimate=ratio, lower=finite(lower), upper=finite(upper), note=note)
-
-
-def _gini_row(make_row: _RowMaker, ginis: PairedGini, alpha: float, note: str | None) -> SystemDifferenceRow:
-    """Return the row of the first system's Gini minus the second's."""
-    lower, upper = ginis.interval(alpha)
-    if math.isnan(ginis.value):
-        note = joined(note, "A system has no errors, so its Gini is undefined.")
-    return make_row(
-        group=None,
-        measure="gini_difference",
-        estimate=finite(ginis.value),
-        lower=lower,
-        upper=upper,
-        correlation=ginis.correlation,
-        p_value=ginis.p_value(),
+    elif math.isinf(limits.upper):
+        note = joined(note, "The upper limit is infinite.")
+    return SystemDifferenceRow(
+        **columns,
+        measure="ratio",
+        estimate=first / second if second else None,
+        lower=finite(limits.lower),
+        upper=finite(limits.upper),
         note=note,
     )
+
+
+def _gini_rows(matchups: Sequence[_Matchup], alpha: float) -> Iterator[SystemDifferenceRow]:
+    """Yield the first system's Gini minus the second's, for each matchup that has several groups."""
+    with_ginis = [matchup for matchup in matchups if len(matchup.labels) > 1]
+    for group_count, alike in grouped(with_ginis, lambda matchup: len(matchup.labels)).items():
+        rates = PairedRates.joined([matchup.rates for matchup in alike])
+        ginis = PairedGinis(rates[np.arange(len(alike) * group_count).reshape(-1, group_count)])
+        values, limits = ginis.value.tolist(), ginis.intervals(alpha).each()
+        correlations, p_values = ginis.correlation.tolist(), ginis.p_values().tolist()
+        for at, matchup in enumerate(alike):
+            note = matchup.note
+            if matchup.lacks_groups:
+                note = joined(note, f"Over the {group_count} groups that are withheld for neither system.")
+            if math.isnan(values[at]):
+                note = joined(note, "A system has no errors, so its Gini is undefined.")
+            yield SystemDifferenceRow(
+                **matchup.columns,
+                group=None,
+                measure="gini_difference",
+                estimate=finite(values[at]),
+                lower=limits[at].lower,
+                upper=limits[at].upper,
+                correlation=correlations[at],
+                p_value=p_values[at],
+                note=note,
+            )
 
 
 def _with_verdicts(
@@ -186,7 +175,7 @@ def _with_verdicts(
 
     A `degenerate` system is not called better, even if its value is significantly lower.
     """
-    adjusted_p_values = mover.holm([row.p_value or 0.0 for row in rows])
+    adjusted_p_values = holm([row.p_value or 0.0 for row in rows])
     for row, p_adjusted in zip(rows, adjusted_p_values, strict=True):
         better = None
         note = None

@@ -181,8 +181,8 @@ def _different_trials_notes(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
 
 def _size_in_words(counts: Counts) -> str:
     """Return a phrase such as "1,500 trials of 100 people"."""
-    rate = counts.rate()
-    return f"{rate.trials:,.0f} trials of {rate.subjects:,} people"
+    people = counts.total_trials if counts.independent else np.count_nonzero(counts.trials)
+    return f"{counts.total_trials:,} trials of {people:,} people"
 
 
 def _different_stages_notes(results: Results) -> Iterator[NoteRow]:
