@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from evenmatch.analysis.differentials import Family
+from evenmatch.analysis.differentials import Family, pair_rows
 from evenmatch.analysis.explain.adjusted import AdjustedRates
 from evenmatch.analysis.metric import Counts
-from evenmatch.stats.estimate import interval
-from evenmatch.stats.rates import PairSums
-from evenmatch.stats.scalar_mover import difference_p_value
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import intervals
+from evenmatch.stats.rates import PairSums, Rates
 from evenmatch.stats.standardised import overlap_weights
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, plan_at
 from validation.measure import Outcome, Scenario, alarms, covers
@@ -27,6 +27,7 @@ DESIGNS = {
 }
 STRATA = np.array([1, 4])
 """Each stratum's rate, over the first's."""
+STUDIES_AT_ONCE = 50
 CRUDE = "crude"
 NO_TARGET = "evenmatch, no target"
 """No power is promised here, so it is shown and not judged."""
@@ -55,32 +56,43 @@ def drawn(
     return [one, replace(other, subjects=other.subjects + first.people)], both
 
 
-def study(design: str, errors: int, ratio: float, share: float, generator: np.random.Generator) -> Iterator[Outcome]:
+def studies(design: str, errors: int, ratio: float, share: float, generator: np.random.Generator) -> Iterator[Outcome]:
     """Group x has most of its trials in the better stratum, so its mix hides any gap against it."""
     layouts = {"x": DESIGNS[design], "y": DESIGNS[design][::-1]}
     trials = [[layout.total for layout in own] for own in layouts.values()]
     rates = {"y": STRATA * errors / (STRATA @ trials[1])}
     rates["x"] = ratio * rates["y"]
-    counts = {group: drawn(own, rates[group].tolist(), share, generator) for group, own in layouts.items()}
-    crude = {group: both.rate() for group, (_, both) in counts.items()}
-    strata = {(str(index),): {group: own[index] for group, (own, _) in counts.items()} for index in range(2)}
-    adjusted = AdjustedRates.of(plan_at(0.05), crude, strata)
     truths = {group: float(overlap_weights(trials) @ rates[group]) for group in layouts}
-    for group, rate in adjusted.rates.items():
-        yield covers("Adjusted rate", truths[group], rate.value, interval(rate, 0.05))
-    for row in Family(plan_at(0.05), "a", "fnmr", "group").between(adjusted.rates):
-        is_ratio = row.measure == "ratio"
-        truth = ratio if is_ratio else truths["x"] - truths["y"]
-        yield covers(f"Adjusted {row.measure}", truth, row.estimate, (row.lower, row.upper), log=is_ratio)
-        if is_ratio and ratio == 1:
-            yield alarms("A gap that is wholly the mix", (row.p_value or 0) < 0.05)
-            yield alarms("A gap that is wholly the mix", difference_p_value(crude["x"], crude["y"]) < 0.05, CRUDE)
-        elif is_ratio:
+    draws = [
+        {group: drawn(own, rates[group].tolist(), share, generator) for group, own in layouts.items()}
+        for _ in range(STUDIES_AT_ONCE)
+    ]
+    crude = {group: Rates.of_groups([counts[group][1] for counts in draws]) for group in layouts}
+    adjusted = []
+    for number, counts in enumerate(draws):
+        strata = {(str(index),): {group: own[index] for group, (own, _) in counts.items()} for index in range(2)}
+        adjusted.append(AdjustedRates.of(plan_at(0.05), {group: crude[group][number] for group in layouts}, strata))
+
+    for group in layouts:
+        own_rates = Rates.joined([each.rates[group] for each in adjusted])
+        for value, limits in zip(own_rates.value.tolist(), intervals(own_rates, 0.05).each(), strict=True):
+            yield covers("Adjusted rate", truths[group], value, limits)
+    family = Family(plan_at(0.05), "a", "fnmr", "group")
+    for difference, quotient in pair_rows([(family, each.rates) for each in adjusted]):
+        truth = truths["x"] - truths["y"]
+        yield covers("Adjusted difference", truth, difference.estimate, (difference.lower, difference.upper))
+        yield covers("Adjusted ratio", ratio, quotient.estimate, (quotient.lower, quotient.upper), log=True)
+        if ratio == 1:
+            yield alarms("A gap that is wholly the mix", (quotient.p_value or 0) < 0.05)
+        else:
             quantity = f"A twofold gap that the mix hides, {errors} errors"
-            yield Outcome("power", quantity, (row.lower or 0) > 1, NO_TARGET)
+            yield Outcome("power", quantity, (quotient.lower or 0) > 1, NO_TARGET)
+    if ratio == 1:
+        for lower, upper in mover.difference(crude["x"], crude["y"], 0.05).each():
+            yield alarms("A gap that is wholly the mix", lower > 0 or upper < 0, CRUDE)
 
 
 def scenarios() -> Iterator[Scenario]:
     for design, errors, ratio, (clustering, share) in itertools.product(DESIGNS, (10, 100), (1, 2), CLUSTERING.items()):
         labels = {"design": design, "size": f"{errors} errors", "truth": f"ratio {ratio}", "clustering": clustering}
-        yield Scenario(labels, partial(study, design, errors, ratio, share), 250, rounds=3)
+        yield Scenario(labels, partial(studies, design, errors, ratio, share), 5, rounds=4, batched=True)

@@ -65,10 +65,17 @@ def study(design: str, errors: int, doubles: bool, share: float, generator: np.r
             )
 
 
+def with_a_regular(people: int, trials: int, share: float) -> Layout:
+    """One of the people, such as a member of staff, makes this share of the trials."""
+    layout = mated(people, trials)
+    return replace(layout, trials=np.append(round(layout.total * share / (1 - share)), layout.trials[1:]))
+
+
 DESIGNS = {
     "the same people": (mated(200, 5), 0.0, "x"),
     "half are new each period": (mated(200, 5), 0.5, "x"),
     "the same pairs": (sparse(200, 1), 0.0, "x"),
+    "one person in a tenth of the trials": (with_a_regular(200, 5, 0.1), 0.0, "x"),
     "two groups": (mated(200, 5), 0.1, "xy"),
 }
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats import mover
+from evenmatch.stats.rates import Rates
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups
 from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 from validation.adjusted import NO_TARGET
@@ -60,8 +60,8 @@ def ratio_to_rest(
     """The true ratio of some people's rate to that of the rest, and its interval."""
     sides = inside & used, ~inside & used
     truths = [np.average(rates[side], weights=layout.trials[side]) for side in sides]
-    one, other = (Rate.from_subjects(layout.trials[side], errors[side]) for side in sides)
-    return float(truths[0] / truths[1]), mover.ratio(one, other, 0.05)
+    one, other = (Rates.from_subjects(layout.trials[side], errors[side]) for side in sides)
+    return float(truths[0] / truths[1]), mover.ratio(one, other, 0.05).each()[0]
 
 
 def study(layout: Layout, rate: float, ratio: float, share: float, generator: np.random.Generator) -> Iterator[Outcome]:

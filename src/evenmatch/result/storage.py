@@ -28,11 +28,24 @@ def read_results(path: Path) -> Results:
         first_error = error.errors()[0]
         place = ".".join(map(str, first_error["loc"]))
         raise InputError(f"{path}: {place}: {first_error['msg']}. {_REMEDY}") from None
+    _open_upper_limits_of_zero(results)
     fault = first_impossibility(results)
     if fault:
         raise InputError(f"{path}: {fault}. The file was changed or damaged. {_REMEDY}")
     restore(results)
     return results
+
+
+def _open_upper_limits_of_zero(results: Results) -> None:
+    """Take away, in place, each upper limit of 0 from a ratio of rates that may be correlated.
+
+    No such ratio can be known to be 0. Releases up to 1.1 wrote that limit where the data set none.
+    """
+    results.changes = [row.model_copy(update={"upper": None}) if row.upper == 0 else row for row in results.changes]
+    results.system_differences = [
+        row.model_copy(update={"upper": None}) if row.measure == "ratio" and row.upper == 0 else row
+        for row in results.system_differences
+    ]
 
 
 def _read_document(path: Path) -> dict[str, Any]:

@@ -12,30 +12,36 @@ the last k periods is compared with all the periods before them, for each k of 1
 *series* is one thing that is watched: a group's rate, or the ratio of two groups' rates. The alarm is raised when a
 change's one-sided lower limit exceeds 1, at the tail probability::
 
-    a = alpha H / ((t + H - 1)(t + H)) / (number of windows) / (series watched);  H = 12
+    a = alpha H / ((t + H - 1)(t + H)) / (number of windows) / (series watched at that look);  H = 12
 
 These probabilities add up to alpha over all looks, and half of alpha is spent by look H. By Bonferroni's inequality,
 alpha then bounds the chance of a false alarm over any number of looks and under any dependence.
 
-The interval of a rate (`stats.rates`) allows for an *unseen cluster* of w errors that the sample may have missed. For
-the alarm, a sum of j periods allows for only w / sqrt(j), because with the whole of w the alarm misses nearly every
+The limits of a rate (`stats.rates`) allow for an *unseen cluster* of w' errors that the sample may have missed. For
+the alarm, a sum of j periods allows for only w' / sqrt(j), because with the whole of w' the alarm misses nearly every
 change at ten errors a period. That factor was tuned by simulation. The factor, the correlation and this way of spending
 alpha are our own, and have not been published.
+
+For non-mated trials, the sums of squares over pairs of people are known only within each period. Added up, they fall
+short where the same pairs return. That makes the variance larger, which is safe, and the unseen cluster smaller, which
+is not. So the cluster of several periods takes the largest Q that they can have, `(sum_t sqrt(Q_t))^2`, which is exact
+if the same pairs return in the same proportions.
 """
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from evenmatch._arrays import Floats, Ints
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import PairSums, SubjectCounts, people_per_trial
-from evenmatch.stats.scalar_rates import Rate, RateDesign, freedom_of_errors
+from evenmatch._arrays import Floats, Index, Ints
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import Intervals
+from evenmatch.stats.rates import RateDesigns, Rates, SubjectCounts, people_per_trial
 
 WINDOWS = (1, 2, 4, 8)
 """The numbers of latest periods that the alarm compares with all before them."""
@@ -43,83 +49,116 @@ _LOOKS_FOR_HALF_OF_ALPHA = 12
 """H in the formula above."""
 
 
-def look_tail(alpha: float, look: int, series: int) -> float:
-    """Return the tail probability of each comparison at one look. Looks count from 1.
+def look_tails(alpha: float, looks: ArrayLike, series: ArrayLike) -> Floats:
+    """Return the tail probability of each comparison at some looks, which count from 1.
 
-    `series` is the number of series that are watched, among which `alpha` is shared equally.
+    `series` is the number of series that are watched at each look, among which its part of `alpha` is shared equally.
 
-    >>> [round(look_tail(0.05, look, 1), 8) for look in (1, 4, 24)]
+    >>> look_tails(0.05, [1, 4, 24], 1).round(8).tolist()
     [0.00384615, 0.00083333, 0.00011905]
     """
-    horizon = _LOOKS_FOR_HALF_OF_ALPHA
+    horizon, look = _LOOKS_FOR_HALF_OF_ALPHA, np.asarray(looks, np.float64)
     spent_at_look = alpha * horizon / ((look + horizon - 1) * (look + horizon))
-    windows = [window for window in WINDOWS if window <= look]
-    return spent_at_look / len(windows) / series
+    window_count = np.searchsorted(WINDOWS, look, side="right")
+    return np.asarray(spent_at_look / window_count / np.asarray(series))
 
 
 @dataclass(frozen=True)
-class Change:
-    """The change of one rate: its value now over its value before."""
+class Changes:
+    """The changes of some rates: their values now over their values before. All three fields have one shape."""
 
-    now: Rate
-    before: Rate
-    correlation: float
+    now: Rates
+    before: Rates
+    correlation: Floats
 
-    @property
-    def value(self) -> float:
-        """The ratio. Infinite for a rise from no errors, and NaN where it is undefined."""
-        if self.before.errors:
-            return self.now.value / self.before.value
-        if self.now.errors and self.before.trials:
-            return math.inf
-        return math.nan
+    def __getitem__(self, index: Index) -> "Changes":
+        return Changes(self.now[index], self.before[index], self.correlation[index])
 
-    def limits(self, alpha: float) -> Interval:
-        """Return the ratio's interval, which runs from 0 to infinity if either rate has no trials."""
-        if not (self.now.trials and self.before.trials):
-            return Interval(0.0, math.inf)
+    @cached_property
+    @np.errstate(divide="ignore", invalid="ignore")
+    def value(self) -> Floats:
+        """The ratios. One is infinite for a rise from no errors, and NaN where it is undefined."""
+        return np.asarray(self.now.value / self.before.value)
+
+    def limits(self, alpha: float | Floats) -> Intervals:
+        """Return the ratios' intervals. One runs from 0 to infinity if either rate has no trials."""
         return mover.ratio(self.now, self.before, alpha, self.correlation)
 
 
-@dataclass(frozen=True)
-class RatioChange:
-    """The change of the ratio of two groups' rates, which is the ratio of their own changes."""
+class SeriesChanges(NamedTuple):
+    """The changes of some series, with their limits. The first axis has an item for each series."""
 
-    group: Change
-    versus: Change
+    value: Floats
+    lower: Floats
+    upper: Floats
 
-    @property
-    def value(self) -> float:
-        """The ratio of the two changes. NaN unless all four rates have errors."""
-        rates = (self.group.now, self.group.before, self.versus.now, self.versus.before)
-        if all(rate.errors for rate in rates):
-            return self.group.value / self.versus.value
-        return math.nan
+    @classmethod
+    def of_rates(cls, changes: Changes, alpha: float | Floats) -> "SeriesChanges":
+        """Return the changes of the groups' own rates."""
+        return cls(changes.value, *changes.limits(alpha))
 
-    def limits(self, alpha: float) -> Interval:
-        """Return the interval, from the two changes' margins added in quadrature on the log scale.
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+    def of_ratios(self, groups: Ints, versus: Ints) -> "SeriesChanges":
+        """Return the changes of the ratios of the rates at the positions `groups` to those at `versus`.
 
-        It runs from 0 to infinity unless all four rates have errors.
+        The change of a ratio is the ratio of the two rates' own changes, and its margins are theirs, added in
+        quadrature on the log scale. Unless all four rates have errors it is NaN, with the limits 0 and infinity.
         """
-        if math.isnan(self.value):
-            return Interval(0.0, math.inf)
-        with np.errstate(divide="ignore", over="ignore"):
-            group_down, group_up = np.log(np.array(self.group.limits(alpha)) / self.group.value)
-            versus_down, versus_up = np.log(np.array(self.versus.limits(alpha)) / self.versus.value)
-            down = math.hypot(group_down, versus_up)
-            up = math.hypot(group_up, versus_down)
-            lower, upper = self.value * np.exp([-down, up])
-        return Interval(float(lower), float(upper))
+        has_errors = np.isfinite(self.value) & (self.value > 0)
+        is_known = has_errors[groups] & has_errors[versus]
+        down, up = np.log(self.lower / self.value), np.log(self.upper / self.value)
+        value = self.value[groups] / self.value[versus]
+        lower = value * np.exp(-np.hypot(down[groups], up[versus]))
+        upper = value * np.exp(np.hypot(up[groups], down[versus]))
+        return SeriesChanges(
+            np.where(is_known, value, np.nan), np.where(is_known, lower, 0.0), np.where(is_known, upper, np.inf)
+        )
 
 
-@dataclass(frozen=True)
-class Look:
-    """One group's changes at the end of one period."""
+@np.errstate(divide="ignore")
+def alarm_windows(windows: SeriesChanges, both_ways: bool) -> Ints:
+    """Return the position in `WINDOWS` of the window that raises each alarm most clearly, or -1 where none does.
 
-    latest: Change
-    """The rate in that period over the rate in all the periods before it."""
-    windows: Mapping[int, Change]
-    """The changes that the alarm watches, by the number of periods in the window. Empty during the baseline."""
+    The last axis of `windows` has an item for each of `WINDOWS`. A window raises the alarm if its lower limit is above
+    1 or, with `both_ways`, if its upper limit is below 1. The clearest is the one whose limit is furthest from 1, as a
+    factor.
+    """
+    least_changes = np.maximum(windows.lower, 1 / windows.upper) if both_ways else windows.lower
+    return np.asarray(np.where(least_changes.max(axis=-1) > 1, least_changes.argmax(axis=-1), -1))
+
+
+class Looks(NamedTuple):
+    """Some groups' changes at the end of each period. None of them depends on a later period."""
+
+    latest: Changes
+    """By group and period, the rate in that period over the rate in all the periods before it."""
+    windows: Changes
+    """By group, period and window, the changes that the alarm watches. A window that would reach into the baseline
+    has no trials."""
+
+
+def looks(groups: Sequence[Sequence[SubjectCounts | None]], baseline: int) -> Looks:
+    """Return the changes of one metric's groups at each period. Nothing comes before the first period.
+
+    Args:
+        groups: For each group, its trials and errors by person in each period, in the order of time. None stands for a
+            period in which the group has no trials. Each group must have trials in some period.
+        baseline: How many periods come before the first look.
+    """
+    example = next(counts for counts in groups[0] if counts is not None)
+    compared = [_compare_windows(periods, baseline) for periods in groups]
+    now, before, products = (np.array(of_groups) for of_groups in zip(*compared, strict=True))
+
+    # The first window is the latest period alone.
+    latest = _changes(now[:, :, 0], before[:, :, 0], products[:, :, 0], example, for_alarm=False)
+    is_in_baseline = np.arange(len(groups[0])) < baseline
+    at_looks = np.where(is_in_baseline[:, None, None], 0.0, now)
+    return Looks(latest, _changes(at_looks, before, products, example, for_alarm=True))
+
+
+_FIGURES = ("periods", "trials", "errors", "people", "most", "m2", "m4", "s2", "s4", "q", "sxx", "root_q")
+"""What a rate's limits need to know of some periods. The symbols are those of `stats.rates`. `most` is the most trials
+that one person has, and `root_q` the sum of the square roots of each period's Q."""
 
 
 @dataclass(frozen=True)
@@ -127,168 +166,121 @@ class _PeriodSum:
     """One group's counts, added up over some consecutive periods."""
 
     periods: int
-    people: Ints
-    """The ascending subject numbers of everyone who has trials in any period, even a period outside this sum."""
-    trials: Ints
-    """The trials of each of `people`."""
-    errors: Ints
-    pair_squares: Floats | None
-    """For non-mated trials, two sums over pairs of people: of their squared trials, and of their squared errors. The
-    squares are taken within each period. None where each trial belongs to one person."""
-    independent: bool
-    """Whether the input has no subject ids, so that the trials are taken as independent."""
-    lump: int
-    """The number of errors that one event is known to bring at once."""
+    trials: Floats
+    """The trials of each person who has any in some period, even a period outside this sum."""
+    errors: Floats
+    pair_sums: Floats
+    """The sums over these periods of Q, of Sxx and of the square root of Q. They are 0 for single-subject trials."""
 
-    @classmethod
-    def empty(cls, periods: Sequence[SubjectCounts]) -> "_PeriodSum":
-        """Return a sum of no periods, with a place for everyone in `periods`, so that any of those can be added."""
-        people = np.unique(np.concatenate([counts.subjects for counts in periods]))
-        zeros = np.zeros(len(people), np.int64)
-        trials_are_of_pairs = periods[0].pairs is not None
-        return cls(
-            periods=0,
-            people=people,
-            trials=zeros,
-            errors=zeros,
-            pair_squares=np.zeros(2) if trials_are_of_pairs else None,
-            independent=periods[0].independent,
-            lump=periods[0].lump,
-        )
+    def plus(self, counts: SubjectCounts | None, people: Ints) -> "_PeriodSum":
+        """Return the sum with one more period, whose `counts` are None if the group has no trials in it.
 
-    def plus(self, counts: SubjectCounts | None) -> "_PeriodSum":
-        """Return the sum with one more period, whose `counts` are None if the group has no trials in it."""
-        trials = self.trials.copy()
-        errors = self.errors.copy()
-        pair_squares = self.pair_squares
+        `people` holds the ascending subject numbers of those in `trials`.
+        """
+        trials, errors, pair_sums = self.trials.copy(), self.errors.copy(), self.pair_sums.copy()
         if counts is not None:
-            positions = np.searchsorted(self.people, counts.subjects)
+            positions = np.searchsorted(people, counts.subjects)
             trials[positions] += counts.trials
             errors[positions] += counts.errors
-            if pair_squares is not None and counts.pairs is not None:
+            if counts.pairs is not None:
                 # The squared errors are None where they are unknown. Taking them as 0 widens the interval.
-                added = np.array([counts.pairs.trials_squared, counts.pairs.errors_squared or 0.0])
-                pair_squares = pair_squares + added
-        return replace(self, periods=self.periods + 1, trials=trials, errors=errors, pair_squares=pair_squares)
+                trials_squared = counts.pairs.trials_squared
+                pair_sums += (trials_squared, counts.pairs.errors_squared or 0.0, math.sqrt(trials_squared))
+        return _PeriodSum(self.periods + 1, trials, errors, pair_sums)
 
     def minus(self, earlier: "_PeriodSum") -> "_PeriodSum":
         """Return the sum of the periods that come after an `earlier` sum with the same start."""
-        pair_squares = None
-        if self.pair_squares is not None and earlier.pair_squares is not None:
-            pair_squares = self.pair_squares - earlier.pair_squares
-        trials = self.trials - earlier.trials
-        errors = self.errors - earlier.errors
-        periods = self.periods - earlier.periods
-        return replace(self, periods=periods, trials=trials, errors=errors, pair_squares=pair_squares)
-
-    def rate(self, published: bool) -> Rate:
-        """Return the rate over these periods. `published` leaves out the unseen cluster."""
-        return self._make_rate(published=True) if published else self._usual_rate
-
-    @cached_property
-    def alarm_rate(self) -> Rate:
-        """The rate that the alarm uses, whose unseen cluster is divided by the square root of the number of periods.
-
-        It is the usual rate for a single period, and wherever the usual rate has no unseen cluster: if nobody has two
-        trials, or if the rate is `degenerate` (it has no trials, or one person is in all of them).
-        """
-        rate = self._usual_rate
-        if self.periods == 1 or self.independent or rate.degenerate or self.trials.max() == 1:
-            return rate
-        squares = self._residuals**2
-        return Rate.from_design(
-            rate.errors,
-            rate.trials,
-            rate.subjects,
-            effect=rate.design_effect,
-            cluster=max(RateDesign.of(self.trials, self._pairs).cluster, self.lump) / math.sqrt(self.periods),
-            freedom=rate.freedom,
-            error_freedom=freedom_of_errors(rate.freedom, s2=float(squares.sum()), s4=float(squares @ squares)),
+        return _PeriodSum(
+            self.periods - earlier.periods,
+            self.trials - earlier.trials,
+            self.errors - earlier.errors,
+            self.pair_sums - earlier.pair_sums,
         )
 
-    def correlation(self, other: "_PeriodSum") -> float:
-        """Return r, the correlation of this sum's rate with the rate of `other`, a sum of different periods.
-
-        It comes from the people who have trials in both. It is 0 for independent trials, or if a sum has no trials.
-        """
-        if self.independent or not (self._usual_rate.trials and other._usual_rate.trials):
-            return 0.0
-        scale = math.sqrt(self._variance * other._variance)
-        if not scale:
-            return 0.0
-        return min(1.0, max(-1.0, float(self._residuals @ other._residuals) / scale))
-
-    @property
-    def _pairs(self) -> PairSums | None:
-        """`pair_squares`, in the form that `stats.rates` takes."""
-        return None if self.pair_squares is None else PairSums(*self.pair_squares.tolist())
-
-    def _make_rate(self, published: bool) -> Rate:
-        """Work out the rate anew, with or without the unseen cluster."""
-        if self.independent:
-            times_counted = people_per_trial(self._pairs)
-            return Rate.independent(int(self.errors.sum()) // times_counted, int(self.trials.sum()) // times_counted)
-        return Rate.from_subjects(self.trials, self.errors, self._pairs, published=published, lump=self.lump)
-
     @cached_property
-    def _usual_rate(self) -> Rate:
-        """The rate with the whole unseen cluster."""
-        return self._make_rate(published=False)
-
-    @cached_property
-    def _residuals(self) -> Floats:
+    def residuals(self) -> Floats:
         """R_i, each person's errors minus those expected of their trials at the rate."""
-        return self.errors - self._usual_rate.value * self.trials
+        return np.asarray(self.errors - self.trials * (self.errors.sum() / max(self.trials.sum(), 1)))
 
     @cached_property
-    def _variance(self) -> float:
-        """The variance of the number of errors, and at least the sum of the squared residuals."""
-        return max(self._usual_rate.variance_of_errors, float(self._residuals @ self._residuals))
+    def figures(self) -> Floats:
+        """The `_FIGURES`, in their order. A trial of a pair is counted for both of its people."""
+        squared_trials, squared_residuals = np.square(self.trials), np.square(self.residuals)
+        totals = (self.periods, self.trials.sum(), self.errors.sum(), np.count_nonzero(self.trials), self.trials.max())
+        of_trials = (squared_trials.sum(), np.square(squared_trials).sum())
+        of_residuals = (squared_residuals.sum(), np.square(squared_residuals).sum())
+        return np.array([*totals, *of_trials, *of_residuals, *self.pair_sums])
 
 
-def looks(periods: Sequence[SubjectCounts | None], baseline: int, *, published: bool = False) -> Iterator[Look]:
-    """Yield one group's changes at each period from the second on. None of them depends on a later period.
+def _compare_windows(periods: Sequence[SubjectCounts | None], baseline: int) -> tuple[Floats, Floats, Floats]:
+    """Return the figures of one group's windows, those of the periods before each, and the sums of `R_i1 R_i2`.
 
-    Args:
-        periods: The group's trials and errors by person in each period, in the order of time. None stands for a period
-            in which the group has no trials. At least one period must have some.
-        baseline: How many periods come before the first look.
-        published: Leave out the allowance for an unseen cluster of errors, except from the alarm, which needs it.
+    The arrays are by period and window. They hold zeros for a window of several periods that would reach into the
+    baseline.
     """
-    empty = _PeriodSum.empty([counts for counts in periods if counts is not None])
-    # running_totals[-k] is the sum of all but the latest k periods.
-    running_totals = deque([empty.plus(periods[0])], maxlen=max(WINDOWS))
-    for counts in periods[1:]:
-        previous_total = running_totals[-1]
-        total = previous_total.plus(counts)
+    people = np.unique(np.concatenate([counts.subjects for counts in periods if counts is not None]))
+    now, before = np.zeros((2, len(periods), len(WINDOWS), len(_FIGURES)))
+    products = np.zeros((len(periods), len(WINDOWS)))
+    total = _PeriodSum(0, trials=np.zeros(len(people)), errors=np.zeros(len(people)), pair_sums=np.zeros(3))
+    # earlier_totals[-k] is the sum of all but the latest k periods.
+    earlier_totals: deque[_PeriodSum] = deque(maxlen=max(WINDOWS))
+    for index, counts in enumerate(periods):
+        earlier_totals.append(total)
+        total = total.plus(counts, people)
+        for position, length in enumerate(WINDOWS):
+            if length == 1 or length <= total.periods - baseline:
+                earlier = earlier_totals[-length]
+                window = total.minus(earlier)
+                now[index, position] = window.figures
+                before[index, position] = earlier.figures
+                products[index, position] = (window.residuals * earlier.residuals).sum()
+    return now, before, products
 
-        windows = {}
-        for window in WINDOWS:
-            if window <= total.periods - baseline:
-                before = running_totals[-window]
-                now = total.minus(before)
-                windows[window] = Change(now.alarm_rate, before.alarm_rate, now.correlation(before))
 
-        latest = total.minus(previous_total)
-        change = Change(latest.rate(published), previous_total.rate(published), latest.correlation(previous_total))
-        yield Look(change, windows)
-        running_totals.append(total)
+@np.errstate(divide="ignore", invalid="ignore")
+def _changes(now: Floats, before: Floats, products: Floats, example: SubjectCounts, for_alarm: bool) -> Changes:
+    """Return the changes from sums of periods whose `_FIGURES` lie along the last axis.
 
-
-def alarm_window(windows: Mapping[int, Change | RatioChange], tail: float) -> int | None:
-    """Return the length of the window that raises the alarm most clearly, or None if no window raises it.
-
-    `windows` holds each change by its window's number of periods. A rate raises the alarm if the lower limit of its
-    change, at the one-sided probability `tail`, is above 1. A ratio between groups raises it too if the upper limit is
-    below 1. The clearest window is the one whose limit is furthest from 1, as a factor.
+    `products` holds the sums of `R_i1 R_i2`, and `example` is any of the counts, which says what kind the trials are.
     """
-    # For each window, the smallest factor of change that the interval allows.
-    least_changes = {}
-    for window, change in windows.items():
-        if isinstance(change, RatioChange):
-            lower, upper = change.limits(2 * tail)
-            least_changes[window] = max(lower, 1 / upper)
-        elif change.value > 1:
-            least_changes[window] = change.limits(2 * tail).lower
-    alarming = [window for window, least_change in least_changes.items() if least_change > 1]
-    return max(alarming, key=lambda window: least_changes[window], default=None)
+    rates, variances = [], []
+    for stacked in (now, before):
+        figures = dict(zip(_FIGURES, np.moveaxis(stacked, -1, 0), strict=True))
+        rates.append(_rates(figures, example, for_alarm))
+        variances.append(np.maximum(rates[-1].variance_of_errors, figures["s2"]))
+    scale = np.sqrt(variances[0] * variances[1])
+    is_known = (scale > 0) & (not example.independent)
+    return Changes(rates[0], rates[1], np.where(is_known, np.clip(products / scale, -1, 1), 0.0))
+
+
+def _rates(figures: Mapping[str, Floats], example: SubjectCounts, for_alarm: bool) -> Rates:
+    """Return the rates that have these figures. `for_alarm` shrinks the unseen cluster of a sum of several periods."""
+    times_counted = people_per_trial(example.pairs)
+    trials, errors = figures["trials"] / times_counted, figures["errors"] / times_counted
+    if example.independent:
+        return Rates.independent(errors, trials)
+
+    def designs_with(pair_trials_squared: Floats) -> RateDesigns:
+        return RateDesigns.from_sums(
+            trials,
+            second=figures["m2"],
+            fourth=figures["m4"],
+            most=figures["most"],
+            subjects=figures["people"],
+            pair_trials_squared=pair_trials_squared if example.pairs else None,
+            lump=example.lump,
+        )
+
+    # No pair has more trials than either of its people, so Q is also at most half of M2.
+    largest_q = np.minimum(np.square(figures["root_q"]), figures["m2"] / 2)
+    cluster = designs_with(largest_q).gap_cluster
+    if for_alarm:
+        cluster = cluster / np.sqrt(figures["periods"])
+    return Rates.from_sums(
+        replace(designs_with(figures["q"]), gap_cluster=cluster),
+        errors,
+        second=figures["s2"],
+        fourth=figures["s4"],
+        pair_trials_squared=figures["q"],
+        pair_errors_squared=figures["sxx"],
+    )

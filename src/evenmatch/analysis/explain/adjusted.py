@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from evenmatch.analysis.differentials import Family
+from evenmatch.analysis.differentials import Family, pair_rows
 from evenmatch.analysis.explain.stratification import (
     Stratification,
     StratumCounts,
@@ -27,7 +27,7 @@ from evenmatch.analysis.explain.stratification import (
 )
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import Needs
-from evenmatch.analysis.rates import rate_of, uses_published_interval, with_analysis
+from evenmatch.analysis.rates import rates_by_label, uses_published_interval, with_analysis
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.summaries import summary_rows
 from evenmatch.catalogue.reasons import Reason
@@ -39,15 +39,15 @@ from evenmatch.result.base import Row
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.rates import DifferentialRow, Remainder
 from evenmatch.result.study import NoteRow
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import interval
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import intervals
+from evenmatch.stats.rates import Rates
 from evenmatch.stats.standardised import (
     LEAST_SUBJECTS,
     has_enough_people,
     overlap_weights,
     remainder,
-    standardised_rate,
+    standardised_rates,
 )
 
 _ADJUSTED_COLUMNS = set(AdjustedDifferentialRow.model_fields)
@@ -93,17 +93,21 @@ def rows(study: Study, measurements: Measurements, differentials: Sequence[Diffe
         # None if this system's data lack one of the factors.
         stratification = Stratification.of(study, measurements.conditions, variable, by)
         by_name = crossed_name(by)
-        adjusted_by_metric = []
+        families, adjusted_by_metric = [], []
         for metric in measurements.metrics:
             family, crude = compared_groups(plan, metric, variable)
             strata = stratification.counts(metric, measurements.breakdowns) if stratification else None
-            adjusted = AdjustedRates.of(plan, crude, strata)
+            families.append(family)
+            adjusted_by_metric.append(AdjustedRates.of(plan, crude, strata))
+        gaps = pair_rows(list(zip(families, [adjusted.rates for adjusted in adjusted_by_metric], strict=True)))
+        for family, adjusted, of_pairs in zip(families, adjusted_by_metric, gaps, strict=True):
             with_crude_gap = {
-                (row.group, row.versus) for row in significant if (row.metric, row.variable) == (metric.name, variable)
+                (row.group, row.versus)
+                for row in significant
+                if (row.metric, row.variable) == (family.metric, variable)
             }
             yield from adjusted.rate_rows(family, by_name, planned=True)
-            yield from adjusted.differential_rows(family, by_name, with_crude_gap)
-            adjusted_by_metric.append(adjusted)
+            yield from adjusted.differential_rows(family, by_name, with_crude_gap, of_pairs)
         if adjusted_by_metric and all(adjusted.reason for adjusted in adjusted_by_metric):
             # Give the reason of the metric with most groups. A metric without trials fails only for lack of groups.
             most_telling = max(
@@ -118,14 +122,14 @@ class ComparedGroups(NamedTuple):
 
     family: Family
     """Compares the same pairs of groups as the crude differentials do, however few people the adjustment leaves."""
-    crude: dict[str, Rate]
+    crude: dict[str, Rates]
     """The crude rate of each of these groups, by label."""
 
 
 def compared_groups(plan: Plan, metric: Metric, variable: str) -> ComparedGroups:
     """Return the groups that enter a metric's differentials by a variable, with their crude rates."""
     crude_family = Family(plan, metric.system, metric.name, variable)
-    rates = {label: rate_of(plan, counts) for label, counts in metric.split(variable).groups.items()}
+    rates = rates_by_label(plan, metric.split(variable).groups)
     lenient = with_analysis(plan, min_subjects=1)
     family = Family(lenient, metric.system, metric.name, variable, fixed_pairs=crude_family.pairs(rates))
     return ComparedGroups(family, {label: rates[label] for label in crude_family.eligible(rates)})
@@ -135,16 +139,16 @@ def compared_groups(plan: Plan, metric: Metric, variable: str) -> ComparedGroups
 class AdjustedRates:
     """Some groups' rates at one mix of strata, or the reason why there are none."""
 
-    crude: Mapping[str, Rate]
+    crude: Mapping[str, Rates]
     """The crude rate of each group, by label."""
-    rates: Mapping[str, Rate]
+    rates: Mapping[str, Rates]
     """The adjusted rate of each group, by label. Empty where there is a `reason`."""
     left_out: Sequence[str] = ()
     """The strata that some of the groups have trials in, and that are not in the mix."""
     reason: Reason | None = None
 
     @classmethod
-    def of(cls, plan: Plan, crude: Mapping[str, Rate], strata: StratumCounts | None) -> "AdjustedRates":
+    def of(cls, plan: Plan, crude: Mapping[str, Rates], strata: StratumCounts | None) -> "AdjustedRates":
         """Adjust the groups of `crude` over the strata in which all of them have enough people.
 
         `strata` has the counts by stratum and group, or is None if the trials were not counted by these factors. A
@@ -164,27 +168,24 @@ class AdjustedRates:
         if not kept:
             return cls(crude, {}, left_out, "no_common_strata")
         weights = overlap_weights([[groups[label].total_trials for groups in kept] for label in crude])
-        published = uses_published_interval(plan)
-        rates = {
-            label: standardised_rate([groups[label] for groups in kept], weights, published=published)
-            for label in crude
-        }
-        return cls(crude, rates, left_out)
+        by_group = [[groups[label] for groups in kept] for label in crude]
+        rates = standardised_rates(by_group, weights, published=uses_published_interval(plan))
+        return cls(crude, {label: rates[position] for position, label in enumerate(crude)}, left_out)
 
     def share_kept(self, label: str) -> float:
         """Return the share of a group's trials that lie in the strata of the mix."""
-        return round(self.rates[label].trials / self.crude[label].trials, 12) if self.rates else 0.0
+        return round(float(self.rates[label].trials / self.crude[label].trials), 12) if self.rates else 0.0
 
     def remainder(self, group: str, versus: str, alpha: float) -> Remainder:
         """Return what is left of the crude gap between two groups once they are adjusted.
 
         The answer is a code such as "still_there" or "reversed", from the crude ratio and the adjusted ratio's limits.
         """
-        group_rate, versus_rate = self.crude[group].value, self.crude[versus].value
+        group_rate, versus_rate = float(self.crude[group].value), float(self.crude[versus].value)
         if not self.rates or group_rate == versus_rate:
             return "cannot_tell"
         crude_ratio = group_rate / versus_rate if versus_rate else math.inf
-        return remainder(crude_ratio, mover.ratio(self.rates[group], self.rates[versus], alpha))
+        return remainder(crude_ratio, mover.ratio(self.rates[group], self.rates[versus], alpha).each()[0])
 
     def note(self, by: str) -> str | None:
         """Return why there are no adjusted rates, or which strata they leave out. `by` names the factors."""
@@ -202,16 +203,21 @@ class AdjustedRates:
 
     def rate_rows(self, family: Family, by: str, planned: bool) -> Iterator[AdjustedRateRow]:
         """Yield each group's adjusted rate. `planned` says whether the plan asked for this adjustment."""
+        figures: dict[str, tuple[float, float, float]] = {}
+        if self.rates:
+            rates = Rates.joined(list(self.rates.values()))
+            limits = intervals(rates, family.alpha).each()
+            for position, label in enumerate(self.rates):
+                figures[label] = (float(rates.value[position]), *limits[position])
         for label in self.crude:
-            rate = self.rates.get(label)
-            lower, upper = interval(rate, family.alpha) if rate else (None, None)
+            estimate, lower, upper = figures.get(label, (None, None, None))
             yield AdjustedRateRow(
                 system=family.system,
                 variable=family.variable_name,
                 group=label,
                 metric=family.metric,
                 by=by,
-                estimate=rate.value if rate else None,
+                estimate=estimate,
                 lower=lower,
                 upper=upper,
                 share_kept=self.share_kept(label),
@@ -221,12 +227,22 @@ class AdjustedRates:
             )
 
     def differential_rows(
-        self, family: Family, by: str, with_crude_gap: Collection[tuple[str | None, str | None]] = ()
+        self,
+        family: Family,
+        by: str,
+        with_crude_gap: Collection[tuple[str | None, str | None]] = (),
+        of_pairs: Sequence[DifferentialRow] | None = None,
     ) -> Iterator[AdjustedDifferentialRow]:
         """Yield the differences, ratios and summaries (such as the Gini) of the adjusted rates, with Holm's p-values.
 
-        `with_crude_gap` has the `(group, versus)` pairs whose crude gap is significant. Their rows also say what
-        remains of that gap. If there are no adjusted rates, each pair of groups gets empty rows that say why.
+        If there are no adjusted rates, each pair of groups gets empty rows that say why.
+
+        Args:
+            family: The system, metric and variable.
+            by: The factors' names.
+            with_crude_gap: The `(group, versus)` pairs whose crude gap is significant. Their rows also say what remains
+                of that gap.
+            of_pairs: The differences and ratios, if `pair_rows` has worked them out along with other families'.
         """
         if not self.rates:
             for measure, (group, versus) in product(("difference", "ratio"), family.fixed_pairs or ()):
@@ -242,8 +258,8 @@ class AdjustedRates:
                     note=self.note(by),
                 )
             return
-        summaries = summary_rows(family, list(self.rates.values()), left_out=[], resample=False)
-        for gap in family.with_holm([*family.between(self.rates), *summaries]):
+        summaries = summary_rows(family, Rates.joined(list(self.rates.values())), left_out=[], resample=False)
+        for gap in family.with_holm([*(of_pairs or family.between(self.rates)), *summaries]):
             remains = None
             if gap.group and gap.versus and (gap.group, gap.versus) in with_crude_gap:
                 remains = self.remainder(gap.group, gap.versus, family.alpha)

@@ -20,7 +20,7 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.explain.stratification import Stratification, some_of
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.needs import Breakdowns, Needs
-from evenmatch.analysis.rates import rate_of
+from evenmatch.analysis.rates import rates_of
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
@@ -30,7 +30,7 @@ from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.result.base import finite, joined
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.study import NoteRow
-from evenmatch.stats import scalar_mover as mover
+from evenmatch.stats import mover
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, TooManyCandidatesError
 from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 from evenmatch.tally.pair_list import CountedPairs
@@ -130,7 +130,7 @@ def rows(plan: Plan, searches: Sequence[SubgroupSearch], breakdowns: Breakdowns)
     for metric_search in searches:
         metric = metric_search.metric
         for rank, (subgroup, p_value) in enumerate(metric_search.leaders, 1):
-            rate = rate_of(plan, subgroup.counts(metric, breakdowns)[_INSIDE])
+            rate = rates_of(plan, [subgroup.counts(metric, breakdowns)[_INSIDE]])[0]
             held_out = _held_out_columns(plan, metric_search, breakdowns) if rank == 1 else {}
             note = metric_search.note
             if rank == 1 and not held_out:
@@ -141,10 +141,10 @@ def rows(plan: Plan, searches: Sequence[SubgroupSearch], breakdowns: Breakdowns)
                 rank=rank,
                 description=subgroup.description,
                 variables=subgroup.variables,
-                subjects=rate.subjects,
+                subjects=int(rate.subjects),
                 trials=int(rate.trials),
                 errors=int(rate.errors),
-                estimate=finite(rate.value),
+                estimate=finite(float(rate.value)),
                 p_value=p_value,
                 significant=p_value < plan.analysis.alpha,
                 candidates=metric_search.candidate_count,
@@ -160,11 +160,12 @@ def _held_out_columns(plan: Plan, metric_search: SubgroupSearch, breakdowns: Bre
     counts = metric_search.held_out.counts(metric_search.metric, breakdowns)
     if _INSIDE not in counts or _OUTSIDE not in counts:
         return {}
-    inside, outside = rate_of(plan, counts[_INSIDE]), rate_of(plan, counts[_OUTSIDE])
-    lower, upper = mover.ratio(inside, outside, plan.analysis.alpha)
+    rates = rates_of(plan, [counts[_INSIDE], counts[_OUTSIDE]])
+    inside, outside = rates[0], rates[1]
+    lower, upper = map(float, mover.ratio(inside, outside, plan.analysis.alpha))
     return {
         "held_out_description": metric_search.held_out.description,
-        "held_out_ratio": inside.value / outside.value if outside.errors else None,
+        "held_out_ratio": float(inside.value / outside.value) if outside.errors else None,
         "held_out_lower": finite(lower),
         "held_out_upper": finite(upper),
     }

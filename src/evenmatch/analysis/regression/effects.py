@@ -28,7 +28,7 @@ from evenmatch.analysis.regression.design import (
 from evenmatch.plan.regression import Model, model_name
 from evenmatch.result.base import finite
 from evenmatch.result.regression import EffectRow, ObservedRow
-from evenmatch.stats.estimate import Estimate, Interval, interval
+from evenmatch.stats.estimate import Estimates, Interval, intervals
 from evenmatch.stats.regression import Fit, rates_from_log_odds
 
 CURVE_POINTS = 25
@@ -54,7 +54,7 @@ class EffectPlots:
     fit: Fit
     covariates: Covariates
     person_count: int
-    observe: Callable[[Ints], Estimate]
+    observe: Callable[[Ints], Estimates]
     """Takes the positions of some of those people, and returns the outcome that they had."""
     alpha: float
     min_subjects: int
@@ -162,13 +162,13 @@ class EffectPlots:
         """Yield the outcome that the people at the positions `members` had, in each group or bin of a variable."""
         for position, people in self._bins(variable, members):
             observed = self.observe(people)
-            lower, upper = interval(observed, self.alpha)
+            lower, upper = map(float, intervals(observed, self.alpha))
             yield ObservedRow(
                 **columns,
                 group=position.group,
                 value=position.value,
                 subjects=len(people),
-                estimate=observed.value,
+                estimate=float(observed.value),
                 lower=finite(lower),
                 upper=finite(upper),
             )

@@ -35,10 +35,10 @@ from evenmatch.read.people.population import Population
 from evenmatch.result.base import Row, joined
 from evenmatch.result.regression import CoefficientRow, ModelRow
 from evenmatch.result.study import NoteRow
-from evenmatch.stats.estimate import Estimate
-from evenmatch.stats.means import Mean
+from evenmatch.stats.estimate import Estimates
+from evenmatch.stats.means import Means
+from evenmatch.stats.rates import Rates
 from evenmatch.stats.regression import Fit, FitError, fit
-from evenmatch.stats.scalar_rates import Rate
 
 _INTERCEPT_ONLY: Model = ()
 EVENTS_PER_COEFFICIENT = 10
@@ -61,14 +61,14 @@ class ResponseVariable:
         trials = None if self.trials is None else self.trials[rows]
         return ResponseVariable(self.people[rows], self.values[rows], trials)
 
-    def observe(self, rows: Ints) -> Estimate:
+    def observe(self, rows: Ints) -> Estimates:
         """Return the error rate of the people at these positions, or the mean of their means, with its interval."""
         values = self.values[rows]
         if self.trials is not None:
-            return Rate.from_subjects(self.trials[rows], values.astype(np.int64))
+            return Rates.from_subjects(self.trials[rows], values.astype(np.int64))
         one_value_each = np.ones(len(rows), np.int64)
         sum_of_squares = float(values @ values)
-        return Mean.from_subjects(one_value_each, values.astype(float), sum_of_squares)
+        return Means.from_subjects(one_value_each, values.astype(float), sum_of_squares)
 
 
 def regression_rows(study: Study, measurements: Measurements) -> Iterator[Row]:

@@ -36,7 +36,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats.rates import Rates
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, distinct_combinations
 
 SHUFFLES = 999
@@ -102,7 +102,7 @@ class SubjectErrors:
         typical_trials = float(np.square(trials, dtype=np.float64).sum() / trials.sum())
         correlation = 0.0
         if typical_trials > 1:
-            design_effect = Rate.from_subjects(trials, errors).design_effect
+            design_effect = float(Rates.from_subjects(trials, errors).design_effect)
             correlation = min(1.0, (design_effect - 1) / (typical_trials - 1))
         weights = 1 / (1 + (trials - 1) * correlation)
         return cls(weights * trials, weights * errors)
