@@ -14,13 +14,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from evenmatch.analysis.metric import Counts
 from evenmatch.analysis.pipeline import measure_system
-from evenmatch.analysis.rates import rate_columns
 from evenmatch.analysis.study import Study
 from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
+from evenmatch.stats.rates import Rates
 from evenmatch.synthetic.attempts import laboratory_plan
 from evenmatch.synthetic.comparisons import probit_gap
 from evenmatch.synthetic.laboratory import Laboratory
@@ -28,7 +27,7 @@ from evenmatch.synthetic.laboratory_truth import laboratory_truth
 from evenmatch.synthetic.matcher import Matcher
 from evenmatch.synthetic.people import SyntheticGroups, SyntheticPeople, padded_ids
 from evenmatch.tally.runner import LocalRunner
-from validation.designs import CLUSTERING, plan_at
+from validation.designs import CLUSTERING
 from validation.gaps import of_one, of_two
 from validation.measure import Outcome, Scenario
 
@@ -48,7 +47,7 @@ IMPOSTOR_DESIGNS = [(40, 20, 0.02), (200, 4, 0.002)]
 
 
 class LoggedStudies:
-    """Each call gives the outcomes of one study. A new log is drawn and counted when the last one is used up."""
+    """Each call draws a log and counts it, and gives the outcomes of all its studies."""
 
     def __init__(
         self, metrics: Sequence[str], people: int, share: float, visits: Sequence[int] = (1,),
@@ -61,19 +60,14 @@ class LoggedStudies:
         self._not_enrolled = not_enrolled
         self._impostors = impostors
         self._fmr = fmr
-        self._waiting: list[dict[str, list[Counts]]] = []
 
     def __call__(self, generator: np.random.Generator) -> Iterator[Outcome]:
-        if not self._waiting:
-            self._waiting = self._count_new_log(int(generator.integers(2**31)))
-        for metric, counts in self._waiting.pop().items():
+        for metric, (x, equal, worse) in self._count_new_log(int(generator.integers(2**31))).items():
             name = metric.upper()
-            x, equal, worse = (each.rate() for each in counts)
             truth, worse_truth = self._truths[metric, "x 0"], self._truths[metric, "worse 0"]
-            warned = rate_columns(plan_at(ALPHA), counts[0], x)["note"] is not None
-            yield from of_one(name, metric, x, truth, ALPHA, warned)
-            yield from of_two(name, metric, worse, x, (worse_truth, truth), ALPHA, warned)
-            yield from of_two(name, metric, x, equal, (truth, truth), ALPHA, warned)
+            yield from of_one(name, x, truth, ALPHA)
+            yield from of_two(name, metric, worse, x, (worse_truth, truth), ALPHA)
+            yield from of_two(name, metric, x, equal, (truth, truth), ALPHA)
 
     @cached_property
     def _laboratory(self) -> Laboratory:
@@ -113,8 +107,8 @@ class LoggedStudies:
         """The true rate by metric and group, which no seed changes."""
         return {(row.metric, row.group): row.value for row in laboratory_truth(self._laboratory)}
 
-    def _count_new_log(self, seed: int) -> list[dict[str, list[Counts]]]:
-        """Return, for each study of a new log and each metric, the counts of the three groups."""
+    def _count_new_log(self, seed: int) -> dict[str, list[Rates]]:
+        """Return, for each metric of a new log, the rates of the three groups, each with an item for each study."""
         laboratory = replace(self._laboratory, matcher=replace(self._laboratory.matcher, seed=seed))
         frames = {"subjects": laboratory.people.table()}
         if self._impostors:
@@ -139,12 +133,12 @@ class LoggedStudies:
         measured = measure_system(Study(plan, inputs, read_population(plan, inputs), LocalRunner()), "a")
         metrics = {metric.name: metric for metric in measured.measurements.metrics}
 
-        studies: list[dict[str, list[Counts]]] = [{} for _ in range(STUDIES_AT_ONCE)]
+        rates: dict[str, list[Rates]] = {name: [] for name in self._metrics}
         for name in self._metrics:
             groups = metrics[name].split("group").groups
-            for number, study in enumerate(studies):
-                study[name] = [groups[f"{role} {number}"] for role in ("x", "equal", "worse")]
-        return studies
+            for role in ("x", "equal", "worse"):
+                rates[name].append(Rates.of_groups([groups[f"{role} {study}"] for study in range(STUDIES_AT_ONCE)]))
+        return rates
 
 
 def scenarios() -> Iterator[Scenario]:
@@ -153,8 +147,8 @@ def scenarios() -> Iterator[Scenario]:
         transactions = "1 to 25" if visits == UNEVEN else visits[0]
         design = f"{people} people by {transactions} transactions, {not_enrolled:.1%} not enrolled"
         studies = LoggedStudies(("frr", "gfrr"), people, CLUSTERING[clustering], visits, not_enrolled)
-        yield Scenario({"design": design, "clustering": clustering}, studies, 150, ALPHA, rounds=6)
+        yield Scenario({"design": design, "clustering": clustering}, studies, 3, ALPHA, rounds=6, batched=True)
     for (people, impostors, fmr), clustering in itertools.product(IMPOSTOR_DESIGNS, clusterings):
         design = f"{people} impostors by {impostors} transactions, FMR {fmr}"
         studies = LoggedStudies(("far",), people, CLUSTERING[clustering], impostors=impostors, fmr=fmr)
-        yield Scenario({"design": design, "clustering": clustering}, studies, 150, ALPHA, rounds=6)
+        yield Scenario({"design": design, "clustering": clustering}, studies, 3, ALPHA, rounds=6, batched=True)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -112,7 +112,7 @@ def few_references(people: int, trials: int, references: int = 10) -> Layout:
 
 DESIGNS = {
     "mated": mated, "mated, uneven": uneven, "all pairs": all_pairs, "sparse pairs": sparse,
-    "10 references": few_references,
+    "10 references": few_references, "5 references": partial(few_references, references=5),
 }  # fmt: skip
 
 

@@ -51,11 +51,11 @@ def duration_estimates(seconds: Floats, subjects: Ints) -> DurationEstimates:
     sums = np.bincount(people, seconds).astype(float)
     mean = Means.from_subjects(np.bincount(people), sums, np.square(seconds).sum())
     quantiles = Quantiles.from_values(seconds, people, [0.5, 0.95])
-    return DurationEstimates(mean, quantiles[0], quantiles[1])
+    return DurationEstimates(mean.long_tailed(), quantiles[0], quantiles[1])
 
 
 def long_tail_caution(mean: Means) -> str | None:
-    """Return a warning if long-tailed durations come from few people, since the mean's interval then under-covers."""
+    """Return a warning if long-tailed durations come from few people, who may lack the longest altogether."""
     if mean.degenerate or mean.subjects >= _FEW_SUBJECTS or mean.sd <= _LONG_TAIL * mean.value:
         return None
     return (

@@ -136,6 +136,8 @@ class Events:
     """Where each row has two people, the second one. See `pair_events`."""
     lump: int = 1
     """As in `Counts`."""
+    by_period: "Events | None" = None
+    """The rows to count in place of these when trials are counted by period, if these depend on later periods."""
 
     def slices(self) -> list[slice]:
         """Return the rows in stretches, so that work on millions of them needs little memory."""

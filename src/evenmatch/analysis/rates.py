@@ -44,7 +44,7 @@ from evenmatch.stats.rates import Rates
 from evenmatch.stats.scalar_rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
-"""A rate of pairs gets a warning if its degrees of freedom, the effective number of people less one, are below this."""
+"""A rate of pairs gets a note if its degrees of freedom, the effective number of people less one, are below this."""
 
 
 def uses_published_interval(plan: Plan) -> bool:
@@ -134,7 +134,7 @@ def interval_caution(
         return "The trials name nobody, so the interval takes them as independent."
     cautions = []
     if freedom is not None and freedom < _FEW_EFFECTIVE_SUBJECTS:
-        cautions.append("A few people take part in most of these pairs, so the interval may be too narrow.")
+        cautions.append("A few people take part in most of these pairs, which makes the interval wider.")
     if not pairs_kept:
         cautions.append(
             "Too many pairs have errors to keep them apart, which makes the interval wider than it need be."

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 from evenmatch._arrays import Bools, Floats, Index, Ints
-from evenmatch.stats.estimate import AlignedArrays
+from evenmatch.stats.estimate import AlignedArrays, Estimates
 from evenmatch.stats.rates import PairSums, RateDesigns, Rates, people_per_trial
 from evenmatch.stats.scalar_rates import Rate, RateDesign
 
@@ -21,6 +21,8 @@ _HARMLESS_SKEWNESS = 0.1
 """A mean's skewness g lengthens its interval only by as much as it exceeds this."""
 _SKEW_WEIGHT = 4
 """The multiple of the Edgeworth term that is added to the t quantile."""
+_LOGNORMAL_SHARE = 0.75
+"""The share of a lognormal's skewness that a mean of durations is taken to have at least."""
 _ROUNDING = 1e-12
 """The least relative rounding error that a sum is assumed to have. A sum of very many terms is allowed more."""
 
@@ -136,6 +138,22 @@ class Means(AlignedArrays):
         """Return the means that would result if every value x became `sign * (x + offset)`. `sign` is 1 or -1."""
         return replace(self, value=sign * (self.value + offset), skewness=sign * self.skewness)
 
+    @np.errstate(divide="ignore", invalid="ignore")
+    def long_tailed(self) -> "Means":
+        """Return the means with an allowance for a long upper tail, for values that cannot be negative.
+
+        A few people's durations often lack the rare long one, and then show too little skew. So g is raised to at least
+        three quarters of what it would be if people's means were lognormal with the spread that was seen. With c their
+        coefficient of variation and n the effective number of people, that is `(3 + c^2) c / sqrt(n)`. No sample shows
+        a g above 1, hence the tanh. The share is ours, chosen by simulation.
+        """
+        relative_error = self.standard_error / self.value
+        variation = relative_error * np.sqrt(self.freedom + 1)
+        if_lognormal = (3 + variation**2) * relative_error
+        raised = np.fmax(self.skewness, np.tanh(_LOGNORMAL_SHARE * if_lognormal))
+        # A clear skew the other way, as when most durations end at a time limit, is left as it is.
+        return replace(self, skewness=np.where(self.skewness < -_HARMLESS_SKEWNESS, self.skewness, raised))
+
     @property
     def trial_sd(self) -> Floats:
         """The standard errors if trials were independent."""
@@ -181,6 +199,8 @@ class Quantiles:
     share_below: Rates
     """The share of the values that lie below each quantile, as a rate with an interval that is clustered by person.
     The rate's "errors" are the values below the quantile."""
+    narrower: bool = False
+    """Whether the limits come from that share's narrower limits, which are those for gaps."""
 
     @classmethod
     def from_values(cls, values: Floats, subjects: Ints, shares: Sequence[float]) -> "Quantiles":
@@ -216,7 +236,7 @@ class Quantiles:
         # Indexing by position keeps even one quantile's values inside an array of objects.
         positions = np.arange(self.ranked.size).reshape(self.ranked.shape)[index]
         ranked = self.ranked.ravel()[np.ravel(positions)].reshape(np.shape(positions))
-        return Quantiles(np.asarray(self.value[index]), ranked, self.share_below[index])
+        return Quantiles(np.asarray(self.value[index]), ranked, self.share_below[index], self.narrower)
 
     @property
     def subjects(self) -> Floats:
@@ -241,17 +261,21 @@ class Quantiles:
         return np.asarray((ends[:, 1] - ends[:, 0]) / 4).reshape(self.ranked.shape)
 
     def for_gaps(self) -> "Quantiles":
-        """Return these same quantiles, whose limits serve for gaps too."""
-        return self
+        """Return the quantiles with the narrower limits from which a gap between them is built."""
+        return replace(self, narrower=True)
+
+    @property
+    def _share_limits(self) -> Estimates:
+        return self.share_below.for_gaps() if self.narrower else self.share_below
 
     def lower(self, tail: ArrayLike) -> Floats:
         """Return the lower limits. One is 0 where the data are too few to rule out a value below all that were seen."""
-        ranks = np.floor(self.share_below.lower(tail) * (self.share_below.trials + 1))
+        ranks = np.floor(self._share_limits.lower(tail) * (self.share_below.trials + 1))
         return np.asarray(np.minimum(self.value, self._at(ranks)))
 
     def upper(self, tail: ArrayLike) -> Floats:
         """Return the upper limits. One is infinite where the data are too few to rule out a value above all seen."""
-        ranks = np.ceil(self.share_below.upper(tail) * (self.share_below.trials + 1))
+        ranks = np.ceil(self._share_limits.upper(tail) * (self.share_below.trials + 1))
         return np.asarray(np.maximum(self.value, self._at(ranks)))
 
     def _at(self, ranks: Floats) -> Floats:

@@ -20,20 +20,26 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
     v1 = min(v0, max(3, S2^2 / S4))                          degrees of freedom of the errors
     w  = (1 + M2/N) / 2, or for pairs min(max M_i, 1 + Q/N)  the size of the unseen cluster
     T(v) = (t(0.975, v) / z(0.975))^2                        the small-sample factor
+    K  = 1, or for pairs 1 + 5 max(0, 4/(v0 + 1) - h - 0.04) the hub factor
     D0 = D T(v0)                                             the near effect
-    D1 = T(v0) + (max(D, (D x + w^2) / (x + w)) - 1) T(v1)   the far effect, where x = min(X, N - X)
+    D1 = T(v0) + (max(D, (D x + w^2)/(x + w)) - 1) T(v1) K   the far effect, where x = min(X, N - X)
 
 M2/N is the number of trials of the person behind a trial picked at random, and Q/N the same for its pair. So for
 single-subject trials, w lies midway between one error and all of such a person's trials. `(D x + w^2) / (x + w)` is the
 mean of D and w, weighted by the x errors that were seen and the w that were not, so it tends to D as errors grow.
 Where one event is known to bring several errors at once, as a failure to enrol does in GFRR, w is at least that many.
 
+A *hub* is one of a few people who are in most of the pairs, as when every probe meets the same ten references. A sample
+of so few often lacks one who draws many false matches, and K allows for that. Where pairs are spread evenly, h is about
+4/(v0 + 1) and K is 1. It is also 1 from an effective 100 people upwards. Its constants were chosen by simulation.
+
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
 
 Two such cautious intervals would combine into a far more cautious test. So a *gap* between rates, such as a difference
 or a ratio, is built from narrower limits, which `Rates.for_gaps` gives. They are Jeffreys' limits, and for
-single-subject trials their D1 takes the smaller cluster `w' = (1 + w) / 2`, which is our own tuning.
+single-subject trials their D1 takes the smaller cluster `w' = (1 + w) / 2`, which is our own tuning. As Brown, Cai
+and DasGupta advise, a rate without errors keeps at least the exact limit for N independent trials.
 
 Everything here is a function of arrays, with an item for each rate. One rate is an array without dimensions.
 
@@ -49,7 +55,7 @@ References:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
@@ -66,6 +72,9 @@ FULL_LEVERAGE = 1 - 1e-9
 """A leverage of at least this is taken as 1, allowing for rounding error."""
 NO_RESIDUALS = 1e-12
 """An S4 below this is taken as 0, allowing for rounding error."""
+_HUB_WEIGHT = 5
+_HARMLESS_HUBS = 0.04
+"""K rises only by as much as the leverage falls more than this below that of evenly spread pairs."""
 _CLOPPER_PEARSON = 1.0
 _JEFFREYS = 0.5
 _Z_975 = float(ndtri(0.975))
@@ -143,6 +152,8 @@ class RateDesigns:
     """w', the size that it is given in the limits for gaps."""
     independent: Bools
     """Whether nobody has two trials."""
+    of_pairs: bool = False
+    """Whether each trial is of a pair of people."""
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")
@@ -187,6 +198,7 @@ class RateDesigns:
             cluster=np.maximum(cluster, lump),
             gap_cluster=np.maximum(gap_cluster, lump),
             independent=most_trials == 1,
+            of_pairs=pair_trials_squared is not None,
         )
 
     @classmethod
@@ -210,6 +222,14 @@ class RateDesigns:
     def degenerate(self) -> Bools:
         """Whether there are no trials, or one person is in all of them."""
         return self.leverage >= FULL_LEVERAGE
+
+    @property
+    def hub_factor(self) -> Floats:
+        """K, which widens the far limit where a few people are in most of the pairs."""
+        if not self.of_pairs:
+            return _floats(1.0)
+        leverage_if_spread_evenly = 4 / (self.freedom + 1)
+        return _floats(1 + _HUB_WEIGHT * np.maximum(0.0, leverage_if_spread_evenly - self.leverage - _HARMLESS_HUBS))
 
 
 @dataclass(frozen=True)
@@ -370,12 +390,12 @@ class Rates(AlignedArrays):
         """
         error_counts, design_effect = _floats(errors), _floats(effect)
         people_factor = _small_sample_factors(designs.freedom)
-        error_factor = _small_sample_factors(_floats(error_freedom))
+        error_factor = _small_sample_factors(_floats(error_freedom)) * designs.hub_factor
         rarer_outcomes = np.minimum(error_counts, designs.trials - error_counts)
 
         def allowing_for(cluster: Floats) -> Floats:
             with_cluster = (design_effect * rarer_outcomes + cluster**2) / (rarer_outcomes + cluster)
-            return people_factor + (np.maximum(design_effect, with_cluster) - 1) * error_factor
+            return _floats(people_factor + (np.maximum(design_effect, with_cluster) - 1) * error_factor)
 
         near_effect = design_effect * people_factor
         far_effect = near_effect if published else allowing_for(designs.cluster)
@@ -423,7 +443,8 @@ class Rates(AlignedArrays):
         known_trials = np.where(self.degenerate, np.nan, self.trials)
         near, far = known_trials / self.near_effect, known_trials / far_effect
         is_high = self.value > 0.5
-        return BetaLimits(self.value, np.where(is_high, far, near), np.where(is_high, near, far), added_on_own_side)
+        lower_trials, upper_trials = np.where(is_high, far, near), np.where(is_high, near, far)
+        return BetaLimits(self.value, known_trials, lower_trials, upper_trials, added_on_own_side)
 
 
 @dataclass(frozen=True)
@@ -434,14 +455,17 @@ class BetaLimits:
     """
 
     value: Floats
+    trials: Floats
+    """N. No limit rules out a rate at which so many independent trials could well all have had one outcome."""
     lower_trials: Floats
     upper_trials: Floats
     added_on_own_side: float
     """How much of one more trial is an error for the upper limit, and is not one for the lower limit."""
 
     def __getitem__(self, index: Index) -> "BetaLimits":
-        lower_trials, upper_trials = self.lower_trials[index], self.upper_trials[index]
-        return replace(self, value=self.value[index], lower_trials=lower_trials, upper_trials=upper_trials)
+        arrays = self.value, self.trials, self.lower_trials, self.upper_trials
+        value, trials, lower_trials, upper_trials = (values[index] for values in arrays)
+        return BetaLimits(value, trials, lower_trials, upper_trials, self.added_on_own_side)
 
     def for_gaps(self) -> "BetaLimits":
         """Return these same limits."""
@@ -451,13 +475,20 @@ class BetaLimits:
         """Return the limits that the true rates lie below with the probability `tail`."""
         trials, added = self.lower_trials, self.added_on_own_side
         limits = betaincinv(trials * self.value + (1 - added), trials * (1 - self.value) + added, tail)
+        limits = np.minimum(limits, 1 - self._exact_limit_without_errors(tail))
         return np.where(np.isnan(limits), 0.0, np.minimum(limits, self.value))
 
     def upper(self, tail: ArrayLike) -> Floats:
         """Return the limits that the true rates lie above with the probability `tail`."""
         trials, added = self.upper_trials, self.added_on_own_side
         limits = betainccinv(trials * self.value + added, trials * (1 - self.value) + (1 - added), tail)
+        limits = np.maximum(limits, self._exact_limit_without_errors(tail))
         return np.where(np.isnan(limits), 1.0, np.maximum(limits, self.value))
+
+    @np.errstate(divide="ignore")
+    def _exact_limit_without_errors(self, tail: ArrayLike) -> Floats:
+        """Return the rates at which N independent trials have no error with the probability `tail`."""
+        return _floats(-np.expm1(np.log(tail) / self.trials))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
