@@ -16,6 +16,7 @@ from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration
 from evenmatch.errors import InputError
+from evenmatch.findings.table import add_findings
 from evenmatch.plan.load import advice_without_plan, as_plan, parse_plan, quick_plan
 from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.subjects import read_population
@@ -130,6 +131,7 @@ def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, command: str 
         }
     )
     judge(results, registration)  # This adds the tables of conformance to the standard.
+    add_findings(results)
     plan_files = [plan.file, registration.path if registration else None]
     return Result(results, inputs=[path for path in (*plan_files, *inputs.files) if path])
 

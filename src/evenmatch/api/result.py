@@ -14,6 +14,7 @@ import polars as pl
 from evenmatch.api.arguments import PathLike, choice_list
 from evenmatch.api.output_folder import WrittenOutputs, write_outputs
 from evenmatch.errors import suggestion
+from evenmatch.findings.table import add_findings, findings_of
 from evenmatch.outputs import FORMATS
 from evenmatch.plan.model import Plan
 from evenmatch.report.notebook import PlotKind, group_summary, plot
@@ -31,6 +32,7 @@ class _TableAttributes:
     A test checks that these are the tables of results.json. At run time, `Result.__getattr__` gives them.
     """
 
+    findings: pl.DataFrame
     thresholds: pl.DataFrame
     rates: pl.DataFrame
     cross_group: pl.DataFrame
@@ -125,7 +127,7 @@ class Result(_TableAttributes):
         """Return this result with systems blinded and small groups suppressed, for publication."""
         from evenmatch.result.public.edition import make_public  # Most runs make no public edition.
 
-        return Result(make_public(self._results), self._inputs)
+        return Result(make_public(self._results, findings_of), self._inputs)
 
     def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
         """Return a row for each group, with its name, its people, and each rate with the limits of its interval.
@@ -206,7 +208,9 @@ def load(path: PathLike) -> Result:
     file = Path(path)
     if file.is_dir():
         file /= FORMATS["json"].path
-    result = Result(read_results(file), [file])
+    results = read_results(file)
+    add_findings(results)  # An earlier release did not store this table.
+    result = Result(results, [file])
     result._loaded_from = file.absolute()
     return result
 

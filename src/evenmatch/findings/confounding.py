@@ -52,6 +52,37 @@ def confounders_of(variable: str, confounding: Sequence[ConfoundingRow]) -> list
     return confounders
 
 
+def conditions_going_with(index: ResultIndex, system: str, variable: str) -> list[str]:
+    """Return the conditions and dates, but not the other variables, that a variable is confounded with."""
+    rows = [row for row in find_confounding(index, system) if not row.between_variables]
+    return confounders_of(variable, rows)
+
+
+def is_deciding(index: ResultIndex, check: RobustnessRow) -> bool:
+    """Return whether a check decides a gap's standing: it adjusts for conditions or dates that its groups differ in.
+
+    An adjustment that holds a demographic variable equal does not. Nor does one for conditions in which the groups were
+    tested and showed no sign of differing, as a plan may ask for: all that it can lose is precision.
+    """
+    by = adjustment_of(check)
+    if by is None:
+        return False
+    factors = set(index.results.parts_of(by))
+    if index.plan and not factors.isdisjoint(index.plan.variables):
+        return False
+    rows = index.results.confounding
+    for row in [*index.rows(rows, system=None), *index.rows(rows, check.system)]:
+        is_balanced = not row.confounded and row.p_value is not None and row.p_value >= index.analysis.alpha
+        if row.variable == check.variable and is_balanced:
+            factors.discard(row.factor)
+    return bool(factors)
+
+
+def lost_conditions(index: ResultIndex, checks: Sequence[RobustnessRow]) -> list[str]:
+    """Return what is held equal by each deciding check that a gap lost, or that found no common strata."""
+    return [adjustment_of(check) or "" for check in checks if not check.survives and is_deciding(index, check)]
+
+
 def without_repeating_intersections(index: ResultIndex, confounding: Sequence[ConfoundingRow]) -> list[ConfoundingRow]:
     """Drop the rows of an intersection, such as sex by age, if one of its parts is confounded too."""
     results = index.results
@@ -162,7 +193,9 @@ class HiddenGap:
     ratio: Span
     """The adjusted rate of the higher group over that of the lower."""
     planned: bool
-    """Whether the plan asked for this adjustment. If not, the gap is a lead and not a finding."""
+    """Whether the plan asked for this adjustment."""
+    p_adjusted: float
+    """The p-value after Holm's adjustment within the variable."""
 
 
 def find_hidden_gaps(index: ResultIndex) -> list[HiddenGap]:
@@ -189,7 +222,8 @@ def find_hidden_gaps(index: ResultIndex) -> list[HiddenGap]:
         crude_pairs = index.pairs(system_metric, row.variable)
         if not any(pair.significant and (pair.higher, pair.lower) == (higher, lower) for pair in crude_pairs):
             ratio = seen_from(higher, row)
-            hidden.append(HiddenGap(system_metric, row.variable, row.by, higher, lower, ratio, planned))
+            p_adjusted = row.p_adjusted or 0.0
+            hidden.append(HiddenGap(system_metric, row.variable, row.by, higher, lower, ratio, planned, p_adjusted))
     hidden.sort(key=lambda gap: -(gap.ratio.lower or 0))
     by_adjustment = grouped(hidden, lambda gap: (gap.system_metric, gap.variable, gap.by))
     return [gaps[0] for gaps in by_adjustment.values()]

@@ -3,14 +3,15 @@
 Every output lays out the same `Findings`, and may differ only in how much of each list it has room for. To add a kind
 of finding, decide it in a module of this package, give it a field here, and word it in `report/sentences`.
 
-A `Finding` says whether the groups of one variable differ in one metric of one system. If they do significantly, it
-shows a *gap*. A *withheld* group enters no comparison, as for having too few people. *In like conditions* means after
-an adjustment that gives every group the same mix of some conditions of capture or other variables.
+A `Finding` says whether the groups of one variable differ in one metric of one system. The table `findings` gives each
+that does a *standing*, by the rule in `standing.py`. A *gap* here is an established or a confounded finding, and the
+rest are *leads*. A *withheld* group enters no comparison, as for having too few people. *In like conditions* means
+after an adjustment that gives every group the same mix of some conditions of capture or other variables.
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from evenmatch.findings.advice import ThresholdAdvice, find_advice, metric_needing_advice
 from evenmatch.findings.caveats import Caveats, find_caveats, head_count
@@ -25,21 +26,13 @@ from evenmatch.findings.criteria import GRAVEST_FIRST, CriterionVerdict, judge_c
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.left_out import Outlier, distinct_outliers
-from evenmatch.findings.metric_kinds import original_of
-from evenmatch.findings.metrics import MetricFindings, find_in_metric, reported_metrics
-from evenmatch.findings.standing import (
-    ChanceGaps,
-    Conclusion,
-    conclude,
-    distinct_gaps,
-    expected_by_chance,
-    headline_order,
-    most_pressing_first,
-    with_chance_gaps_marked,
-    without_repeats,
-)
+from evenmatch.findings.metrics import MetricFindings, reported_metrics
+from evenmatch.findings.repeats import distinct_findings, without_repeats
+from evenmatch.findings.standing import PageLevels
 from evenmatch.findings.systems import SystemComparison, compare_systems
+from evenmatch.findings.table import examine_metrics, finding_rows, subgroup_leads
 from evenmatch.result.explain import SubgroupRow
+from evenmatch.result.findings import FindingRow
 from evenmatch.result.scenario import ConfoundingRow
 
 
@@ -52,21 +45,22 @@ class Findings:
     """
 
     # Were the groups served equally?
-    conclusion: Conclusion
+    table: list[FindingRow]
+    """The table `findings` in the order of its ranks: as it was stored, or else as it is worked out."""
     metrics: list[MetricFindings]
     """The metrics that are reported, ordered by system and metric. Scores are not among them."""
     metrics_with_gap: list[MetricFindings]
-    """The reported metrics that show a gap, most pressing first."""
+    """The reported metrics that show a gap, in the order of their first gaps' ranks."""
     gaps: list[Finding]
-    """The findings that show a gap, most pressing first and without repeats."""
-    headline_gaps: list[Finding]
-    """Those of `gaps` that deserve a headline, in the order in which they deserve it."""
-    chance_gaps: ChanceGaps | None
-    """Set if the study makes so many tests that some gaps are to be expected by chance."""
+    """The gaps between the groups as they came, by rank and without repeats."""
+    suppressed: bool
+    """Whether this is a public edition that leaves out some results, so that no small group can be identified."""
     by_metric: dict[SystemMetric, MetricFindings]
     """Every metric, reported or not."""
 
     # Who else may be served badly?
+    leads: list[Finding]
+    """The findings that are significant only within their variable, by rank and without repeats."""
     outliers: list[Outlier]
     """The withheld groups that stand out, from the widest gap down and without repeats."""
     gaps_through_withheld: list[Finding]
@@ -74,8 +68,8 @@ class Findings:
     hidden_gaps: list[HiddenGap]
     """The gaps that show only in like conditions, without repeats."""
     subgroup_leads: list[SubgroupRow]
-    """The significant results of the search for badly served combinations of attributes, except those that restate a
-    gap."""
+    """The significant results of the search for badly served combinations of attributes, except those that restate
+    another finding."""
 
     # What goes with the gaps, where, and since when?
     confounding: list[ConfoundingRow]
@@ -112,46 +106,29 @@ class Findings:
         """Return the findings of any metric, scores included. They are empty if the result lacks the metric."""
         return self.by_metric.get(system_metric) or MetricFindings(system_metric)
 
-    def other_groups_of_concern(self, system_metric: SystemMetric) -> list[str]:
-        """Return the groups that may be served badly in a metric, though no gap names them.
+    def finding_of(self, row: FindingRow) -> Finding | None:
+        """Return the finding behind a row of the table, or None unless it is of the groups as they came."""
+        by_variable = self.of(SystemMetric(row.system, row.metric)).by_variable
+        return next((finding for finding in by_variable if finding.row == row), None)
 
-        They are the withheld groups that stand out, and the higher group of each gap that shows only in like
-        conditions.
-        """
-        groups = [outlier.group for outlier in self.outliers if outlier.system_metric == system_metric]
-        groups += [gap.higher for gap in self.hidden_gaps if gap.system_metric == system_metric]
-        return list(dict.fromkeys(groups))
-
-    def variables_without_any_gap(self, system_metric: SystemMetric) -> list[str]:
-        """Return the variables whose groups were all published, and show no gap in a metric even in like conditions.
-
-        Intersections are left out, and so are variables of which no two groups were compared.
-        """
-        hiding_a_gap = {gap.variable for gap in self.hidden_gaps if gap.system_metric == system_metric}
-        return [
-            finding.variable
-            for finding in self.of(system_metric).without_gap
-            if not finding.is_intersection and not finding.suppressed and finding.variable not in hiding_a_gap
-        ]
+    def rows_of(self, system_metric: SystemMetric) -> list[FindingRow]:
+        """Return a metric's rows of the table, by rank."""
+        return [row for row in self.table if (row.system, row.metric) == system_metric]
 
 
 def find(index: ResultIndex) -> Findings:
     """Decide what a result shows."""
-    alpha = index.analysis.alpha
-    confounding_by_system = {system: find_confounding(index, system) for system in index.systems}
-
-    every_metric = []
-    # A comparison of earlier results is about the systems, and reports no gaps within any one of them.
-    if index.results.provenance.kind == "evaluation":
-        every_metric = [find_in_metric(index, key, confounding_by_system[key.system]) for key in index.system_metrics]
-    metrics = with_chance_gaps_marked(reported_metrics(every_metric), alpha)
-    # The reported metrics come last, so that they replace their earlier copies, which lack `may_be_chance_among`.
-    by_metric = {metric.system_metric: metric for metric in [*every_metric, *metrics]}
+    levels = PageLevels(index)
+    every_metric = examine_metrics(index, levels)
+    rows = index.results.findings if index.results.has_findings else finding_rows(index, every_metric, levels)
+    table = sorted(rows, key=lambda row: row.rank)
+    row_of = {(SystemMetric(row.system, row.metric), row.variable): row for row in table}
+    every_metric = [_with_rows(metric, row_of) for metric in every_metric]
+    metrics = reported_metrics(every_metric)
     findings = [finding for metric in metrics for finding in metric.by_variable]
-
-    uneven = most_pressing_first(index, metrics)
-    every_gap = [finding for metric in uneven for finding in metric.significant]
-    gaps = distinct_gaps(index, every_gap)
+    distinct = distinct_findings(sorted((finding for finding in findings if finding.row), key=lambda gap: gap.rank))
+    hidden_gaps = [gap for gap in find_hidden_gaps(index) if (gap.system_metric, gap.variable) in row_of]
+    subgroups = {(row.system, row.metric) for row in table if row.basis == "subgroup"}
 
     outliers = distinct_outliers([outlier for metric in metrics for outlier in metric.outliers])
     alarms = find_alarms(index)
@@ -159,21 +136,19 @@ def find(index: ResultIndex) -> Findings:
     criteria_gravest_first = sorted(criteria, key=lambda criterion: GRAVEST_FIRST.index(criterion.verdict))
 
     return Findings(
-        conclusion=conclude(index, metrics, gaps),
+        table=table,
         metrics=metrics,
-        metrics_with_gap=uneven,
-        gaps=gaps,
-        headline_gaps=headline_order(gaps),
-        chance_gaps=expected_by_chance(metrics, alpha),
-        by_metric=by_metric,
+        metrics_with_gap=sorted((metric for metric in metrics if metric.gaps), key=lambda metric: metric.gaps[0].rank),
+        gaps=[finding for finding in distinct if not finding.is_lead],
+        suppressed=index.results.provenance.suppressed or any(metric.suppressed for metric in metrics),
+        by_metric={metric.system_metric: metric for metric in every_metric},
+        leads=[finding for finding in distinct if finding.is_lead],
         outliers=without_repeats(index, outliers, topic=lambda outlier: (outlier.variable, outlier.group)),
         gaps_through_withheld=[finding for finding in findings if finding.rests_on_withheld_groups],
-        hidden_gaps=without_repeats(
-            index, find_hidden_gaps(index), topic=lambda gap: (gap.variable, gap.by, gap.higher)
-        ),
-        subgroup_leads=_subgroup_leads(index, every_gap),
+        hidden_gaps=without_repeats(index, hidden_gaps, topic=lambda gap: (gap.variable, gap.by, gap.higher)),
+        subgroup_leads=[row for row in subgroup_leads(index) if (row.system, row.metric) in subgroups],
         confounding=without_repeating_intersections(index, find_confounding(index)),
-        confounding_by_system=confounding_by_system,
+        confounding_by_system={system: find_confounding(index, system) for system in index.systems},
         adjusting_would_help=_adjusting_would_help(index, metrics),
         worst_levels=without_repeats(
             index, find_worst_levels(index), topic=lambda level: (level.row.by, level.row.level)
@@ -191,19 +166,13 @@ def find(index: ResultIndex) -> Findings:
     )
 
 
-def _subgroup_leads(index: ResultIndex, gaps: Sequence[Finding]) -> list[SubgroupRow]:
-    """Return each metric's top subgroup if it is significant, unless its variable shows a gap in that metric.
-
-    Subgroups come from a search for badly served combinations of attributes, such as "sex = F and age > 61". A
-    near-copy of FNMR or FMR would be one more search of the same errors, so it gives a lead only if the plan names it.
-    """
-    with_gap = {(*gap.system_metric, gap.variable) for gap in gaps}
-    leads = []
-    for row in index.results.subgroups:
-        counts = original_of(row.metric) == row.metric or row.metric in index.results.planned_metrics
-        if counts and row.rank == 1 and row.significant and (row.system, row.metric, row.variables) not in with_gap:
-            leads.append(row)
-    return leads
+def _with_rows(metric: MetricFindings, row_of: Mapping[tuple[SystemMetric, str], FindingRow]) -> MetricFindings:
+    """Return a copy of a metric's findings in which each has its row of the table, if that is about its groups."""
+    by_variable = []
+    for finding in metric.by_variable:
+        row = row_of.get((metric.system_metric, finding.variable))
+        by_variable.append(replace(finding, row=row) if row and row.basis == "groups" else finding)
+    return replace(metric, by_variable=by_variable)
 
 
 def _adjusting_would_help(index: ResultIndex, metrics: Sequence[MetricFindings]) -> bool:

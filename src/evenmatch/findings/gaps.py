@@ -15,14 +15,22 @@ from typing import Literal
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
 from evenmatch.catalogue.reasons import Reason
-from evenmatch.findings.confounding import RemainingGap, confounders_of, find_remaining_gaps
-from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric
+from evenmatch.findings.confounding import (
+    RemainingGap,
+    confounders_of,
+    find_remaining_gaps,
+    is_deciding,
+    lost_conditions,
+)
+from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, adjusted_p_value, seen_from
 from evenmatch.findings.left_out import NOTABLE_RATIO, error_totals, has_suppressed_groups, why_not_compared
 from evenmatch.findings.metric_kinds import is_score
+from evenmatch.result.findings import FindingRow
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
 from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.result.values import Value
+from evenmatch.stats.screening import widened_lower_limit
 
 Importance = Literal["exceeds", "inconclusive", "within"]
 """How the interval of a gap lies against the size of gap that the plan says matters."""
@@ -47,7 +55,7 @@ class Finding:
     is_intersection: bool
     """Whether the variable crosses several others."""
     exploratory: bool
-    """Whether the plan lists its metrics, and this metric is not among them."""
+    """Whether the plan lists its metrics, and names this one nowhere."""
     suppressed: bool
     """Whether a public edition leaves out some of the groups."""
     groups: dict[str, Value]
@@ -55,8 +63,8 @@ class Finding:
     pairs: Sequence[GroupPair]
     """Every pair of groups that was compared."""
     leading_pair: GroupPair | None
-    """The significant pair that has the worst served group, and of several such the clearest. None if no pair is
-    significant."""
+    """The significant pair that has the worst served group, and of several such the clearest. A pair that passes
+    `level` comes before one that does not. None if no pair is significant."""
     gap_to_pool: DifferentialRow | None
     """The highest ratio to the pool that is significant, and that also holds against the other compared groups."""
     gap_through_withheld: DifferentialRow | None
@@ -65,17 +73,22 @@ class Finding:
     """The measures that sum up all the groups."""
     worst: str | None
     """The group served worst, if one is shown to do worse than what it is compared with."""
+    level: float
+    """What a p-value must be below once all the page's tests are counted."""
     checks: Sequence[RobustnessRow]
     """The most telling significant test, worked out again under other assumptions (rows of the table `robustness`)."""
+    lost_conditions: Sequence[str]
+    """The conditions and dates whose adjustment the gap does not survive, or of which the groups share no level."""
     confounders: Sequence[str]
     """The conditions of capture and other variables in which this variable's groups are unbalanced."""
     remaining_gaps: Sequence[RemainingGap]
     """What is left of the gap after each adjustment for confounders. The one that takes most from it comes first."""
     detectable: Sequence[DetectableRow]
     """For each compared pair, the smallest gap that the study could detect."""
-    may_be_chance_among: int = 0
-    """If the gap is not significant once the study's n tests are allowed for (Bonferroni), this is n. Otherwise it is
-    0."""
+    row: FindingRow | None = None
+    """Its row of the table `findings`, which has its standing and its rank. None if it shows no gap."""
+    explained_by: str | None = None
+    """For an intersection, the one of its variables whose gap it only repeats."""
     overruled_by: str | None = None
     """For a gap in FNMR, a rate that also counts refused attempts and does not bear out which group is served worst.
     The finding then has no `worst` group."""
@@ -97,15 +110,40 @@ class Finding:
 
     @property
     def p_value(self) -> float:
-        """The least p-value of the significant tests, each adjusted within the variable.
-
-        It is 0 if there is none, so that a finding without a gap is never marked as a gap that may be chance.
-        """
-        tests = [pair.tested for pair in self.pairs]  # One row for each pair: a significant one, if it has any.
+        """The least p-value of the significant tests, each adjusted within the variable. It is 1 if there is none."""
+        tests = [*(pair.tested for pair in self.pairs), *self.summaries]
         if self.gap_to_pool:
             tests.append(self.gap_to_pool)
-        tests += self.summaries
-        return min((row.p_adjusted or 0 for row in tests if row.significant), default=0)
+        return min((adjusted_p_value(row) for row in tests), default=1.0)
+
+    @property
+    def passes_level(self) -> bool:
+        """Whether the gap is significant once all the page's tests are counted."""
+        return self.p_value < self.level
+
+    @property
+    def is_lead(self) -> bool:
+        """Whether the table of findings has this gap as a lead."""
+        return self.row is not None and self.row.standing == "lead"
+
+    @property
+    def is_confounded(self) -> bool:
+        """Whether the table of findings has this gap as confounded."""
+        return self.row is not None and self.row.standing == "confounded"
+
+    @property
+    def rank(self) -> int:
+        """The rank in the table of findings, or 0 if the finding is not in it."""
+        return self.row.rank if self.row else 0
+
+    @property
+    def lower_limit(self) -> float:
+        """The lower limit of the worst served group's ratio to the other group, or to the pool. 0 if there is none."""
+        if self.worst and self.leading_pair:
+            return self.leading_pair.span("ratio").lower or 0.0
+        if self.worst and self.gap_to_pool:
+            return self.gap_to_pool.lower or 0.0
+        return 0.0
 
     def estimate_of(self, group: str | None) -> float | None:
         """Return a group's estimate, or None if the result has none for it."""
@@ -114,18 +152,8 @@ class Finding:
         return self.groups[group].estimate
 
     @property
-    def severity(self) -> float:
-        """The figure by which findings are ranked: the worst served group's estimate, or 0 without such a group.
-
-        A public edition has the ratios of durations and not their values, so there it is the leading pair's ratio.
-        """
-        if self.leading_pair and not self.groups:
-            return self.leading_pair.span("ratio").estimate or 0
-        return self.estimate_of(self.worst) or 0
-
-    @property
     def higher_still(self) -> list[str]:
-        """The compared groups whose estimate is above the worst served group's, though no test confirms it."""
+        """The compared groups whose estimate is above the worst served group's, though with a gap less firmly shown."""
         worst_estimate = self.estimate_of(self.worst)
         if worst_estimate is None:
             return []
@@ -192,20 +220,22 @@ class Finding:
 
 
 def find_gap(
-    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow]
+    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow], level: float
 ) -> Finding:
     """Return the finding for one variable. `confounding` has the confounded factors in this system's trials.
 
     FNMR leaves out refused attempts, so it names a group as served worst only if the rates that count them agree.
     """
-    finding = _find_in_own_tests(index, system_metric, variable, confounding)
+    finding = _find_in_own_tests(index, system_metric, variable, confounding, level)
     system, metric = system_metric
     if metric != "fnmr" or finding.worst is None:
         return finding
 
     guard = index.refusals.guard(system)
-    if guard and _find_in_own_tests(index, SystemMetric(system, guard), variable, confounding).worst != finding.worst:
-        return replace(finding, worst=None, overruled_by=guard)
+    if guard:
+        with_refusals = _find_in_own_tests(index, SystemMetric(system, guard), variable, confounding, level)
+        if with_refusals.worst != finding.worst:
+            return replace(finding, worst=None, overruled_by=guard)
     if index.refusals.logs_capture(system):
         # These rates have errors of other kinds, which may blur the gap. They overrule it only if they reverse it.
         for wider_metric in ("frr", "false_reject"):
@@ -216,13 +246,13 @@ def find_gap(
 
 
 def _find_in_own_tests(
-    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow]
+    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow], level: float
 ) -> Finding:
     """Return the finding for one variable as the tests of this one metric give it."""
     groups = index.groups(system_metric, variable)
     pairs = index.pairs(system_metric, variable)
     summaries = index.gaps(system_metric, variable, *SUMMARIES)
-    leading_pair = _leading_pair(system_metric.metric, pairs, groups)
+    leading_pair = _leading_pair(index, system_metric, variable, level)
 
     has_support = leading_pair is not None or any(row.significant for row in summaries)
     share_needed = _SHARE_NEEDED_WITH_SUPPORT if has_support else _SHARE_NEEDED_ALONE
@@ -243,7 +273,7 @@ def _find_in_own_tests(
         system_metric=system_metric,
         variable=variable,
         is_intersection=index.results.is_intersection(variable),
-        exploratory=index.results.is_exploratory(system_metric.metric),
+        exploratory=index.is_exploratory(system_metric.metric),
         suppressed=has_suppressed_groups(index, system_metric, variable),
         groups=groups,
         pairs=pairs,
@@ -252,7 +282,9 @@ def _find_in_own_tests(
         gap_through_withheld=gap_through_withheld,
         summaries=summaries,
         worst=worst,
+        level=level,
         checks=checks,
+        lost_conditions=lost_conditions(index, checks),
         confounders=confounders_of(variable, confounding),
         remaining_gaps=find_remaining_gaps(index, leading_pair, worst, checks),
         # A row without a `versus` is of one group against a benchmark, and not of a pair.
@@ -260,20 +292,51 @@ def _find_in_own_tests(
     )
 
 
-def _leading_pair(metric: str, pairs: Sequence[GroupPair], groups: Mapping[str, Value]) -> GroupPair | None:
-    """Return the significant pair whose higher group has the highest value, or None if no pair is significant.
+def _leading_pair(index: ResultIndex, system_metric: SystemMetric, variable: str, level: float) -> GroupPair | None:
+    """Return the significant pair that stands for a variable's gap, or None if no pair is significant.
 
-    Of several such pairs, and for scores, it is the one with the clearest gap.
+    It is the one that a stored table of findings names. Otherwise it is the pair whose higher group has the highest
+    value, and of several such the clearest. But a group is passed over if its gap is less firmly shown than another's:
+    if it does not pass `level`, or if a condition may account for it.
     """
+    significant = [pair for pair in index.pairs(system_metric, variable) if pair.significant]
+    if not significant:
+        return None
+    if is_score(system_metric.metric):  # A higher score is not worse, so only the clearness of the gap counts.
+        return max(significant, key=lambda pair: pair.gap_lower_limit)
+    stored = index.stored_findings.get((system_metric, variable))
+    for pair in significant:
+        if stored and (pair.higher, pair.lower) == (stored.group, stored.versus):
+            return pair
 
-    def rank(pair: GroupPair) -> tuple[float, float]:
-        if is_score(metric):  # A higher score is not worse, so only the clearness of the gap counts.
-            return 0, pair.gap_lower_limit
+    groups = index.groups(system_metric, variable)
+    to_pool = index.gaps(system_metric, variable, "ratio_to_overall")
+    firmly_above_pool = {row.group for row in to_pool if adjusted_p_value(row) < level and (row.estimate or 0) > 1}
+
+    def precedence(pair: GroupPair) -> tuple[bool, float, float]:
+        is_firm = pair.p_adjusted < level or pair.higher in firmly_above_pool
         # A public edition may have the ratios of a duration and not its values.
         height = groups[pair.higher].estimate if pair.higher in groups else pair.span("ratio").estimate
-        return height or 0, pair.gap_lower_limit
+        return is_firm, height or 0, pair.gap_lower_limit
 
-    return max((pair for pair in pairs if pair.significant), key=rank, default=None)
+    in_order = sorted(significant, key=precedence, reverse=True)
+    if lost_conditions(index, _first_checks(index, list(reversed(in_order[0].rows.values())))):
+        for pair in in_order:
+            if pair.p_adjusted < level and _is_firm_in_like_conditions(index, pair, level / len(significant)):
+                return pair
+    return in_order[0]
+
+
+def _is_firm_in_like_conditions(index: ResultIndex, pair: GroupPair, level: float) -> bool:
+    """Return whether a pair's gap was adjusted for conditions, and is significant at `level` after every adjustment.
+
+    Merely surviving would not do, since one of many pairs will survive by chance.
+    """
+    checks = index.checks(pair.rows["ratio"]) if "ratio" in pair.rows else []
+    ratios = [seen_from(pair.higher, check) for check in checks if is_deciding(index, check)]
+    alpha = index.analysis.alpha
+    tests = round(alpha / level)
+    return bool(ratios) and all(widened_lower_limit(ratio.estimate, ratio.lower, alpha, tests) > 1 for ratio in ratios)
 
 
 def _first_checks(index: ResultIndex, tests: Sequence[DifferentialRow]) -> list[RobustnessRow]:

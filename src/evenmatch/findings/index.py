@@ -19,10 +19,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import metric_order
+from evenmatch.catalogue.metrics import base_metric, metric_order
 from evenmatch.plan.analysis import Analysis, Effect
 from evenmatch.result.base import MISSING, Span, grouped
 from evenmatch.result.explain import AdjustedDifferentialRow
+from evenmatch.result.findings import FindingRow
 from evenmatch.result.model import Results
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow, RobustnessRow
@@ -119,6 +120,16 @@ def adjustment_of(check: RobustnessRow) -> str | None:
     return None
 
 
+def adjusted_p_value(row: DifferentialRow) -> float:
+    """Return a gap's p-value after Holm's adjustment, or 1 if it is not significant.
+
+    Where a public edition withholds the adjusted p-value, the plain one stands in for it.
+    """
+    if not row.significant:
+        return 1.0
+    return row.p_adjusted or row.p_value or 0.0
+
+
 @dataclass(frozen=True)
 class GroupPair:
     """Every measure of the gap between two groups, seen from the group with the higher value."""
@@ -165,6 +176,11 @@ class GroupPair:
         return min(self.rows.values(), key=lambda row: (not row.significant, row.p_adjusted is None))
 
     @property
+    def p_adjusted(self) -> float:
+        """The pair's p-value after Holm's adjustment, or 1 if it is not significant."""
+        return adjusted_p_value(self.tested)
+
+    @property
     def gap_lower_limit(self) -> float:
         """The lower limit of the ratio or, without a ratio, of the difference. Minus infinity if there is no limit.
 
@@ -173,13 +189,6 @@ class GroupPair:
         measure = next((measure for measure in ("ratio", "difference") if measure in self.rows), "mean_difference")
         lower_limit = self.span(measure).lower
         return -math.inf if lower_limit is None else lower_limit
-
-    @property
-    def stands_out_alone(self) -> bool:
-        """Whether the difference's interval excludes 0, though the gap is not significant after Holm's adjustment."""
-        measure = "difference" if "difference" in self.rows else "mean_difference"
-        lower_limit = self.span(measure).lower
-        return not self.significant and lower_limit is not None and lower_limit > 0
 
 
 _ValuesByVariable = dict[str | None, dict[str | None, Value]]
@@ -214,6 +223,29 @@ class ResultIndex:
     def refusals(self) -> Refusals:
         """What the result shows of the attempts that each system refused."""
         return Refusals(self.results)
+
+    @cached_property
+    def named_metrics(self) -> set[str]:
+        """The metrics that the plan names: in its list of metrics, a hypothesis, a criterion or as `primary_error`."""
+        if self.plan is None:
+            return set()
+        names = [*self.plan.analysis.metrics, self.plan.application.primary_error]
+        names += [hypothesis.metric for hypothesis in self.plan.hypotheses]
+        names += [criterion.metric for criterion in self.plan.criteria]
+        return {name for name in names if name}
+
+    def is_planned(self, metric: str) -> bool:
+        """Return whether the plan names a metric. A percentile counts as named if its duration is."""
+        return metric in self.named_metrics or base_metric(metric) in self.named_metrics
+
+    def is_exploratory(self, metric: str) -> bool:
+        """Return whether the plan lists its metrics, and names this one nowhere."""
+        return bool(self.analysis.metrics) and not self.is_planned(metric)
+
+    @cached_property
+    def stored_findings(self) -> dict[tuple[SystemMetric, str], FindingRow]:
+        """The rows of the table `findings`, by system and metric and by variable."""
+        return {(SystemMetric(row.system, row.metric), row.variable): row for row in self.results.findings}
 
     @cached_property
     def _values(self) -> dict[SystemMetric, _ValuesByVariable]:

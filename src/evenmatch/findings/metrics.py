@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from evenmatch.catalogue.metrics import base_metric
 from evenmatch.catalogue.reasons import Reason
+from evenmatch.findings.confounding import find_confounding
 from evenmatch.findings.gaps import Finding, find_gap
 from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric
 from evenmatch.findings.left_out import Outlier, find_outliers
 from evenmatch.findings.metric_kinds import is_percentile, is_score
 from evenmatch.findings.sensitivity import DetectionLimit, LowPower, detection_limit, low_power
-from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.result.values import Value
 
 
@@ -29,7 +29,7 @@ class MetricFindings:
     overall: Value | None = None
     """The value for everyone."""
     exploratory: bool = False
-    """Whether the plan lists its metrics, and this metric is not among them."""
+    """Whether the plan lists its metrics, and names this one nowhere."""
     outliers: Sequence[Outlier] = ()
     """The withheld groups whose value is far above everyone else's, variable by variable."""
     detection_limit: DetectionLimit | None = None
@@ -68,12 +68,14 @@ class MetricFindings:
 
     @property
     def significant(self) -> list[Finding]:
-        """The findings that show a gap, starting with the one that has the worst served group.
+        """The findings whose groups differ significantly within their variable, whatever their standing, by rank."""
+        return sorted((finding for finding in self.by_variable if finding.significant), key=lambda gap: gap.rank)
 
-        Those that name no such group come last. Among equals, one with a significant pair of groups comes first.
-        """
-        gaps = [finding for finding in self.by_variable if finding.significant]
-        return sorted(gaps, key=lambda gap: (gap.worst is None, -gap.severity, gap.leading_pair is None))
+    @property
+    def gaps(self) -> list[Finding]:
+        """The established and the confounded findings, by rank."""
+        in_table = [finding for finding in self.by_variable if finding.row and not finding.is_lead]
+        return sorted(in_table, key=lambda gap: gap.rank)
 
     @property
     def without_gap(self) -> list[Finding]:
@@ -97,16 +99,15 @@ class MetricFindings:
         return max(candidates, key=lower_limit, default=None)
 
 
-def find_in_metric(
-    index: ResultIndex, system_metric: SystemMetric, confounding: Sequence[ConfoundingRow]
-) -> MetricFindings:
-    """Return the findings of one metric. `confounding` has the confounded pairs of factors in this system's trials."""
+def find_in_metric(index: ResultIndex, system_metric: SystemMetric, level: float) -> MetricFindings:
+    """Return the findings of one metric. A p-value must be below `level` once all the page's tests are counted."""
+    confounding = find_confounding(index, system_metric.system)
     variables = index.variables(system_metric)
     is_rate = system_metric in index.rates
     if index.public and index.plan and is_rate:
         # A variable may have lost every row to suppression. It still gets a finding, which says so.
         variables = list(dict.fromkeys([*variables, *index.plan.variable_names]))
-    findings = [find_gap(index, system_metric, variable, confounding) for variable in variables]
+    findings = [find_gap(index, system_metric, variable, confounding, level) for variable in variables]
     without_gap = [finding for finding in findings if finding.compared and not finding.significant]
 
     outliers: list[Outlier] = []
@@ -119,7 +120,7 @@ def find_in_metric(
         system_metric=system_metric,
         by_variable=findings,
         overall=overall,
-        exploratory=index.results.is_exploratory(system_metric.metric),
+        exploratory=index.is_exploratory(system_metric.metric),
         outliers=outliers,
         detection_limit=detection_limit(findings, overall),
         detection_limit_without_gap=detection_limit(without_gap, overall),
@@ -131,9 +132,12 @@ def reported_metrics(metrics: Sequence[MetricFindings]) -> list[MetricFindings]:
     """Return the metrics that findings are reported for: the error rates and durations that have trials.
 
     Scores are left out, since a gap in scores harms nobody until a threshold turns it into errors. A percentile of a
-    duration is reported only if it shows a gap and the mean of that duration shows none.
+    duration is reported only if it shows a gap more firmly than the mean of that duration does.
     """
-    with_gap = {metric_findings.system_metric for metric_findings in metrics if metric_findings.significant}
+    # A metric counts 2 if it has a gap once all the page's tests are counted, 1 with any lesser gap, and otherwise 0.
+    firmness = {
+        metric.system_metric: max((1 + gap.passes_level for gap in metric.significant), default=0) for metric in metrics
+    }
 
     def is_reported(metric_findings: MetricFindings) -> bool:
         """Return whether findings are reported for this metric."""
@@ -141,7 +145,7 @@ def reported_metrics(metrics: Sequence[MetricFindings]) -> list[MetricFindings]:
         if is_score(metric) or not metric_findings.measured:
             return False
         if is_percentile(metric):
-            return (system, metric) in with_gap and (system, base_metric(metric)) not in with_gap
+            return firmness[metric_findings.system_metric] > firmness.get(SystemMetric(system, base_metric(metric)), 0)
         return True
 
     return [metric_findings for metric_findings in metrics if is_reported(metric_findings)]

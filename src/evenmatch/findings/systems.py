@@ -382,7 +382,7 @@ def _even_but_worse(index: ResultIndex, metrics: Sequence[MetricFindings]) -> li
     systems_with_gap: dict[tuple[str, str], list[str]] = {}
     for metric_findings in metrics:
         system, metric = metric_findings.system_metric
-        for finding in metric_findings.significant:
+        for finding in metric_findings.gaps:
             systems_with_gap.setdefault((metric, finding.variable), []).append(system)
 
     cases = {}

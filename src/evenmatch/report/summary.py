@@ -7,10 +7,9 @@ metric at a glance. A comparison of systems and a test plan have shorter pages.
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
 - A *gap* is a differential between groups, such as the ratio of their FNMRs.
-- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A metric is *exploratory* if the plan lists its metrics and names this one nowhere.
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
-- A metric is *uneven* if it shows a significant gap. `MetricFindings.significant` lists those gaps, one for each
-  demographic variable, starting with the one that has the worst served group.
+- A finding's *standing* is `established`, `confounded` or `lead`, by the rule in `findings/standing.py`.
 - A *notice* is a statement that no report may leave off its first page, such as that thresholds differ by group.
 """
 
@@ -129,11 +128,10 @@ def _evaluation_page(view: View) -> Iterator[Block]:
     if view.plan and is_stated(view.plan.conclusions):
         yield Text("The tester’s conclusions", "heading")
         yield Prose(view.plan.conclusions)
-    # A gap has a `worst` group only if a test shows that group to be served worse than others.
-    for names_a_group, cards in grouped(page.cards, lambda carded: carded.finding.worst is not None).items():
-        yield Text("Who is served worst" if names_a_group else "Gaps that single out no group", "heading")
-        yield from (carded.card for carded in cards)
-    yield from _headed_lists(page.remarks)  # Such as where and since when errors rose.
+    for heading, cards in page.cards.items():
+        yield Text(heading, "heading")
+        yield from (card for _, card in cards)
+    yield from _headed_lists(page.remarks)  # Such as the other gaps, the leads, and since when errors rose.
     yield _criteria_table(view)
     yield _glance_table(view)
     yield from _headed_lists(page.decisions)  # Such as which threshold or system to choose.
@@ -217,16 +215,24 @@ def _people_tile(view: View) -> Tile | None:
 
 
 def _gaps_tile(view: View) -> Tile | None:
-    """Return the tile that says how many of the tested metrics show a gap."""
+    """Return the tile that says how many of the tested metrics have an established gap, and what the others have."""
     tested = [metric for metric in view.findings.metrics if metric.compared or metric.significant]
     if not tested:
         return None
-    uneven = view.findings.metrics_with_gap
-    detail = "outcomes differ significantly between groups"
-    exploratory = sum(1 for metric in uneven if metric.exploratory)
-    if exploratory:
-        detail += f"; {exploratory} exploratory"
-    return Tile("Gaps found", f"{len(uneven)} of {len(tested)}", detail, "bad" if uneven else "quiet")
+    # The table is in the order of its ranks, so a metric's first row has its firmest standing.
+    by_metric = grouped(view.findings.table, lambda row: (row.system, row.metric))
+    standings = Counter(rows[0].standing for rows in by_metric.values())
+    detail = "outcomes differ between groups"
+    if standings["confounded"]:
+        detail += f"; {standings['confounded']} confounded"
+    if standings["lead"]:
+        detail += f"; {standings['lead']} with only a lead"
+    tone: Tone = "quiet"
+    if standings["established"]:
+        tone = "bad"
+    elif standings["confounded"]:
+        tone = "unsure"
+    return Tile("Gaps established", f"{standings['established']} of {len(tested)}", detail, tone)
 
 
 def _criteria_tile(criteria: Sequence[CriterionVerdict]) -> Tile | None:
@@ -310,7 +316,7 @@ def _criteria_table(view: View) -> Table:
 def _glance_table(view: View) -> Table:
     """Return the table with a row for each metric, by system. If there are too many, those with gaps are kept first."""
     metrics = view.findings.metrics
-    without_gap = [metric for metric in metrics if not metric.significant]
+    without_gap = [metric for metric in metrics if not metric.gaps]
     kept = {metric.system_metric for metric in [*view.findings.metrics_with_gap, *without_gap][:_MOST_METRICS]}
     shown = [metric for metric in metrics if metric.system_metric in kept]
 
@@ -346,7 +352,7 @@ def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
     if metric_findings.exploratory:
         title += ", exploratory"
     overall = metric_findings.overall
-    gaps = metric_findings.significant
+    gaps = metric_findings.gaps
     worst_figure = show(gaps[0].estimate_of(gaps[0].worst)) if gaps and gaps[0].worst else ""
     return [
         Stacked(title, lay_unit(metric)) if is_rate(metric) else title,
@@ -359,10 +365,10 @@ def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
 
 def _glance_note(view: View, shown: Sequence[MetricFindings]) -> str:
     """Explain what the table of metrics does not show, and name the metrics for which the study was too small."""
-    without_gap = [metric for metric in shown if not metric.significant]
+    without_gap = [metric for metric in shown if not metric.gaps]
     sentences = []
     if any(metric.compared for metric in without_gap):
-        sentences.append("“No gap found” does not mean that there is none.")
+        sentences.append("“No gap established” does not mean that there is none.")
     if any(metric.detection_limit for metric in shown):
         sentences.append(
             "The last column gives the smallest gap between two groups that this study would detect "

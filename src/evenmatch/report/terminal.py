@@ -3,10 +3,10 @@
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *gap* is a differential between groups, such as the ratio of their FNMRs.
-- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
-- A *card* is the first page's box of text on one significant gap. Only a few leading gaps get one.
+- A metric is *exploratory* if the plan lists its metrics and names this one nowhere.
+- A *card* is the first page's box of text on one gap. Only a few leading gaps get one.
 - `MetricFindings` is what was found in one metric of one system. `view.findings.metrics_with_gap` lists those that show
-  a significant gap.
+  an established or a confounded gap.
 """
 
 import shutil
@@ -23,8 +23,8 @@ from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.plan_gaps import grouped_gaps
 from evenmatch.report.sentences.audit import audit_headline
 from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope, verdict_grounds
-from evenmatch.report.sentences.gaps import could_be_missed_sentences, no_gap_phrase
-from evenmatch.report.sentences.page import CardedFinding, page_text, served_worst_phrase
+from evenmatch.report.sentences.gaps import could_be_missed_sentence, low_power_sentence
+from evenmatch.report.sentences.page import page_text
 from evenmatch.report.sentences.study import notes_at_level, notices, why_not_compared_clause
 from evenmatch.report.sentences.systems import which_system
 from evenmatch.report.summary import report_title
@@ -116,8 +116,9 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
     for warning in page.grave_warnings:
         yield _Paragraph(f"WARNING: {warning}", bold=True)
     yield _Paragraph(page.lead)
-    yield from _card_texts(view, page.cards)
-    yield from _gaps_without_card(view, page.cards)
+    for title, cards in page.cards.items():
+        items = [f"{_system_prefix(view, gap.system_metric.system)}{card.title}. {card.text}" for gap, card in cards]
+        yield from _titled_list(title, items)
     for title, items in page.remarks.items():
         yield from _titled_list(title, items)
     yield from _metrics_without_gap(view)
@@ -147,45 +148,20 @@ def _metric_label(view: View, metric_findings: MetricFindings) -> str:
     return f"{label} (exploratory)" if metric_findings.exploratory else label
 
 
-def _card_texts(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
-    """Yield the text of the first page's cards, in two lists: those that name a worst served group, and the rest."""
-    for names_a_group, alike in grouped(cards, lambda carded: carded.finding.worst is not None).items():
-        items = [
-            f"{_system_prefix(view, finding.system_metric.system)}{card.title}. {card.text}" for finding, card in alike
-        ]
-        yield from _titled_list("Served worst" if names_a_group else "Gaps that single out no group", items)
-
-
-def _gaps_without_card(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
-    """Yield the worst served group of each metric that shows a gap and has no card, with an item for each system.
-
-    The exploratory metrics get a list of their own.
-    """
-    with_gap = {gap.system_metric for gap in view.findings.gaps}
-    with_card = {finding.system_metric for finding, _ in cards}
-    without_card = with_gap - with_card
-    others = [metric for metric in view.findings.metrics_with_gap if metric.system_metric in without_card]
-    for exploratory, alike in grouped(others, lambda metric: metric.exploratory).items():
-        items = []
-        for system, metrics in grouped(alike, lambda metric: metric.system_metric.system).items():
-            phrases = [f"{_short_name(metric)}, {served_worst_phrase(view, metric)}" for metric in metrics]
-            items.append(_system_prefix(view, system) + "; ".join(first_few(phrases, _MOST_METRICS)))
-        gaps = "exploratory gaps" if exploratory else "gaps"
-        yield from _titled_list(f"Other {gaps}, with the group served worst", items, _MOST_METRICS)
-
-
 def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
-    """Yield the metrics without a significant gap.
+    """Yield the metrics that have no established or confounded gap.
 
     First come those in which groups were compared, each with the size of gap that could have been missed. Then come
     those in which no groups were compared, each with the reason.
     """
-    without_gap = [metric for metric in view.findings.metrics if not metric.significant]
+    with_gap = {(row.system, row.metric) for row in view.findings.table if row.standing != "lead"}
+    without_gap = [metric for metric in view.findings.metrics if metric.system_metric not in with_gap]
     compared = [metric for metric in without_gap if metric.compared]
-    # A metric's `without_gap` are the variables that show no gap. Metrics with the same variables share a list.
-    for title, metrics in grouped(compared, lambda metric: no_gap_phrase(metric.without_gap)).items():
-        items = [f"{_metric_label(view, metric)}: {could_be_missed_sentences(metric)}" for metric in metrics]
-        yield from _titled_list(title, items, _MOST_METRICS)
+    items = []
+    for metric in compared:
+        missed = could_be_missed_sentence(metric.system_metric.metric, metric.detection_limit)
+        items.append(paragraph(f"{_metric_label(view, metric)}:", missed, low_power_sentence(metric)))
+    yield from _titled_list("Outcomes with no established gap", items, _MOST_METRICS)
     # If nothing at all was compared, the opening paragraph has already said why.
     if compared or view.findings.metrics_with_gap:
         not_compared = [metric for metric in without_gap if not metric.compared]

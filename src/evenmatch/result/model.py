@@ -21,6 +21,7 @@ from evenmatch.result.base import Row
 from evenmatch.result.comparison import ComparisonTables
 from evenmatch.result.decide import DecideTables
 from evenmatch.result.explain import ExplainTables
+from evenmatch.result.findings import FindingTables
 from evenmatch.result.power import PowerTables
 from evenmatch.result.rates import RateTables
 from evenmatch.result.regression import RegressionTables
@@ -103,6 +104,7 @@ class Results(
     PowerTables,
     ScoreTables,
     RateTables,
+    FindingTables,
     _ResultHeader,
 ):
     """Everything that is needed to render every report."""
@@ -117,6 +119,11 @@ class Results(
             # result's memory, and nothing reads them, so all rows share one empty set.
             object.__setattr__(row, "__pydantic_fields_set__", _NO_FIELDS)
             getattr(self, table_of_type[type(row)]).append(row)
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether the table `findings` was worked out or stored, even if it has no rows."""
+        return "findings" in self.model_fields_set
 
     @property
     def min_subjects(self) -> int:

@@ -186,8 +186,11 @@ class ZeroRuleRow(Row):
     variable: str
     metric: str
     rule: str
-    estimate: float
+    estimate: float | None
+    """None if what stands in for a rate of 0 would be the largest rate."""
     note: str
+    reason: Reason | None = None
+    """Why there is no estimate."""
 
 
 class RobustnessRow(Gap):

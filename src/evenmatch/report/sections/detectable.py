@@ -113,7 +113,7 @@ def _withheld_groups_table(view: View) -> Table:
 
 def _is_minor(view: View, metric: str) -> bool:
     """Return whether a metric is a score, a percentile, or one that the plan does not name."""
-    return is_score(metric) or is_percentile(metric) or view.results.is_exploratory(metric)
+    return is_score(metric) or is_percentile(metric) or view.is_exploratory(metric)
 
 
 def _title(view: View, system_metric: SystemMetric) -> str:

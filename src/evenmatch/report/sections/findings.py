@@ -6,14 +6,14 @@ It words the same findings as the first page, but has room for all of them.
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
-- A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
-- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A *card* is a box that presents one gap, with a headline, sentences, short verdicts (*marks*) and bars.
+- A metric is *exploratory* if the plan lists its metrics and names this one nowhere.
 - A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
   if it still holds.
 - The *fixed* checks are the four that are the same in every study. The others are adjustments for a confounder.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
@@ -43,6 +43,7 @@ from evenmatch.report.sections.layout import Footnotes, per_system_blocks
 from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
 from evenmatch.report.sentences import gaps, study
 from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT
+from evenmatch.report.sentences.standing import lead_sentence
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
@@ -67,14 +68,15 @@ _MOST_WARNINGS = 6
 _LONGEST_UNFOLDED_ROBUSTNESS_TABLE = 30
 
 _INTRODUCTION = (
-    "A gap is a finding only when it is statistically significant after allowing for the number of comparisons "
-    "within its variable. Each finding names the group served worst, and the group that it most clearly differs from."
+    "A gap is established if it is statistically significant once all the study’s tests are counted, and remains when "
+    "the groups are compared under the same conditions and on the same dates, wherever they differed in those. It is "
+    "confounded if it is as significant but cannot be shown to remain. Anything else that stands out is a lead."
 )
 
 
 def findings_section(view: View) -> Section:
     """Return the section with each system's findings, their robustness, the hypotheses, and the warnings."""
-    introduction = [_INTRODUCTION, gaps.chance_gaps_sentence(view)]
+    introduction = [_INTRODUCTION]
     if any(adjustment_of(check) is not None for check in view.results.robustness):
         introduction.append(ADJUSTING_CAVEAT)
     robustness = folded_if_long(_robustness_table(view), _LONGEST_UNFOLDED_ROBUSTNESS_TABLE)
@@ -102,13 +104,13 @@ def _metric_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Bloc
     yield Text(metric_entry(metric_findings.system_metric.metric).title, "heading")
     yield Text(_metric_introduction(view, metric_findings))
     yield from _card_blocks(view, metric_findings)
+    if leads := [f"Lead: {lead_sentence(view, lead)}" for lead in metric_findings.significant if lead.is_lead]:
+        yield Bullets(leads)
 
     remarks = []
     if metric_findings.without_gap:
-        remarks.append(f"{gaps.no_gap_phrase(metric_findings.without_gap)}.")
-        remarks.append(gaps.could_be_missed_sentences(metric_findings))
-    remarks += _first_caveats(gaps.chance_caveat, metric_findings.without_gap)
-    remarks += _first_caveats(gaps.baseline_caveat, metric_findings.by_variable)
+        remarks.append(gaps.no_gap_sentences(metric_findings))
+    remarks += _baseline_caveats(metric_findings.by_variable)
     remarks += _left_out_sentences(view, metric_findings)
     if remarks:
         yield Text(paragraph(*remarks))
@@ -127,7 +129,7 @@ def _metric_introduction(view: View, metric_findings: MetricFindings) -> str:
             )
         sentences.append(f"Over everyone: {figure}.")
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
-    if is_stated(consequence) and metric_findings.significant:
+    if is_stated(consequence) and metric_findings.gaps:
         sentences.append(f"What a gap means here: {consequence}")
     if metric_findings.exploratory:
         sentences.append(gaps.EXPLORATORY_CAVEAT)
@@ -139,11 +141,7 @@ def _card_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Block]
 
     The cards of the other gaps are folded away. If the metric is exploratory, those gaps are only named.
     """
-    findings = metric_findings.significant
-    if metric_findings.exploratory:
-        # An exploratory metric gets one card. It goes to a single variable if possible, since the gap of an
-        # intersection, such as sex by age, may only repeat that of one of its parts.
-        findings = sorted(findings, key=lambda finding: finding.is_intersection)
+    findings = metric_findings.gaps
     has_room = not metric_findings.exploratory and len(view.systems) <= _MOST_SYSTEMS_WITH_MANY_CARDS
     most = _MOST_CARDS if has_room else 1
     for finding in findings[:most]:
@@ -162,17 +160,14 @@ def _card_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Block]
 
 def _card(view: View, finding: Finding) -> Card:
     """Return a finding's card, with whether its gap matters and with small print on the other pairs."""
-    aside = paragraph(gaps.other_pairs_sentences(finding), gaps.chance_caveat(finding))
+    aside = gaps.other_pairs_sentences(finding)
     return gaps.finding_card(view, finding, more=gaps.importance_sentences(view, finding), aside=aside)
 
 
-def _first_caveats(caveat_of: Callable[[Finding], str], findings: Sequence[Finding]) -> list[str]:
-    """Return a caveat in full for the first few variables that need it, and then only the names of the others.
-
-    `caveat_of` gives a finding's caveat, or "" if it needs none.
-    """
-    needing_it = [finding for finding in findings if caveat_of(finding)]
-    sentences = [caveat_of(finding) for finding in needing_it[:_MOST_CAVEATS]]
+def _baseline_caveats(findings: Sequence[Finding]) -> list[str]:
+    """Say of the first few variables that their groups were compared with just one, and name any others."""
+    needing_it = [finding for finding in findings if finding.sole_baseline is not None]
+    sentences = [gaps.baseline_caveat(finding) for finding in needing_it[:_MOST_CAVEATS]]
     other_variables = [finding.variable for finding in needing_it[_MOST_CAVEATS:]]
     if other_variables:
         sentences.append(f"So too by {listed(other_variables)}.")
@@ -216,7 +211,7 @@ def _robustness_table(view: View) -> Table:
     """
     on_cards: set[RobustnessRow] = set()
     for metric_findings in view.findings.metrics_with_gap:
-        for finding in metric_findings.significant:
+        for finding in metric_findings.gaps:
             on_cards.update(finding.checks)
 
     def is_listed(checks: Sequence[RobustnessRow]) -> bool:

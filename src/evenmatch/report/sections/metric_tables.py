@@ -415,8 +415,8 @@ def zero_rules_table(view: View, system_metric: SystemMetric) -> Table:
             rows.append([row.variable, rule, number(row.estimate), row.note])
     note = (
         "A geometric mean cannot take a zero, so a group without errors is given a small rate in this "
-        "summary alone. That rate depends on the group’s number of trials: with unequal sizes, a small "
-        "group without errors can look worse than a large one with some."
+        "summary alone. That rate depends on the group’s number of trials. Where it would be the largest "
+        "rate, there is no value."
     )
     return Table(
         f"{metric_entry(metric).title}: max over geomean under each zero rule{view.caption_suffix(system)}",

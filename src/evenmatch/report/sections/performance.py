@@ -159,7 +159,7 @@ def _metric_section(view: View, system_metric: SystemMetric) -> Section:
         blocks += _FURTHER_BLOCKS_BY_TRIAL_KIND[entry.trial_kind](view, system_metric)
 
     title = entry.title
-    if view.results.is_exploratory(metric):
+    if view.is_exploratory(metric):
         title += ", exploratory"
     return Section(title, blocks)
 

@@ -266,7 +266,7 @@ def application_section(view: View, plan: Plan) -> Section:
         measures = list(dict.fromkeys(measure_name(row.measure) for row in differentials.get(metric, ())))
         if metric in consequences:
             consequence = statement_cell(consequences[metric])
-        elif view.results.is_exploratory(metric):
+        elif view.is_exploratory(metric):
             consequence = "Exploratory: not among the plan’s metrics."
         else:
             consequence = NOT_STATED

@@ -168,7 +168,7 @@ def most_pairs(view: View, system_metric: SystemMetric, variable: str) -> int:
     """
     if not view.results.is_intersection(variable):
         return _MOST_PAIRS
-    if view.results.is_exploratory(system_metric.metric):
+    if view.is_exploratory(system_metric.metric):
         return 1
     return _MOST_PAIRS_OF_AN_INTERSECTION
 
@@ -182,7 +182,7 @@ def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> List
     pairs = sorted(view.pairs(system_metric, variable), key=lambda pair: not pair.significant)
     significant_count = sum(pair.significant for pair in pairs)
     room = most_pairs(view, system_metric, variable)
-    if view.results.is_exploratory(system_metric.metric):
+    if view.is_exploratory(system_metric.metric):
         room = min(room, max(significant_count, 1))
     if len(pairs) <= room:
         return ListedPairs(variable, pairs)

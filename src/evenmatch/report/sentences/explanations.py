@@ -108,6 +108,19 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
     return sentence
 
 
+def what_else_differed(view: View, finding: Finding) -> list[str]:
+    """Return what else a finding's groups differ in, starting with the conditions that may account for its gap.
+
+    An intersection that only repeats one of its variables differs in whatever that variable does.
+    """
+    names = [name for by in finding.lost_conditions for name in view.results.parts_of(by)]
+    names += finding.confounders
+    for other in view.findings.of(finding.system_metric).by_variable:
+        if other.variable == finding.explained_by:
+            names += what_else_differed(view, other)
+    return list(dict.fromkeys(names))
+
+
 def confounding_beside(view: View, finding: Finding) -> str:
     """Return the sentences that stand beside a finding: its variable's confounders, and its gap after adjustment."""
     sentences = []
@@ -142,19 +155,12 @@ def other_confounding(view: View, findings_shown: Sequence[Finding]) -> str:
 
 
 def hidden_gap_sentences(view: View, gap: HiddenGap) -> str:
-    """Describe a gap that is significant after adjustment, although the crude figures do not show it.
-
-    If the plan did not ask for the adjustment, the gap is called a lead and not a finding.
-    """
-    harm = metric_entry(gap.system_metric.metric).harm  # Such as "wrongly rejected more often".
-    sentences = [
-        f"{capital(at_same(view, gap.by))}, group “{gap.higher}” ({gap.variable}) is "
-        f"{harm} than “{gap.lower}”: {_ratio_phrase(view, gap.ratio)}.",
-        "The crude figures do not show this gap.",
-    ]
-    if not gap.planned:
-        sentences.append("The plan did not ask for this comparison, so it is a lead and no finding.")
-    return paragraph(*sentences)
+    """Describe a gap that is significant after adjustment, although the crude figures do not show it."""
+    entry = metric_entry(gap.system_metric.metric)  # Its harm is a phrase such as "wrongly rejected more often".
+    return (
+        f"{capital(at_same(view, gap.by))}, group “{gap.higher}” ({gap.variable}) is {entry.harm} than “{gap.lower}”: "
+        f"{_ratio_phrase(view, gap.ratio)}. The crude figures of the {entry.name} do not show this gap."
+    )
 
 
 def worst_level_sentence(level: WorstLevel) -> str:
@@ -230,7 +236,7 @@ def held_out_sentence(view: View, subgroup: SubgroupRow) -> str:
 def subgroup_lead_sentences(view: View, subgroup: SubgroupRow) -> str:
     """Describe the combination of attributes that a search found worst served, as a hint for a later study."""
     sentences = [
-        f"A lead for a planned study, and not a finding: something like the subgroup “{subgroup.description}” "
+        f"Something like the subgroup “{subgroup.description}” "
         f"({people(subgroup.subjects)}) is {metric_entry(subgroup.metric).harm} (p {p_value(subgroup.p_value)}, "
         "allowing for the search).",
         held_out_sentence(view, subgroup),

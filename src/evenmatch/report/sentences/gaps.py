@@ -4,7 +4,7 @@
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
-- A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
+- A *card* is a box that presents one gap, with a headline, sentences, short verdicts (*marks*) and bars.
 - A variable's *pool* is the trials of all its groups together. For FMR it lacks the pairs of people from different
   groups.
 - A *crude* figure is as it was measured. An *adjusted* figure, or one *in like conditions*, is standardised so that
@@ -16,8 +16,6 @@
   same (*fixed*), and the others are adjustments.
 """
 
-from collections.abc import Sequence
-
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import GroupPair, adjustment_of
@@ -25,7 +23,7 @@ from evenmatch.findings.metric_kinds import is_percentile, is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.findings.sensitivity import DetectionLimit
 from evenmatch.report.document import Bar, Card, Mark
-from evenmatch.report.sentences.explanations import REMAINDER_WORDS, at_same, confounding_beside
+from evenmatch.report.sentences.explanations import REMAINDER_WORDS, at_same, confounding_beside, what_else_differed
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
@@ -53,7 +51,7 @@ CHECK_WORDS = {
     "without_top_subjects": "without the few people who have most errors",
 }
 """The four fixed robustness checks, by their codes in the tables."""
-EXPLORATORY_CAVEAT = "This outcome is not among the plan’s metrics, so what is found in it is exploratory."
+EXPLORATORY_CAVEAT = "This outcome is not named in the plan, so what is found in it is exploratory."
 
 _IMPORTANCE_MARKS = {
     "exceeds": Mark("Large enough to matter", "bad"),
@@ -64,7 +62,7 @@ _IMPORTANCE_MARKS = {
 
 
 def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", name_system: bool = False) -> Card:
-    """Return the card of a significant finding: its size, the checks that it fails, and its confounders.
+    """Return the card of a gap: its size, the checks that it fails, and its confounders.
 
     `more` ends the card's text, and `aside` is its small print. With `name_system`, the first mark names the system.
     """
@@ -72,8 +70,7 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
     sentences = [_size_sentence(view, finding)]
     if finding.higher_still:
         sentences.append(
-            f"The estimate is higher still for {quoted(finding.higher_still, most=3)}, but no comparison of two groups "
-            "confirms it."
+            f"The estimate is higher still for {quoted(finding.higher_still, most=3)}, but that gap is not established."
         )
     if finding.suppressed:
         sentences.append("Some groups are suppressed, and may be served worse.")
@@ -84,17 +81,26 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
         marks.insert(0, Mark(capital(system_name(system)), "quiet"))
     unit = lay_unit(metric) or metric_entry(metric).name
     return Card(
-        title=_headline(finding), text=paragraph(*sentences), marks=marks, bars=_bars(finding), unit=unit, aside=aside
+        title=_headline(view, finding),
+        text=paragraph(*sentences),
+        marks=marks,
+        bars=_bars(finding),
+        unit=unit,
+        aside=aside,
     )
 
 
-def _headline(finding: Finding) -> str:
-    """Say which group is served worst, or else only that the groups differ."""
+def _headline(view: View, finding: Finding) -> str:
+    """Say which group is served worst, or else only that the groups differ. A confounded gap says what else does."""
     entry = metric_entry(finding.system_metric.metric)
     if finding.worst is None:
-        return f"The {entry.name} differs by {finding.variable}, but no group is shown to be served worst"
-    # The harm is a phrase such as "wrongly rejected more often".
-    return f"Group “{finding.worst}” ({finding.variable}) is {entry.harm}"
+        headline = f"The {entry.name} differs by {finding.variable}, with no group shown to be served worst"
+    else:
+        # The harm is a phrase such as "wrongly rejected more often".
+        headline = f"Group “{finding.worst}” ({finding.variable}) is {entry.harm}"
+    if finding.is_confounded and (what_else := what_else_differed(view, finding)):
+        return f"{headline}, but the groups also differ in {listed(what_else, most=3)}"
+    return headline
 
 
 def _size_sentence(view: View, finding: Finding) -> str:
@@ -179,7 +185,7 @@ def _failed_checks_sentence(finding: Finding) -> str:
 
 def _marks(view: View, finding: Finding) -> list[Mark]:
     """Return the short verdicts that stand on a finding's card."""
-    marks = [Mark("Statistically significant", "bad")]
+    marks = [Mark("Confounded", "unsure") if finding.is_confounded else Mark("Established", "bad")]
     if finding.exploratory:
         marks.append(Mark("Exploratory", "unsure"))
     if finding.importance:
@@ -266,20 +272,6 @@ def other_pairs_sentences(finding: Finding) -> str:
     return f"{sentence} Also higher than at least one other group: {quoted(others, most=6)}."
 
 
-def chance_caveat(finding: Finding) -> str:
-    """Mention the pairs whose difference has an interval above 0, but is not significant after Holm's adjustment."""
-    pairs = [pair for pair in finding.pairs if pair.stands_out_alone]
-    if not pairs:
-        return ""
-    example = f"“{pairs[0].higher}” over “{pairs[0].lower}” ({finding.variable})"
-    if len(pairs) == 1:
-        gaps, pronoun = f"the gap of {example}", "it"
-    else:
-        gaps, pronoun = f"{len(pairs)} gaps, such as {example},", "they"
-    how_many = "all the" if finding.suppressed else f"{len(finding.pairs):,}"
-    return f"Taken alone, {gaps} would stand out; among {how_many} comparisons {pronoun} may be chance."
-
-
 def baseline_caveat(finding: Finding) -> str:
     """Say so if a variable's groups were all compared with one of them, and not with each other."""
     if finding.sole_baseline is None:
@@ -287,26 +279,37 @@ def baseline_caveat(finding: Finding) -> str:
     return f"By {finding.variable}, groups were compared with “{finding.sole_baseline}” and not with each other."
 
 
-def no_gap_phrase(findings: Sequence[Finding]) -> str:
-    """Name the variables that show no gap, without a full stop. The lack of a gap is never worded as equality."""
-    phrase = (
-        f"No gap stood out from chance by {listed([finding.variable for finding in findings], most=6, joiner='or')}"
+def no_gap_sentences(metric_findings: MetricFindings) -> str:
+    """Name the variables by which a metric shows no gap, and say how large a one the study could have missed."""
+    metric = metric_findings.system_metric.metric
+    findings = metric_findings.without_gap
+    variables = listed([finding.variable for finding in findings], most=6, joiner="or")
+    scope = " among the groups that are published" if any(finding.suppressed for finding in findings) else ""
+    return paragraph(
+        f"The {metric_entry(metric).name} did not stand out by {variables}{scope}.",
+        could_be_missed_sentence(metric, metric_findings.detection_limit_without_gap),
+        low_power_sentence(metric_findings),
     )
-    if any(finding.suppressed for finding in findings):
-        return f"{phrase} among the groups that are published"
-    return phrase
 
 
-def could_be_missed_sentences(metric_findings: MetricFindings) -> str:
-    """Say how large a gap the study could have missed, by the variables that show no gap in a metric.
+def could_be_missed_sentence(metric: str, limit: DetectionLimit | None, follows_another: bool = False) -> str:
+    """Say how large a gap in a metric the study could have missed or, if that is unknown, that it may have missed one.
 
-    If that size is not known, say only that the lack of a gap does not show equality.
+    `follows_another` says that the sentence comes after one like it.
     """
-    limit = metric_findings.detection_limit_without_gap
     if limit is None:
         return "That does not show that the groups are served equally."
-    gaps = "Gaps of any size" if limit.best is None else f"Gaps below {detection_limit_phrase(limit)}"
-    return paragraph(f"{gaps} could have been missed.", low_power_sentence(metric_findings))
+    opening = "Nor can it rule out" if follows_another else "The study was too small to rule out"
+    name = metric_entry(metric).name
+    if limit.best is None:
+        return f"{opening} a gap of any size in the {name}."
+    show, unit = (_rounded_ratio, "times") if limit.measure == "ratio" else (per_10000, "per 10,000")
+    sentence = f"{opening} a gap of up to {show(limit.best)} {unit} in the {name}"
+    if limit.worst is None:
+        return f"{sentence}, and for some groups any gap."
+    if show(limit.worst) == show(limit.best):
+        return f"{sentence}."
+    return f"{sentence}, and for some groups one of up to {show(limit.worst)} {unit}."
 
 
 def detection_limit_phrase(limit: DetectionLimit | None) -> str:
@@ -325,7 +328,7 @@ def detection_limit_phrase(limit: DetectionLimit | None) -> str:
         show, unit = per_10000, "per 10,000"
     best = show(limit.best)
     if limit.worst is None:
-        return f"{best} {unit} (for some pairs, of any size)"
+        return f"{best} {unit} (for some groups, any gap)"
     worst = show(limit.worst)
     return f"{best} {unit}" if best == worst else f"{best} to {worst} {unit}"
 
@@ -347,14 +350,3 @@ def low_power_sentence(metric_findings: MetricFindings) -> str:
     # `contradicted` is the value that the plan expected the metric to have.
     expected = value_format(metric_findings.system_metric.metric)(low_power.contradicted)
     return f"The data contradict the plan’s expected {expected}. At the observed value, the {ending}"
-
-
-def chance_gaps_sentence(view: View) -> str:
-    """Warn of a study that makes so many tests that some will show a gap by chance."""
-    chance_gaps = view.findings.chance_gaps
-    if chance_gaps is None:
-        return ""
-    return (
-        f"Of {chance_gaps.tests:,} tests of an outcome by a variable, about {round(chance_gaps.expected):,} could show "
-        "a gap by chance alone."
-    )

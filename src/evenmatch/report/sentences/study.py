@@ -19,7 +19,6 @@ from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.left_out import Outlier
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.report.sentences.gaps import chance_gaps_sentence
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
@@ -266,7 +265,7 @@ def gallery_sentence(view: View, system: str, most_variables: int = 3) -> str:
 
 def small_print(view: View) -> str:
     """Return the last paragraph of the first page, on what the intervals mean and what the report does not show."""
-    sentences = [chance_gaps_sentence(view)]
+    sentences = []
     if view.census:
         sentences.append(
             "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "

@@ -15,13 +15,14 @@ the evaluation kept out of the differentials. The *ledger* counts input rows by 
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, NoteCode
 from evenmatch.result.base import MISSING, SUPPRESSED, Row, joined
+from evenmatch.result.findings import FindingRow, Standing
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.blinding import PublicNames, system_aliases
 from evenmatch.result.public.disclosure import Disclosure
@@ -72,6 +73,7 @@ _CRITERION_COLUMNS = (*_GAP_COLUMNS, "limit", "rule", "level", "verdict", "point
 # No measure of association is copied. Together with the groups' sizes, it could reveal a count of only a few people,
 # such as the women who used one device.
 _CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
+_FINDING_COLUMNS = ("system", "variable", "metric", "group", "versus", "standing", "rank", "basis", "by")
 _CONFORMANCE_COLUMNS = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE_KEYS = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
 
@@ -100,6 +102,11 @@ _DETAIL_OF_STATUS = {
     "unmet": "Not met. The full report says why.",
     "not_applicable": "Does not apply to this evaluation.",
 }
+_NOTE_OF_STANDING: dict[Standing, str] = {
+    "established": "The full report gives the checks of this finding.",
+    "confounded": "The groups also differ in a condition or the date, which may account for the gap.",
+    "lead": "It stands out, but needs a study of its own.",
+}
 _MISREADING_WARNINGS: dict[NoteCode, str] = {
     "no_mated_trials": "There are no mated trials, so the data may have been misread.",
     "no_non_mated_trials": "There are no non-mated trials, so the data may have been misread.",
@@ -118,10 +125,13 @@ _HANDFUL_OF_PEOPLE = 20
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 
-def make_public(results: Results) -> Results:
+def make_public(results: Results, findings_among: Callable[[Results], list[FindingRow]] | None = None) -> Results:
     """Return the public edition of a result, with systems blinded and small groups suppressed.
 
     The argument is not changed. If it is already a public edition, it is returned as it is.
+
+    A finding about a suppressed group is left out. So that it does not take with it a gap among the groups that are
+    published, `findings_among` works out the findings of a copy of the result that has only the published gaps.
     """
     if results.provenance.public:
         return results
@@ -152,6 +162,8 @@ def make_public(results: Results) -> Results:
     published_plan = public_plan(results, plan, disclosure, names) if plan else None
     public = Results(provenance=provenance, plan=published_plan)
     public.add(_one_per_key(blinded_rows))
+    if results.has_findings:
+        public.findings = [_blinded(row, names) for row in _public_findings(results, disclosure, findings_among)]
     public.add(_copy(row, _CONFORMANCE_COLUMNS, detail=_DETAIL_OF_STATUS[row.status]) for row in results.conformance)
     return public
 
@@ -175,7 +187,7 @@ def _copy(row: AnyRow, columns: tuple[str, ...], **replacements: Any) -> AnyRow:
     return type(row)(**(copied | replacements))
 
 
-def _blinded(row: Row, names: PublicNames) -> Row:
+def _blinded(row: AnyRow, names: PublicNames) -> AnyRow:
     """Return a row with the public name for each system, metric, variable, group, factor and level in it."""
     translators = {
         "system": names.system,
@@ -312,6 +324,8 @@ def _differential_note(row: DifferentialRow, lacks_groups: bool, withholds_p_val
         sentences.append("The upper limit is infinite.")
     if row.reason == "zero_replaced":
         sentences.append("A zero rate was replaced by the zero rule (6.5.2).")
+    if row.reason == "stand_in_largest":
+        sentences.append("What stands in for a zero rate would be the largest rate (6.5.2).")
     if lacks_groups and row.group is None:
         sentences.append("Suppressed groups are left out.")
     if withholds_p_value and row.p_adjusted is not None:
@@ -398,6 +412,42 @@ def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[Co
     for row in results.confounding:
         if row.confounded and row.variable not in disclosure.omitted_variables:
             yield _copy(row, _CONFOUNDING_COLUMNS, cramers_v=None, p_value=None)
+
+
+# ---- Findings
+
+
+def _public_findings(
+    results: Results, disclosure: Disclosure, findings_among: Callable[[Results], list[FindingRow]] | None
+) -> list[FindingRow]:
+    """Return the findings that may be shown, ranked afresh so that no missing rank betrays one that is left out."""
+    shown_gaps = [row for row in results.differentials if _shows_gap(disclosure, row)]
+    with_shown_gap = {(row.system, row.variable, row.metric) for row in shown_gaps if row.significant}
+
+    def is_shown(row: FindingRow) -> bool:
+        groups = [group for group in (row.group, row.versus) if group is not None] or [None]
+        if row.basis == "subgroup" or (row.basis == "like_conditions" and row.standing == "lead"):
+            return False  # The tables behind these leads are not published.
+        if row.basis == "groups" and (row.system, row.variable, row.metric) not in with_shown_gap:
+            return False
+        if row.basis == "groups" and row.group is None:
+            return True
+        return all(disclosure.shows(row.system, row.metric, row.variable, group) for group in groups)
+
+    rows = [row for row in results.findings if is_shown(row)]
+    left_out = {(row.system, row.variable, row.metric): row for row in results.findings if not is_shown(row)}
+    if findings_among and not with_shown_gap.isdisjoint(left_out):
+        for row in findings_among(results.model_copy(update={"differentials": shown_gaps, "findings": []})):
+            original = left_out.get((row.system, row.variable, row.metric))
+            if original and is_shown(row):
+                # The copy has fewer tests to count, which must not make a lead any firmer.
+                standing = "lead" if original.standing == "lead" else row.standing
+                rows.append(row.model_copy(update={"standing": standing, "rank": original.rank}))
+    rows.sort(key=lambda row: (list(_NOTE_OF_STANDING).index(row.standing), row.rank))
+    return [
+        _copy(row, _FINDING_COLUMNS, rank=rank, note=_NOTE_OF_STANDING[row.standing])
+        for rank, row in enumerate(rows, start=1)
+    ]
 
 
 # ---- Notes

@@ -1,0 +1,204 @@
+"""Sentences on the rows of the table `findings`: the opening of the first page, and the lists of gaps and leads.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A row's *standing* is `established`, `confounded` or `lead`, by the rule in `findings/standing.py`.
+- A `Finding` has the tests and checks behind a row. Only a row about the groups as they came has one.
+- An *outcome* is a reader's word for a metric. Every sentence here names its outcome.
+"""
+
+from collections.abc import Sequence
+
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.metrics import MetricFindings
+from evenmatch.report.sentences.explanations import REMAINDER_WORDS, at_same, what_else_differed
+from evenmatch.report.sentences.gaps import could_be_missed_sentence
+from evenmatch.report.sentences.study import why_not_compared_clause
+from evenmatch.report.view import View
+from evenmatch.report.wording import capital, interval, listed, number, paragraph, system_name
+from evenmatch.result.base import grouped
+from evenmatch.result.findings import FindingRow
+
+_MOST_OTHER_GAPS = 4
+_MOST_DETECTION_LIMITS = 2
+
+
+def conclusion_sentences(view: View) -> str:
+    """Say whether the groups were served equally: the first established finding, and the first confounded one."""
+    findings = view.findings
+    established = [row for row in findings.table if row.standing == "established"]
+    confounded = [row for row in findings.table if row.standing == "confounded"]
+    sentences = []
+    if established:
+        first = established[0]
+        sentences.append(
+            f"Groups were not served equally{_by_which_systems(view, established)}: "
+            f"{_gap_clause(view, first, name_system=len({row.system for row in established}) > 1)}"
+            f"{_what_else_clause(view, first)}."
+        )
+        sentences.append(_other_gaps_sentence(view, first))
+    if confounded:
+        clause = _gap_clause(view, confounded[0], name_system=len(view.systems) > 1)
+        sentences.append(f"{capital(clause)}{_what_else_clause(view, confounded[0])}.")
+    if not sentences:
+        return _no_gap_sentences(view)
+    return paragraph(*sentences, "Some results were suppressed." if findings.suppressed else "")
+
+
+def _by_which_systems(view: View, rows: Sequence[FindingRow]) -> str:
+    """Say which systems have these findings, as in " by 2 of the 3 systems". A study of one system gets ""."""
+    total = len(view.systems)
+    systems = {row.system for row in rows}
+    if total == 1:
+        return ""
+    if len(systems) == 1:
+        return f" by {system_name(systems.pop())}"
+    if total == 2:
+        return " by either system"
+    if len(systems) == total:
+        return f" by any of the {total} systems"
+    return f" by {len(systems)} of the {total} systems"
+
+
+def _gap_clause(view: View, row: FindingRow, name_system: bool = False) -> str:
+    """Say who fared worse than whom, in which outcome and by what ratio, in words that can stand as a sentence."""
+    entry = metric_entry(row.metric)
+    where = f"with {system_name(row.system)}, " if name_system else ""
+    if row.group is None:
+        return f"{where}the {entry.name} differed by {row.variable}"
+    finding = view.findings.finding_of(row)
+    ratio = finding.leading_pair.span("ratio").estimate if finding and finding.leading_pair else None
+    size = f"{number(ratio, 3 if ratio < 1.1 else 2)} times the" if ratio else "a higher"
+    other = f"“{row.versus}”" if row.versus else "the rest"
+    # The harm is a phrase such as "wrongly rejected more often".
+    clause = f"{where}group “{row.group}” ({row.variable}) was {entry.harm} than {other}, with {size} {entry.name}"
+    return f"{clause} {at_same(view, row.by)}" if row.by else clause
+
+
+def _what_else_clause(view: View, row: FindingRow) -> str:
+    """Say what else differed between a finding's groups and what that leaves of it, to end the finding's sentence."""
+    finding = view.findings.finding_of(row)
+    if finding is None:
+        return ""
+    what_else = listed(what_else_differed(view, finding), most=5)
+    lost = [gap for gap in finding.remaining_gaps if not gap.persists]
+    if row.standing == "confounded":
+        lost = [gap for gap in lost if gap.by in finding.lost_conditions]
+        opening = f", but the groups also differed in {what_else or 'their conditions'}, and"
+        if not lost or not lost[0].overturns:
+            return f"{opening} this study cannot separate that from {row.variable}"
+        return f"{opening} {at_same(view, lost[0].by)} the gap is {REMAINDER_WORDS[lost[0].remainder]}"
+    if not what_else:
+        return ""
+    opening = f"; the groups also differed in {what_else}"
+    if lost and lost[0].overturns:
+        return f"{opening}, and {at_same(view, lost[0].by)} the gap is {REMAINDER_WORDS[lost[0].remainder]}"
+    if lost:
+        return f"{opening}, and this study cannot separate {listed(lost[0].held_equal)} from {row.variable}"
+    if not finding.unadjusted_confounders:
+        return f"{opening}, but the gap remains once that is allowed for"
+    if view.public:  # It has no checks, whether or not they were run.
+        return opening
+    return f"{opening}, and the gap was not checked against {listed(finding.unadjusted_confounders, most=5)}"
+
+
+def _other_gaps_sentence(view: View, first: FindingRow) -> str:
+    """Name the next few established gaps, each by its outcome, its variable and its system."""
+    others = [gap for gap in view.findings.gaps if not gap.is_confounded and gap.row != first]
+    several_systems = len({first.system, *(gap.system_metric.system for gap in others)}) > 1
+    phrases = []
+    for (system, metric), gaps in grouped(others, lambda gap: gap.system_metric).items():
+        of_system = f" of {system_name(system)}" if several_systems else ""
+        phrases.append(
+            f"the {metric_entry(metric).name}{of_system} by {listed([gap.variable for gap in gaps], most=4)}"
+        )
+    if not phrases:
+        return ""
+    opening = "A gap was" if len(others) == 1 else "Gaps were"
+    return f"{opening} also established in {listed(phrases, most=_MOST_OTHER_GAPS)}."
+
+
+def _no_gap_sentences(view: View) -> str:
+    """Say that no gap was established and how large a one could have been missed, or why no groups were compared."""
+    findings = view.findings
+    compared = [metric for metric in findings.metrics if metric.compared]
+    if not compared and findings.suppressed:
+        return (
+            "This edition compares no groups, because a result was suppressed. "
+            "That does not mean that no gap was found."
+        )
+    if not compared:
+        return f"No groups were compared, because {why_not_compared_clause(findings.metrics)}."
+
+    groups = "groups"
+    if findings.suppressed:
+        groups = "the groups that are published"
+    elif findings.outliers or findings.gaps_through_withheld or len(compared) < len(findings.metrics):
+        groups = "the groups that were compared"
+    return paragraph(
+        f"No gap was established between {groups}.",
+        _missed_sentences(view, compared),
+        "Some results were suppressed." if findings.suppressed else "",
+        "What needs a closer look is listed under “Leads”." if findings.table else "",
+    )
+
+
+def _missed_sentences(view: View, compared: Sequence[MetricFindings]) -> str:
+    """Say how large a gap could have been missed in the first few outcomes, each in the system that shows least."""
+
+    def blindness(metric: MetricFindings) -> float:
+        limit = metric.detection_limit
+        return limit.best if limit and limit.best is not None else float("inf")
+
+    with_limit = [metric for metric in compared if metric.detection_limit]
+    with_limit.sort(key=lambda metric: not view.is_planned(metric.system_metric.metric))
+    sentences = []
+    for metric_name, of_systems in grouped(with_limit, lambda metric: metric.system_metric.metric).items():
+        limit = max(of_systems, key=blindness).detection_limit
+        sentences.append(could_be_missed_sentence(metric_name, limit, follows_another=bool(sentences)))
+    return paragraph(*sentences[:_MOST_DETECTION_LIMITS]) or "That does not show that all are served equally."
+
+
+def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[str]:
+    """Name every one of these findings, with an item for each system and a sentence for each group."""
+    items = []
+    for system, of_system in grouped(rows, lambda row: row.system).items():
+        sentences = []
+        for (variable, group, what_else), alike in grouped(of_system, lambda row: _subject_of(view, row)).items():
+            outcomes = listed([metric_entry(row.metric).name for row in alike], most=len(alike))
+            who = f"Group “{group}” ({variable}) fares worse" if group else f"Groups by {variable} differ"
+            sentences.append(f"{who} in the {outcomes}{what_else}.")
+        prefix = f"{capital(system_name(system))}: " if view.system_label(system) else ""
+        items.append(prefix + paragraph(*sentences))
+    return items
+
+
+def _subject_of(view: View, row: FindingRow) -> tuple[str, str | None, str]:
+    """Return a finding's variable, the group to name, and the words that must follow its outcome."""
+    finding = view.findings.finding_of(row)
+    if finding is None:
+        return row.variable, row.group, f" {at_same(view, row.by)}" if row.by else ""
+    if finding.explained_by:  # To name a group would blame the intersection's other parts too.
+        return row.variable, None, f", which repeats the gap by {finding.explained_by}"
+    if finding.is_confounded:
+        return row.variable, row.group, f", but also differs in {listed(what_else_differed(view, finding), most=5)}"
+    return row.variable, row.group, ""
+
+
+def lead_sentence(view: View, lead: Finding) -> str:
+    """Give a gap that is significant only within its variable."""
+    name = metric_entry(lead.system_metric.metric).name
+    if lead.worst is None:
+        sentence = f"The {name} stands out by {lead.variable}"
+    else:
+        sentence = f"Group “{lead.worst}” ({lead.variable}) stands out in the {name}"
+    if lead.worst and lead.leading_pair:
+        ratio = lead.leading_pair.span("ratio")
+        if ratio.estimate is not None:
+            limits = f"{view.confidence_label} interval {interval(ratio.lower, ratio.upper)}"
+            sentence += f", at {number(ratio.estimate)} times that of “{lead.leading_pair.lower}” ({limits})"
+    sentence += ", but not once all the study’s tests are counted."
+    if lead.confounders:
+        return f"{sentence} The groups also differed in {listed(lead.confounders, most=4)}."
+    return sentence

@@ -1,0 +1,44 @@
+"""The table of findings: each gap between groups that stood out, with how firmly the study shows it.
+
+A *variable* is a demographic attribute, such as sex, and a *condition* is a circumstance of the trials, such as the
+site or the date. The rule that gives each finding its standing is in `findings/standing.py`.
+"""
+
+from typing import Literal
+
+from evenmatch.result.base import Row, Tables
+
+Standing = Literal["established", "confounded", "lead"]
+Basis = Literal["groups", "like_conditions", "thin_group", "subgroup"]
+
+
+class FindingRow(Row):
+    """What stood out in one metric of one system by one variable. Where nothing did, there is no row."""
+
+    key = ("system", "variable", "metric")
+    system: str
+    variable: str
+    metric: str
+    group: str | None = None
+    """The group that fared worse. Null if the groups differ and none is shown to be served worst."""
+    versus: str | None = None
+    """The group that it is set against. Null if that is everyone else."""
+    standing: Standing
+    """`established`: the groups were not served equally. `confounded`: the group fared worse, but a condition or the
+    date may account for that. `lead`: it needs a study of its own."""
+    rank: int
+    """From 1, the order in which reports give the findings."""
+    basis: Basis = "groups"
+    """What stood out: the `groups` as they came, the groups in `like_conditions`, a `thin_group` that enters no
+    comparison, or a `subgroup` that a search picked."""
+    by: str | None = None
+    """For a gap in like conditions, what was held equal, joined by `+`."""
+    note: str | None = None
+    """What else differed between the groups, and which checks were lost or not run."""
+
+
+class FindingTables(Tables):
+    """The table of findings."""
+
+    findings: list[FindingRow] = []
+    """Each gap that stood out, with its standing. The first page of every report is laid out from it."""
