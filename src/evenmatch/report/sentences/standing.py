@@ -87,7 +87,8 @@ def _what_else_clause(view: View, row: FindingRow) -> str:
         lost = [gap for gap in lost if gap.by in finding.lost_conditions]
         opening = f", but the groups also differed in {what_else or 'their conditions'}, and"
         if not lost or not lost[0].overturns:
-            return f"{opening} this study cannot separate that from {row.variable}"
+            conditions = [name for by in finding.lost_conditions for name in view.results.parts_of(by)]
+            return f"{opening} this study cannot separate {listed(list(dict.fromkeys(conditions))) or 'that'} from {row.variable}"
         return f"{opening} {at_same(view, lost[0].by)} the gap is {REMAINDER_WORDS[lost[0].remainder]}"
     if not what_else:
         return ""
@@ -161,29 +162,46 @@ def _missed_sentences(view: View, compared: Sequence[MetricFindings]) -> str:
 
 
 def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[str]:
-    """Name every one of these findings, with an item for each system and a sentence for each group."""
+    """Name every one of these findings, with an item for each system and a sentence for each group.
+
+    The intersections that only repeat one of their variables come last, and name no group: that would blame their
+    other variables too.
+    """
     items = []
     for system, of_system in grouped(rows, lambda row: row.system).items():
+        own: dict[tuple[str, str | None, str], list[FindingRow]] = {}
+        repeating: dict[tuple[str, str], list[FindingRow]] = {}
+        for row in of_system:
+            finding = view.findings.finding_of(row)
+            if finding and finding.explained_by:
+                repeating.setdefault((row.variable, finding.explained_by), []).append(row)
+            else:
+                own.setdefault((row.variable, row.group, _qualification(view, row)), []).append(row)
+
         sentences = []
-        for (variable, group, what_else), alike in grouped(of_system, lambda row: _subject_of(view, row)).items():
-            outcomes = listed([metric_entry(row.metric).name for row in alike], most=len(alike))
-            who = f"Group “{group}” ({variable}) fares worse" if group else f"Groups by {variable} differ"
-            sentences.append(f"{who} in the {outcomes}{what_else}.")
+        for (variable, group, qualification), alike in own.items():
+            if group is None:
+                sentences.append(f"There is a gap by {variable} in the {_outcomes(alike)}{qualification}.")
+            else:
+                sentences.append(f"Group “{group}” ({variable}) fares worse in the {_outcomes(alike)}{qualification}.")
+        for (intersection, part), alike in repeating.items():
+            sentences.append(f"In the {_outcomes(alike)}, the gap by {part} shows by {intersection} too.")
         prefix = f"{capital(system_name(system))}: " if view.system_label(system) else ""
         items.append(prefix + paragraph(*sentences))
     return items
 
 
-def _subject_of(view: View, row: FindingRow) -> tuple[str, str | None, str]:
-    """Return a finding's variable, the group to name, and the words that must follow its outcome."""
+def _outcomes(rows: Sequence[FindingRow]) -> str:
+    """List the outcomes of all these findings."""
+    return listed([metric_entry(row.metric).name for row in rows], most=len(rows))
+
+
+def _qualification(view: View, row: FindingRow) -> str:
+    """Return the words that must follow a finding's outcome in a list: what was held equal, or what else differed."""
     finding = view.findings.finding_of(row)
-    if finding is None:
-        return row.variable, row.group, f" {at_same(view, row.by)}" if row.by else ""
-    if finding.explained_by:  # To name a group would blame the intersection's other parts too.
-        return row.variable, None, f", which repeats the gap by {finding.explained_by}"
-    if finding.is_confounded:
-        return row.variable, row.group, f", but also differs in {listed(what_else_differed(view, finding), most=5)}"
-    return row.variable, row.group, ""
+    if finding and finding.is_confounded:
+        return f", but the groups also differed in {listed(what_else_differed(view, finding), most=5)}"
+    return f" {at_same(view, row.by)}" if row.by else ""
 
 
 def lead_sentence(view: View, lead: Finding) -> str:
