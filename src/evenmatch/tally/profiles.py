@@ -20,7 +20,7 @@ from evenmatch.read.people.population import Grouping
 from evenmatch.tally import kernel
 from evenmatch.tally.hashing import scramble
 
-FOLDS = 32
+FOLDS = 64
 """People are divided at random into this many folds, each of which gets a histogram of scores. The differences between
 the folds give the confidence intervals of figures that come from score distributions."""
 _MOST_PROFILES = 16
@@ -75,11 +75,13 @@ class VariablePack:
 
     @cached_property
     def folds(self) -> Ints:
-        """Each subject's fold. People are dealt out profile by profile, which keeps a small group's folds even."""
-        shuffled_within_profiles = np.lexsort((scramble(np.arange(len(self.codes))), self.codes))
-        folds = np.empty(len(self.codes), np.uint32)
-        folds[shuffled_within_profiles] = np.arange(len(self.codes)) % FOLDS
-        return folds
+        """Each subject's fold. Every run of `FOLDS` subject numbers is dealt out in a random order of its own.
+
+        The folds depend on no variable, so that adding one to a plan changes no other interval.
+        """
+        runs = -(-len(self.codes) // FOLDS)
+        dealt = np.argsort(scramble(np.arange(runs * FOLDS)).reshape(runs, FOLDS))
+        return dealt.ravel()[: len(self.codes)].astype(np.uint32)
 
     @cached_property
     def kinds(self) -> PairKinds:

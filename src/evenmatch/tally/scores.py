@@ -324,10 +324,7 @@ class ScoreClassTally:
         return np.asarray(sums @ self._packs[index].kinds.agreeing(variable))
 
     def by_fold(self, subjects: Ints, amounts: Ints, variable: str | None) -> Ints:
-        """Return, for each fold, the sum of `amounts` over its people. `amounts[i]` belongs to `subjects[i]`.
-
-        Each pack has folds of its own, and these are the folds of the pack that holds `variable`.
-        """
+        """Return, for each fold, the sum of `amounts` over its people. `amounts[i]` belongs to `subjects[i]`."""
         fold_of_subject = self._packs[index_of_pack(self._packs, variable)].folds
         return np.bincount(fold_of_subject[subjects], amounts, FOLDS).astype(np.int64)
 
