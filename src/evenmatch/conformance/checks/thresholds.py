@@ -27,6 +27,7 @@ from evenmatch.conformance.assessment import (
 )
 from evenmatch.conformance.checks.common import Check
 from evenmatch.conformance.evidence import Breakdown, Evidence
+from evenmatch.conformance.pairing import same_group_target
 from evenmatch.conformance.wording import quoted_series
 from evenmatch.plan.systems import GroupThresholds, Threshold
 from evenmatch.result.base import MISSING
@@ -49,7 +50,7 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
     """Assess whether one system's threshold was chosen as the standard asks.
 
     It must either meet a target FMR or FPIR over all trials, or be a fixed value that the plan calls `operational`. A
-    target that is met only on pairs within groups is a deviation.
+    target that is met only or mostly on pairs within groups is a deviation.
     `threshold` is None for a system that gives only decisions, at a threshold that the plan does not state.
     """
     key = planned.threshold_key(evidence.plan, system)
@@ -58,15 +59,15 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
     if threshold is None:
         problem = f"{system!r} gives decisions, and the plan neither states its threshold nor calls it undisclosed."
         return unmet(problem, f"{key}.undisclosed")
-    if threshold.within is not None:  # It names a variable, within whose groups the target FMR is met.
-        problem = f"The target is met on same-group pairs of {threshold.within!r}, not on all pairs."
-        return deviation(problem, f"{key}.within")
 
     target = threshold.target_fmr or threshold.target_fpir
     if target:
         achieved_rates = {row.system: row.achieved for row in evidence.results.thresholds}
         if (achieved_rates.get(system) or 0) > target * (1 + _ROUNDING):
             return unmet(f"The threshold of {system!r} misses its target.", RUN_AGAIN_KEY)
+        same_group = same_group_target(evidence.results, system)
+        if same_group is not None:
+            return deviation(same_group.sentence, same_group.plan_key)
         meets = "is to meet" if evidence.before_data else "meets"
         return met(f"The threshold {meets} a target of {target:g} on all groups together.")
 
