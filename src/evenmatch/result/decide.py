@@ -64,14 +64,20 @@ class AdviceRow(Estimated):
 
 
 class ProjectionRow(Estimated):
-    """An error rate as it is projected for a deployment's own users."""
+    """An error rate as it is projected for a deployment's own users.
+
+    An FPIR for the plan's gallery may have both limits and no estimate, or only an upper limit. `reason` says why.
+    """
 
     share: float | None = None
     """The group's stated share of the users."""
     expected_errors: float | None = None
-    """In the plan's number of attempts, of which a group makes its share."""
+    """In the plan's number of attempts, of which a group makes its share. Null without an estimate."""
+    expected_errors_lower: float | None = None
+    """The same at the rate's limits."""
+    expected_errors_upper: float | None = None
     from_gallery: bool = False
-    """An FPIR for the plan's gallery, worked out from FMRs."""
+    """An FPIR for the plan's gallery, worked out from 1:1 comparisons."""
 
 
 class RepresentationRow(Row):

@@ -25,19 +25,19 @@ def test_a_mix_and_a_gallery(tmp_path):
         scores = [s for a, b, s in trials.rows() if (sex[a], sex[b], a == b) == (probe, reference, mated)]
         return sum(score >= 2 for score in scores) / len(scores)
 
-    expected = {
-        "fnmr": {g: 1 - matching(g, g, True) for g in "FM"},
-        "fpir": {g: 1 - (1 - matching(g, "F", False)) ** 3 * (1 - matching(g, "M", False)) ** 7 for g in "FM"},
-    }
+    fnmr = {g: 1 - matching(g, g, True) for g in "FM"}
     assert result.projections.height == 6
-    for row in result.projections.to_dicts():
-        rates, group = expected[row["metric"]], row["group"]
-        rate = rates[group] if group else sum(SHARES[g] * rates[g] for g in "FM")
+    for row in result.projections.filter(metric="fnmr").to_dicts():
+        group = row["group"]
+        rate = fnmr[group] if group else sum(SHARES[g] * fnmr[g] for g in "FM")
         assert row["lower"] < row["estimate"] == pytest.approx(rate) and rate < row["upper"]
         assert row["expected_errors"] == pytest.approx(1000 * rate * SHARES.get(group, 1))
+    # The pairs were drawn at random, so they give only an upper limit.
     cells = result.cross_group.filter(variable="sex", probe_group="F").sort("reference_group")["upper"]
     upper = 1 - math.prod((1 - cell) ** people for cell, people in zip(cells, (3, 7), strict=True))
-    assert result.projections.filter(metric="fpir", group="F")["upper"].item() == pytest.approx(upper)
+    fpir = result.projections.filter(metric="fpir", group="F").row(0, named=True)
+    assert (fpir["estimate"], fpir["lower"], fpir["upper"]) == (None, None, pytest.approx(upper))
+    assert fpir["expected_errors_upper"] == pytest.approx(1000 * upper * SHARES["F"])
     assert result.representation.select("sample_share", "departs").rows() == [(0.5, True), (0.5, True)]
 
 
@@ -47,7 +47,7 @@ def test_no_projection_without_trials_or_people(tmp_path):
     men = subjects.filter(sex="M")["subject"].to_list()
     trials = trials.filter(~(pl.col("probe_subject").is_in(men) & ~pl.col("reference_subject").is_in(men)))
     result = evaluated(tmp_path, trials, subjects, shares=SHARES, gallery={"F": 10})
-    missing = result.projections.filter(pl.col("estimate").is_null()).select("metric", "group", "reason").rows()
+    missing = result.projections.filter(pl.col("upper").is_null()).select("metric", "group", "reason").rows()
     assert missing == [("fnmr", None, "too_few_subjects"), ("fpir", None, "no_trials"), ("fpir", "M", "no_trials")]
     assert not result.representation["departs"].any()
 

@@ -53,3 +53,14 @@ def test_projections_are_called_projections():
     text = said(projections_section, *rows, deployment={"variable": "g", "shares": {"A": 1}, "gallery": {"B": 9}})
     assert "projections, not measurements" in text and "no measured FPIR" in text
     assert "“A” is 50.0% of the sample and 100% of the users" in text and "'1,234'" in text
+
+
+def test_a_projection_without_an_estimate_shows_its_limits_and_those_of_the_errors():
+    bounded = {**CELL, "metric": "fpir", "from_gallery": True, "upper": 0.4, "expected_errors_upper": 4000}
+    rows = [
+        ProjectionRow(**bounded, group="A", lower=0.1, expected_errors_lower=1000),
+        ProjectionRow(**bounded, group="B"),
+    ]
+    text = said(projections_section, *rows, deployment={"variable": "g", "shares": {"A": 1}, "gallery": {"B": 9}})
+    assert "'no estimate', '10.0 to 40.0', '1,000 to 4,000'" in text
+    assert "'no estimate', '40.0 or less', '4,000 or less'" in text

@@ -18,7 +18,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from evenmatch.analysis.decide.unscored import unscored_comparisons, with_unscor
 from evenmatch.analysis.differentials import why_withheld
 from evenmatch.analysis.metric import EVERYONE, Curve, positions_by_group
 from evenmatch.analysis.needs import AtThresholds, Breakdowns, CurvesByVariable, Needs
-from evenmatch.analysis.rates import rate_columns, rate_of
+from evenmatch.analysis.rates import columns_of_rates, rates_by_label
 from evenmatch.analysis.study import Measurements, Study, SystemScores
 from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.metrics import metric_entry
@@ -170,7 +170,8 @@ class ThresholdOptions:
         groups = [group for group in limited if group is not None and group != MISSING]
         rates = curve_rates(self.plan, [limited[group] for group in groups])
         # A group that is too small for a differential is too small to trust its interval.
-        withheld = [why_withheld(self.plan, group, rate_of(self.plan, limited[group].counts)) for group in groups]
+        operating_rates = rates_by_label(self.plan, {group: limited[group].counts for group in groups})
+        withheld = [why_withheld(self.plan, group, rate) for group, rate in operating_rates.items()]
         reasons = [why.reason if why else None for why in withheld]
         is_trusted = np.array([reason is None for reason in reasons])
         meets_limit: dict[Basis, Bools] = {
@@ -184,12 +185,14 @@ class ThresholdOptions:
             if step is None:
                 yield from self._obstacle_rows(basis, groups, rates, meets, reasons)
                 continue
-            for group in with_any_trials:
-                yield from self._rows_at(basis, group, step)
+            yield from self._rows_at(basis, dict.fromkeys(with_any_trials, step))
+
+        own_steps: dict[str | None, int] = {}
         for position, group in enumerate(groups):
             step = loosest_step(meets_limit["estimate"][[position]])
             if step is not None:
-                yield from self._rows_at("per_group", group, step)
+                own_steps[group] = step
+        yield from self._rows_at("per_group", own_steps)
 
     def _row(self, basis: Basis, group: str | None, metric: str, **columns: object) -> AdviceRow:
         """Return a row with these columns. Only the rows of the limited metric state the limit."""
@@ -197,25 +200,32 @@ class ThresholdOptions:
         limit = self.limit if metric == self.metric else None
         return AdviceRow.model_validate({**key, "limit": limit, **columns})
 
-    def _rows_at(self, basis: Basis, group: str | None, step: int) -> Iterator[AdviceRow]:
-        """Yield a group's rate of each metric at one of the thresholds, or an empty row if it has no such trials."""
+    def _rows_at(self, basis: Basis, steps: Mapping[str | None, int]) -> Iterator[AdviceRow]:
+        """Yield each group's rate of each metric at the group's step, or an empty row if it has no such trials."""
+        rates = {}
         for metric, curves in self.curves.items():
-            row = partial(self._row, basis, group, metric, threshold=self.thresholds[step])
-            if group not in curves:
-                lacking = f"This group has no {metric_entry(metric).unit}."
-                if metric == self.metric:
-                    lacking += " The advice says nothing about it."
-                yield row(reason="no_trials", note=lacking)
-                continue
-            rate = rate_columns(self.plan, curves[group].at(step))
-            note = _TREATMENT if basis == "per_group" else None
-            if metric != self.metric:
-                note = joined(note, self.cost_note)
-            elif group == MISSING:
-                note = "People without a value are not held to the limit."
-            yield row(
-                estimate=rate["estimate"], lower=rate["lower"], upper=rate["upper"], note=joined(note, rate["note"])
-            )
+            counts = {group: curves[group].at(step) for group, step in steps.items() if group in curves}
+            rates[metric] = dict(zip(counts, columns_of_rates(self.plan, list(counts.values())), strict=True))
+        for group, step in steps.items():
+            for metric in self.curves:
+                yield self._rate_row(basis, group, metric, step, rates[metric].get(group))
+
+    def _rate_row(
+        self, basis: Basis, group: str | None, metric: str, step: int, rate: Mapping[str, Any] | None
+    ) -> AdviceRow:
+        """Return the row of a group's `rate`, which is None if the group has no trials of that metric."""
+        row = partial(self._row, basis, group, metric, threshold=self.thresholds[step])
+        if rate is None:
+            lacking = f"This group has no {metric_entry(metric).unit}."
+            if metric == self.metric:
+                lacking += " The advice says nothing about it."
+            return row(reason="no_trials", note=lacking)
+        note = _TREATMENT if basis == "per_group" else None
+        if metric != self.metric:
+            note = joined(note, self.cost_note)
+        elif group == MISSING:
+            note = "People without a value are not held to the limit."
+        return row(estimate=rate["estimate"], lower=rate["lower"], upper=rate["upper"], note=joined(note, rate["note"]))
 
     def _obstacle_rows(
         self, basis: Basis, groups: Sequence[str], rates: CurveRates, meets: Bools, reasons: Sequence[Reason | None]

@@ -3,17 +3,18 @@
 See ISO/IEC 19795-10, 6.10.2. A plan's `deployment` names one variable. It may give `shares`, each group's part of the
 users, which scaled to add up to 1 are the `mix`. Each rate whose trials belong to one person, and so not FMR, is
 then reweighted to that mix. The deployment may also give a `gallery`: how many people of each group would be enrolled.
-For a 1:1 system, the FPIR of searching that gallery is then projected from the FMRs within and across groups.
+For a 1:1 system, the FPIR of searching that gallery is then projected from its non-mated trials (see `gallery`).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
+from evenmatch.analysis.decide.gallery import gallery_projections, projection_of_mix
 from evenmatch.analysis.decide.unscored import unscored_comparisons, unscored_note
 from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.rates import rate_columns, rate_of, uses_published_interval
+from evenmatch.analysis.rates import columns_of_rates, uses_published_interval
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, suggestion
@@ -23,19 +24,14 @@ from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, joined
 from evenmatch.result.decide import ProjectionRow, RepresentationRow
 from evenmatch.result.rates import CrossGroupRow
-from evenmatch.stats.estimate import interval
-from evenmatch.stats.projection import gallery_fpir
+from evenmatch.stats.estimate import intervals
 from evenmatch.stats.rates import Rates
-from evenmatch.stats.standardised import has_enough_people, standardised_rate
+from evenmatch.stats.standardised import has_enough_people, standardised_rates
 
 _TOLERATED_FACTOR = 1.25
 """A group's share of the sample is not flagged while it is within this factor of its stated share of the users."""
 _WHOLE_MIX = None
 """The `group` of the row that is about all the groups at the deployment's mix."""
-_NOT_MEASURED = (
-    "Projected from FMRs, not measured. Where a few people draw most false matches, the real FPIR can be below the "
-    "interval."
-)
 
 
 def check_groups(study: Study) -> None:
@@ -68,14 +64,7 @@ def rows(study: Study, measurements: Measurements, cross_group: Sequence[CrossGr
                 yield from _mix_rows(study.plan, deployment, metric, unscored_note(unscored))
         yield from _representation_rows(study, deployment, measurements)
     if deployment.gallery and study.plan.systems[system].verifies:
-        fmrs = {
-            (row.probe_group, row.reference_group): row
-            for row in cross_group
-            if (row.system, row.variable) == (system, deployment.variable)
-        }
-        labels = study.population.groupings[deployment.variable].labels
-        probe_groups = [label for label in labels if label != MISSING or label in deployment.mix]
-        yield from _gallery_rows(deployment, system, probe_groups, fmrs)
+        yield from _gallery_rows(study, deployment, measurements, cross_group)
 
 
 def _projection_row(
@@ -83,20 +72,21 @@ def _projection_row(
     system: str,
     metric: str,
     group: str | None,
-    estimate_and_limits: Sequence[float] | None = None,
+    estimate_and_limits: Sequence[float | None] = (None, None, None),
     **columns: object,
 ) -> ProjectionRow:
     """Return the row of one group or, where `group` is `_WHOLE_MIX`, of the whole mix.
 
     `estimate_and_limits` is `(estimate, lower, upper)`. If the plan gives the shares and the number of attempts, the
-    row also has the number of errors to expect.
+    row also has the number of errors to expect at each of the three that is known.
     """
     share = deployment.mix.get(group, 0.0) if deployment.shares and group is not _WHOLE_MIX else None
-    if estimate_and_limits is not None:
-        estimate, lower, upper = map(float, estimate_and_limits)
-        columns |= {"estimate": estimate, "lower": lower, "upper": upper}
-        if deployment.shares and deployment.attempts:
-            columns["expected_errors"] = estimate * deployment.attempts * (1.0 if share is None else share)
+    columns |= zip(("estimate", "lower", "upper"), estimate_and_limits, strict=True)
+    if deployment.shares and deployment.attempts:
+        error_columns = ("expected_errors", "expected_errors_lower", "expected_errors_upper")
+        for column, rate in zip(error_columns, estimate_and_limits, strict=True):
+            if rate is not None:
+                columns[column] = rate * deployment.attempts * (1.0 if share is None else share)
     key = {"system": system, "variable": deployment.variable, "group": group, "metric": metric}
     return ProjectionRow.model_validate({**key, "share": share, **columns})
 
@@ -110,57 +100,35 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric, caveat: str | 
     row = partial(_projection_row, deployment, metric.system, metric.name)
     alpha, mix = plan.analysis.alpha, deployment.mix
     groups = {label: counts for label, counts in metric.split(deployment.variable).groups.items() if label in mix}
-    rates = {label: rate_of(plan, counts) for label, counts in groups.items()}
+    rates = dict(zip(groups, columns_of_rates(plan, list(groups.values())), strict=True))
     too_small = [label for label, counts in groups.items() if not has_enough_people(counts)]
     if too_small:
-        reason = "too_few_subjects" if any(rates[label].trials for label in too_small) else "no_trials"
+        reason = "too_few_subjects" if any(groups[label].total_trials for label in too_small) else "no_trials"
         note = f"“{too_small[0]}” has a share of the users, and too few people with such trials to stand for them."
         yield row(_WHOLE_MIX, reason=reason, note=note)
     else:
         shares = [mix[label] for label in groups]
         published = uses_published_interval(plan)
         # `target_mix` says that the shares do not come from the data, so a small group may have a large one.
-        mixed = standardised_rate(list(groups.values()), shares, target_mix=True, published=published)
-        yield row(_WHOLE_MIX, (mixed.value, *interval(mixed, alpha)), note=joined(metric.note, caveat))
+        mixed = standardised_rates([list(groups.values())], shares, target_mix=True, published=published)
+        (limits,) = intervals(mixed, alpha).each()
+        yield row(_WHOLE_MIX, (mixed.value.item(), *limits), note=joined(metric.note, caveat))
     for label, rate in rates.items():
-        note = rate_columns(plan, groups[label], rate)["note"]
-        if rate.trials:
-            yield row(label, (rate.value, *interval(rate, alpha)), note=note)
-        else:
-            yield row(label, reason="no_trials", note=note)
+        reason = None if rate["trials"] else "no_trials"
+        yield row(label, (rate["estimate"], rate["lower"], rate["upper"]), reason=reason, note=rate["note"])
 
 
 def _gallery_rows(
-    deployment: Deployment, system: str, probe_groups: Sequence[str], fmrs: Mapping[tuple[str, str], CrossGroupRow]
+    study: Study, deployment: Deployment, measurements: Measurements, cross_group: Sequence[CrossGroupRow]
 ) -> Iterator[ProjectionRow]:
-    """Yield the projected FPIR of the mix, if there is one, and then that of probes from each group.
-
-    `fmrs` has the FMRs by `(probe's group, reference's group)`. For a probe from group g, and a gallery with N_h people
-    of each group h, FPIR is `1 - prod_h (1 - FMR_gh)^N_h`. Its limits are the same formula of the FMRs' limits. The
-    FPIR of the mix, and each of its limits, is the groups' mean weighted by their shares.
-    """
-    row = partial(_projection_row, deployment, system, "fpir", from_gallery=True)
-    gallery = {group: people for group, people in deployment.gallery.items() if people}
-    projected = {}
-    group_rows = []
-    for probe in probe_groups:
-        untried = [group for group in gallery if (probe, group) not in fmrs]
-        if untried:
-            note = f"No non-mated trial has a probe from “{probe}” and a reference from “{untried[0]}”."
-            group_rows.append(row(probe, reason="no_trials", note=note))
-            continue
-        cells = [fmrs[probe, group] for group in gallery]
-        estimates_and_limits = np.array([(cell.estimate, cell.lower, cell.upper) for cell in cells], np.float64)
-        projected[probe] = gallery_fpir(estimates_and_limits.T, list(gallery.values())).tolist()
-        group_rows.append(row(probe, projected[probe], note=_NOT_MEASURED))
-
-    mix = deployment.mix
-    if any(group not in projected for group in mix):
-        yield row(_WHOLE_MIX, reason="no_trials", note="A group with a share has no projection.")
-    elif mix:
-        weighted = np.array(list(mix.values())) @ [projected[group] for group in mix]
-        yield row(_WHOLE_MIX, np.minimum(1.0, weighted).tolist(), note=_NOT_MEASURED)
-    yield from group_rows
+    """Yield the projected FPIR of the mix, if there is one, and then that of probes from each group."""
+    row = partial(_projection_row, deployment, measurements.system, "fpir", from_gallery=True)
+    by_group = gallery_projections(study, deployment, measurements, cross_group)
+    if deployment.mix:
+        of_mix = projection_of_mix(by_group, deployment.mix)
+        yield row(_WHOLE_MIX, of_mix.fpir, reason=of_mix.reason, note=of_mix.note)
+    for group, projection in by_group.items():
+        yield row(group, projection.fpir, reason=projection.reason, note=projection.note)
 
 
 def _representation_rows(

@@ -5,7 +5,8 @@
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - The plan's `deployment` gives each group's share of the users (`shares`), its people in the `gallery`, and the number
   of `attempts` for which to expect errors.
-- A projection `from_gallery` is an FPIR for that gallery, worked out from the measured FMRs.
+- A projection `from_gallery` is an FPIR for that gallery, worked out from 1:1 comparisons. It may have both limits and
+  no estimate, or only an upper limit, and its note then says why.
 """
 
 from collections.abc import Iterator, Sequence
@@ -61,8 +62,9 @@ def _assumptions(view: View, deployment: Deployment) -> str:
     if gallery and any(row.from_gallery for row in view.results.projections):
         text += (
             f" The gallery holds {people(sum(deployment.gallery.values()))}: {listed(gallery, _MOST_GROUPS_NAMED)}. "
-            "Its FPIR is worked out from the FMRs between groups, as if a search’s comparisons were independent. "
-            "That does not hold for an engine that normalises its scores, and is no measured FPIR (6.6)."
+            "Its FPIR is the share of searches for someone who is not enrolled that raise a false alert. It is worked "
+            "out from 1:1 comparisons, so it does not hold for an engine that normalises its scores, and is no "
+            "measured FPIR (6.6)."
         )
     elif gallery:
         text += " No system is 1:1, so nothing is projected for the gallery."
@@ -118,14 +120,21 @@ def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> 
             title if row is first else "",
             EVERYONE if row.group is None else row.group,
             "" if row.share is None else bare_percent(row.share),
-            bare_percent(row.estimate),
+            "no estimate" if row.estimate is None and row.upper is not None else bare_percent(row.estimate),
             interval(row.lower, row.upper, bare_percent),
-            _expected_errors(row.expected_errors),
+            _expected_errors(row),
             footnotes.cite(row.note),
         ]
 
 
-def _expected_errors(errors: float | None) -> str:
+def _expected_errors(row: ProjectionRow) -> str:
+    """Return the number of errors to expect or, for a rate without an estimate, what is known of its limits."""
+    if row.expected_errors is None and row.expected_errors_upper is not None:
+        return interval(row.expected_errors_lower, row.expected_errors_upper, _number_of_errors)
+    return _number_of_errors(row.expected_errors)
+
+
+def _number_of_errors(errors: float | None) -> str:
     """Return an expected number of errors as a whole number, or with two significant digits if it is under ten."""
     if errors is None:
         return ""
