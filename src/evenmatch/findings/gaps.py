@@ -25,6 +25,7 @@ from evenmatch.findings.confounding import (
 from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, adjusted_p_value, seen_from
 from evenmatch.findings.left_out import NOTABLE_RATIO, error_totals, has_suppressed_groups, why_not_compared
 from evenmatch.findings.metric_kinds import is_score
+from evenmatch.findings.standing import p_value_of_variable
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
@@ -110,11 +111,13 @@ class Finding:
 
     @property
     def p_value(self) -> float:
-        """The least p-value of the significant tests, each adjusted within the variable. It is 1 if there is none."""
+        """The p-value of the gap within its variable. It is 1 if no test is significant."""
         tests = [*(pair.tested for pair in self.pairs), *self.summaries]
-        if self.gap_to_pool:
-            tests.append(self.gap_to_pool)
-        return min((adjusted_p_value(row) for row in tests), default=1.0)
+        return p_value_of_variable(
+            against_pool=adjusted_p_value(self.gap_to_pool) if self.gap_to_pool else 1.0,
+            of_pairs_and_all=min((adjusted_p_value(row) for row in tests), default=1.0),
+            pair_count=len(self.pairs),
+        )
 
     @property
     def passes_level(self) -> bool:
@@ -256,7 +259,11 @@ def _find_in_own_tests(
 
     has_support = leading_pair is not None or any(row.significant for row in summaries)
     share_needed = _SHARE_NEEDED_WITH_SUPPORT if has_support else _SHARE_NEEDED_ALONE
-    gap_to_pool, gap_through_withheld = _gaps_to_pool(index, system_metric, variable, share_needed)
+    gap_to_pool, gap_through_withheld = _gaps_to_pool(index, system_metric, variable, share_needed, level)
+    if leading_pair and gap_to_pool and (gap_to_pool.estimate or 0) > 1:
+        is_firmer = adjusted_p_value(gap_to_pool) < level <= leading_pair.p_adjusted
+        if is_firmer and not any(pair.significant and pair.higher == gap_to_pool.group for pair in pairs):
+            leading_pair = None  # The firm gap is that of a group which is in no significant pair.
 
     worst = None
     leading_tests = summaries
@@ -349,7 +356,7 @@ def _first_checks(index: ResultIndex, tests: Sequence[DifferentialRow]) -> list[
 
 
 def _gaps_to_pool(
-    index: ResultIndex, system_metric: SystemMetric, variable: str, share_needed: float
+    index: ResultIndex, system_metric: SystemMetric, variable: str, share_needed: float, level: float
 ) -> tuple[DifferentialRow | None, DifferentialRow | None]:
     """Return the highest significant ratio to the pool that is a group's own, and the highest that is not.
 
@@ -367,7 +374,7 @@ def _gaps_to_pool(
             among_compared.append(row)
         else:
             through_withheld.append(row)
-    return _highest(among_compared), _highest(through_withheld)
+    return _highest(among_compared, level), _highest(through_withheld, level)
 
 
 def _share_remaining(group: str, groups: Mapping[str, Value], pool: Value) -> float:
@@ -387,6 +394,6 @@ def _share_remaining(group: str, groups: Mapping[str, Value], pool: Value) -> fl
     return gap_to_compared / gap_to_rest
 
 
-def _highest(rows: Sequence[DifferentialRow]) -> DifferentialRow | None:
-    """Return the row with the highest estimate, or None if there are no rows."""
-    return max(rows, key=lambda row: row.estimate or 0, default=None)
+def _highest(rows: Sequence[DifferentialRow], level: float) -> DifferentialRow | None:
+    """Return the row with the highest estimate, of those that pass `level` if any does. None if there are no rows."""
+    return max(rows, key=lambda row: (adjusted_p_value(row) < level, row.estimate or 0), default=None)

@@ -81,7 +81,7 @@ def explaining_part(index: ResultIndex, finding: Finding, same_metric: Sequence[
     # A label such as "58+" may hold a plus sign, so the intersection's labels are built from its parts' and not split.
     labels_of_parts = [list(index.groups(finding.system_metric, part)) for part in parts]
     labels_of = {crossed_name(labels): labels for labels in product(*labels_of_parts)}
-    level = finding.level if finding.passes_level else index.analysis.alpha
+    level = finding.level if finding.passes_level else 1.0  # Only a significant gap has a p-value below 1.
     firm_pairs = [pair for pair in finding.pairs if pair.p_adjusted < level]
     known_pairs = [pair for pair in firm_pairs if pair.higher in labels_of and pair.lower in labels_of]
 

@@ -21,6 +21,19 @@ from evenmatch.result.findings import FindingRow, Standing
 
 _SIDE_WEIGHT = 0.25
 """The weight of a test that the study was not made for, where that of every other test is 1."""
+_FURTHER_TEST_FACTOR = 3
+"""With this factor, exact tests of 3 to 12 equal groups pass a level 1.05 to 1.25 times as often as it says. Without
+it they do so 1.3 to 2 times as often."""
+
+
+def p_value_of_variable(against_pool: float, of_pairs_and_all: float, pair_count: int) -> float:
+    """Return one p-value for a variable, from the least of each kind of test after Holm's adjustment.
+
+    More than two groups are tested in three ways: each against the pool, in pairs, and all at once. That is three
+    chances of a false alarm. The first way is the best at finding one badly served group, so the others pay for it.
+    """
+    factor = _FURTHER_TEST_FACTOR if pair_count > 1 else 1
+    return min(against_pool, factor * of_pairs_and_all)
 
 
 class PageLevels:
@@ -67,7 +80,7 @@ def standing_of(p_value: float, level: float, lost_checks: Sequence[str]) -> Sta
     """Return the standing of a gap that is significant within its variable.
 
     Args:
-        p_value: Its p-value after Holm's adjustment within the variable.
+        p_value: Its p-value within the variable, from `p_value_of_variable`.
         level: What that must be below, from `PageLevels`.
         lost_checks: The deciding checks that it lost, or that could not be made for want of common strata. These are
             the adjustments for conditions and dates. Any further check that decides a standing belongs in this list.

@@ -87,8 +87,8 @@ def _what_else_clause(view: View, row: FindingRow) -> str:
         lost = [gap for gap in lost if gap.by in finding.lost_conditions]
         opening = f", but the groups also differed in {what_else or 'their conditions'}, and"
         if not lost or not lost[0].overturns:
-            conditions = [name for by in finding.lost_conditions for name in view.results.parts_of(by)]
-            return f"{opening} this study cannot separate {listed(list(dict.fromkeys(conditions))) or 'that'} from {row.variable}"
+            conditions = dict.fromkeys(name for by in finding.lost_conditions for name in view.results.parts_of(by))
+            return f"{opening} this study cannot separate {listed(list(conditions)) or 'that'} from {row.variable}"
         return f"{opening} {at_same(view, lost[0].by)} the gap is {REMAINDER_WORDS[lost[0].remainder]}"
     if not what_else:
         return ""
