@@ -84,6 +84,8 @@ _TOPIC_WORDS = {
     # How the system was set, and what it decided, when the data were recorded.
     "decision_or_threshold": r"decision|threshold",
     "date": r"date|time|timestamp|datetime|day|when|ts",
+    # What a date may be of, other than a capture.
+    "other_date": r"birth\w*|born|dob|expir\w*|issue\w*|consent\w*|updated?|modified|export\w*|release\w*|build",
     # In the path of a file: a word that tells systems or runs apart, and one that tells the parts of a table apart.
     "system": r"system|sys|vendor|model|alg|algo|algorithm|matcher|engine|version|v|run|epoch|dev|eval|test|train|val",
     "part": r"part|shard|chunk|batch|fold|day|week|month|w|q|(19|20)\d\d(\d\d){0,2}|jan(uary)?|feb(ruary)?|mar(ch)?"
@@ -157,6 +159,19 @@ def name_for_values(values: Iterable[str]) -> str | None:
 def is_person_id_name(name: str) -> bool:
     """Return whether a column seems to hold the ids of people, as `speaker_id` does and `speaker_file` does not."""
     return name_suggests(name, "person") and not name_suggests(name, "sample") and not is_attribute_name(name)
+
+
+def capture_time_names(names: Iterable[str]) -> list[str]:
+    """Return the names that seem to say when a probe was captured, with the shortest first.
+
+    `timestamp` and `captured_at` do, whereas `birth_date` and `reference_date` do not.
+    """
+    found = []
+    for name in names:
+        is_time = name_suggests(name, "date") or words(name)[-1:] in (["at"], ["on"], ["captured"], ["recorded"])
+        if is_time and not name_suggests(name, "reference", "other_date"):
+            found.append(name)
+    return sorted(found, key=lambda name: len(words(name)))
 
 
 def is_score_name(name: str) -> bool:

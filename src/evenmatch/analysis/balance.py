@@ -10,12 +10,15 @@ group's *gap* is the total variation distance, from 0 to 1, between its shares o
 variable is *confounded* with a factor if the test is significant after Holm's adjustment, and the gap is at least
 `LEAST_GAP`.
 
+A test over hundreds of days is weak against a slow drift, as when one group tends to come earlier. So many dates, days
+or sessions are also merged into a few *spans* of time. The better of the two tests is taken, with its p-value doubled.
+
 `took_part` marks the subjects who appear in any system's data. An *intersection* is a variable that crosses others,
 such as sex and age. A `Grouping` gives each subject's group in `codes`, as a position in `labels`.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -25,8 +28,11 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.plan.model import Plan
+from evenmatch.read.formats.dates import evident_date_order, iso_days
 from evenmatch.read.people.population import MISSING, Grouping
-from evenmatch.read.trials.conditions import CONDITIONS, UNREAD_DATE
+from evenmatch.read.trials.conditions import CONDITIONS, DATE, OCCASIONS, UNREAD_DATE
+from evenmatch.read.trials.date_column import date_column_of
+from evenmatch.read.trials.levels import date_order_of
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow
 from evenmatch.stats.association import Association
@@ -38,6 +44,7 @@ _MOST_SHOWN_LEVELS = 20
 _OTHER_LEVELS = "(other)"
 _PERIOD_FORMATS = ("%Y-%m-%d", "%G-W%V", "%Y-%m", "%Y-Q%q", "%Y")
 """Days, weeks, months, quarters and years. Dates are shown in the first of these that gives few enough levels."""
+_SPANS = 5
 _MOST_TESTED_CELLS = 5_000_000
 """A factor is not tested if its table of groups by levels would have more cells than this."""
 _MOST_LISTED_PAIRS = 200
@@ -68,17 +75,28 @@ def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools
         factors += _trial_factors(plan, system)
     tests = []
     for factor in factors:
+        if _only_names_visits(factor):
+            continue
         levels = _shown_levels(factor)
+        in_spans = _in_spans(factor)
         for variable, grouping in study.population.groupings.items():
             if not is_compared_on_purpose(plan, factor.name, variable):
                 yield from _share_rows(factor, levels, variable, grouping)
-                tests.append(_test_factor(factor, variable, grouping, plan.analysis.min_subjects))
+                row = _test_factor(factor, variable, grouping, plan.analysis.min_subjects)
+                if in_spans is not None:
+                    row = _better_test(row, _test_factor(in_spans, variable, grouping, plan.analysis.min_subjects))
+                tests.append(row)
     adjusted_p_values = iter(holm([row.p_value for row in tests if row.p_value is not None]))
     for row in tests:
         yield row if row.p_value is None else with_verdict(plan, row, next(adjusted_p_values))
     # A factor without a system is a column of the subject table, and so may also be a variable.
     already_tested = {(row.variable, row.factor) for row in tests if row.system is None}
     yield from _between_variable_rows(study, took_part, already_tested)
+
+
+def _only_names_visits(factor: _BalanceFactor) -> bool:
+    """Return whether a factor is a session that no two people share, and so an id and not a circumstance."""
+    return factor.name == "session" and factor.values["value"].n_unique() == len(factor.values)
 
 
 def source_columns(plan: Plan, variable: str) -> set[str]:
@@ -161,12 +179,9 @@ def _subject_factors(study: Study, took_part: Bools) -> Iterator[_BalanceFactor]
     """Yield the factors that are columns of the subject table: the usual conditions, and how groups were recorded."""
     methods = [f"{variable}_method" for variable in study.plan.variables]
     for name in (*CONDITIONS, "method", *methods, "form", "form_version"):
-        column = _subject_column(study, name)
+        column = _subject_dates(study) if name == DATE else _subject_column(study, name)
         if column is None:
             continue
-        if name == "date":
-            # A time of day is dropped.
-            column = column.str.extract(r"^(\d{4}-\d\d-\d\d)").fill_null(column)
         values = _values_of_participants(column, took_part)
         if len(values):
             yield _BalanceFactor(system=None, name=name, values=values)
@@ -180,6 +195,30 @@ def _subject_column(study: Study, name: str) -> pl.Series | None:
     return None if column is None else table[column].str.strip_chars().replace("", None)
 
 
+def _subject_dates(study: Study) -> pl.Series | None:
+    """Return the day on which each person came, if the subject table has that. A cell that is no date is kept."""
+    table, plan = study.population.columns, study.plan
+    column = _subject_column(study, DATE)
+    if column is None:
+        name = date_column_of(table)
+        column = None if name is None else _subject_column(study, name)
+    if column is None:
+        return None
+    distinct = column.drop_nulls().unique()
+    days = iso_days(distinct, date_order_of(plan) or evident_date_order(distinct))
+    days = days.fill_null(distinct.str.replace(r",?[ T]+\d{1,2}:\d\d.*$", ""))
+    return column.replace_strict(distinct, days, default=None, return_dtype=pl.String)
+
+
+def values_of_people(study: Study, system: Measurements, name: str) -> pl.DataFrame:
+    """Return the distinct rows of `subject` and `value` of a condition: in a system's data, or the subject table."""
+    values = _recorded_values(system, name)
+    if len(values):
+        return values
+    column = _subject_dates(study) if name == DATE else _subject_column(study, name)
+    return values if column is None else _values_of_participants(column, np.ones(len(column), bool))
+
+
 def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame:
     """Return rows of `subject` and `value` for those who took part and have a value, given everyone's value."""
     return column.to_frame("value").with_row_index("subject").filter(took_part).drop_nulls()
@@ -187,17 +226,22 @@ def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame
 
 def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]:
     """Yield the conditions that a system's trials, searches or transactions record."""
-    if not system.facts:
-        return
-    names = list(dict.fromkeys((*CONDITIONS, *plan.conditions)))
+    for name in dict.fromkeys((*CONDITIONS, *plan.conditions)):
+        values = _recorded_values(system, name)
+        if len(values):
+            yield _BalanceFactor(system.system, name, values)
+
+
+def _recorded_values(system: Measurements, name: str) -> pl.DataFrame:
+    """Return the distinct rows of `subject` and `value` that a system's data have for a condition."""
+    if not system.facts or name not in system.conditions:
+        return pl.DataFrame(schema={"subject": pl.Int32, "value": pl.String})
     # A row of facts is `subject`, `fact` (here the name of a condition) and `value`. `UNREAD_DATE` is the name for
     # dates that could not be parsed, and were kept as written.
     facts = pl.concat([frame.lazy() for frame in system.facts], how="vertical_relaxed")
-    for name in names:
-        is_wanted = pl.col("fact").is_in([name, UNREAD_DATE] if name == "date" else [name])
-        values = facts.filter(is_wanted).select("subject", "value").drop_nulls().collect()
-        if len(values):
-            yield _BalanceFactor(system.system, name, _distinct_rows(values))
+    is_wanted = pl.col("fact").is_in([name, UNREAD_DATE] if name == DATE else [name])
+    values = facts.filter(is_wanted).select("subject", "value").drop_nulls().collect()
+    return _distinct_rows(values) if len(values) else values
 
 
 def _distinct_rows(values: pl.DataFrame) -> pl.DataFrame:
@@ -217,7 +261,7 @@ def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
     """
     # The levels are worked out once for each distinct value, and the rows hold only their numbers.
     counts = factor.values.group_by("value").len().sort("value")
-    counts = counts.with_columns(level=_in_periods(counts["value"]) if factor.name == "date" else "value")
+    counts = counts.with_columns(level=_in_periods(counts["value"]) if factor.name == DATE else "value")
     by_frequency = counts.group_by("level").agg(pl.sum("len")).sort("len", "level", descending=[True, False])["level"]
     if len(by_frequency) > _MOST_SHOWN_LEVELS:
         is_common = pl.col("level").is_in(by_frequency[: _MOST_SHOWN_LEVELS - 1].implode())
@@ -241,6 +285,35 @@ def _in_periods(dates: pl.Series) -> pl.Series:
             if periods.n_unique() <= _MOST_SHOWN_LEVELS:
                 return dates.replace_strict(distinct, periods)
     return dates
+
+
+def _in_spans(factor: _BalanceFactor) -> _BalanceFactor | None:
+    """Return many dates, days or sessions merged into `_SPANS` spans of time, or None for any other factor.
+
+    Values are put in order by the numbers in them, so that "day 9" comes before "day 10".
+    """
+    if factor.name not in OCCASIONS:
+        return None
+    values = factor.values["value"].unique().sort()
+    if len(values) <= _MOST_SHOWN_LEVELS:
+        return None
+    padded = values.str.replace_all(r"(\d+)", "0" * 12 + "${1}").str.replace_all(r"0*(\d{12})", "${1}")
+    in_order = values.gather(padded.arg_sort())
+    spans = np.array_split(np.arange(len(in_order)), _SPANS)
+    labels = pl.Series([f"{in_order[int(span[0])]} to {in_order[int(span[-1])]}" for span in spans])
+    label_of_value = labels.gather(np.repeat(np.arange(_SPANS), [len(span) for span in spans]))
+    merged = factor.values.with_columns(pl.col("value").replace_strict(in_order, label_of_value))
+    return replace(factor, values=_distinct_rows(merged))
+
+
+def _better_test(by_value: ConfoundingRow, by_span: ConfoundingRow) -> ConfoundingRow:
+    """Return the row that has the smaller p-value, which is doubled since there were two to choose from."""
+    tested = [row for row in (by_value, by_span) if row.p_value is not None]
+    if not tested:
+        return by_value
+    better = min(tested, key=lambda row: row.p_value or 0.0)
+    p_value = min(1.0, len(tested) * (better.p_value or 0.0))
+    return better.model_copy(update={"p_value": p_value, "levels": by_value.levels})
 
 
 def _share_rows(factor: _BalanceFactor, shown: pl.DataFrame, variable: str, grouping: Grouping) -> Iterator[BalanceRow]:

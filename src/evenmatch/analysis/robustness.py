@@ -25,14 +25,20 @@ from evenmatch._arrays import Ints
 from evenmatch.analysis.differentials import Family, overall_differentials
 from evenmatch.analysis.metric import Counts, Metric, Split, split_by_group, unsplit
 from evenmatch.analysis.needs import Breakdowns, Needs
-from evenmatch.analysis.rates import rate_differentials, rate_of, uses_published_interval, with_analysis
+from evenmatch.analysis.rates import (
+    RateComparison,
+    rate_differentials,
+    rates_of,
+    uses_published_interval,
+    with_analysis,
+)
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
-from evenmatch.stats.estimate import Interval, interval
+from evenmatch.stats.estimate import Interval, intervals
 
 TOP_SUBJECTS = 3
 """How many people with most errors are dropped from each group. All groups lose some, so no side is favoured."""
@@ -75,6 +81,19 @@ class _CaseCounts(NamedTuple):
     overall: Counts
 
 
+class _Check(NamedTuple):
+    """One check of one case, with the rates that it gives. It holds no counts by person."""
+
+    case: RobustnessCase
+    name: str
+    """Such as "without_top_subjects"."""
+    note: str | None
+    comparison: RateComparison | None
+    """The groups' rates, or None if the case has no variable."""
+    rows: Sequence[DifferentialRow]
+    """The figures that compare no groups: a rate that failed a limit, and everyone's ratio to a benchmark."""
+
+
 def cases_to_check(plan: Plan, results: Results, measurements: Measurements) -> list[RobustnessCase]:
     """Return a system's findings by metric and variable, or none if the plan skips these checks."""
     cases = []
@@ -90,30 +109,41 @@ def needs(cases: Sequence[RobustnessCase]) -> Needs:
 
 
 def rows(study: Study, cases: Sequence[RobustnessCase], breakdowns: Breakdowns) -> Iterator[RobustnessRow]:
-    """Yield each check of each finding.
+    """Yield each check of each finding. The differentials of all the checks are worked out together."""
+    checks: list[_Check] = []
+    for case in cases:
+        checks += _checks_of_case(study, case, breakdowns)
+    if not checks:
+        return
+    comparisons = [check.comparison for check in checks if check.comparison is not None]
+    differentials = iter(rate_differentials(comparisons, resample=False))
+    for check in checks:
+        between_groups = [] if check.comparison is None else next(differentials)
+        yield from _check_rows(check, [*check.rows, *between_groups])
+
+
+def _checks_of_case(study: Study, case: RobustnessCase, breakdowns: Breakdowns) -> Iterator[_Check]:
+    """Yield the checks that apply to a case.
 
     The check by the published interval is skipped if the plan uses that interval anyway. The check without the people
     who have most errors is skipped if the input has no subject ids.
     """
-    plan = study.plan
-    for case in cases:
-        metric = case.metric
-        if not uses_published_interval(plan):
-            korn_graubard_plan = with_analysis(plan, interval="korn_graubard")
-            counts = _counts_of(metric, case.variable)
-            yield from _check_rows(korn_graubard_plan, case, counts, check="korn_graubard", note=None)
-        for nearby in breakdowns.nearby.get(metric.name, ()):
-            if math.isnan(nearby.threshold):  # The system has a threshold for each group.
-                note = "With every threshold moved alike."
-            else:
-                note = f"At a threshold of {nearby.threshold:.6g}."
-            yield from _check_rows(plan, case, _counts_of(nearby.metric, case.variable), check=nearby.side, note=note)
-        if not metric.overall.independent:
-            scope = "" if case.variable is None else " in each group"
-            note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
-            yield from _check_rows(
-                plan, case, _without_top_subjects(study, case), check="without_top_subjects", note=note
-            )
+    # The same groups are compared as before, even if they are now a little smaller.
+    plan = with_analysis(study.plan, min_subjects=1)
+    metric = case.metric
+    if not uses_published_interval(plan):
+        korn_graubard_plan = with_analysis(plan, interval="korn_graubard")
+        yield _check(korn_graubard_plan, case, _counts_of(metric, case.variable), "korn_graubard", note=None)
+    for nearby in breakdowns.nearby.get(metric.name, ()):
+        if math.isnan(nearby.threshold):  # The system has a threshold for each group.
+            note = "With every threshold moved alike."
+        else:
+            note = f"At a threshold of {nearby.threshold:.6g}."
+        yield _check(plan, case, _counts_of(nearby.metric, case.variable), nearby.side, note)
+    if not metric.overall.independent:
+        scope = "" if case.variable is None else " in each group"
+        note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
+        yield _check(plan, case, _without_top_subjects(study, case), "without_top_subjects", note)
 
 
 def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[RobustnessCase]:
@@ -193,38 +223,52 @@ def _top_subjects(counts: Counts) -> Ints:
     return counts.subjects[by_errors[:TOP_SUBJECTS]]
 
 
-def _check_rows(
-    plan: Plan, case: RobustnessCase, counts: _CaseCounts, check: str, note: str | None
-) -> Iterator[RobustnessRow]:
-    """Yield a row for each finding of a case, with its value worked out again from `counts` and whether it survives.
-
-    `check` is the name of the check, such as "without_top_subjects", and `note` describes it.
-    """
-    # The same groups are compared as before, even if they are now a little smaller.
-    plan = with_analysis(plan, min_subjects=1)
-    system = case.metric.system
-    name = case.metric.name
+def _check(plan: Plan, case: RobustnessCase, counts: _CaseCounts, name: str, note: str | None) -> _Check:
+    """Return the check that works a case's findings out again from `counts`."""
     split = counts.split
+    family = Family(plan, case.metric.system, case.metric.name, case.variable, fixed_pairs=case.pairs)
+    rate_rows = list(_failed_rate_rows(family, case, split))
     if case.variable is None:
-        differentials = overall_differentials(Family(plan, system, name, variable=None), rate_of(plan, split.pool))
-    else:
-        family = Family(plan, system, name, case.variable, fixed_pairs=case.pairs)
-        rates = {label: rate_of(plan, split.groups[label]) for label in case.groups}
-        overall = counts.overall if case.needs_all_trials else None
-        differentials = rate_differentials(family, split, rates, resample=False, overall=overall)
-    recomputed = {(row.measure, row.group, row.versus): row for row in differentials}
+        to_benchmark = overall_differentials(family, rates_of(plan, [split.pool])[0])
+        return _Check(case, name, note, comparison=None, rows=[*rate_rows, *to_benchmark])
+    if not case.groups:
+        return _Check(case, name, note, comparison=None, rows=rate_rows)
+    compared = Split({label: split.groups[label] for label in case.groups}, split.pool)
+    overall = counts.overall if case.needs_all_trials else None
+    return _Check(case, name, note, RateComparison.of(family, compared, overall), rate_rows)
 
+
+def _failed_rate_rows(family: Family, case: RobustnessCase, split: Split) -> Iterator[DifferentialRow]:
+    """Yield each rate that failed a limit and still has trials, in the form of a differential."""
+    labels = [finding.group for finding in case.findings if finding.measure == "rate"]
+    if not labels:
+        return
+    rates = rates_of(family.plan, [split.pool if label is None else split.groups[label] for label in labels])
+    limits = intervals(rates, family.alpha).each()
+    for label, value, (lower, upper) in zip(labels, rates.value.tolist(), limits, strict=True):
+        if not math.isnan(value):
+            yield DifferentialRow(
+                system=family.system,
+                variable=family.variable,
+                metric=family.metric,
+                measure="rate",
+                group=label,
+                estimate=value,
+                lower=lower,
+                upper=upper,
+            )
+
+
+def _check_rows(check: _Check, differentials: Sequence[DifferentialRow]) -> Iterator[RobustnessRow]:
+    """Yield a row for each finding of a check, with its value among these `differentials` and whether it survives."""
+    case = check.case
+    system, name = case.metric.system, case.metric.name
+    recomputed = {(row.measure, row.group, row.versus): row for row in differentials}
     for finding in case.findings:
         row = recomputed.get((finding.measure, finding.group, finding.versus))
         if row is None:
             # These counts do not give this differential, so an empty row stands in for it.
             row = DifferentialRow(system=system, variable=None, metric=name, measure=finding.measure)
-        if finding.measure == "rate":
-            # A limit on the rate itself has no differential, so the rate stands in the place of one.
-            rate = rate_of(plan, split.pool if finding.group is None else split.groups[finding.group])
-            if rate.trials:
-                lower, upper = interval(rate, plan.analysis.alpha)
-                row = row.model_copy(update={"estimate": rate.value, "lower": lower, "upper": upper})
         yield RobustnessRow(
             system=system,
             variable=case.variable,
@@ -233,12 +277,12 @@ def _check_rows(
             group=finding.group,
             versus=finding.versus,
             finding=finding.kind,
-            check=check,
+            check=check.name,
             estimate=row.estimate,
             lower=row.lower,
             upper=row.upper,
             survives=_survives(finding, row),
-            note=joined(note, _missing_number_note(row)),
+            note=joined(check.note, _missing_number_note(row)),
         )
 
 

@@ -1,10 +1,10 @@
 """Each finding worked out again, adjusted for each condition and variable that its groups are unbalanced in.
 
 A *finding* is a gap between groups that is significant, or a result that fails a limit of the plan. Its variable, such
-as sex, may be *confounded* with some *factors*, such as site or age: its groups differ in them. A *recheck* cuts the
-trials into *strata*, one for each combination of the factors' levels, and gives every group the same *mix* of strata
-(direct standardisation). Rates before that are *crude*, and after it *adjusted*. The *remainder* is a code for what is
-left of a gap, such as "still_there", "smaller" or "reversed".
+as sex, may be *confounded* with some *factors*, such as site, date or age: its groups differ in them. A *recheck* cuts
+the trials into *strata*, one for each combination of the factors' levels, and gives every group the same *mix* of
+strata (see `like_with_like`). Rates before that are *crude*, and after it *adjusted*. The *remainder* is a code for
+what is left of a gap, such as "still_there", "smaller" or "reversed".
 
 A finding stays in the report whatever is left of it, since those people were served worse. An imbalance can also hide a
 gap, so groups that show none are compared again too. A gap that appears only then is not counted as a finding.
@@ -17,19 +17,18 @@ The pipeline calls `adjustments_to_try`, counts what `needs` asks for, and passe
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.adjusted import AdjustedRates, compared_groups
-from evenmatch.analysis.explain.stratification import Stratification, Stratum, StratumCounts, planned_adjustments
-from evenmatch.analysis.metric import EVERYONE, Counts, Metric
+from evenmatch.analysis.explain.held_equal import Confounder, FactorFinder, HeldEqual, confounders_by_variable
+from evenmatch.analysis.explain.like_with_like import GROUP, REST, ByBothPeople, ByStratum, ReweightedRates
+from evenmatch.analysis.explain.stratification import Stratification, planned_adjustments
+from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import Breakdowns, Needs
-from evenmatch.analysis.rates import rate_of
 from evenmatch.analysis.robustness import FindingToCheck, cases_of_metric
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.analysis.summaries import summary_rows
@@ -37,16 +36,14 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
+from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, Remainder, RobustnessRow
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import PairSums
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import Interval, intervals
+from evenmatch.stats.rates import Rates
 
-MAX_FACTORS = 10
-"""The most factors that one variable is adjusted for. Of more, those with the largest Cramér's V are taken."""
 _MOST_JOINT_FACTORS = 3
 """A finding with several confounders is also adjusted for up to this many of the strongest at once."""
 _LEAST_SHARE_KEPT = 0.5
@@ -55,9 +52,6 @@ trials."""
 _RATIO_TO_ALL = "ratio_to_all_trials"
 _GAP_REMAINS = ("still_there", "smaller")
 """The remainders with which a gap is taken to be still significant, in the same direction."""
-# The labels under which one group and the rest of the trials are adjusted, as if they were two groups.
-_GROUP = "group"
-_REST = "rest"
 
 _Factors: TypeAlias = tuple[str, ...]
 """The names of the conditions and variables that are held equal together."""
@@ -72,66 +66,77 @@ class Recheck:
     by: _Factors
     findings: Sequence[FindingToCheck]
     """Empty if the groups are compared only in case the imbalance hides a gap."""
-    stratification: Stratification
-    """Cuts the trials into the strata of `by`, and into the variable's groups within each."""
-    of_everyone: Stratification | None
-    """Cuts all trials into the same strata, and not into groups. None unless a finding is a ratio to all trials."""
+    held_equal: HeldEqual
+    """Gives the trials their levels of `by`, and their groups."""
     planned: bool
     """Whether the plan asks for this adjustment, so that its adjusted rates are in the result already."""
-    joint: bool
-    """Whether this is the extra recheck for several confounders at once, which may explain what none does alone."""
+
+    @property
+    def of_everyone(self) -> Stratification | None:
+        """Cuts all trials into the same strata, and not into groups. None unless a finding is a ratio to all trials."""
+        if any(finding.measure == _RATIO_TO_ALL for finding in self.findings):
+            return replace(self.held_equal.stratification, groups=None)
+        return None
 
 
 def adjustments_to_try(study: Study, results: Results, measurements: Measurements) -> list[Recheck]:
     """Return one system's rechecks, for each metric and each variable that is confounded or has a planned adjustment.
 
-    A variable is adjusted for each of its confounders alone, and for each set of factors that the plan lists. If it has
-    findings and several confounders, it is also adjusted for the strongest of them together.
+    A variable is adjusted for each set of factors that the plan lists, and for those that `_unplanned` gives.
     """
     plan = study.plan
     if "robustness" in plan.analysis.skip:
         return []
-    confounders = _confounders(plan, results, measurements.system)
+    confounders = confounders_by_variable(plan, results, measurements.system)
     planned = planned_adjustments(plan)
-    factors_of: dict[str, list[_Factors]] = {}
-    for variable, names in confounders.items():
-        factors_of[variable] = [(name,) for name in names]
-    for variable, by in planned:
-        factors_of.setdefault(variable, []).append(by)
-    if not factors_of:
+    variables = list(dict.fromkeys([*confounders, *(adjustment.variable for adjustment in planned)]))
+    if not variables:
         return []
 
+    finder = FactorFinder(study, measurements)
     rechecks = []
     for metric in measurements.metrics:
-        for variable, findings in _findings_by_variable(plan, results, metric, factors_of).items():
-            to_try = list(factors_of[variable])
-            if findings and len(confounders.get(variable, ())) > 1:
-                to_try.append(tuple(confounders[variable][:_MOST_JOINT_FACTORS]))
-            needs_everyone = any(finding.measure == _RATIO_TO_ALL for finding in findings)
+        for variable, findings in _findings_by_variable(plan, results, metric, variables).items():
+            to_try = _unplanned(plan, confounders.get(variable, []), has_findings=bool(findings))
+            to_try += [adjustment.by for adjustment in planned if adjustment.variable == variable]
             for by in dict.fromkeys(to_try):
-                stratification = Stratification.of(study, measurements.conditions, variable, by)
-                if stratification is None:  # This system's data lack one of the factors.
-                    continue
-                recheck = Recheck(
-                    metric=metric,
-                    variable=variable,
-                    by=by,
-                    findings=findings,
-                    stratification=stratification,
-                    of_everyone=replace(stratification, groups=None) if needs_everyone else None,
-                    planned=(variable, by) in planned,
-                    joint=by not in factors_of[variable],
-                )
-                rechecks.append(recheck)
+                is_planned = (variable, by) in planned
+                if is_planned:
+                    stratification = Stratification.of(study, measurements.conditions, variable, by)
+                    held_equal = HeldEqual(stratification) if stratification else None
+                else:
+                    held_equal = finder.held_equal(metric, variable, by)
+                if held_equal is not None:  # Otherwise this system's data lack one of the factors.
+                    rechecks.append(Recheck(metric, variable, by, findings, held_equal, is_planned))
     return rechecks
+
+
+def _unplanned(plan: Plan, confounders: Sequence[Confounder], has_findings: bool) -> list[_Factors]:
+    """Return the sets of factors to adjust a variable for, though the plan does not ask.
+
+    Findings are adjusted for each confounder alone. Several may explain what none does alone, so the strongest flagged
+    ones are also taken together: those of any kind, and the circumstances by themselves. Without findings, a hidden gap
+    is looked for under each flagged condition or variable, but not under a date.
+    """
+    flagged = [confounder for confounder in confounders if confounder.is_flagged]
+    if not has_findings:
+        names = {*plan.condition_names, *plan.variables}
+        return [(confounder.name,) for confounder in flagged if confounder.name in names]
+    to_try: list[_Factors] = [(confounder.name,) for confounder in confounders]
+    for several in (flagged, [confounder for confounder in flagged if confounder.is_circumstance]):
+        if len(several) > 1:
+            to_try.append(tuple(confounder.name for confounder in several[:_MOST_JOINT_FACTORS]))
+    return to_try
 
 
 def needs(rechecks: Sequence[Recheck]) -> Needs:
     """Return what must be counted for these rechecks."""
     several = []
     for recheck in rechecks:
+        if recheck.held_equal.levels_of_people is not None:  # The pairs are listed already.
+            continue
         for_pairs = metric_entry(recheck.metric.name).has_two_people
-        several.append(recheck.stratification.needs(for_pairs))
+        several.append(recheck.held_equal.stratification.needs(for_pairs))
         if recheck.of_everyone is not None:
             several.append(recheck.of_everyone.needs(for_pairs))
     return Needs.merged(several)
@@ -142,19 +147,19 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
 
     If the plan itself asked for the adjustment, its rates are in the result already, and are not repeated. If it did
     not, and no two groups have a significant crude gap, the adjusted differences and ratios are yielded too, since they
-    may show a hidden gap. A recheck of several factors jointly has no rows if it gives no adjusted rates.
+    may show a hidden gap. An unplanned recheck of several factors has no rows if it gives no adjusted rates, and nor
+    has one whose trials could not be counted.
     """
     for recheck in rechecks:
         metric, findings = recheck.metric, recheck.findings
-        strata = recheck.stratification.counts(metric, breakdowns)
-        if strata is None:
+        method = _method_of(plan, recheck, breakdowns)
+        if method is None:
             continue
-        of_everyone = recheck.of_everyone.counts(metric, breakdowns) if recheck.of_everyone else None
         family, crude = compared_groups(plan, metric, recheck.variable)
         by = crossed_name(recheck.by)
-        adjuster = _FindingAdjuster(metric, family, crude, by, strata, strata_of_everyone=of_everyone or {})
+        adjuster = _FindingAdjuster(metric, family, crude, by, method)
         adjusted = adjuster.all_groups
-        if recheck.joint and not adjusted.rates:
+        if len(recheck.by) > 1 and not recheck.planned and not adjusted.rates:
             continue
         for finding in findings:
             yield adjuster.row(finding)
@@ -166,16 +171,19 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
                 yield from adjusted.differential_rows(family, by)
 
 
-def _confounders(plan: Plan, results: Results, system: str) -> dict[str, list[str]]:
-    """Return, by variable, the conditions and variables that it is confounded with, the strongest first."""
-    adjustable = {*plan.condition_names, *plan.variables}
-    confounded = [row for row in results.confounding if row.confounded and row.system in (None, system)]
-    confounders: dict[str, list[str]] = {}
-    # Rounding keeps floating-point error from ordering factors that are equally strong.
-    for row in sorted(confounded, key=lambda row: -round(row.cramers_v or 0, 9)):
-        if row.factor in adjustable:
-            confounders.setdefault(row.variable, []).append(row.factor)
-    return {variable: names[:MAX_FACTORS] for variable, names in confounders.items()}
+def _method_of(plan: Plan, recheck: Recheck, breakdowns: Breakdowns) -> ByStratum | ByBothPeople | None:
+    """Return what adjusts a recheck's groups, or None if its trials were not counted by its factors."""
+    metric = recheck.metric
+    stratification, levels_of_people = recheck.held_equal
+    if levels_of_people is not None and stratification.groups is not None:
+        return ByBothPeople.of(metric, stratification.groups, levels_of_people)
+    strata = stratification.counts(metric, breakdowns)
+    if strata is None or all(MISSING in stratum for stratum in strata):
+        return None
+    of_everyone = recheck.of_everyone.counts(metric, breakdowns) if recheck.of_everyone else None
+    # A planned adjustment must agree with its own tables, which leave thin strata out.
+    uses_thin_strata = bool(recheck.findings) and not recheck.planned
+    return ByStratum(plan, strata, of_everyone or {}, uses_thin_strata)
 
 
 def _findings_by_variable(
@@ -215,19 +223,18 @@ class _FindingAdjuster:
     metric: Metric
     family: Family
     """Holds the plan and the variable, and makes the differentials."""
-    crude: Mapping[str, Rate]
+    crude: Mapping[str, Rates]
     """The crude rate of each group that is compared."""
     by: str
     """The factors' names, joined by `+`."""
-    strata: StratumCounts
-    """The counts by stratum and group."""
-    strata_of_everyone: StratumCounts
-    """Everyone's trials, pairs across groups included. Empty unless a finding needs them."""
+    method: ByStratum | ByBothPeople
+    _of_two_groups: dict[tuple[str, str], AdjustedRates] = field(default_factory=dict)
+    """Remembered, since a difference and a ratio rest on the same rates."""
 
     @cached_property
     def all_groups(self) -> AdjustedRates:
         """The rates at the mix of strata that all the groups share."""
-        return AdjustedRates.of(self.family.plan, self.crude, self.strata)
+        return self.method.between(self.crude)
 
     def row(self, finding: FindingToCheck) -> RobustnessRow:
         """Return the row that gives a finding's adjusted value, and says whether the finding `survives`.
@@ -273,7 +280,8 @@ class _FindingAdjuster:
         rates = list(self.all_groups.rates.values())
         if not rates:
             return {}
-        return {row.measure: row for row in summary_rows(self.family, rates, left_out=[], resample=False)}
+        rows = summary_rows(self.family, Rates.joined(rates), left_out=[], resample=False)
+        return {row.measure: row for row in rows}
 
     def _summary(self, finding: FindingToCheck) -> _AdjustedFinding:
         """Return the adjusted value of a measure that sums up all the groups, such as the Gini."""
@@ -289,16 +297,19 @@ class _FindingAdjuster:
         """Return the adjusted difference or ratio of two groups, with a MOVER interval from the two rates' limits.
 
         It is taken at the mix of all the groups. If that mix keeps less than `_LEAST_SHARE_KEPT` of either group's
-        trials, it is taken at a mix of these two alone.
+        trials, or some strata are thin, it is taken at a mix of these two alone.
         """
         group = finding.group or ""
         versus = finding.versus or ""
         alpha = self.family.alpha
         adjusted = self.all_groups
         mix_note = None
-        if len(self.crude) > 2 and min(adjusted.share_kept(group), adjusted.share_kept(versus)) < _LEAST_SHARE_KEPT:
-            two_groups = {group: self.crude[group], versus: self.crude[versus]}
-            adjusted = AdjustedRates.of(self.family.plan, two_groups, self.strata)
+        keeps_too_little = min(adjusted.share_kept(group), adjusted.share_kept(versus)) < _LEAST_SHARE_KEPT
+        if len(self.crude) > 2 and (keeps_too_little or isinstance(adjusted, ReweightedRates)):
+            if (group, versus) not in self._of_two_groups:
+                two_groups = {group: self.crude[group], versus: self.crude[versus]}
+                self._of_two_groups[group, versus] = self.method.between(two_groups)
+            adjusted = self._of_two_groups[group, versus]
             mix_note = "At a mix of these two groups alone, since too few levels have every group."
         remainder = adjusted.remainder(group, versus, alpha)
         note = adjusted.note(self.by)
@@ -306,23 +317,14 @@ class _FindingAdjuster:
             return _AdjustedFinding(note, remainder=remainder)
         first, second = adjusted.rates[group], adjusted.rates[versus]
         if MEASURES[finding.measure].effect == "ratio":
-            estimate = first.value / second.value if second.errors else math.nan
-            limits = mover.ratio(first, second, alpha)
+            estimate = float(first.value / second.value) if second.errors else math.nan
+            limits = mover.ratio(first, second, alpha).each()[0]
         else:
-            estimate = first.value - second.value
-            limits = mover.difference(first, second, alpha)
+            estimate = float(first.value - second.value)
+            limits = mover.difference(first, second, alpha).each()[0]
         return _AdjustedFinding(
             joined(mix_note, note), estimate, limits, significant=remainder in _GAP_REMAINS, remainder=remainder
         )
-
-    @cached_property
-    def _pool(self) -> Counts:
-        """The trials of all the variable's groups together."""
-        return self.metric.split(self.family.variable_name).pool
-
-    @cached_property
-    def _pool_by_stratum(self) -> dict[Stratum, Counts]:
-        return {stratum: _pooled(list(groups.values())) for stratum, groups in self.strata.items()}
 
     def _ratio_to_whole(self, finding: FindingToCheck) -> _AdjustedFinding:
         """Return the adjusted ratio of a group's rate to that of a whole, which is the groups' pool or all trials.
@@ -330,32 +332,23 @@ class _FindingAdjuster:
         The group and the rest of the whole are adjusted to one mix, which gives the rates g and r. With s the group's
         crude share of the whole's trials, the ratio is `g / (s g + (1 - s) r)`.
         """
-        plan = self.family.plan
         alpha = self.family.alpha
         label = finding.group or ""
-        if finding.measure == _RATIO_TO_ALL:
-            whole = rate_of(plan, self.metric.overall)
-            whole_by_stratum = {stratum: groups[EVERYONE] for stratum, groups in self.strata_of_everyone.items()}
-        else:  # The measure is `ratio_to_overall`, whose whole is the pool.
-            whole = rate_of(plan, self._pool)
-            whole_by_stratum = self._pool_by_stratum
+        of_all_trials = finding.measure == _RATIO_TO_ALL
+        whole = self.metric.overall if of_all_trials else self.metric.split(self.family.variable_name).pool
         crude_group = self.crude[label]
-        crude_rest = Rate(whole.errors - crude_group.errors, whole.trials - crude_group.trials, whole.subjects)
-        strata = {}
-        for stratum, groups in self.strata.items():
-            if label in groups and stratum in whole_by_stratum:
-                rest_counts = _subtracted(whole_by_stratum[stratum], groups[label])
-                strata[stratum] = {_GROUP: groups[label], _REST: rest_counts}
-        adjusted = AdjustedRates.of(plan, {_GROUP: crude_group, _REST: crude_rest}, strata)
-        remainder = adjusted.remainder(_GROUP, _REST, alpha)
+        # Only the value and the trials of a crude rate are used, and not its interval.
+        crude_rest = Rates.independent(whole.total_errors - crude_group.errors, whole.total_trials - crude_group.trials)
+        adjusted = self.method.against_rest(label, {GROUP: crude_group, REST: crude_rest}, of_all_trials)
+        remainder = adjusted.remainder(GROUP, REST, alpha)
         note = adjusted.note(self.by)
         if not adjusted.rates:
             return _AdjustedFinding(note, remainder=remainder)
-        group, rest = adjusted.rates[_GROUP], adjusted.rates[_REST]
-        share = crude_group.trials / whole.trials
-        pooled = share * group.value + (1 - share) * rest.value
-        estimate = group.value / pooled if pooled else math.nan
-        limits = mover.ratio_to_pool(group, rest, share, alpha)
+        group, rest = adjusted.rates[GROUP], adjusted.rates[REST]
+        share = float(crude_group.trials) / whole.total_trials
+        pooled = float(share * group.value + (1 - share) * rest.value)
+        estimate = float(group.value) / pooled if pooled else math.nan
+        limits = mover.ratio_to_pool(group, rest, share, alpha).each()[0]
         return _AdjustedFinding(note, estimate, limits, significant=remainder in _GAP_REMAINS, remainder=remainder)
 
     def _one_rate(self, finding: FindingToCheck) -> _AdjustedFinding:
@@ -372,40 +365,7 @@ class _FindingAdjuster:
         benchmarks = {benchmark.metric: benchmark.value for benchmark in self.family.plan.benchmarks}
         is_the_rate_itself = MEASURES[finding.measure].computed_from == "value"
         divisor = 1.0 if is_the_rate_itself else benchmarks[self.metric.name]
-        lower, upper = interval(rate, self.family.alpha)
+        lower, upper = intervals(rate, self.family.alpha).each()[0]
         limits = Interval(lower / divisor, upper / divisor)
         significant = limits.lower > 1 if (finding.estimate or 0) > 1 else limits.upper < 1
-        return _AdjustedFinding(note, rate.value / divisor, limits, significant)
-
-
-def _pooled(groups: Sequence[Counts]) -> Counts:
-    """Return the counts by person of several groups as one, in order of subject. The groups share no person.
-
-    The interval of a rate of two-person trials also needs `pairs`: the sum over pairs of people of (the pair's
-    trials)², and that of (the pair's errors)². The groups share no pair, so their sums add up. All the groups
-    agree on `independent`, which says that each trial is taken for a person of its own.
-    """
-    subjects = np.concatenate([group.subjects for group in groups])
-    trials = np.concatenate([group.trials for group in groups])
-    errors = np.concatenate([group.errors for group in groups])
-    sums = [group.pairs for group in groups if group.pairs]
-    pairs = None
-    if sums:
-        pairs = PairSums(sum(part.trials_squared for part in sums), sum(part.errors_squared or 0 for part in sums))
-    return Counts(subjects, trials, errors, pairs, groups[0].independent, groups[0].lump).take(np.argsort(subjects))
-
-
-def _subtracted(whole: Counts, part: Counts) -> Counts:
-    """Return the counts by person of the trials that are in `whole` and not in `part`, which is a subset of them."""
-    trials, errors = whole.trials.copy(), whole.errors.copy()
-    positions = np.searchsorted(whole.subjects, part.subjects)
-    trials[positions] -= part.trials
-    errors[positions] -= part.errors
-    pairs = None
-    if whole.pairs and part.pairs:
-        # Among very many pairs these sums of squares are estimated, so their difference can be impossibly small. The
-        # sum of the pairs' squared trials is at least the number of trials, and `trials` counts each trial twice.
-        trials_squared = max(float(trials.sum()) / 2, whole.pairs.trials_squared - part.pairs.trials_squared)
-        errors_squared = max(0.0, (whole.pairs.errors_squared or 0) - (part.pairs.errors_squared or 0))
-        pairs = PairSums(trials_squared, errors_squared)
-    return replace(whole, trials=trials, errors=errors, pairs=pairs).take(trials > 0)
+        return _AdjustedFinding(note, float(rate.value) / divisor, limits, significant)

@@ -72,6 +72,9 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
     spec, table = open_log(plan, system, inputs)
     columns = find_columns(spec, table)
     condition_reader = ConditionReader.find(plan, inputs, population, table, sample_columns={}, probe_only=True)
+    # A column `session` may number the transactions, and the times at which attempts start give their dates anyway.
+    taken = [columns[key] for key in ("transaction", "start", "end") if key in columns]
+    condition_reader = condition_reader.without_occasions_in(taken)
     attack_labels = find_attack_labels(spec, table, used=list(columns.values()))
     label_columns = attack_labels.columns
     species_columns = system_labels = None

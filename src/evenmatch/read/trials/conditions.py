@@ -6,8 +6,8 @@ them (`codes`), with -1 for no level.
 
 - A condition's column may be in the input's own rows, in the sample table (a row for each sample) or in the subject
   table (a row for each person).
-- The *usual* conditions (device, site, operator and date) are read wherever a column has their name. Others must be
-  *declared* in the plan, which is the user's file of settings.
+- The *usual* conditions (device, site, operator, date, day and session) are read wherever a column has their name,
+  and the date also under a name such as `timestamp`. Others must be *declared* in the plan, the user's settings.
 - A *side* is the probe or the reference of a comparison. The *deciding sides* of a condition are those whose cells give
   a trial its level: the probe, the reference, or both.
 - A continuous condition is cut twice: into the bins that the plan asks for, and at its deciles into *bands*, which
@@ -20,7 +20,7 @@ bins from all the rows, and `levels_of` then gives the levels of any batch of ro
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Literal
@@ -44,6 +44,7 @@ from evenmatch.read.people.groups import quantile_edges_of_counts
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
+from evenmatch.read.trials.date_column import find_date_column
 from evenmatch.read.trials.levels import (
     ValueCounts,
     binned_levels,
@@ -61,7 +62,9 @@ from evenmatch.read.views import AnyTable
 DATE = "date"
 UNREAD_DATE = "date_as_written"
 """The name of the condition that holds, as written, the dates that cannot be put in ISO 8601 without guessing."""
-CONDITIONS = (*USUAL_CONDITIONS, DATE)
+OCCASIONS = (DATE, "day", "session")
+"""The conditions that say when a trial took place. They serve the checks of balance and of findings."""
+CONDITIONS = (*USUAL_CONDITIONS, *OCCASIONS)
 """The conditions that are read without being declared."""
 MAX_LEVELS = 10_000
 
@@ -112,7 +115,11 @@ def wanted_conditions(plan: Plan) -> dict[str, Condition]:
     period.
     """
     variables = {fold_name(name) for name in plan.variables}
-    wanted = {name: Condition() for name in CONDITIONS if name not in variables} | plan.conditions
+    wanted = {name: Condition() for name in CONDITIONS if name not in variables}
+    for spec in plan.conditions.values():
+        if spec.column in ("day", "session"):  # The plan reads this column under a name of its own.
+            wanted.pop(spec.column, None)
+    wanted |= plan.conditions
     if plan.monitor:
         wanted[PERIOD] = Condition(column=plan.monitor.date)
     return wanted
@@ -140,7 +147,8 @@ def locate_condition(
     2. A column `device` in the table, which describes the probe. If the condition's `side` is not "probe", the sample
        table is tried before this.
     3. A column `device` in the sample table, if the table has the sample ids of the deciding sides.
-    4. A column `device` in the subject table. The condition `date` is never taken from there.
+    4. A column `device` in the subject table. The condition `date` is never taken from there. If the plan does not
+       declare it, a column such as `timestamp` is looked for instead, in the table and then in the sample table.
 
     `sample_columns` are the table's columns of sample ids, and `subject_columns` are the subject table's columns. With
     `probe_only`, as in a search or a transaction log, the probe is the only deciding side. Otherwise, in case 4, both
@@ -158,12 +166,19 @@ def locate_condition(
 
     plain_column = find(wanted)
     prefers_plain = plain_column and spec.side == "probe"
-    if plan.samples is not None and all(side in sample_columns for side in sides) and not prefers_plain:
+    has_sample_table = plan.samples is not None and all(side in sample_columns for side in sides)
+    if has_sample_table and not prefers_plain:
         sample_table_column = open_sample_table(plan, inputs).find_in_all(wanted)
         if sample_table_column:
             return ConditionLocation("samples", dict.fromkeys(sides, sample_table_column))
     if plain_column:
         return ConditionLocation("rows", {"probe": plain_column})
+
+    if name == DATE and not is_declared(plan, name):
+        if date_column := find_date_column(table):
+            return ConditionLocation("rows", {"probe": date_column})
+        if has_sample_table and (date_column := find_date_column(open_sample_table(plan, inputs))):
+            return ConditionLocation("samples", {"probe": date_column})
 
     matches = matching_columns(wanted, subject_columns)
     if name == DATE or not matches:
@@ -342,6 +357,15 @@ class ConditionReader:
             sample_index=sample_index,
             monitor=plan.monitor,
         )
+
+    def without_occasions_in(self, columns: Collection[str]) -> "ConditionReader":
+        """Return this reader without any undeclared date, day or session whose column has another use in the input."""
+        located = []
+        for column in self.located:
+            is_taken = column.location.table == "rows" and column.location.first_column in columns
+            if column.declared or column.name not in OCCASIONS or not is_taken:
+                located.append(column)
+        return replace(self, located=located)
 
     @property
     def columns(self) -> list[str]:
