@@ -5,34 +5,72 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from evenmatch.api.sample_size import size
 from evenmatch.errors import InputError
+from evenmatch.stats import mover
 from evenmatch.stats.power.groups import SamplingDesign, error_correlation
+from evenmatch.stats.power.limits import LimitTest
+from evenmatch.stats.rates import Rates
 from validation.designs import mated, sparse
 
 
 @pytest.mark.parametrize(
-    ("options", "people"),
+    ("metric", "rate", "trials", "share", "people"),
     [
-        ("--baseline 0.03 --ratio 2", 814),
-        ("--baseline 0.03 --difference 0.03 --trials-per-subject 10 --subject-share 0.5", 254),
-        ("--baseline 0.01 --ratio 2 --trials-per-subject 5 --subject-share 0.2", 639),
+        ("fnmr", 0.03, 1, 0, 730),
+        ("fnmr", 0.03, 10, 0.5, 225),
+        ("fnmr", 0.01, 5, 0.2, 522),
+        ("gfrr", 0.03, 6, 0.95, 600),
     ],
 )
-def test_reference_sizes(cli, options, people):
-    """The sizes come from the prototype in which the method was chosen, a separate implementation."""
-    result = cli("size", "--metric", "fnmr", *options.split(), "--json")
-    assert json.loads(result.stdout)["subjects_per_group"] == people
+def test_reference_sizes_have_their_power_in_simulated_studies(cli, metric, rate, trials, share, people):
+    """Each person's errors are drawn, and the studies take the evaluation's test. One standard error is 0.6 points."""
+    options = f"--baseline {rate} --ratio 2 --trials-per-subject {trials} --subject-share {share} --json"
+    assert json.loads(cli("size", "--metric", metric, *options.split()).stdout)["subjects_per_group"] == people
+    generator = np.random.default_rng(0)
+
+    def draw(level):
+        effects = math.sqrt(share) * generator.standard_normal((4000, people))
+        errors = generator.binomial(trials, special.ndtr((special.ndtri(level) + effects) / math.sqrt(1 - share)))
+        return Rates.from_subjects(np.full(people, trials), errors, lump=trials if metric == "gfrr" else 1)
+
+    assert np.mean(mover.difference(draw(2 * rate), draw(rate), 0.05).lower > 0) == pytest.approx(0.8, abs=0.025)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.03, 0.06), (0.1, 0.15), (0.005, 0.015), (0.02, 0.2), (0.7, 0.9)])
+def test_one_trial_each_has_its_power_by_enumeration(low, high):
+    """Every outcome's binomial chance, with Jeffreys' limits and Newcombe's square-and-add written out."""
+    people = size("fter", baseline=low, difference=high - low).subjects_per_group
+    errors = np.arange(min(people, 200) + 1)
+    rates, posterior = errors / people, stats.beta(errors + 0.5, people - errors + 0.5)
+    down, up = np.maximum(0, rates - posterior.ppf(0.025)), np.maximum(0, posterior.ppf(0.975) - rates)
+    found = rates[:, None] - rates > np.hypot(down[:, None], up)
+    power = stats.binom.pmf(errors, people, high) @ found @ stats.binom.pmf(errors, people, low)
+    assert power == pytest.approx(0.8, abs=0.025)
 
 
 def test_one_trial_each_agrees_with_fleiss():
-    """Fleiss's continuity-corrected size for two proportions."""
+    """Fleiss's size for two proportions, without a continuity correction."""
     low, high, z = 0.1, 0.15, stats.norm.ppf([0.975, 0.8])
     plain = (z[0] * math.sqrt(2 * 0.125 * 0.875) + z[1] * math.sqrt(0.1 * 0.9 + 0.15 * 0.85)) ** 2 / (high - low) ** 2
-    corrected = plain / 4 * (1 + math.sqrt(1 + 4 / (plain * (high - low)))) ** 2
-    assert size("fter", baseline=low, ratio=1.5).subjects_per_group == math.ceil(corrected)
+    assert size("fter", baseline=low, ratio=1.5).subjects_per_group == pytest.approx(plain, rel=0.01)
+
+
+def test_gfrr_allows_for_a_person_who_fails_every_transaction():
+    question = {"baseline": 0.01, "ratio": 4, "trials_per_subject": 10, "subject_share": 0.5}
+    assert size("gfrr", **question).subjects_per_group > 1.2 * size("frr", **question).subjects_per_group
+
+
+@pytest.mark.parametrize("measure", ["rate", "difference", "ratio", "ratio_to_overall", "gini", "max_over_min"])
+def test_only_large_groups_meet_a_limit(measure):
+    limit = {"rate": 0.2, "difference": 0.1, "gini": 0.3}.get(measure, 2)
+    sampling = SamplingDesign.planned("fnmr", 3)
+    few, many = (LimitTest(sampling, groups, 0.1, measure, limit, 0.05) for groups in (5, 14))
+    assert many.chance(10, runs=50) < 0.2
+    assert few.chance(5000, runs=50) == many.chance(5000, runs=50) == 1
+    assert many.expected(500).upper < limit
 
 
 def test_mean_scores_agree_with_the_t_test():
@@ -80,16 +118,16 @@ def test_working_backwards_gives_the_gap_again(question):
 
 def test_comparisons_share_alpha():
     asked = {"metric": "fnmr", "baseline": 0.03, "ratio": 2}
-    assert size(**asked, groups=4).subjects_per_group == size(**asked, alpha=0.05 / 6).subjects_per_group > 814
+    assert size(**asked, groups=4).subjects_per_group == size(**asked, alpha=0.05 / 6).subjects_per_group > 730
     assert size(**asked, groups=20).comparisons == 19
-    assert size(**asked, groups=4, comparisons=1).subjects_per_group == 814
+    assert size(**asked, groups=4, comparisons=1).subjects_per_group == 730
 
 
 def test_no_shows_and_budget():
     found = size("fnmr", baseline=0.03, ratio=2, no_shows=0.2, cost_per_subject=10)
-    assert (found.subjects_per_group, found.recruit_per_group, found.cost) == (814, 1018, 20360)
-    afforded = size("fnmr", baseline=0.03, budget=20360, no_shows=0.2, cost_per_subject=10)
-    assert (afforded.subjects_per_group, afforded.ratio) == (814, pytest.approx(2, abs=1e-3))
+    assert (found.subjects_per_group, found.recruit_per_group, found.cost) == (730, 913, 18260)
+    afforded = size("fnmr", baseline=0.03, budget=18260, no_shows=0.2, cost_per_subject=10)
+    assert (afforded.subjects_per_group, afforded.ratio) == (730, pytest.approx(2, abs=1e-3))
 
 
 def test_expected_interval_is_clopper_pearson_for_one_trial_each():
@@ -147,7 +185,7 @@ def test_the_curve_is_written(tmp_path, name, start):
     size("fnmr", baseline=0.03, curve=tmp_path / name, **question)
     content = (tmp_path / name).read_bytes()
     assert content.startswith(start)
-    assert name != "c.svg" or b">814<" in content
+    assert name != "c.svg" or b">730<" in content
 
 
 @pytest.mark.parametrize(

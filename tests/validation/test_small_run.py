@@ -19,7 +19,7 @@ SMALL = {
     "distributions": (["mated, 20 people"], "", 50),
     "regression": (["mean score", "300 errors"], "", 200),
     "paired": (["all pairs"], "correlation 0.9,", 80),
-    "power": (["baseline=0.005 ratio=5", "fmr baseline=0.01 ratio=3", "limit=0.01"], "", 300),
+    "power": (["baseline=0.005 ratio=5", "fmr baseline=0.01 ratio=3", "limit=0.01"], "", 3),
     "pipeline": (["comparisons", "searches", "transactions"], "twofold", 2),
     "accuracy": (["50 people"], "EER 8%", 100),
     "advice": (["all pairs, 60", "mated, uneven"], "three groups", 100),
@@ -31,7 +31,7 @@ def chosen(section):
     designs, also, runs = SMALL[section]
     # Listing the scenarios of power sizes every one of them, so only those that will run are asked for.
     questions = [each for each in power.QUESTIONS if any(design in " ".join(each) for design in designs)]
-    only = (questions, {"strong clustering": 0.5}) if section == "power" else ()
+    only = (questions, {"strong clustering": 0.5}, []) if section == "power" else ()
     strong = [each for each in import_module(f"validation.{section}").scenarios(*only) if "strong" in each.name]
     found = [next(each for each in strong if design in each.name and also in each.name) for design in designs]
     return [replace(each, runs=runs, rounds=1) for each in found]

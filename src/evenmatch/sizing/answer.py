@@ -126,7 +126,7 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
         recruit_per_group=recruited,
         groups=question.groups,
         recruit_total=recruited * question.groups,
-        trials_per_group=round(group.trials),
+        trials_per_group=round(float(group.trials)),
         cost=None if question.cost_per_subject is None else question.cost_per_subject * recruited * question.groups,
         baseline=question.base_value,
         ratio=ratio,
@@ -134,7 +134,7 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
         alpha=question.alpha,
         power=question.power,
         comparisons=1 if question.limit else question.test_count,
-        subject_share=group.sampling.subject_share,
+        subject_share=float(group.sampling.subject_share),
         intervals={name: (lower, upper if upper < math.inf else None) for name, (lower, upper) in intervals.items()},
         interval_width=_main_width(intervals),
         answer=sentences.answer(question, subjects, worse_value),
@@ -224,7 +224,7 @@ def _power_by_subjects(question: SizeQuestion, subjects: int) -> _PowerPoints:
     if question.limit is not None:
         chances = [question.limit_test().chance(size, RUNS // 2) for size in sizes]
     else:
-        chances = [question.gap_test(size).power(question.worse_value) for size in sizes]
+        chances = question.gap_test(np.array(sizes)).powers(question.worse_value).tolist()
     return _PowerPoints(sizes, chances, float(subjects), "People per group who give data")
 
 
@@ -236,7 +236,7 @@ def _power_by_gap(question: SizeQuestion, answer: Size) -> _PowerPoints:
     base_value = question.base_value
     largest_possible = (1 - base_value) * 0.999 if question.is_rate else math.inf  # A rate stays below 1.
     gaps = np.linspace(0.02, 1, 60) * min(largest_possible, 1.7 * (answer.difference or largest_possible))
-    chances = [question.gap_test(answer.subjects_per_group).power(base_value + gap) for gap in gaps.tolist()]
+    chances = question.gap_test(answer.subjects_per_group).powers(base_value + gaps).tolist()
     name = metric_entry(question.metric).short
     if question.is_score:
         return _PowerPoints(gaps.tolist(), chances, answer.difference or math.nan, f"True difference in {name}")

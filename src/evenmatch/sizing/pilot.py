@@ -18,7 +18,7 @@ from evenmatch.analysis.power.groups import (
     MOST_PAIRED_SHARE,
     MOST_SHARE,
     ObservedRate,
-    estimate_subject_share,
+    estimate_subject_shares,
 )
 from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_keys
 from evenmatch.errors import InputError, suggestion
@@ -115,7 +115,7 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
         if scores.subject_share is not None or errors < ENOUGH_ERRORS:
             return Pilot(baseline, subject_share=scores.subject_share, share_evidence=scores.share_evidence)
     evidence = f"how its {errors:,} errors cluster in people"
-    return Pilot(baseline, subject_share=estimate_subject_share(groups), share_evidence=evidence)
+    return Pilot(baseline, subject_share=estimate_subject_shares([groups])[0], share_evidence=evidence)
 
 
 def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> Pilot:

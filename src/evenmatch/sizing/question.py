@@ -23,7 +23,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.plan.base import LimitableMeasure, MetricName, Probability
 from evenmatch.stats.power.gaps import GapTest, comparisons_among, level_with_effect
-from evenmatch.stats.power.groups import MOST_SUBJECTS, SamplingDesign
+from evenmatch.stats.power.groups import MOST_SUBJECTS, Numbers, SamplingDesign
 from evenmatch.stats.power.limits import LimitTest
 
 MIN_SUBJECTS = 20
@@ -160,7 +160,7 @@ class SizeQuestion(BaseModel):
             return self.subjects
         return math.floor(self.budget / self.cost_per_subject / self.groups + ROUNDING_SLACK)
 
-    def gap_test(self, subjects: float) -> GapTest:
+    def gap_test(self, subjects: Numbers) -> GapTest:
         """Return the test for a gap that a study with this many people in each group would make."""
         against_benchmark = self.benchmark is not None
         return GapTest.planned(self.sampling, subjects, self.base_value, self.alpha_per_test, against_benchmark)

@@ -146,21 +146,22 @@ def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Itera
         yield "People who cannot enrol count among those who give data, and fail every transaction."
     noun = "trial" if question.trials_per_subject == 1 else "trials"
     trials = f"{stated(question.trials_per_subject)} {noun}"
-    if sampling.per_pair is None:  # `per_pair` is the trials of each pair of people. Here each trial has one person.
+    if not sampling.per_pair:  # `per_pair` is the trials of each pair of people. Here each trial has one person.
         yield f"Each person has {trials}."
     else:
         partners = "everyone else"
         if question.partners:
-            partners = f"{round(group.subject_trials / sampling.per_pair):,} others"
+            partners = f"{round(float(group.subject_trials / sampling.per_pair)):,} others"
         yield f"Each person is paired with {partners} in their group, and each pair has {trials}."
 
     if group.subject_trials > 1:
-        shares = f"{percent(sampling.subject_share)} of the variance of the underlying values is due to the person"
-        if sampling.per_pair is not None and sampling.per_pair > 1:
-            shares += f", and {percent(sampling.pair_share)} to the pair"
+        subject_share = percent(float(sampling.subject_share))
+        shares = f"{subject_share} of the variance of the underlying values is due to the person"
+        if sampling.per_pair > 1:
+            shares += f", and {percent(float(sampling.pair_share))} to the pair"
         if question.subject_share is None:
             shares += " (a default: measure it with --pilot)"
-        design_effect = group.effect(question.base_value)
+        design_effect = float(group.effect(question.base_value))
         yield f"{shares}. That is a design effect of {number(design_effect)}."
 
 
@@ -186,7 +187,7 @@ def warnings(question: SizeQuestion, group: PlannedGroup, needed: int | None) ->
         yield f"An evaluation withholds groups under {MIN_SUBJECTS} people, unless `min_subjects` is lowered."
     if group.subjects < _FEWEST_FOR_A_RATIO and not question.is_score:
         yield f"The standard advises at least {_FEWEST_FOR_A_RATIO} people per group for a ratio (6.10.1)."
-    expected_errors = group.trials * question.base_value
+    expected_errors = float(group.trials) * question.base_value
     if question.is_rate and expected_errors < _FEW_ERRORS:
         yield f"A group at the baseline expects only {number(expected_errors, 2)} errors, so these figures are rough."
     compares_group_with_pool = MEASURES[question.limited_measure].computed_from == "reference"

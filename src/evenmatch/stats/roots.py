@@ -1,11 +1,10 @@
 """Searches for the point at which a monotonic function of one number crosses zero.
 
-`exact_root` and `rough_root` take a function that never rises, and find where it stops being positive.
-`least_sufficient` takes a function that rises, such as a study's power minus the power wanted, as a function of its
-number of people.
+Each search solves a whole array of functions at once. `crossings` takes functions that never rise, and finds where they
+stop being positive. `least_sufficient` takes functions that rise, such as a study's power minus the power wanted, as a
+function of its number of people.
 """
 
-import math
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -13,15 +12,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Floats, Ints
 
 _HUGE, _TINY = 1e100, 1e-100
 _INVALID_BRACKET = -1
 """The status that scipy gives to a function that has one sign at both ends."""
-_MAX_STEPS = 200
-_MAX_INTERPOLATED_STEPS = 20
-"""After this many steps `rough_root` only bisects, which is sure to converge."""
-_FIRST_LOG_STEP = 0.25
+_FIRST_LOG_STEP = 0.5
 
 
 def crossings(
@@ -69,75 +65,41 @@ def exact_root(function: Callable[[float], float], low: float, high: float) -> f
     return float(brentq(never_zero, low, high, xtol=1e-11, maxiter=500))
 
 
-def rough_root(function: Callable[[float], float], low: float, high: float, tolerance: float) -> float:
-    """Return, to within `tolerance`, the point at which a function that never rises stops being positive.
+def joint_crossings(function: Callable[[Floats], Floats], low: ArrayLike, high: ArrayLike, tolerance: float) -> Floats:
+    """Return the `crossings` of a function that must be given a point for every item, in the shape of the bounds."""
+    points = np.array(np.broadcast_arrays(low, high)[0], np.float64)
 
-    This is for functions that are costly or simulated. It narrows the bracket from `low` to `high` until that is no
-    wider than `tolerance`, and returns its middle. If the function does not cross 0, it returns the nearer end.
+    def at_positions(some_points: Floats, positions: Ints) -> Floats:
+        points.flat[positions] = some_points
+        return np.ravel(function(points))[positions]
 
-    The method is the Illinois form of regula falsi. It bisects instead where an end's value is infinite or exactly 0.
-    Because the search stops early, the last digits of the result depend on the steps taken: another solver would change
-    sample sizes that users have already published.
-    """
-    at_low = function(low)
-    if not at_low > 0:
-        return low
-    at_high = function(high)
-    if at_high > 0:
-        return high
-
-    last_moved = None
-    for step in range(_MAX_STEPS):
-        if high - low <= tolerance:
-            break
-        can_interpolate = math.isfinite(at_low - at_high) and at_high < 0 and step < _MAX_INTERPOLATED_STEPS
-        fraction = at_low / (at_low - at_high) if can_interpolate else 0.5
-        point = low + (high - low) * fraction
-        # Keeping off the ends lets the bracket close from both sides.
-        point = min(max(point, low + tolerance / 2), high - tolerance / 2)
-        value = function(point)
-
-        # The Illinois rule: when one end moves twice running, the value at the other end is halved.
-        if value > 0:
-            low, at_low = point, value
-            if last_moved == "low":
-                at_high = at_high / 2
-            last_moved = "low"
-        else:
-            high, at_high = point, value
-            if last_moved == "high":
-                at_low = at_low / 2
-            last_moved = "high"
-    return (low + high) / 2
+    positions = np.arange(points.size).reshape(points.shape)
+    return crossings(at_positions, low, high, positions, tolerance=tolerance)
 
 
 def least_sufficient(
-    margin: Callable[[float], float], start: float, least: float, most: float, tolerance: float = 1e-4
-) -> float | None:
-    """Return the smallest positive number at which a rising `margin` reaches 0, or None if even `most` falls short.
+    margins: Callable[[Floats], Floats], start: ArrayLike, least: ArrayLike, most: ArrayLike, tolerance: float
+) -> Floats:
+    """Return the smallest positive numbers at which rising `margins` reach 0, or NaN where even `most` falls short.
 
-    The search is on the log scale, so `tolerance` is relative. It goes out from the guess `start` in steps that double
-    until it has bracketed the answer, and never leaves the range from `least` to `most`. If even `least` suffices,
-    that is the result.
+    `margins` takes and returns an array in the shape of the guesses `start`. The search is on the log scale, so
+    `tolerance` is relative. It goes out from each guess in steps that double until it has bracketed the answer, and
+    never leaves the range from `least` to `most`. Where even `least` suffices, that is the result.
     """
 
-    @cache
-    def shortfall(logarithm: float) -> float:
-        return -margin(math.exp(logarithm))
+    def shortfalls(logarithms: Floats) -> Floats:
+        return -np.nan_to_num(margins(np.exp(logarithms)), nan=-_HUGE)
 
-    log_least, log_most = math.log(least), math.log(most)
-    low = high = min(max(math.log(start), log_least), log_most)
-    step = _FIRST_LOG_STEP
-    while shortfall(low) <= 0:
-        if low <= log_least:
-            return least
-        high = low
-        low = max(low - step, log_least)
-        step *= 2
-    while shortfall(high) > 0:
-        if high >= log_most:
-            return None
-        low = high
-        high = min(high + step, log_most)
-        step *= 2
-    return math.exp(rough_root(shortfall, low, high, tolerance))
+    log_least, log_most = np.log(least), np.log(most)
+    near = far = np.asarray(np.clip(np.log(start), log_least, log_most))
+    starts_short = is_short = shortfalls(near) > 0
+    end = np.where(starts_short, log_most, log_least)
+    step = np.where(starts_short, _FIRST_LOG_STEP, -_FIRST_LOG_STEP)
+    while (is_open := (is_short == starts_short) & (far != end)).any():
+        near = np.where(is_open, far, near)
+        far = np.where(is_open, np.clip(far + step, log_least, log_most), far)
+        is_short = shortfalls(far) > 0
+        step = step * 2
+
+    found = joint_crossings(shortfalls, np.minimum(near, far), np.maximum(near, far), tolerance)
+    return np.where(starts_short & is_short, np.nan, np.where(found > log_least, np.exp(found), least))

@@ -13,6 +13,8 @@ from evenmatch.api.evaluate import evaluate
 from evenmatch.api.sample_size import size
 from evenmatch.api.simulate import simulate
 from evenmatch.errors import InputError
+from evenmatch.stats.power.gaps import GapTest
+from evenmatch.stats.power.groups import SamplingDesign
 
 
 def single_trials(folder, groups, **plan):
@@ -36,12 +38,12 @@ def only(frame, **where):
 
 
 def test_the_reference_size_detects_the_reference_gap(tmp_path):
-    """814 people a group is the reference size for 3% against 6%."""
+    """730 people a group is the reference size for 3% against 6%."""
     result = single_trials(
-        tmp_path, {"x": (814, 20), "y": (814, 40)}, effect={"fnmr": {"ratio": 2}}, expected={"fnmr": 0.03}
+        tmp_path, {"x": (730, 20), "y": (730, 30)}, effect={"fnmr": {"ratio": 2}}, expected={"fnmr": 0.03}
     )
     row = only(result.detectable, metric="fnmr")
-    assert (row["baseline"], row["required_subjects"]) == (0.03, 814)
+    assert (row["baseline"], row["required_subjects"]) == (0.03, 730)
     assert (row["ratio"], row["difference"], row["power"]) == pytest.approx((2, 0.03, 0.8), abs=1e-3)
 
 
@@ -158,7 +160,7 @@ def test_given_values_win_over_the_pilot_and_absent_ones_are_named(pilot):
         size(
             "fnmr", pilot=pilot[1], baseline=0.03, ratio=2, trials_per_subject=10, subject_share=0.5
         ).subjects_per_group
-        == 254
+        == 225
     )
     with pytest.raises(InputError, match="did not measure fter"):
         size("fter", pilot=pilot[1], ratio=2)
@@ -229,3 +231,14 @@ def test_one_persons_many_trials_add_no_power():
     # The groups are equal. An interval that still reaches past 2 could not dependably have shown that ratio.
     assert even_upper < 2 < hub_upper
     assert hub_power < 0.8 < even_power
+
+
+def test_rows_that_are_solved_together_agree_with_each_solved_alone(tmp_path):
+    groups = {"w": (300, 9), "x": (150, 7), "y": (900, 30), "z": (40, 2)}
+    rows = single_trials(tmp_path, groups, effect={"fnmr": {"ratio": 3}}).detectable.filter(metric="fnmr")
+    assert len(rows) == 6
+    for row in rows.iter_rows(named=True):
+        first, second = (SamplingDesign().of(groups[row[side]][0]) for side in ("group", "versus"))
+        tests = [GapTest(row["baseline"], *both, alpha=0.05 / 6) for both in ((first, second), (second, first))]
+        assert row["baseline"] + row["difference"] == pytest.approx(max(t.detectable(0.8) for t in tests), rel=2e-3)
+        assert row["power"] == pytest.approx(min(t.powers(3 * row["baseline"]) for t in tests), abs=1e-4)

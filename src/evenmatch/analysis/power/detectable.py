@@ -14,13 +14,15 @@ quantile, and its `subject_share` is the share of score variance that is due to 
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import ndtr, ndtri
 
-from evenmatch.analysis.power.groups import POOL, FamilyKey, ObservedGroups, ObservedRate, observed_groups
+from evenmatch.analysis.power.groups import POOL, FamilyKey, ObservedGroups, observed_groups
 from evenmatch.analysis.power.settle import add_more_subjects
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
@@ -28,7 +30,8 @@ from evenmatch.result.base import MISSING, finite, joined
 from evenmatch.result.model import Results
 from evenmatch.result.power import BaselineSource, DetectableRow
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.stats.power.gaps import GapTest, level_with_effect, required_subjects
+from evenmatch.stats.power.gaps import GapTest, level_with_effect, subjects_for_gaps
+from evenmatch.stats.power.groups import PlannedGroup
 
 _WORLD_POPULATION = 1e10
 """A study that would need more people per group than this is reported as impossible."""
@@ -53,18 +56,25 @@ def add_power(results: Results) -> None:
             against_benchmark[key].append(row)
 
     observed = observed_groups(plan, results)
-    results.detectable = []
+    families = []
     for key, groups in observed.items():
         if key.variable is None:
             continue
         # A rate may have rows even if no two groups were compared: those of its withheld groups.
         if between_groups[key] or groups.rates:
             baseline, source = _baseline(plan.expected.get(key.metric), groups)
-            results.detectable += _FamilyPower(plan, key, groups, between_groups[key], baseline, source).rows()
+            families.append(_FamilyPower(plan, key, groups, between_groups[key], baseline, source))
         if against_benchmark[key]:
             benchmark = next(entry.value for entry in plan.benchmarks if entry.metric == key.metric)
-            family = _FamilyPower(plan, key, groups, against_benchmark[key], baseline=benchmark, source="benchmark")
-            results.detectable += family.rows()
+            families.append(_FamilyPower(plan, key, groups, against_benchmark[key], benchmark, source="benchmark"))
+
+    reaches: dict[_Comparison, _Reach] = {}
+    required: dict[_FamilyPower, int] = {}
+    for is_benchmark in (False, True):
+        of_rates = [family for family in families if family.groups.rates and family.is_benchmark == is_benchmark]
+        reaches |= _reaches(of_rates, plan.analysis.power, is_benchmark)
+        required |= _required_subjects(of_rates, plan.analysis.power, is_benchmark)
+    results.detectable = [row for family in families for row in family.rows(reaches, required.get(family))]
     add_more_subjects(plan, results, observed)
 
 
@@ -97,7 +107,30 @@ class _Sensitivity(NamedTuple):
     note: str | None = None
 
 
-@dataclass(frozen=True)
+class _Comparison(NamedTuple):
+    """Two groups of a family that were compared, or would have been, or one group against the benchmark."""
+
+    family: "_FamilyPower"
+    group: str | None
+    versus: str | None
+    withheld: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        """The one or two groups."""
+        return [label for label in (self.group, self.versus) if label is not None]
+
+
+class _Reach(NamedTuple):
+    """What the searches found for one comparison of rates."""
+
+    level: float
+    """The lowest level that it would reveal. NaN if there is none."""
+    power: float
+    """Its chance of finding the plan's effect magnitude. NaN if there is no such effect."""
+
+
+@dataclass(frozen=True, eq=False)
 class _FamilyPower:
     """The power of comparisons that share one Holm adjustment.
 
@@ -134,7 +167,7 @@ class _FamilyPower:
             return None
         return self.plan.expected.get(self.key.metric)
 
-    @property
+    @cached_property
     def planned_level(self) -> float | None:
         """The worse group's value if it lay above the baseline by the plan's effect magnitude.
 
@@ -151,28 +184,29 @@ class _FamilyPower:
         # Against a huge baseline, a small difference is lost in rounding.
         return level if self.baseline < level < ceiling else None
 
-    def rows(self) -> Iterator[DetectableRow]:
-        """Yield a row for each comparison and, for a rate, for each withheld group against the largest group."""
-        rates = self.groups.rates
-        if not rates:
-            for row in self.differentials:
-                yield self._row(row.group, row.versus, self._sensitivity_of_means(row))
-            return
-
-        required = self._required_for_rates()
-        for row in self.differentials:
-            compared = [rates[label] for label in (row.group, row.versus) if label is not None]
-            yield self._row(row.group, row.versus, self._sensitivity_of_rates(compared, required))
-
-        labelled = [rate for rate in rates.values() if rate.label not in (POOL, MISSING)]
+    @cached_property
+    def compared_rates(self) -> list[_Comparison]:
+        """The comparisons of a rate: those that were made, and each withheld group against the largest group."""
+        compared = [_Comparison(self, row.group, row.versus) for row in self.differentials]
+        labelled = [rate for rate in self.groups.rates.values() if rate.label not in (POOL, MISSING)]
         if self.is_benchmark or not labelled:
-            return
+            return compared
         not_withheld = [rate for rate in labelled if not rate.withheld]
         largest = max(not_withheld or labelled, key=lambda rate: rate.subjects)
         for rate in labelled:
             if rate.withheld and rate is not largest:
-                sensitivity = self._sensitivity_of_rates([rate, largest], required)
-                yield self._row(rate.label, largest.label, sensitivity, withheld=True)
+                compared.append(_Comparison(self, rate.label, largest.label, withheld=True))
+        return compared
+
+    def rows(self, reaches: Mapping[_Comparison, _Reach], required: int | None) -> Iterator[DetectableRow]:
+        """Yield a row for each comparison. For a rate, `required` is the people per group that the effect needs."""
+        if not self.groups.rates:
+            for row in self.differentials:
+                yield self._row(row.group, row.versus, self._sensitivity_of_means(row))
+            return
+        for compared in self.compared_rates:
+            sensitivity = self._sensitivity_of_rates(compared, reaches.get(compared), required)
+            yield self._row(compared.group, compared.versus, sensitivity, compared.withheld)
 
     def _row(
         self, group: str | None, versus: str | None, sensitivity: _Sensitivity, withheld: bool = False
@@ -216,54 +250,19 @@ class _FamilyPower:
         power = None if self.planned_level is None else 0.0
         return _Sensitivity(gap=None, power=power, required_subjects=required, note=note)
 
-    def _sensitivity_of_rates(self, compared: Sequence[ObservedRate], required: int | None) -> _Sensitivity:
-        """Return what the comparison of two groups' rates, or of one with the benchmark, could have shown.
-
-        Either group may be the worse one, and the harder case counts. A group in which a few people have most of the
-        trials is replaced by a smaller, even one. `required`, the people needed per group, is only passed on.
-        """
-        baseline = self.baseline or 0.0
-        if baseline == 1:
+    def _sensitivity_of_rates(self, compared: _Comparison, reach: _Reach | None, required: int | None) -> _Sensitivity:
+        """Return what the comparison of two groups' rates, or of one with the benchmark, could have shown."""
+        if self.baseline == 1:
             return self._detects_nothing("Every trial is an error, so no rate can be higher.", required)
-        if any(rate.design_effect is None for rate in compared):  # No trials, or one person is in all of them.
+        if reach is None:
             return self._detects_nothing(_TOO_FEW, required)
-
-        planned_groups = []
-        uneven_note = None
-        for rate in compared:
-            smaller = rate.smaller_equivalent(self.groups.subject_share, self.plan.analysis.alpha)
-            if smaller is None:
-                planned_groups.append(rate.as_planned(self.groups.subject_share))
-            else:
-                planned_groups.append(smaller)
-                uneven_note = _UNEVEN
-        planned_groups.sort(key=lambda group: -group.trials)
-        better = None if self.is_benchmark else planned_groups[1]
-        test = GapTest(baseline, worse=planned_groups[0], better=better, alpha=self.alpha, either=True)
-
-        level = test.detectable(self.plan.analysis.power, tolerance=1e-3)
-        planned_level = self.planned_level
+        gap = finite(reach.level - (self.baseline or 0.0))
+        is_uneven = any(label in self.groups.smaller_equivalents for label in compared.labels)
         return _Sensitivity(
-            gap=None if level is None else level - baseline,
-            power=None if planned_level is None else round(test.power(planned_level), _POWER_DECIMALS),
+            gap=gap,
+            power=finite(round(reach.power, _POWER_DECIMALS)),
             required_subjects=required,
-            note=joined(_TOO_FEW if level is None else None, uneven_note, self.groups.note),
-        )
-
-    def _required_for_rates(self) -> int | None:
-        """Return the people per group needed to find the plan's effect magnitude, or None if there is no such number.
-
-        Each person is taken to have trials as the people of the largest group had.
-        """
-        # This leaves out the pool, which has no label, and the groups whose clustering is unknown.
-        usable = [rate for rate in self.groups.rates.values() if rate.label and rate.design_effect]
-        if self.planned_level is None or not self.baseline or not usable:
-            return None
-        largest = max(usable, key=lambda rate: rate.subjects)
-        sampling = largest.as_planned(self.groups.subject_share).sampling
-        power = self.plan.analysis.power
-        return required_subjects(
-            sampling, self.baseline, self.planned_level, self.alpha, power, benchmark=self.is_benchmark
+            note=joined(_TOO_FEW if gap is None else None, _UNEVEN if is_uneven else None, self.groups.note),
         )
 
     def _sensitivity_of_means(self, row: DifferentialRow) -> _Sensitivity:
@@ -293,3 +292,64 @@ class _FamilyPower:
             return _Sensitivity(gap, power, note="No number of people would dependably reveal so small an effect.")
         required = max(2, math.ceil(harmonic_mean_size * (gap / planned_gap) ** 2))
         return _Sensitivity(gap, power, required)
+
+
+def _reaches(families: Sequence[_FamilyPower], power: float, is_benchmark: bool) -> dict[_Comparison, _Reach]:
+    """Return the detectable level and the power of these families' comparisons of rates, which are solved together.
+
+    Either group may be the worse one, and the harder case counts. A comparison is left out if no rate can be higher
+    than its baseline, or if one of its groups has no trials or has one person in all of them.
+    """
+    comparisons, groups = [], []
+    for family in families:
+        planned = {
+            label: family.groups.planned(label) for label, rate in family.groups.rates.items() if rate.design_effect
+        }
+        for compared in family.compared_rates:
+            if family.baseline != 1 and all(label in planned for label in compared.labels):
+                comparisons.append(compared)
+                groups.append([planned[label] for label in compared.labels])
+    if not comparisons:
+        return {}
+
+    # The arrays have a row for each comparison, and a column for each choice of the worse group.
+    shape = (len(comparisons), -1)
+    worse = PlannedGroup.stacked([group for both in groups for group in both], shape)
+    better = None if is_benchmark else PlannedGroup.stacked([group for both in groups for group in both[::-1]], shape)
+    baselines = np.array([[compared.family.baseline or 0.0] for compared in comparisons])
+    alphas = np.array([[compared.family.alpha] for compared in comparisons])
+    test = GapTest(baselines, worse, better, alphas)
+    levels = test.detectable_levels(power, tolerance=1e-3).max(axis=1)
+
+    planned_levels = np.array([compared.family.planned_level for compared in comparisons], np.float64)
+    has_effect = ~np.isnan(planned_levels)
+    powers = np.full(len(comparisons), np.nan)
+    if has_effect.any():
+        # Where the plan has no effect, any level will do, since its power is dropped.
+        powers[has_effect] = test.powers(np.where(has_effect, planned_levels, 0.5)[:, None]).min(axis=1)[has_effect]
+    return dict(zip(comparisons, map(_Reach, levels.tolist(), powers.tolist()), strict=True))
+
+
+def _required_subjects(families: Sequence[_FamilyPower], power: float, is_benchmark: bool) -> dict[_FamilyPower, int]:
+    """Return the people per group needed to find the plan's effect magnitude, for the families that have such a number.
+
+    Each person is taken to have trials as the people of the family's largest group had.
+    """
+    sized, largest_groups = [], []
+    for family in families:
+        # This leaves out the pool, which has no label, and the groups whose clustering is unknown.
+        usable = [rate for rate in family.groups.rates.values() if rate.label and rate.design_effect]
+        if family.planned_level is not None and family.baseline and usable:
+            sized.append(family)
+            largest_groups.append(max(usable, key=lambda rate: rate.subjects).as_planned(family.groups.subject_share))
+    if not sized:
+        return {}
+    needed = subjects_for_gaps(
+        PlannedGroup.stacked(largest_groups).sampling,
+        baseline=np.array([family.baseline for family in sized]),
+        level=np.array([family.planned_level for family in sized]),
+        alpha=np.array([family.alpha for family in sized]),
+        power=power,
+        benchmark=is_benchmark,
+    )
+    return {family: int(people) for family, people in zip(sized, needed, strict=True) if not math.isnan(people)}

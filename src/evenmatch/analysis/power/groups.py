@@ -15,16 +15,21 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from evenmatch._arrays import Floats
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
 from evenmatch.result.values import Value, values_of
-from evenmatch.stats.estimate import interval
+from evenmatch.stats.estimate import intervals
 from evenmatch.stats.power.groups import PAIR_SHARE, PlannedGroup, SamplingDesign
 from evenmatch.stats.power.settle import GrowingGroup
-from evenmatch.stats.roots import rough_root
+from evenmatch.stats.roots import joint_crossings
 
 POOL = None
 """The label under which the pool is kept among the groups. Where there is no variable, the pool is everyone."""
@@ -60,6 +65,8 @@ class ObservedRate:
     withheld: bool
     """Whether the group is left out of comparisons, as for having too few people."""
     interval_width: float = 0.0
+    fails_whole: bool = False
+    """Whether one event is known to fail all of a person's trials at once, as a failure to enrol does in GFRR."""
 
     @classmethod
     def of(cls, row: RateRow) -> "ObservedRate":
@@ -74,6 +81,7 @@ class ObservedRate:
             per_pair=row.trials_per_pair,
             withheld=row.withheld,
             interval_width=(row.upper or 0) - (row.lower or 0),
+            fails_whole=metric_entry(row.metric).needs_log,
         )
 
     @property
@@ -106,7 +114,7 @@ class ObservedRate:
         """Whether a few people have far more of the trials than the rest."""
         return self._appearances < _EVEN_ENOUGH * self.subjects * (self.per_subject or 0)
 
-    def as_planned(self, subject_share: float) -> PlannedGroup:
+    def as_planned(self, subject_share: float, as_if_alike: bool = False) -> PlannedGroup:
         """Return a `PlannedGroup` with the same people and trials, spread in the same way, and this subject share.
 
         Its design says how the trials would grow with more people. Normally each person keeps the same number of
@@ -115,14 +123,20 @@ class ObservedRate:
 
         The design's `evenness` is the plain mean of trials per person, divided by the trials that the design gives a
         person. With that factor, the design reproduces the observed number of trials at the observed number of people.
+        With `as_if_alike`, every person counts fully towards the degrees of freedom, however uneven the trials are.
         """
         mean_trials = self._appearances / self.subjects
+        evenness = mean_trials / self.subject_trials
         sampling = SamplingDesign(
             per_subject=self.subject_trials,
-            per_pair=self.per_pair,
+            per_pair=self.per_pair or 0.0,
             subject_share=subject_share,
             pair_share=PAIR_SHARE,
-            evenness=mean_trials / self.subject_trials,
+            evenness=evenness,
+            # A row does not hold its degrees of freedom. Their share is never above the evenness, and is about its cube
+            # for lognormal numbers of trials. The floor serves where the people with many trials are all alike.
+            effective_share=1.0 if as_if_alike else evenness * max(evenness**2, 0.25),
+            fails_whole=self.fails_whole,
         )
         if self.per_pair:
             trials_if_all_met = self.per_pair * (self.subjects - 1)
@@ -130,35 +144,9 @@ class ObservedRate:
                 sampling = replace(sampling, per_subject=_WITH_EVERYONE, evenness=mean_trials / trials_if_all_met)
         return PlannedGroup(sampling, subjects=self.subjects, trials=self.trials, subject_trials=self.subject_trials)
 
-    def as_growing(self, subject_share: float) -> GrowingGroup:
+    def as_growing(self, subject_share: float, as_if_alike: bool = False) -> GrowingGroup:
         """Return the group with its rate and design effect, in the form that can be projected to more people."""
-        return GrowingGroup(self.as_planned(subject_share), self.rate, self.design_effect or 1.0)
-
-    def smaller_equivalent(self, subject_share: float, alpha: float) -> PlannedGroup | None:
-        """Return a smaller group, of the same sampling design, whose expected interval is as wide as the observed one.
-
-        Forecasts of power take all people as alike, and so would overrate a group in which a few people have most of
-        the trials. The smaller group, of at least 2 people, stands in for such a group. Return None unless the group
-        `has_uneven_trials`, and its interval is over `_FAR_WIDER` times as wide as expected for this many people.
-        """
-        if not self.design_effect or not self.has_uneven_trials:
-            return None
-        growing = self.as_growing(subject_share)
-
-        def expected_width(subjects: float) -> float:
-            """Return the width of the interval to expect if the group were cut down to this many people."""
-            expected_estimate = growing.grown(more=subjects - self.subjects)
-            lower, upper = interval(expected_estimate, alpha)
-            return upper - lower
-
-        if self.interval_width <= _FAR_WIDER * expected_width(self.subjects):
-            return None
-        # If even 2 people would give a narrower interval than was observed, the root is taken as 2.
-        equivalent_subjects = rough_root(
-            lambda subjects: expected_width(subjects) - self.interval_width, low=2, high=self.subjects, tolerance=0.5
-        )
-        same_design = growing.group.sampling
-        return same_design.of(subjects=equivalent_subjects)
+        return GrowingGroup(self.as_planned(subject_share, as_if_alike), self.rate, self.design_effect or 1.0)
 
 
 class FamilyKey(NamedTuple):
@@ -183,6 +171,25 @@ class ObservedGroups:
     """The share of score variance that is due to the person."""
     note: str | None = None
     """A sentence for the reader, if the errors were too few to estimate `subject_share` and it was assumed."""
+    smaller_equivalents: dict[str | None, float] = field(default_factory=dict)
+    """For each group in which a few people have most of the trials, the number of people that it is worth."""
+
+    @cached_property
+    def compared(self) -> list[str | None]:
+        """The groups behind a row that names none, such as a Gini: those that are not withheld.
+
+        If the family is about everyone, and there are no groups, this is `[POOL]`.
+        """
+        if len(self.subjects) == 1:
+            return [POOL]
+        return [label for label, rate in self.rates.items() if label is not POOL and not rate.withheld]
+
+    def planned(self, label: str | None) -> PlannedGroup:
+        """Return a group as a forecast of power should take it: as it was, or as the smaller group that it is worth."""
+        rate = self.rates[label]
+        if label in self.smaller_equivalents:
+            return rate.as_planned(self.subject_share, as_if_alike=True).sampling.of(self.smaller_equivalents[label])
+        return rate.as_planned(self.subject_share)
 
 
 def observed_groups(plan: Plan, results: Results) -> dict[FamilyKey, ObservedGroups]:
@@ -191,57 +198,103 @@ def observed_groups(plan: Plan, results: Results) -> dict[FamilyKey, ObservedGro
     for row in results.rates:
         rates[FamilyKey(row.system, row.variable, row.metric)][row.group] = ObservedRate.of(row)
 
+    shares = dict(zip(rates, estimate_subject_shares([_clustered(family) for family in rates.values()]), strict=True))
     observed = {}
     # `values[system, variable, metric][group]` is an estimate with its limits. The variable None is everyone.
     values = values_of(results)
     for (system, variable, metric), by_group in values.items():
         key = FamilyKey(system, variable, metric)
         if key in rates:
-            observed[key] = _groups_of_rate(plan, metric, rates[key], pooled=by_group[POOL])
+            observed[key] = _groups_of_rate(plan, metric, rates[key], by_group[POOL], shares[key] or 0.0)
         else:
             subjects = {label: value.subjects or 0 for label, value in by_group.items()}
             # The tables of means and quantiles have no row for a variable's pool, so everyone's value stands in.
             of_everyone = values[system, None, metric][POOL]
             observed[key] = ObservedGroups(subjects, pooled=of_everyone)
+    _add_smaller_equivalents(list(observed.values()), plan.analysis.alpha)
     return observed
 
 
-def _groups_of_rate(plan: Plan, metric: str, rates: Mapping[str | None, ObservedRate], pooled: Value) -> ObservedGroups:
-    """Return the groups of an error rate, with the subject share that they show.
+def _clustered(rates: Mapping[str | None, ObservedRate]) -> list[ObservedRate]:
+    """Return the groups that show how errors cluster.
+
+    The pool is used only if there are no groups, since in it a gap between groups looks like clustering.
+    """
+    return [rate for label, rate in rates.items() if rate.design_effect and (label is not POOL or len(rates) == 1)]
+
+
+def _groups_of_rate(
+    plan: Plan, metric: str, rates: Mapping[str | None, ObservedRate], pooled: Value, share: float
+) -> ObservedGroups:
+    """Return the groups of an error rate, with the subject `share` that they show.
 
     If people have several trials and there are fewer than `ENOUGH_ERRORS` errors, the share is raised to at least the
     one that the plan assumes for sizing a study, or to the default.
     """
-    # The pool is used only if there are no groups, since in it a gap between groups looks like clustering.
-    groups = [rate for label, rate in rates.items() if rate.design_effect and (label is not POOL or len(rates) == 1)]
-    share = estimate_subject_share(groups) or 0.0
+    groups = _clustered(rates)
     note = None
     few_errors = sum(rate.rarer_outcomes for rate in groups) < ENOUGH_ERRORS
     if few_errors and any(rate.subject_trials > 1 for rate in groups):
         assumed_design = SamplingDesign.planned(metric, subject_share=plan.sample_size.subject_share.get(metric))
-        share = max(share, assumed_design.subject_share)
+        share = max(share, float(assumed_design.subject_share))
         note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
     subjects = {label: round(rate.subjects) for label, rate in rates.items()}
     return ObservedGroups(subjects, pooled, rates, share, note)
 
 
-def estimate_subject_share(groups: Sequence[ObservedRate]) -> float | None:
-    """Return the subject share that would cluster errors as these groups show, or None if they cannot tell.
+def estimate_subject_shares(families: Sequence[Sequence[ObservedRate]]) -> list[float | None]:
+    """Return, for each family of groups, the subject share that would cluster errors as they show. None if unknown.
 
     It is the share s that solves `sum_g w_g (D_g - predicted_g(s)) = 0`, where D_g is group g's observed design effect
     and w_g its `rarer_outcomes`.
     """
-    # A group can tell only if it has errors, and its people have several trials or, for pairs, several partners.
-    informative = [rate for rate in groups if rate.rarer_outcomes and rate.subject_trials > (rate.per_pair or 1)]
+    informative, family_of = [], []
+    for position, family in enumerate(families):
+        for rate in family:
+            # A group can tell only if it has errors, and its people have several trials or, for pairs, partners.
+            if rate.rarer_outcomes and rate.subject_trials > (rate.per_pair or 1):
+                informative.append(rate)
+                family_of.append(position)
     if not informative:
-        return None
+        return [None] * len(families)
+    observed = GrowingGroup.stacked([rate.as_growing(subject_share=0.0) for rate in informative])
+    weights = np.array([rate.rarer_outcomes for rate in informative])
 
-    def unexplained_effect(share: float) -> float:
-        weighted_excesses = []
-        for rate in informative:
-            predicted = rate.as_planned(share).effect(rate.rate)
-            weighted_excesses.append(rate.rarer_outcomes * ((rate.design_effect or 1) - predicted))
-        return sum(weighted_excesses)
+    def unexplained_effects(shares: Floats) -> Floats:
+        sampling = replace(observed.group.sampling, subject_share=shares[family_of])
+        predicted = replace(observed.group, sampling=sampling).effect(observed.rate)
+        return np.bincount(family_of, weights * (observed.design_effect - predicted), len(families)).astype(float)
 
-    most = MOST_PAIRED_SHARE if any(rate.per_pair for rate in groups) else MOST_SHARE
-    return rough_root(unexplained_effect, low=0.0, high=most, tolerance=1e-4)
+    most = [MOST_PAIRED_SHARE if any(rate.per_pair for rate in family) else MOST_SHARE for family in families]
+    shares = joint_crossings(unexplained_effects, 0.0, most, tolerance=1e-4).tolist()
+    known = set(family_of)
+    return [share if position in known else None for position, share in enumerate(shares)]
+
+
+def _add_smaller_equivalents(families: Sequence[ObservedGroups], alpha: float) -> None:
+    """Fill in `smaller_equivalents`: the people at which a group's expected interval is as wide as its observed one.
+
+    Forecasts of power would overrate a group in which a few people have most of the trials. A smaller group, of at
+    least 2 people, stands in for one that `has_uneven_trials`, and whose interval is over `_FAR_WIDER` times as wide as
+    it would be if its people were alike.
+    """
+    uneven = []
+    for family in families:
+        uneven += [(family, rate) for rate in family.rates.values() if rate.design_effect and rate.has_uneven_trials]
+    if not uneven:
+        return
+    growing = GrowingGroup.stacked([rate.as_growing(family.subject_share, as_if_alike=True) for family, rate in uneven])
+    widths = np.array([rate.interval_width for _, rate in uneven])
+    present = np.asarray(growing.group.subjects)
+
+    def expected_widths(subjects: Floats) -> Floats:
+        lower, upper = intervals(growing.grown(more=subjects - present), alpha)
+        return upper - lower
+
+    far_wider = np.flatnonzero(widths > _FAR_WIDER * expected_widths(present))
+    if not len(far_wider):
+        return
+    equivalents = joint_crossings(lambda subjects: expected_widths(subjects) - widths, 2, present, tolerance=0.5)
+    for position in far_wider:
+        family, rate = uneven[position]
+        family.smaller_equivalents[rate.label] = float(equivalents[position])

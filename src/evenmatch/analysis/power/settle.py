@@ -1,20 +1,25 @@
 """About how many more people would settle each inconclusive verdict. Only result rows are read.
 
-A verdict is inconclusive where a row's interval straddles its limit. For each such row this module builds a
-*projection*, which gives the interval to expect with more people in each group. `stats.power.settle` then searches for
-the number at which that interval clears the limit.
+A verdict is inconclusive where a row's interval straddles its limit. For such rows this module builds *projections*,
+which give the intervals to expect with more people in each group. `stats.power.settle` then searches for the numbers at
+which those intervals clear their limits. Rows that have the same formula share a projection, and all share one search.
 
-A projection is a function `project(more, alpha)`, where `more` is the number of people added to each group. A
-`GrowingGroup` is an observed group whose `grown(more)` is its estimate with those people added.
+A projection is a function `project(more, alpha)` of arrays with an item for each row, where `more` is the number of
+people added to each group. A `GrowingGroup` is an observed group whose `grown(more)` is its rate with those added.
 
 `ObservedGroups` holds one system's metric in the groups of one variable. There the label `POOL` is all the groups
 together, and `rates` is empty for a mean or quantile. A *withheld* group was left out of comparisons.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TypeVar, cast
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
 
+import numpy as np
+
+from evenmatch._arrays import Floats
 from evenmatch.analysis.power.groups import POOL, FamilyKey, ObservedGroups, ObservedRate
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
@@ -23,39 +28,89 @@ from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.refusals import Refusals
 from evenmatch.result.verdicts import CriterionRow
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Interval, interval
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import Intervals, intervals
 from evenmatch.stats.power.settle import (
     MOST_GROWTH,
     GrowingGroup,
     IntervalProjection,
     more_subjects,
-    shrinking_interval,
+    shrinking_intervals,
 )
-from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.summaries import summary_of
 
 _USELESS_WIDTH = 0.5
 """A rate whose interval is wider than this says next to nothing."""
 _UNEVEN = "A few people have too many of the trials to say how many more would settle this. Spread them more evenly."
+_TOO_NEAR = f"This is so near the limit that {MOST_GROWTH:,} times the people would not settle it."
 
 _JudgedRow = TypeVar("_JudgedRow", DifferentialRow, CriterionRow)
+_Formula = Literal["shrinking", "pair", "summary", "against_pool", "over_constant"]
+"""How a row's interval is projected. All but "shrinking" work the measure out again from grown groups."""
+
+
+@dataclass(frozen=True, eq=False)
+class _OpenVerdict:
+    """An inconclusive row whose interval can be projected."""
+
+    row: DifferentialRow | CriterionRow
+    limit: float
+    groups: ObservedGroups
+    labels: Sequence[str | None]
+    """The groups that the row is about."""
+    formula: _Formula
+
+    @property
+    def smallest(self) -> int:
+        """The number of people in the smallest of its groups."""
+        return min(self.groups.subjects[label] for label in self.labels)
+
+    @property
+    def rests_on_few_people(self) -> bool:
+        """Whether a few people have so many of a group's trials that the projection cannot be trusted."""
+        if not self.groups.rates:
+            return False
+        # A ratio to the pool depends on all the groups, and not only on the one that its row names.
+        involved = self.groups.compared if self.row.measure == "ratio_to_overall" else self.labels
+        for label in involved:
+            rate = self.groups.rates[label]
+            is_useless = rate.has_uneven_trials and rate.interval_width > _USELESS_WIDTH
+            if is_useless or label in self.groups.smaller_equivalents:
+                return True
+        return False
 
 
 def add_more_subjects(plan: Plan, results: Results, observed: Mapping[FamilyKey, ObservedGroups]) -> None:
     """Fill `more_subjects` in each differential and criterion whose interval straddles its limit."""
-    refusals = Refusals(results)
+    # Each of these holds open verdicts by the position of their row in its table.
+    differentials, criteria, guards = {}, {}, {}
     for index, differential in enumerate(results.differentials):
         # `operational` is the verdict against the smallest gap that the plan says matters.
         if differential.operational == "inconclusive" and differential.reason != "unscored":
             limit = plan.effect_limit(differential.metric, differential.measure)
             if limit:
-                results.differentials[index] = _with_more_subjects(plan, observed, differential, limit)
+                differentials[index] = _open_verdict(observed, differential, limit)
+    refusals = Refusals(results)
     for index, criterion in enumerate(results.criteria):
         # A criterion with a `rule` was decided by a rule on how it must be measured, and not by its interval.
         if criterion.verdict == "inconclusive" and criterion.rule is None and _more_people_can_settle(criterion):
+            criteria[index] = _open_verdict(observed, criterion, criterion.limit)
+            # A guard is a rate that must pass too: FNMR with the comparisons that gave no score counted as non-matches.
             guard = refusals.guard(criterion.system) if criterion.metric == "fnmr" else None
-            results.criteria[index] = _criterion_with_more_subjects(plan, observed, criterion, guard)
+            if guard is not None and criterion.point_verdict != "fail":
+                guards[index] = _open_verdict(observed, criterion.model_copy(update={"metric": guard}), criterion.limit)
+
+    verdicts = [*differentials.values(), *criteria.values(), *guards.values()]
+    needed = _people_needed(plan, [verdict for verdict in verdicts if verdict and not verdict.rests_on_few_people])
+    for index, verdict in differentials.items():
+        results.differentials[index] = _with_more_subjects(results.differentials[index], verdict, needed)
+    for index, verdict in criteria.items():
+        row = _with_more_subjects(results.criteria[index], verdict, needed)
+        if index in guards and row.more_subjects is not None:
+            for_guard = _with_more_subjects(results.criteria[index], guards[index], needed).more_subjects
+            more = None if for_guard is None else max(row.more_subjects, for_guard)
+            row = row.model_copy(update={"more_subjects": more})
+        results.criteria[index] = row
 
 
 def _more_people_can_settle(row: CriterionRow) -> bool:
@@ -66,174 +121,156 @@ def _more_people_can_settle(row: CriterionRow) -> bool:
     return row.by is None and row.reason not in ("unscored", "refused", "not_measured", "other_threshold")
 
 
-def _criterion_with_more_subjects(
-    plan: Plan, observed: Mapping[FamilyKey, ObservedGroups], row: CriterionRow, guard: str | None
-) -> CriterionRow:
-    """Return a criterion's row with `more_subjects`.
-
-    `guard` names any rate that must pass too: FNMR with the comparisons that gave no score counted as non-matches.
-    """
-    settled = _with_more_subjects(plan, observed, row, row.limit)
-    if guard is None or settled.more_subjects is None or row.point_verdict == "fail":
-        return settled
-    for_guard = _with_more_subjects(plan, observed, row.model_copy(update={"metric": guard}), row.limit).more_subjects
-    more = None if for_guard is None else max(settled.more_subjects, for_guard)
-    return settled.model_copy(update={"more_subjects": more})
-
-
 def _with_more_subjects(
-    plan: Plan, observed: Mapping[FamilyKey, ObservedGroups], row: _JudgedRow, limit: float
+    row: _JudgedRow, verdict: _OpenVerdict | None, needed: Mapping[_OpenVerdict, int]
 ) -> _JudgedRow:
-    """Return the row with `more_subjects`, or with a note on why there is no such number.
+    """Return the row with `more_subjects`, or with a note on why there is none. Without a `verdict` it is unchanged."""
+    if verdict is None:
+        return row
+    if verdict in needed:
+        return row.model_copy(update={"more_subjects": needed[verdict]})
+    return row.model_copy(update={"note": joined(row.note, _UNEVEN if verdict.rests_on_few_people else _TOO_NEAR)})
 
-    The number is never less than it takes to bring the smallest group up to `analysis.min_subjects`. A row whose
-    interval cannot be projected comes back unchanged.
-    """
+
+def _open_verdict(
+    observed: Mapping[FamilyKey, ObservedGroups], row: DifferentialRow | CriterionRow, limit: float
+) -> _OpenVerdict | None:
+    """Return a row with what its projection needs, or None if its interval cannot be projected."""
     groups = observed.get(FamilyKey(row.system, row.variable, row.metric))
     # A ratio over a rate of 0 has no estimate, but can still be projected if its lower limit is above 0.
     if groups is None or (row.estimate is None and not row.lower):
-        return row
+        return None
     labels: list[str | None] = [label for label in (row.group, row.versus) if label is not None]
     if not labels:
-        labels = _compared_labels(groups)
+        labels = groups.compared
     if not labels or not all(groups.subjects.get(label) for label in labels):
-        return row
-
-    if groups.rates:
-        project = _projection_of_rates(plan, groups, row, labels)
-    else:
-        project = _projection_by_shrinking(plan, groups, row, labels)
-    if project is None:
-        return row
-    # A ratio to the pool depends on all the groups, and not only on the one that its row names.
-    involved = _compared_labels(groups) if row.measure == "ratio_to_overall" else labels
-    if groups.rates and any(_rests_on_few_people(plan, groups, groups.rates[label]) for label in involved):
-        return row.model_copy(update={"note": joined(row.note, _UNEVEN)})
-
-    smallest = min(groups.subjects[label] for label in labels)
-    allowed = MEASURES[row.measure].allowed_range(limit)
-    more = more_subjects(project, smallest, allowed, plan.analysis.alpha, plan.analysis.power)
-    if more is None:
-        note = f"This is so near the limit that {MOST_GROWTH:,} times the people would not settle it."
-        return row.model_copy(update={"note": joined(row.note, note)})
-    return row.model_copy(update={"more_subjects": max(more, plan.analysis.min_subjects - smallest)})
-
-
-def _compared_labels(groups: ObservedGroups) -> list[str | None]:
-    """Return the groups behind a row that names none, such as a Gini: those that are not withheld.
-
-    If the row is about everyone, and there are no groups, return `[POOL]`.
-    """
-    if len(groups.subjects) == 1:
-        return [POOL]
-    return [label for label, rate in groups.rates.items() if label is not POOL and not rate.withheld]
-
-
-def _rests_on_few_people(plan: Plan, groups: ObservedGroups, rate: ObservedRate) -> bool:
-    """Return whether a few people have so many of a group's trials that its interval cannot be projected."""
-    if rate.smaller_equivalent(groups.subject_share, plan.analysis.alpha) is not None:
-        return True
-    return rate.has_uneven_trials and rate.interval_width > _USELESS_WIDTH
-
-
-def _projection_by_shrinking(
-    plan: Plan, groups: ObservedGroups, row: _JudgedRow, labels: Sequence[str | None]
-) -> IntervalProjection | None:
-    """Return a projection that narrows the row's own interval with the square root of the number of people.
-
-    A ratio is narrowed on the log scale. Return None if the row lacks its estimate or one of its limits.
-    """
-    if row.estimate is None or row.lower is None or row.upper is None:
         return None
-    sizes = [groups.subjects[label] for label in labels]
-    on_log_scale = row.measure in ("ratio", "ratio_to_all_trials") and row.lower > 0
-    return shrinking_interval(row.estimate, Interval(row.lower, row.upper), sizes, plan.analysis.alpha, on_log_scale)
+    formula = _formula_of_rates(groups, row.measure, labels) if groups.rates else "shrinking"
+    if formula is None or (formula == "shrinking" and None in (row.estimate, row.lower, row.upper)):
+        return None
+    return _OpenVerdict(row, limit, groups, labels, formula)
 
 
-def _projection_of_rates(
-    plan: Plan, groups: ObservedGroups, row: _JudgedRow, labels: Sequence[str | None]
-) -> IntervalProjection | None:
-    """Return the projection that works out the row's measure again from grown groups. None if that cannot be done.
+def _formula_of_rates(groups: ObservedGroups, measure: str, labels: Sequence[str | None]) -> _Formula | None:
+    """Return how a measure of these groups' rates is projected, or None if it cannot be.
 
     The measure's `computed_from` is "pair" if it compares two groups, and "summary" if it sums up all of them.
     """
     rates = [groups.rates[label] for label in labels]
     if any(rate.design_effect is None for rate in rates):  # No trials, or one person is in all of them.
         return None
-    growing = [rate.as_growing(groups.subject_share) for rate in rates]
-    entry = MEASURES[row.measure]
-    if entry.computed_from == "pair" and len(growing) == 2:
-        compare = mover.difference if entry.effect == "difference" else mover.ratio
-        return _projection_of_pair(growing[0], growing[1], compare)
-    if entry.computed_from == "summary" and len(growing) > 1:
-        return _projection_of_summary(growing, row.measure)
-    trials_are_of_pairs = bool(rates[0].per_pair)
-    if row.measure == "ratio_to_all_trials" and trials_are_of_pairs:
+    computed_from = MEASURES[measure].computed_from
+    if computed_from == "pair" and len(rates) == 2:
+        return "pair"
+    if computed_from == "summary" and len(rates) > 1:
+        return "summary"
+    if measure == "ratio_to_all_trials" and rates[0].per_pair:
         # The pairs across groups are taken to grow as the group's own do.
-        return _projection_by_shrinking(plan, groups, row, labels)
-    if row.measure in ("ratio_to_overall", "ratio_to_all_trials"):
-        return _projection_against_pool(groups, rates[0])
-    if row.measure == "rate":
-        return _projection_over_constant(growing[0], constant=1.0)
-    if row.measure == "ratio_to_benchmark":
-        benchmarks = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
-        return _projection_over_constant(growing[0], benchmarks[row.metric])
-    return None
+        return "shrinking"
+    if measure in ("ratio_to_overall", "ratio_to_all_trials"):
+        other, _ = _rest_of_pool(groups, rates[0])
+        return "against_pool" if other.trials and other.subjects >= 2 else None
+    return "over_constant" if measure in ("rate", "ratio_to_benchmark") else None
 
 
-def _projection_of_pair(
-    first: GrowingGroup, second: GrowingGroup, compare: Callable[..., Interval]
-) -> IntervalProjection:
-    """Return the projection of two groups' difference or ratio, whose interval `compare` gives."""
+def _rest_of_pool(groups: ObservedGroups, rate: ObservedRate) -> tuple[ObservedRate, int]:
+    """Return the average of the pool's groups other than this one, and how many of them there are.
 
-    def project(more: float, alpha: float) -> Interval:
-        return compare(first.grown(more), second.grown(more), alpha)
-
-    return project
-
-
-def _projection_of_summary(groups: Sequence[GrowingGroup], measure: str) -> IntervalProjection:
-    """Return the projection of a summary measure of several groups' rates."""
-
-    def project(more: float, alpha: float) -> Interval:
-        return summary_of(measure).limits([cast(Rate, group.grown(more)) for group in groups], alpha)
-
-    return project
-
-
-def _projection_over_constant(group: GrowingGroup, constant: float) -> IntervalProjection:
-    """Return the projection of a group's rate over a constant."""
-
-    def project(more: float, alpha: float) -> Interval:
-        lower, upper = interval(group.grown(more), alpha)
-        return Interval(lower / constant, upper / constant)
-
-    return project
-
-
-def _projection_against_pool(groups: ObservedGroups, rate: ObservedRate) -> IntervalProjection | None:
-    """Return the projection of a group's rate over the pool's.
-
-    The rest of the pool is taken as several groups of its average size, each of which grows. One large group would not
-    do for non-mated trials, since it would gain pairs across groups too. Return None if the rest has no trials, or
-    fewer than two people to a group.
+    The rest of the pool is taken as several groups of that size, each of which grows. One large group would not do for
+    non-mated trials, since it would gain pairs across groups too.
     """
     pool = groups.rates[POOL]
-    other_group_count = max(1, len(_compared_labels(groups)) - 1)
-    average_other = replace(
+    count = max(1, len(groups.compared) - 1)
+    average = replace(
         pool,
-        subjects=(pool.subjects - rate.subjects) / other_group_count,
-        trials=(pool.trials - rate.trials) / other_group_count,
-        errors=(pool.errors - rate.errors) / other_group_count,
+        subjects=(pool.subjects - rate.subjects) / count,
+        trials=(pool.trials - rate.trials) / count,
+        errors=(pool.errors - rate.errors) / count,
     )
-    if not average_other.trials or average_other.subjects < 2:
-        return None
-    growing_group = rate.as_growing(groups.subject_share)
-    growing_other = average_other.as_growing(groups.subject_share)
+    return average, count
 
-    def project(more: float, alpha: float) -> Interval:
-        group = cast(Rate, growing_group.grown(more))
-        rest = cast(Rate, growing_other.grown(more, copies=other_group_count))
-        return mover.ratio_to_pool(group, rest, group.trials / (group.trials + rest.trials), alpha)
+
+def _people_needed(plan: Plan, verdicts: Sequence[_OpenVerdict]) -> dict[_OpenVerdict, int]:
+    """Return the further people per group for each verdict that some number would settle.
+
+    The number is never less than it takes to bring the smallest group up to `analysis.min_subjects`.
+    """
+    if not verdicts:
+        return {}
+    alike: dict[tuple[str, str, int], list[_OpenVerdict]] = defaultdict(list)
+    for verdict in verdicts:
+        alike[verdict.formula, verdict.row.measure, len(verdict.labels)].append(verdict)
+    ordered = [verdict for batch in alike.values() for verdict in batch]
+    projections = [_projection(plan, batch) for batch in alike.values()]
+    starts = np.cumsum([len(batch) for batch in alike.values()])[:-1]
+
+    def project_all(more: Floats, alpha: Floats) -> Intervals:
+        batches = zip(projections, np.split(more, starts), np.split(alpha, starts), strict=True)
+        return Intervals(*np.hstack([project(its_more, its_alpha) for project, its_more, its_alpha in batches]))
+
+    sizes = np.array([verdict.smallest for verdict in ordered], np.float64)
+    allowed = np.array([MEASURES[verdict.row.measure].allowed_range(verdict.limit) for verdict in ordered])
+    found = more_subjects(project_all, sizes, Intervals(*allowed.T), plan.analysis.alpha, plan.analysis.power)
+    found = np.maximum(found, plan.analysis.min_subjects - sizes)
+    return {verdict: int(more) for verdict, more in zip(ordered, found, strict=True) if not math.isnan(more)}
+
+
+def _projection(plan: Plan, verdicts: Sequence[_OpenVerdict]) -> IntervalProjection:
+    """Return the projection of verdicts that have the same formula, measure and number of groups."""
+    formula, measure = verdicts[0].formula, verdicts[0].row.measure
+    if formula == "shrinking":
+        return _projection_by_shrinking(plan, verdicts)
+    if formula == "against_pool":
+        return _projection_against_pool(verdicts)
+    groups = []
+    for verdict in verdicts:
+        groups += [verdict.groups.rates[label].as_growing(verdict.groups.subject_share) for label in verdict.labels]
+    # There is a row for each verdict, and a column for each of its groups.
+    growing = GrowingGroup.stacked(groups, (len(verdicts), -1))
+    constants = np.ones(len(verdicts))
+    if measure == "ratio_to_benchmark":
+        benchmarks = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
+        constants = np.array([benchmarks[verdict.row.metric] for verdict in verdicts])
+
+    def project(more: Floats, alpha: Floats) -> Intervals:
+        rates = growing.grown(more[:, None])
+        if formula == "summary":
+            return summary_of(measure).intervals(rates, alpha)
+        if formula == "pair":
+            compare = mover.difference if MEASURES[measure].effect == "difference" else mover.ratio
+            return compare(rates[:, 0], rates[:, 1], alpha)
+        lower, upper = intervals(rates[:, 0], alpha)
+        return Intervals(lower / constants, upper / constants)
+
+    return project
+
+
+def _projection_by_shrinking(plan: Plan, verdicts: Sequence[_OpenVerdict]) -> IntervalProjection:
+    """Return a projection that narrows each row's own interval with the square root of the number of people.
+
+    A ratio is narrowed on the log scale.
+    """
+    rows = [verdict.row for verdict in verdicts]
+    estimates, lower, upper = np.array([(row.estimate, row.lower, row.upper) for row in rows]).T
+    sizes = np.array([[verdict.groups.subjects[label] for label in verdict.labels] for verdict in verdicts])
+    on_log_scale = (lower > 0) & (rows[0].measure in ("ratio", "ratio_to_all_trials"))
+    return shrinking_intervals(estimates, Intervals(lower, upper), sizes, plan.analysis.alpha, on_log_scale)
+
+
+def _projection_against_pool(verdicts: Sequence[_OpenVerdict]) -> IntervalProjection:
+    """Return the projection of each group's rate over its pool's."""
+    groups, copies = [], []
+    for verdict in verdicts:
+        rate = verdict.groups.rates[verdict.labels[0]]
+        other, count = _rest_of_pool(verdict.groups, rate)
+        groups += [rate.as_growing(verdict.groups.subject_share), other.as_growing(verdict.groups.subject_share)]
+        copies.append([1, count])
+    # There is a row for each verdict, with its group in the first column and the rest of the pool in the second.
+    growing = GrowingGroup.stacked(groups, (-1, 2))
+    copies_of_each = np.array(copies, np.float64)
+
+    def project(more: Floats, alpha: Floats) -> Intervals:
+        rates = growing.grown(more[:, None], copies_of_each)
+        return mover.ratio_to_pool(rates[:, 0], rates[:, 1], rates.trials[:, 0] / rates.trials.sum(axis=1), alpha)
 
     return project

@@ -6,14 +6,12 @@ inside the range that the limit allows.
 
 A `SamplingDesign` says how many trials each person has, and how strongly they are correlated. From it,
 `sampling.of(subjects).at(true_value)` gives a `GroupForecast`: the design effect and variance to expect of one group.
-The forecast's `level` is that true value. Its `estimate(observed, cautious=True)` gives the confidence limits of a
-study that observes that value and has to estimate its design effect.
+The forecast's `level` is that true value. Its `estimate(observed)` gives the confidence limits of a study that observes
+that value.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, product
 from typing import cast
 
 import numpy as np
@@ -21,12 +19,11 @@ from scipy.special import gammaln, log_ndtr, ndtri
 
 from evenmatch._arrays import Floats
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.estimate import Estimate, Interval, interval
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import Estimates, Interval, Intervals, intervals
 from evenmatch.stats.power.groups import MOST_SUBJECTS, GroupForecast, SamplingDesign
-from evenmatch.stats.rates import NO_RESIDUALS
+from evenmatch.stats.rates import Rates
 from evenmatch.stats.roots import least_sufficient
-from evenmatch.stats.scalar_rates import Rate
 from evenmatch.stats.summaries import summary_of
 
 RUNS = 1000
@@ -38,29 +35,8 @@ _MOST_TRIALS_BY_PERSON = 300
 _EXTREMES = 3
 """Only this many of the highest groups, and of the lowest, are checked against the limit. All groups are the same size,
 so the others seldom decide whether a study passes."""
-
-
-@dataclass(frozen=True)
-class _SimulatedStudy:
-    """What one simulated study observes in each of its groups."""
-
-    forecast: GroupForecast
-    """What is expected of every group."""
-    values: Floats
-    """Each group's rate or mean."""
-    effects: Floats | None = None
-    """Each group's design effect. None unless each person's errors were drawn."""
-    error_freedoms: Floats | None = None
-    """Satterthwaite's degrees of freedom of each group's variance. None unless each person's errors were drawn."""
-
-    def estimate(self, group: int) -> Estimate:
-        """Return one group's estimate, with its limits."""
-        value = float(self.values[group])
-        if self.effects is None or self.error_freedoms is None:
-            return self.forecast.estimate(value, cautious=True)
-        return self.forecast.rate(
-            value, effect=float(self.effects[group]), error_freedom=float(self.error_freedoms[group])
-        )
+_GROUPS_AT_ONCE = 4000
+"""Studies are simulated in batches of about this many groups, which bounds the memory that they take."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +56,13 @@ class LimitTest:
         """Return the share of `runs` simulated studies that pass, with `subjects` people in each group."""
         forecast = self.sampling.of(math.ceil(subjects)).at(self.baseline)
         least, most = MEASURES[self.measure].allowed_range(self.limit)
+        generator = np.random.default_rng(self.seed)
+        batch = max(1, _GROUPS_AT_ONCE // self.groups)
         passes = 0
-        for study in _simulate(forecast, np.random.default_rng(self.seed), runs, self.groups):
-            if all(limits.against(least, most) == "pass" for limits in self._intervals(study)):
-                passes += 1
+        for done in range(0, runs, batch):
+            studies = _simulate(forecast, generator, (min(batch, runs - done), self.groups))
+            lower, upper = self._intervals(forecast, studies)
+            passes += int(((least <= lower) & (upper <= most)).all(axis=1).sum())
         return passes / runs
 
     def required_subjects(self, power: float) -> int | None:
@@ -91,120 +70,84 @@ class LimitTest:
 
         Return None if even `MOST_SUBJECTS` are too few.
         """
+        needed = 1000.0
+        for runs, tolerance in ((_ROUGH_RUNS, 0.1), (RUNS, 0.02)):
+            needed = self._search(power, runs, needed, tolerance)
+            if math.isnan(needed):
+                return None
+        return math.ceil(needed)
 
-        def search(runs: int, start: float, tolerance: float) -> float | None:
-            return least_sufficient(
-                lambda subjects: self.chance(subjects, runs) - power,
-                start,
-                least=2,
-                most=MOST_SUBJECTS,
-                tolerance=tolerance,
-            )
+    def _search(self, power: float, runs: int, start: float, tolerance: float) -> float:
+        """Return the people per group at which the share `power` of `runs` studies pass, or NaN if there are none."""
 
-        rough = search(_ROUGH_RUNS, start=1000, tolerance=0.1)
-        if rough is None:
-            return None
-        needed = search(RUNS, start=rough, tolerance=0.02)
-        return None if needed is None else math.ceil(needed)
+        def margin(subjects: Floats) -> Floats:
+            return np.asarray(self.chance(float(subjects), runs) - power)
+
+        return float(least_sufficient(margin, start, least=2, most=MOST_SUBJECTS, tolerance=tolerance))
 
     def expected(self, subjects: float) -> Interval:
         """Return the measure's interval in a study in which every group shows the true value."""
         forecast = self.sampling.of(subjects).at(self.baseline)
-        study = _SimulatedStudy(forecast, values=np.full(self.groups, self.baseline))
+        study = forecast.estimate(np.full((1, self.groups), self.baseline))
         # The groups are all alike, so the first interval stands for all.
-        return next(self._intervals(study))
+        return self._intervals(forecast, study).each()[0]
 
-    def _intervals(self, study: _SimulatedStudy) -> Iterator[Interval]:
-        """Yield those of a study's intervals of the measure that can decide whether it passes.
+    def _intervals(self, forecast: GroupForecast, studies: Estimates) -> Intervals:
+        """Return the intervals of the measure that can decide whether each study passes, with a row for each study.
 
-        The measure's `computed_from` says what it is worked out from: all groups at once ("summary", such as the Gini),
-        one group ("value"), one group against the pool of all groups ("reference"), or two groups.
+        `studies` has a column for each group. The measure's `computed_from` says what it is worked out from: all groups
+        at once ("summary", such as the Gini), one group ("value"), one group against the pool of all groups
+        ("reference"), or two groups.
         """
-        highest_first = np.argsort(-study.values).tolist()
-        computed_from = MEASURES[self.measure].computed_from
-        if computed_from == "summary":
-            rates = [cast(Rate, study.estimate(group)) for group in highest_first]
-            yield summary_of(self.measure).limits(rates, self.alpha)
-        elif computed_from == "value":
-            for group in highest_first[: 2 * _EXTREMES]:
-                yield interval(study.estimate(group), self.alpha)
-        elif computed_from == "reference":
-            yield from self._intervals_against_pool(study, highest_first[:_EXTREMES])
-        else:
-            yield from self._intervals_of_pairs(study, highest_first)
+        entry = MEASURES[self.measure]
+        if entry.computed_from == "summary":
+            return summary_of(self.measure).intervals(cast(Rates, studies[:, None]), self.alpha)
 
-    def _intervals_against_pool(self, study: _SimulatedStudy, groups: list[int]) -> Iterator[Interval]:
-        """Yield, for each of these groups, the interval of the ratio of its value to that of all groups pooled."""
-        other_groups = self.groups - 1
-        # The rest of the study is forecast as one group, made of that many copies of this one.
-        rest_forecast = study.forecast.group.times(other_groups).at(self.baseline)
-        for group in groups:
-            rest_value = float(study.values.sum() - study.values[group]) / other_groups
-            rest = rest_forecast.estimate(rest_value, cautious=True)
-            yield mover.ratio_to_pool(study.estimate(group), rest, share=1 / self.groups, alpha=self.alpha)
+        each_study = np.arange(len(studies.value))[:, None]
+        ranked = studies[each_study, np.argsort(-studies.value)]  # The highest group comes first.
+        if entry.computed_from == "value":
+            return intervals(ranked[:, : 2 * _EXTREMES], self.alpha)
+        if entry.computed_from == "reference":
+            highest = ranked[:, :_EXTREMES]
+            other_groups = self.groups - 1
+            rest_values = (studies.value.sum(axis=1, keepdims=True) - highest.value) / other_groups
+            # The rest of the study is forecast as one group, made of that many copies of this one.
+            rest = forecast.group.times(other_groups).at(self.baseline).estimate(rest_values)
+            return mover.ratio_to_pool(highest, rest, share=1 / self.groups, alpha=self.alpha)
 
-    def _intervals_of_pairs(self, study: _SimulatedStudy, highest_first: list[int]) -> Iterator[Interval]:
-        """Yield the interval of the difference or ratio for the pairs of groups that lie furthest apart."""
-        highest, lowest = highest_first[:_EXTREMES], highest_first[-_EXTREMES:]
+        compare = mover.difference if entry.effect == "difference" else mover.ratio
         if self.groups > mover.MAX_GROUPS_FOR_ALL_PAIRS:
             # Each group is compared only with a baseline group, for which the first stands.
-            pairs = [(group, 0) for group in highest + lowest]
-        else:
-            pairs = list(product(highest, reversed(lowest)))
-        distinct_pairs = dict.fromkeys((min(pair), max(pair)) for pair in pairs if pair[0] != pair[1])
-
-        compare = mover.difference if MEASURES[self.measure].effect == "difference" else mover.ratio
-        estimates = {group: study.estimate(group) for group in set(chain(*pairs))}
-        for first, second in distinct_pairs:
-            yield compare(estimates[first], estimates[second], self.alpha)
+            others = studies[each_study, 1 + np.argsort(studies.value[:, 1:])]
+            return compare(others[:, np.r_[:_EXTREMES, -_EXTREMES:0]], studies[:, :1], self.alpha)
+        higher, lower = np.triu_indices(self.groups, 1)
+        is_far_apart = (higher < _EXTREMES) & (lower >= self.groups - _EXTREMES)
+        return compare(ranked[:, higher[is_far_apart]], ranked[:, lower[is_far_apart]], self.alpha)
 
 
-def _simulate(forecast: GroupForecast, rng: np.random.Generator, runs: int, groups: int) -> list[_SimulatedStudy]:
-    """Return `runs` simulated studies, each with this number of `groups` that all follow the same forecast.
+def _simulate(forecast: GroupForecast, generator: np.random.Generator, shape: tuple[int, ...]) -> Estimates:
+    """Return the estimates of an array of simulated groups, which all follow the forecast of a single group.
 
     A mean is normal. For a rate, each person's errors are drawn where that is feasible, so that the design effect
     varies as it does in real studies. Otherwise the errors are binomial on the effective number of trials.
     """
     group = forecast.group
     if not group.is_rate:
-        means = rng.normal(forecast.level, math.sqrt(forecast.variance), (runs, groups))
-        return [_SimulatedStudy(forecast, values) for values in means]
+        return forecast.estimate(generator.normal(forecast.level, np.sqrt(forecast.variance), shape))
 
-    # `subject_trials` is the number of trials that each person has, which in a plan need not be whole.
-    has_whole_trials = group.subject_trials % 1 == 0
-    trials_are_of_pairs = bool(group.sampling.per_pair)
-    if not trials_are_of_pairs and has_whole_trials and 1 < group.subject_trials <= _MOST_TRIALS_BY_PERSON:
-        error_counts = np.arange(group.subject_trials + 1)
-        chances = _error_chances(error_counts, forecast.level, group.sampling.subject_share)
-        return [_simulate_people(forecast, error_counts, chances, rng, groups) for _ in range(runs)]
+    trials_each = float(group.subject_trials)  # In a plan, this need not be whole.
+    if group.sampling.per_pair or not trials_each.is_integer() or not 1 < trials_each <= _MOST_TRIALS_BY_PERSON:
+        effective_trials = max(1, round(float(group.trials / forecast.effect)))
+        return forecast.estimate(generator.binomial(effective_trials, forecast.level, shape) / effective_trials)
 
-    effective_trials = max(1, round(group.trials / forecast.effect))
-    rates = rng.binomial(effective_trials, forecast.level, (runs, groups)) / effective_trials
-    return [_SimulatedStudy(forecast, values) for values in rates]
-
-
-def _simulate_people(
-    forecast: GroupForecast, error_counts: Floats, chances: Floats, rng: np.random.Generator, groups: int
-) -> _SimulatedStudy:
-    """Return one study in which each person has one of `error_counts` errors, with these `chances`.
-
-    With n people, N trials, the rate p, and R a person's errors minus those expected at p, a group's design effect is
-    `sum R^2 / (N p (1 - p) (1 - 1/n))` and at least 1. Its degrees of freedom are `(sum R^2)^2 / sum R^4`.
-    """
-    group = forecast.group
+    error_counts = np.arange(trials_each + 1)
+    chances = _error_chances(error_counts, float(forecast.level), float(group.sampling.subject_share))
     # By group and number of errors, the people who have that many.
-    people = rng.multinomial(int(group.subjects), chances, groups)
-    rates = people @ error_counts / group.trials
-    squared_residuals = np.square(error_counts - group.subject_trials * rates[:, None])
-    sums_of_squares = (people * squared_residuals).sum(axis=1)
-    fourth_powers = (people * squared_residuals**2).sum(axis=1)
-
-    # `NO_RESIDUALS` is a tiny number, which here keeps a group with no errors from dividing by 0.
-    binomial_variances = group.trials * rates * (1 - rates) * (1 - 1 / group.subjects)
-    effects = np.maximum(1, sums_of_squares / np.maximum(binomial_variances, NO_RESIDUALS))
-    satterthwaite = sums_of_squares**2 / np.maximum(fourth_powers, NO_RESIDUALS)
-    error_freedoms = np.where(fourth_powers > NO_RESIDUALS, satterthwaite, np.inf)
-    return _SimulatedStudy(forecast, rates, effects, error_freedoms)
+    people = generator.multinomial(int(group.subjects), chances, shape)
+    errors = people @ error_counts
+    squared_residuals = np.square(error_counts - (errors / group.subjects)[..., None])
+    second, fourth = (people * squared_residuals).sum(axis=-1), (people * squared_residuals**2).sum(axis=-1)
+    return Rates.from_sums(group.rate_designs, errors, second=second, fourth=fourth)
 
 
 def _error_chances(error_counts: Floats, rate: float, share: float) -> Floats:

@@ -1,0 +1,22 @@
+"""The array searches, on functions whose roots are known in closed form."""
+
+import numpy as np
+import pytest
+
+from evenmatch.stats.roots import joint_crossings, least_sufficient
+
+
+def test_each_item_has_its_own_crossing_or_the_nearer_end():
+    roots = np.array([[-1.0, 0.25], [0.5, 3.0]])
+    found = joint_crossings(lambda points: roots**3 - points**3, 0, np.ones((2, 2)), tolerance=1e-9)
+    assert found == pytest.approx(np.clip(roots, 0, 1))
+
+
+def test_the_least_sufficient_numbers_lie_on_either_side_of_the_guess_and_within_the_range():
+    needed = np.array([0.5, 3, 100, 7e5, 2e6])
+    found = least_sufficient(lambda numbers: np.sqrt(numbers / needed) - 1, np.full(5, 100.0), 2, 1e6, tolerance=1e-8)
+    assert found == pytest.approx([2, 3, 100, 7e5, np.nan], nan_ok=True)
+
+
+def test_a_margin_that_is_unknown_is_not_sufficient():
+    assert np.isnan(least_sufficient(lambda numbers: numbers * np.nan, 10, 1, 100, tolerance=0.01))
