@@ -90,7 +90,7 @@ def loosest_threshold(scores, target):
     return fits[0] if fits else math.nextafter(seen[-1], math.inf)
 
 
-def interval(outcomes):
+def interval(outcomes, for_gaps=False):
     """The 95% interval from a list of (people, error), written out from the formulas of docs/methods.md."""
     n, x = len(outcomes), sum(error for _, error in outcomes)
     p, pairs = x / n, len(outcomes[0][0]) == 2
@@ -109,8 +109,15 @@ def interval(outcomes):
     v1 = v0 if s4 < 1e-12 else min(v0, max(3, s2**2 / s4))
     t0, t1 = (stats.t.ppf(0.975, [v0, v1]) / stats.norm.ppf(0.975)) ** 2
     w, rare = min(max(trials.values()), 1 + q / n) if pairs else (1 + m2 / n) / 2, min(x, n - x)
-    effects = (d * t0, t0 + (max(d, (d * rare + w**2) / (rare + w)) - 1) * t1)
+    if for_gaps and not pairs:
+        w = (1 + w) / 2
+    k = 1 + 5 * max(0, 4 / (v0 + 1) - h - 0.04) if pairs else 1
+    effects = (d * t0, t0 + (max(d, (d * rare + w**2) / (rare + w)) - 1) * t1 * k)
     low, high = (n / e for e in ((1, 1) if max(trials.values()) == 1 else effects[:: -1 if p > 0.5 else 1]))
+    if for_gaps:
+        lower = stats.beta.ppf(0.025, low * p + 0.5, low * (1 - p) + 0.5) if x else 0
+        upper = stats.beta.ppf(0.975, high * p + 0.5, high * (1 - p) + 0.5) if x < n else 1
+        return min(lower, 0.025 ** (1 / n)), max(upper, 1 - 0.025 ** (1 / n))
     return (
         stats.beta.ppf(0.025, low * p, low * (1 - p) + 1) if x else 0,
         stats.beta.ppf(0.975, high * p + 1, high * (1 - p)) if x < n else 1,

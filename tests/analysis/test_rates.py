@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import evenmatch
+from evenmatch.analysis.complements import complement_rates
 from evenmatch.analysis.metric import Counts
-from evenmatch.analysis.rates import complement_rates
-from evenmatch.stats.estimate import interval as limits_of
+from evenmatch.stats.estimate import intervals
+from evenmatch.stats.rates import Rates
 from tests.analysis.helpers import QUICK, groups_of, interval, outcomes, plan_for, study
 
 THRESHOLD = 1.0
@@ -39,7 +41,7 @@ def test_the_ratio_to_all_trials_sets_a_group_against_every_other_pair(tmp_path,
             for inside in (True, False)
         )
         x, y, everyone = (np.mean([error for _, error in some]) for some in (own, rest, pairs))
-        low, high, share = interval(own)[0], interval(rest)[1], len(own) / len(pairs)
+        low, high, share = interval(own, for_gaps=True)[0], interval(rest, for_gaps=True)[1], len(own) / len(pairs)
         # The lower MOVER limit of x / y, as the root of its quadratic.
         a, c = high * (2 * y - high), low * (2 * x - low)
         ratio = (x * y - np.sqrt((x * y) ** 2 - a * c)) / a
@@ -90,7 +92,20 @@ def test_the_rest_of_the_trials_has_the_rate_of_the_other_people(seed):
     trials = rng.integers(1, 2 + seed * 3, 40)
     whole = Counts(np.arange(40) * 2, trials, rng.binomial(trials, seed / 6))
     inside = [rng.random(40) < 0.3, np.arange(40) > 0, np.arange(40) < 0]
-    for rest, part in zip(complement_rates(whole, [whole.take(rows) for rows in inside]), inside, strict=True):
-        expected = whole.take(~part).rate()
-        assert (rest.value, rest.subjects) == (expected.value, expected.subjects)
-        assert limits_of(rest, 0.05) == pytest.approx(limits_of(expected, 0.05), rel=1e-10)
+    rests = complement_rates(whole, [whole.take(rows) for rows in inside])
+    expected = Rates.of_groups([whole.take(~rows) for rows in inside])
+    assert (rests.value.tolist(), rests.subjects.tolist()) == (expected.value.tolist(), expected.subjects.tolist())
+    np.testing.assert_allclose(intervals(rests, 0.05), intervals(expected, 0.05), rtol=1e-10)
+    np.testing.assert_allclose(intervals(rests.for_gaps(), 0.05), intervals(expected.for_gaps(), 0.05), rtol=1e-10)
+
+
+def test_a_variable_has_the_same_rows_alone_as_among_others(data):
+    """The variables of a metric share their array calls, which must not mix them up."""
+    scores, subjects = data
+    alone, among = (
+        evenmatch.evaluate(scores=scores, subjects=subjects, by=by, threshold=THRESHOLD, min_subjects=5, skip=QUICK)
+        for by in (["site"], ["sex", "site"])
+    )
+    columns = ["metric", "measure", "group", "versus", "estimate", "lower", "upper", "p_value", "p_adjusted"]
+    assert alone.differentials.filter(measure="ratio").height
+    assert_frame_equal(alone.differentials.select(columns), among.differentials.filter(variable="site").select(columns))

@@ -38,7 +38,7 @@ def test_threshold_and_counts(result, folder):
         ("rates", {"metric": "fnmr", "group": "m"}, (0.167570, 0.156182, 0.179624)),
         ("rates", {"metric": "fmr", "group": "f"}, (0.00142071, 0.00093116, 0.00244607)),
         ("rates", {"metric": "fmr", "group": "m"}, (0.00070335, 0.00050866, 0.00102779)),
-        ("differentials", {"metric": "fmr", "measure": "ratio"}, (2.01992, 1.14593, 3.82102)),
+        ("differentials", {"metric": "fmr", "measure": "ratio"}, (2.01992, 1.17778, 3.69729)),
     ],
 )
 def test_intervals_by_gender(result, table, key, expected):
@@ -48,7 +48,7 @@ def test_intervals_by_gender(result, table, key, expected):
 
 def test_counting_people_withdraws_a_finding_that_counting_trials_makes(result):
     row = result.differentials.filter(variable="gender", metric="fnmr", measure="difference").row(0, named=True)
-    assert (row["estimate"], row["lower"], row["upper"]) == pytest.approx((-0.004231, -0.023236, 0.015654), abs=1e-6)
+    assert (row["estimate"], row["lower"], row["upper"]) == pytest.approx((-0.004231, -0.022943, 0.015303), abs=1e-6)
     assert (row["trial_lower"], row["trial_upper"]) == pytest.approx((-0.0070, -0.0014), abs=5e-5)
     assert not row["significant"]
 

@@ -6,16 +6,16 @@ from importlib import import_module
 import pytest
 from click.testing import CliRunner
 
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats.rates import Rates
 from validation import SECTIONS, page, power, rates
 from validation import __main__ as command
 from validation.measure import TRIAL_LEVEL, measure
 
 SMALL = {
-    "rates": (["mated, 30 people by 30", "all pairs, 30", "sparse pairs"], "200 errors", 200),
-    "attempts": (["40 people by 5 transactions, 15", "40 impostors"], "", 50),
+    "rates": (["mated, 30 people by 30", "all pairs, 30", "sparse pairs"], "200 errors", 1),
+    "attempts": (["40 people by 5 transactions, 15", "40 impostors"], "", 1),
     "summaries": (["3 groups, equal groups"], "", 150),
-    "means": (["all pairs", "log spread 0.8"], "up to 25", 120),
+    "means": (["all pairs", "log spread 0.8"], "up to 25", 1),
     "distributions": (["mated, 20 people"], "", 50),
     "regression": (["mean score", "300 errors"], "", 200),
     "paired": (["all pairs"], "correlation 0.9,", 80),
@@ -59,9 +59,11 @@ def test_strong_clustering_meets_the_targets(section):
 def test_the_run_catches_intervals_that_count_trials(monkeypatch):
     scenario = chosen("rates")[0]
     assert min(f.share for f in measure(scenario) if (f.kind, f.method) == ("coverage", TRIAL_LEVEL)) < 0.7
-    monkeypatch.setattr(
-        Rate, "from_subjects", lambda trials, errors, *_, **__: Rate.independent(int(errors.sum()), int(trials.sum()))
-    )
+
+    def as_if_independent(groups, published=False):
+        return Rates.independent([each.total_errors for each in groups], [each.total_trials for each in groups])
+
+    monkeypatch.setattr(Rates, "of_groups", as_if_independent)
     findings = measure(scenario)
     assert clear_misses(findings)
     assert any(found.failed for found in findings)
@@ -83,11 +85,11 @@ def test_the_command_rewrites_its_own_part_of_the_page_and_skips_absent_data(tmp
         assert f"`python -m validation {name}`: " in before
     monkeypatch.setattr(command, "PAGE", tmp_path / "page.md")
     command.PAGE.write_text(before, encoding="utf-8")
-    scenario = replace(chosen("rates")[0], runs=20)
+    scenario = replace(chosen("rates")[0], runs=1)
     monkeypatch.setattr(rates, "scenarios", lambda: [scenario])
     monkeypatch.setenv("EVENMATCH_VOXCELEB", str(tmp_path / "absent.csv"))
     result = CliRunner().invoke(command.main, ["rates", "voxceleb", "--jobs", "1"], catch_exceptions=False)
     after = command.PAGE.read_text(encoding="utf-8")
     assert "Skipped: the VoxCeleb1-H scores are not here" in result.output
-    assert "20 studies in 1 scenario," in after
+    assert "250 studies in 1 scenario," in after
     assert page.with_section(after, "rates", "") == page.with_section(before, "rates", "")

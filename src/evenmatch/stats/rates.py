@@ -20,9 +20,9 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
     v1 = min(v0, max(3, S2^2 / S4))                          degrees of freedom of the errors
     w  = (1 + M2/N) / 2, or for pairs min(max M_i, 1 + Q/N)  the size of the unseen cluster
     T(v) = (t(0.975, v) / z(0.975))^2                        the small-sample factor
-    K  = 1, or for pairs 1 + 5 max(0, 4/(v0 + 1) - h - 0.04) the hub factor
+    H  = 1, or for pairs 1 + 5 max(0, 4/(v0 + 1) - h - 0.04) the hub factor
     D0 = D T(v0)                                             the near effect
-    D1 = T(v0) + (max(D, (D x + w^2)/(x + w)) - 1) T(v1) K   the far effect, where x = min(X, N - X)
+    D1 = T(v0) + (max(D, (D x + w^2)/(x + w)) - 1) T(v1) H   the far effect, where x = min(X, N - X)
 
 M2/N is the number of trials of the person behind a trial picked at random, and Q/N the same for its pair. So for
 single-subject trials, w lies midway between one error and all of such a person's trials. `(D x + w^2) / (x + w)` is the
@@ -30,8 +30,8 @@ mean of D and w, weighted by the x errors that were seen and the w that were not
 Where one event is known to bring several errors at once, as a failure to enrol does in GFRR, w is at least that many.
 
 A *hub* is one of a few people who are in most of the pairs, as when every probe meets the same ten references. A sample
-of so few often lacks one who draws many false matches, and K allows for that. Where pairs are spread evenly, h is about
-4/(v0 + 1) and K is 1. It is also 1 from an effective 100 people upwards. Its constants were chosen by simulation.
+of so few often lacks one who draws many false matches, and H allows for that. Where pairs are spread evenly, h is about
+4/(v0 + 1) and H is 1. It is also 1 from an effective 100 people upwards. Its constants were chosen by simulation.
 
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
@@ -74,7 +74,7 @@ NO_RESIDUALS = 1e-12
 """An S4 below this is taken as 0, allowing for rounding error."""
 _HUB_WEIGHT = 5
 _HARMLESS_HUBS = 0.04
-"""K rises only by as much as the leverage falls more than this below that of evenly spread pairs."""
+"""H rises only by as much as the leverage falls more than this below that of evenly spread pairs."""
 _CLOPPER_PEARSON = 1.0
 _JEFFREYS = 0.5
 _Z_975 = float(ndtri(0.975))
@@ -152,8 +152,8 @@ class RateDesigns:
     """w', the size that it is given in the limits for gaps."""
     independent: Bools
     """Whether nobody has two trials."""
-    of_pairs: bool = False
-    """Whether each trial is of a pair of people."""
+    hub_factor: Floats | float = 1.0
+    """H, which widens the far limit where a few people are in most of the pairs."""
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")
@@ -189,16 +189,18 @@ class RateDesigns:
         else:
             q = _floats(pair_trials_squared)
             cluster = gap_cluster = np.minimum(most_trials, 1 + q / total)
+        # With one person in every trial the formula gives 1 too, but only where Q is exact and not from a sample.
+        leverage = np.where(most_trials >= total, 1.0, (m2 - q) / total**2)
+        freedom = np.where(total > 0, np.maximum(1.0, m2**2 / m4 - 1), np.inf)
         return cls(
             total,
             _floats(subjects),
-            # With one person in every trial the formula gives 1 too, but only where Q is exact and not from a sample.
-            leverage=np.where(most_trials >= total, 1.0, (m2 - q) / total**2),
-            freedom=np.where(total > 0, np.maximum(1.0, m2**2 / m4 - 1), np.inf),
+            leverage,
+            freedom,
             cluster=np.maximum(cluster, lump),
             gap_cluster=np.maximum(gap_cluster, lump),
             independent=most_trials == 1,
-            of_pairs=pair_trials_squared is not None,
+            hub_factor=1.0 if pair_trials_squared is None else hub_factors(leverage, freedom),
         )
 
     @classmethod
@@ -222,14 +224,6 @@ class RateDesigns:
     def degenerate(self) -> Bools:
         """Whether there are no trials, or one person is in all of them."""
         return self.leverage >= FULL_LEVERAGE
-
-    @property
-    def hub_factor(self) -> Floats:
-        """K, which widens the far limit where a few people are in most of the pairs."""
-        if not self.of_pairs:
-            return _floats(1.0)
-        leverage_if_spread_evenly = 4 / (self.freedom + 1)
-        return _floats(1 + _HUB_WEIGHT * np.maximum(0.0, leverage_if_spread_evenly - self.leverage - _HARMLESS_HUBS))
 
 
 @dataclass(frozen=True)
@@ -497,6 +491,13 @@ def freedom_of_errors(freedom: ArrayLike, second: ArrayLike, fourth: ArrayLike) 
     s2, s4 = _floats(second), _floats(fourth)
     satterthwaite = np.where(s4 < NO_RESIDUALS, np.inf, np.maximum(LEAST_ERROR_FREEDOM, s2**2 / s4))
     return np.minimum(_floats(freedom), satterthwaite)
+
+
+def hub_factors(leverage: ArrayLike, freedom: ArrayLike) -> Floats:
+    """Return H for trials of pairs, given h and v0."""
+    leverage_if_spread_evenly = 4 / (_floats(freedom) + 1)
+    shortfall = leverage_if_spread_evenly - _floats(leverage)
+    return _floats(1 + _HUB_WEIGHT * np.maximum(0.0, shortfall - _HARMLESS_HUBS))
 
 
 def _small_sample_factors(freedom: Floats) -> Floats:
