@@ -99,11 +99,11 @@ def test_the_rest_of_the_trials_has_the_rate_of_the_other_people(seed):
     np.testing.assert_allclose(intervals(rests.for_gaps(), 0.05), intervals(expected.for_gaps(), 0.05), rtol=1e-10)
 
 
-def test_a_variable_has_the_same_rows_alone_as_among_others(data):
+def test_a_variable_has_the_same_rows_alone_as_among_others():
     """The variables of a metric share their array calls, which must not mix them up."""
-    scores, subjects = data
+    scores, subjects = study(3, people=120, rows=2500)
     alone, among = (
-        evenmatch.evaluate(scores=scores, subjects=subjects, by=by, threshold=THRESHOLD, min_subjects=5, skip=QUICK)
+        evenmatch.evaluate(scores=scores, subjects=subjects, by=by, threshold=THRESHOLD, skip=QUICK)
         for by in (["site"], ["sex", "site"])
     )
     columns = ["metric", "measure", "group", "versus", "estimate", "lower", "upper", "p_value", "p_adjusted"]

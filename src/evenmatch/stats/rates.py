@@ -273,7 +273,13 @@ class Rates(AlignedArrays):
 
     @classmethod
     def from_subjects(
-        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, *, published: bool = False, lump: int = 1
+        cls,
+        trials: Ints | Floats,
+        errors: Ints | Floats,
+        pairs: PairSums | None = None,
+        *,
+        published: bool = False,
+        lump: int = 1,
     ) -> "Rates":
         """Return the rates from each subject's trials and errors, which lie along the last axis and broadcast.
 
