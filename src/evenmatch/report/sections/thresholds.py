@@ -14,6 +14,7 @@ that the tester recorded, and such a person is "mislabelled".
 from collections.abc import Collection, Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.conformance.pairing import same_group_target
 from evenmatch.conformance.planned import system_thresholds
 from evenmatch.plan.model import Plan
 from evenmatch.report.document import (
@@ -32,7 +33,7 @@ from evenmatch.report.sections.layout import Footnotes, counts_and_rate_cells, u
 from evenmatch.report.sections.plan_fields import labelled_fields
 from evenmatch.report.view import View
 from evenmatch.report.wording import NO_VALUE, capital, count, listed, percent, stated_percent, system_name
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.base import MISSING, grouped, joined
 from evenmatch.result.rates import LabelAgreementRow, TreatmentRow
 
 _WHAT_MATCHES = {"similarity": "score ≥ threshold", "distance": "distance ≤ threshold"}
@@ -68,15 +69,21 @@ def _thresholds_table(view: View) -> Table:
     rows = []
     for row in view.results.thresholds:
         metric = metric_entry(row.metric).label
+        rule = "fixed" if row.target is None else f"{metric} at most {stated_percent(row.target)}"
+        note = row.note
+        if same_group := same_group_target(view.results, row.system):
+            rule += " on same-group pairs"
+            departure = "That departs from 6.3: on pairs from all groups, the FMR at this threshold is probably lower."
+            note = joined(note, same_group.sentence, departure)
         rows.append(
             [
                 row.system,
                 row.system_group or "",
                 _exact(row.value),
                 _WHAT_MATCHES[row.direction],
-                "fixed" if row.target is None else f"{metric} at most {stated_percent(row.target)}",
+                rule,
                 "" if row.achieved is None else f"{metric} {percent(row.achieved)}",
-                footnotes.cite(row.note),
+                footnotes.cite(note),
             ]
         )
     columns: list[Column | str] = [
