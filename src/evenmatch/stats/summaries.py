@@ -35,6 +35,9 @@ RESAMPLES = 2000
 """The number of draws behind a chance level, or a standard error with trials taken as independent."""
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 """What stands in for a rate of 0 in a geometric mean. `zero_replacements` gives the formulas."""
+_SURE_SHARE_OF_CHANCE = 0.25
+"""The share of `_spread_by_chance` that the Gini's upper limit takes off. That figure is right for equal groups, and
+nearly three times too large for groups whose true rates are evenly spread."""
 
 
 @dataclass(frozen=True)
@@ -201,7 +204,7 @@ def _gini_limits(rates: Rates, alpha: Floats) -> Intervals:
 
     `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. The contrast's limits are
     its value plus or minus `sqrt(sum (b_g e_g)^2)`. Here e_g is the distance from p_g to whichever of its two limits
-    moves the contrast in that direction. The lower limit first takes off what chance added by choosing the ranks.
+    moves the contrast in that direction. Both limits first take off some of what chance added by choosing the ranks.
     """
     limits = rates.for_gaps()
     values, lower, upper = limits.value, limits.lower(alpha / 2), limits.upper(alpha / 2)
@@ -209,16 +212,21 @@ def _gini_limits(rates: Rates, alpha: Floats) -> Intervals:
     def in_order(ranking: Ints) -> list[Floats]:
         return [np.take_along_axis(each, ranking, axis=-1) for each in (values, values - lower, upper - values)]
 
-    ranked, down, up = in_order(np.lexsort((upper, values)))
+    by_value = np.lexsort((upper, values))
+    ranked, down, up = in_order(by_value)
     z = -ndtri(alpha / 2)
     by_chance = _spread_by_chance(ranked, down / z, up / z)
     gini_lower = _gini_limit(ranked, sign=-1, if_positive=down, if_negative=up, less=by_chance)
-    gini_upper = _gini_limit(ranked, sign=1, if_positive=up, if_negative=down)
 
+    # The limits overstate chance, which is cautious only for the lower limit. The upper takes plain standard errors.
+    errors = np.take_along_axis(np.sqrt(rates.variance_of_errors) / rates.trials, by_value, axis=-1)
+    surely_by_chance = _SURE_SHARE_OF_CHANCE * _spread_by_chance(ranked, errors, errors)
+    gini_upper = _gini_limit(ranked, sign=1, if_positive=up, if_negative=down, less=surely_by_chance)
     # A group with a wide interval may truly rank higher than it seems to, or lower.
     for limit in (upper, lower):
         ranked, down, up = in_order(np.lexsort((values, limit)))
-        gini_upper = np.maximum(gini_upper, _gini_limit(ranked, sign=1, if_positive=up, if_negative=down))
+        so_ranked = _gini_limit(ranked, sign=1, if_positive=up, if_negative=down, less=surely_by_chance)
+        gini_upper = np.maximum(gini_upper, so_ranked)
     return Intervals(gini_lower, gini_upper)
 
 
