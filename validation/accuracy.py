@@ -55,7 +55,8 @@ def study(
 ) -> Iterator[Outcome]:
     """The scores are log-likelihood ratios."""
     edges = distance * np.linspace(-1, 1, _FINE_BINS - 1) * (4 + distance / 2)
-    fold = generator.permutation(layouts[0].people) % FOLDS
+    # Folds are dealt without regard to groups, so those of one group among many are as uneven as chance makes them.
+    fold = generator.integers(FOLDS, size=layouts[0].people)
     genuine, impostor = (
         binned(layout, distance * (layout.scores(generator, share) + side * distance / 2), edges, fold)
         for layout, side in zip(layouts, (1, -1), strict=True)

@@ -32,7 +32,8 @@ def summarise(
     bins = np.searchsorted(fine[1:-1], scores, side="right")
     counts, excess = (np.bincount(bins, weights, len(fine) - 1) for weights in (None, scores - fine[bins]))
     cells, width = np.searchsorted(coarse, scores, side="right"), len(coarse) + 1
-    fold = generator.permutation(layout.people) % FOLDS
+    # Folds are dealt without regard to groups, so those of one group among many are as uneven as chance makes them.
+    fold = generator.integers(FOLDS, size=layout.people)
     sides = [side for side in (layout.first, layout.second) if side is not None]
     keys = np.concatenate([fold[side[layout.units]] * width + cells for side in sides])
     folds = np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width)

@@ -70,11 +70,13 @@ def test_many_groups_are_compared_with_the_largest_or_the_baseline(tmp_path):
 def test_zero_rules(tmp_path):
     result = evaluate(tmp_path, {"a": (300, 0), "b": (1000, 5)})
     rules = result.zero_rules.rows_by_key("rule", named=True, unique=True)
-    expected = {"one_over_trials": 0.005 * 300, "upper_bound": 0.009936 / 0.005, "rule_of_three": 2}
-    assert {rule: row["estimate"] ** 2 for rule, row in rules.items()} == pytest.approx(expected, rel=1e-4)
+    # The other two stand-ins, 0.0099 and 0.01, would be larger than the 0.005 of the group with errors.
+    assert [row["estimate"] for row in rules.values()] == [pytest.approx((0.005 * 300) ** 0.5), None, None]
     assert ["worst" in row["note"] for row in rules.values()] == [False, True, True]
     summary = one(result, "max_over_geomean")
     assert (summary["estimate"], summary["upper"]) == (rules["one_over_trials"]["estimate"], None)
+    rules = evaluate(tmp_path, {"a": (300, 0), "b": (1000, 50)}).zero_rules
+    assert (rules["estimate"] ** 2).to_list() == pytest.approx([0.05 * 300, 0.05 / 0.009936, 5], rel=1e-4)
 
 
 def test_a_ratio_over_zero_keeps_its_lower_limit(tmp_path):

@@ -1,41 +1,142 @@
-"""Every summary against its catalogue entry, and max over min against a loop over the pairs."""
+"""The summaries' formulas against the methods' test vectors, and their limits against plain loops and root searches."""
 
 import math
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
+from scipy import optimize, stats
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.scalar_rates import Rate
-from evenmatch.stats.summaries import MAX_OVER_MIN, summary_of
+from evenmatch.stats import mover, summaries
+from evenmatch.stats.equal_rates import equal_rates_p_values
+from evenmatch.stats.rates import Rates
+from evenmatch.stats.summaries import GINI, MAX_OVER_GEOMEAN, MAX_OVER_MIN, summary_of
 
 
-def some_rates(seed, groups):
+def some_rates(seed, *shape):
     rng = np.random.default_rng(seed)
-    return [Rate.from_subjects(np.full(80, 5), rng.binomial(5, rng.uniform(0.02, 0.4), 80)) for _ in range(groups)]
+    return Rates.from_subjects(np.full(80, 5), rng.binomial(5, rng.uniform(0.02, 0.4, (*shape, 1)), (*shape, 80)))
+
+
+def odd_rates(groups):
+    """Studies with groups of 1 to 10,000 trials, and often with no errors or nothing else."""
+    rng = np.random.default_rng(groups)
+    trials = rng.choice([1, 3, 20, 300, 10_000], (300, groups))
+    chances = rng.choice([0, 0.001, 0.05, 0.5, 2], (300, 1)) * rng.choice([0, 0.5, 1, 1, 1], (300, groups))
+    return Rates.independent(rng.binomial(trials, chances.clip(max=1)), trials)
+
+
+def test_summaries():
+    rates = np.array([20, 22, 16, 6]) / 22350
+    assert summaries.max_over_geomean(rates) == pytest.approx(1.534588, abs=1e-6)
+    assert summaries.gini(rates) == pytest.approx(0.270833, abs=1e-6)
+    assert summaries.zero_replacements(300, "upper_bound") == pytest.approx(0.009936, abs=1e-6)
+    assert np.isnan(summaries.gini([0, 0])) and np.isnan(summaries.max_over_geomean([0, 0], 0.1))
+
+
+def test_a_stand_in_for_zero_is_never_the_largest_rate():
+    rates = [[0, 0.001, 0.001], [0, 0.005, 0.001], [0, 0.04, 0.005]]
+    expected = [math.nan, math.nan, 4]
+    assert summaries.max_over_geomean(rates, zeros=0.005) == pytest.approx(expected, nan_ok=True)
 
 
 @pytest.mark.parametrize("key", SUMMARIES)
 @pytest.mark.parametrize("groups", [2, 3, 7])
-def test_a_summary_keeps_to_its_entry(key, groups):
-    entry, summary, rates = MEASURES[key], summary_of(key), some_rates(groups, groups)
+def test_an_interval_keeps_to_its_entry_and_holds_its_estimate(key, groups):
+    entry, summary, rates = MEASURES[key], summary_of(key), odd_rates(groups)
     assert summary.estimate([0.1] * groups) == pytest.approx(entry.parity)
-    lower, upper = summary.limits(rates, 0.05)
-    assert entry.least <= lower <= summary.estimate([rate.value for rate in rates]) <= upper <= entry.most
+    zeros = summaries.zero_replacements(rates.trials, "rule_of_three")
+    lower, upper = summary.intervals(rates, 0.05, zeros)
+    estimates = summary.estimate(rates.value, zeros)
+    assert ((entry.least <= lower) & (lower <= upper) & (upper <= entry.most)).all()
+    assert not ((estimates < lower) | (estimates > upper)).any()
 
 
-@pytest.mark.parametrize("groups", [2, 3, 6])
-def test_max_over_min_has_the_largest_limits_of_all_ratios_at_a_bonferroni_level(groups):
-    rates = some_rates(1, groups)
-    ratios = [mover.ratio(x, y, 0.05 / math.comb(groups, 2)) for x, y in permutations(rates, 2)]
-    expected = max(1, *(ratio.lower for ratio in ratios)), max(ratio.upper for ratio in ratios)
-    assert MAX_OVER_MIN.limits(rates, 0.05) == pytest.approx(expected, rel=1e-12)
+@pytest.mark.parametrize("key", SUMMARIES)
+@pytest.mark.parametrize("groups", [2, 3, 7])
+def test_an_interval_excludes_equal_groups_just_where_the_test_does(key, groups):
+    rates = odd_rates(groups)
+    lower, _ = summary_of(key).intervals(rates, 0.05)
+    assert ((lower > MEASURES[key].parity) == (equal_rates_p_values(rates) < 0.05)).all()
+
+
+@pytest.mark.parametrize("key", SUMMARIES)
+@pytest.mark.parametrize("groups", [2, 5])
+def test_many_studies_at_once_are_each_as_alone_and_in_any_order(key, groups):
+    rates, alphas = some_rates(0, 2, 3, groups), np.array([0.01, 0.05, 0.2])
+    together = summary_of(key).intervals(rates, alphas)
+    for row, column in np.ndindex(2, 3):
+        alone = summary_of(key).intervals(rates[row, column, ::-1], alphas[column])
+        assert alone == pytest.approx((together.lower[row, column], together.upper[row, column]))
+
+
+def test_summaries_of_two_groups_follow_their_ratio():
+    errors = np.array([[3, 2, 1, 1, 1] + [0] * 95, [2] * 10 + [1] * 20 + [0] * 70])
+    rates, ratio = Rates.from_subjects(np.full(100, 5), errors), np.array([1.559295, 15.34955])
+    assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx(ratio, rel=1e-6)
+    assert MAX_OVER_GEOMEAN.intervals(rates, 0.05) == pytest.approx(np.sqrt(ratio), rel=1e-6)
+    assert GINI.intervals(rates, 0.05) == pytest.approx((ratio - 1) / (ratio + 1), rel=1e-6)
+
+
+@pytest.mark.parametrize("groups", [3, 4, 9])
+def test_the_gini_limits_are_the_roots_of_their_contrasts(groups):
+    rates = some_rates(groups, groups)
+    p, low, high = rates.value, rates.for_gaps().lower(0.025), rates.for_gaps().upper(0.025)
+
+    def by_chance(down, up):
+        total = 0
+        for i, j in combinations(np.argsort(p), 2):
+            error = math.hypot(up[i], down[j])
+            total += 2 * error * math.exp(-(((p[j] - p[i]) / error) ** 2) / 2) / math.sqrt(math.pi)
+        return total / (groups - 1)
+
+    def root(ranked_by, sign, less):
+        def limit(t):
+            b = (2 * stats.rankdata(ranked_by, "ordinal") - groups - 1) / (groups - 1) - t
+            return b @ p - less + sign * np.linalg.norm(b * np.where(b * sign > 0, high - p, p - low))
+
+        return optimize.brentq(limit, 0, 1)
+
+    errors = np.sqrt(rates.design_effect * p * (1 - p) / 400)
+    lower = root(p, -1, by_chance((p - low) / 1.959964, (high - p) / 1.959964))
+    upper = max(root(ranked_by, 1, by_chance(errors, errors) / 5) for ranked_by in (p, low, high))
+    assert GINI.limits_of_many(rates, np.array([0.05])) == pytest.approx((lower, upper))
+
+
+def test_gini_has_a_lower_limit_with_many_groups():
+    rates = Rates.independent([100, 5000] * 100, 10**5)
+    lower, upper = GINI.intervals(rates, 0.05)
+    assert 0.4 < lower < summaries.gini(rates.value) <= upper < 0.6
+
+
+def test_max_over_geomean_allows_for_the_contenders_alone():
+    errors, trials = np.array([20, 25, 100, 110]), 1000
+    logs = np.log((errors + 0.5) / (trials + 0.5))
+    jeffreys = stats.beta(errors + 0.5, trials - errors + 0.5)
+
+    def limit(own, others, sign):
+        own_margin, margins = np.log(own) - logs, np.log(others) - logs
+        return math.exp(logs[3] - logs.mean() + sign * math.hypot(3 * own_margin[3], *margins[:3]) / 4)
+
+    expected = (
+        limit(jeffreys.ppf(0.05 / 3), jeffreys.isf(0.05 / 3), -1),
+        limit(jeffreys.isf(0.025), jeffreys.ppf(0.025), 1),
+    )
+    assert MAX_OVER_GEOMEAN.intervals(Rates.independent(errors, trials), 0.05) == pytest.approx(expected)
+
+
+def test_max_over_min_has_the_largest_limits_of_all_ratios():
+    rates = Rates.independent([20, 25, 100, 110], 1000)
+    pairs = list(permutations(range(4), 2))
+    # Two groups contend for each end, so the lower limit has tails of alpha / 4.
+    lower = max(mover.ratio(rates[x], rates[y], 0.05 / 2).lower for x, y in pairs)
+    upper = max(mover.ratio(rates[x], rates[y], 0.05).upper for x, y in pairs)
+    assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((lower, upper), rel=1e-12)
 
 
 def test_max_over_min_keeps_its_lower_limit_over_a_rate_of_zero():
-    rates = [Rate.independent(errors, 1000) for errors in (0, 30, 60)]
-    lower, upper = MAX_OVER_MIN.limits(rates, 0.05)
-    assert np.isnan(MAX_OVER_MIN.estimate([0, 0.03, 0.06]))
-    assert (lower, upper) == (pytest.approx(mover.ratio(rates[2], rates[0], 0.05 / 3).lower), math.inf)
+    rates = Rates.independent([0, 30, 90], 1000)
+    assert np.isnan(MAX_OVER_MIN.estimate(rates.value))
+    lower = mover.ratio(rates[2], rates[0], 0.05).lower
+    assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((lower, math.inf))

@@ -30,11 +30,14 @@ def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
     return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
 
 
-def summary_rows(family: Family, rates: Rates, left_out: Sequence[str], resample: bool) -> Iterator[DifferentialRow]:
+def summary_rows(
+    family: Family, rates: Rates, left_out: Sequence[str], resample: bool, between: Sequence[DifferentialRow] = ()
+) -> Iterator[DifferentialRow]:
     """Yield a row for each summary of some groups' rates, such as the Gini or the maximum over the geometric mean.
 
     All the rows have one p-value, that of the test that the rates are equal. `left_out` names the withheld groups that
-    have trials, for a note. For `resample`, see `rate_differentials`.
+    have trials, for a note. For `resample`, see `rate_differentials`. `between` may hold the rows that compare these
+    groups pair by pair. Two groups then take their p-value from those, which saves a search.
 
     If no group has an error, the rows have no estimate. If only some have none, a summary that needs logarithms takes
     a small stand-in for each rate of 0, such as 1 over the group's trials. The plan's `zero_rule` chooses it.
@@ -44,7 +47,9 @@ def summary_rows(family: Family, rates: Rates, left_out: Sequence[str], resample
     values = rates.value
     zero_replacements = summaries.zero_replacements(rates.trials, analysis.zero_rule)
     left_out_note = f"Leaves out the withheld {listed_groups(left_out)}." if left_out else None
-    p_value = float(equal_rates_p_values(rates))
+    p_value = between[0].p_value if between and len(values) == 2 else None
+    if p_value is None:
+        p_value = float(equal_rates_p_values(rates))
     # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
     if_equal: Floats = np.empty((0, len(values)))
     resampled: Floats = np.empty((0, len(values)))
@@ -104,8 +109,6 @@ def zero_rule_rows(family: Family, labels: Sequence[str], rates: Rates) -> Itera
         ]
         estimate = finite(float(summaries.max_over_geomean(values, replacements)))
         note = joined(f"In place of 0: {'; '.join(replaced)}.", STAND_IN_IS_LARGEST if estimate is None else None)
-        if estimate is None:
-            continue
         yield ZeroRuleRow(
             system=family.system,
             variable=family.variable_name,
@@ -113,4 +116,5 @@ def zero_rule_rows(family: Family, labels: Sequence[str], rates: Rates) -> Itera
             rule=rule,
             estimate=estimate,
             note=note or "",
+            reason="stand_in_largest" if estimate is None else None,
         )

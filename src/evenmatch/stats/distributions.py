@@ -131,6 +131,7 @@ class SampledCdf:
         pairs. The degrees of freedom are `(sum s_k^2)^2 / sum s_k^4 - 1`.
         """
         times_counted = 2 if pairs else 1
+        folds = folds[folds.any(axis=1)]
         cumulative = np.cumsum(folds, axis=1, dtype=np.float64)
         fold_sizes = cumulative[:, -1]
         total = fold_sizes.sum()

@@ -86,7 +86,7 @@ def _chi_squared(rates: Rates) -> Floats:
     is_high = rates.value > common_rate
     count = np.where(is_high, errors, trials - errors)
     chance = np.where(is_high, common_rate, 1 - common_rate)
-    as_many = betainc(count, trials - count + 1, chance)
+    as_many = np.where(count > 0, betainc(count, trials - count + 1, chance), 1.0)
     more = np.where(count < trials, betainc(count + 1, trials - count, chance), 0.0)
     deviates = ndtri(np.clip((as_many + more) / 2, _SMALLEST_TAIL, 0.5))
     return np.asarray(np.square(deviates).sum(axis=-1))

@@ -35,7 +35,7 @@ RESAMPLES = 2000
 """The number of draws behind a chance level, or a standard error with trials taken as independent."""
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 """What stands in for a rate of 0 in a geometric mean. `zero_replacements` gives the formulas."""
-_SURE_SHARE_OF_CHANCE = 0.25
+_SURE_SHARE_OF_CHANCE = 0.2
 """The share of `_spread_by_chance` that the Gini's upper limit takes off. That figure is right for equal groups, and
 nearly three times too large for groups whose true rates are evenly spread."""
 
