@@ -23,7 +23,7 @@ SMALL = {
     "pipeline": (["comparisons", "searches", "transactions"], "twofold", 2),
     "accuracy": (["50 people"], "EER 8%", 100),
     "advice": (["all pairs, 60", "mated, uneven"], "three groups", 100),
-    "projections": (["mostly the smallest"], "", 300),
+    "projections": (["mostly the smallest", "all pairs, 40", "several trials"], "", 200),
 }
 
 

@@ -108,3 +108,15 @@ def test_other_designs_give_only_the_upper_limit(tmp_path, pairs, limits, reason
     rows = fpirs(result)
     assert {(row["estimate"], row["lower"], row["reason"]) for row in rows.values()} == {(None, None, reason)}
     assert rows["F"]["upper"] == pytest.approx(product_rule_upper(result, "F", gallery))
+
+
+def test_trials_without_subject_ids_give_no_limit(tmp_path):
+    plan = plan_of(tmp_path, BOTH_ORDERS, {"F": 2, "M": 1})
+    rows = [
+        ("FM"[SEXES[first]], "FM"[SEXES[second]], first == second, float(first == second or (first, second) in MATCHES))
+        for first, second in itertools.product(EVERYONE, repeat=2)
+    ]
+    pl.DataFrame(rows, ["probe_sex", "reference_sex", "mated", "score"], orient="row").write_csv(tmp_path / "t.csv")
+    del plan["subjects"]
+    plan["systems"] = {"a": {"comparisons": {"path": str(tmp_path / "t.csv")}}}
+    assert {(row["upper"], row["reason"]) for row in fpirs(analysed(plan)).values()} == {(None, "no_subject_ids")}
