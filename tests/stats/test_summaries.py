@@ -83,10 +83,11 @@ def test_summaries_of_two_groups_follow_their_ratio():
 def test_the_gini_limits_are_the_roots_of_their_contrasts(groups):
     rates = some_rates(groups, groups)
     p, low, high = rates.value, rates.for_gaps().lower(0.025), rates.for_gaps().upper(0.025)
+    ties_broken = p + 1e-9 * high
 
     def by_chance(down, up):
         total = 0
-        for i, j in combinations(np.argsort(p), 2):
+        for i, j in combinations(np.argsort(ties_broken), 2):
             error = math.hypot(up[i], down[j])
             total += 2 * error * math.exp(-(((p[j] - p[i]) / error) ** 2) / 2) / math.sqrt(math.pi)
         return total / (groups - 1)
@@ -99,8 +100,8 @@ def test_the_gini_limits_are_the_roots_of_their_contrasts(groups):
         return optimize.brentq(limit, 0, 1)
 
     errors = np.sqrt(rates.design_effect * p * (1 - p) / 400)
-    lower = root(p, -1, by_chance((p - low) / 1.959964, (high - p) / 1.959964))
-    upper = max(root(ranked_by, 1, by_chance(errors, errors) / 5) for ranked_by in (p, low, high))
+    lower = root(ties_broken, -1, by_chance((p - low) / 1.959964, (high - p) / 1.959964))
+    upper = max(root(ranked_by, 1, by_chance(errors, errors) / 5) for ranked_by in (ties_broken, low, high))
     assert GINI.limits_of_many(rates, np.array([0.05])) == pytest.approx((lower, upper))
 
 
@@ -132,11 +133,11 @@ def test_max_over_min_has_the_largest_limits_of_all_ratios():
     # Two groups contend for each end, so the lower limit has tails of alpha / 4.
     lower = max(mover.ratio(rates[x], rates[y], 0.05 / 2).lower for x, y in pairs)
     upper = max(mover.ratio(rates[x], rates[y], 0.05).upper for x, y in pairs)
-    assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((lower, upper), rel=1e-12)
+    assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((float(lower), float(upper)), rel=1e-12)
 
 
 def test_max_over_min_keeps_its_lower_limit_over_a_rate_of_zero():
     rates = Rates.independent([0, 30, 90], 1000)
     assert np.isnan(MAX_OVER_MIN.estimate(rates.value))
-    lower = mover.ratio(rates[2], rates[0], 0.05).lower
+    lower = float(mover.ratio(rates[2], rates[0], 0.05).lower)
     assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((lower, math.inf))
