@@ -2,5 +2,5 @@
 
 SECTIONS = (
     "rates", "attempts", "summaries", "means", "distributions", "regression", "paired", "adjusted", "subgroups",
-    "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "voxceleb",
+    "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "studies", "voxceleb",
 )  # fmt: skip

@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
 
 def covers(
     quantity: str, truth: float, estimate: float | None, limits: Sequence[float | None], method: str = OURS,
-    *, warned: bool = False, log: bool = False,
+    *, log: bool = False,
 ) -> Outcome:  # fmt: skip
     """A missing limit is infinite. With `log`, the width is taken on the log scale, as suits a ratio."""
     lower = -math.inf if limits[0] is None else limits[0]
@@ -49,7 +49,7 @@ def covers(
     return Outcome("coverage", quantity, hit, method, value - truth, upper - lower)
 
 
-def alarms(quantity: str, found: bool, method: str = OURS, *, warned: bool = False) -> Outcome:
+def alarms(quantity: str, found: bool, method: str = OURS) -> Outcome:
     return Outcome("false alarms", quantity, bool(found), method)
 
 

@@ -14,12 +14,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import polars as pl
 
 from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats.layouts import Layout
+
+_REMEMBERED_NAMES = 1024
+"""A table is asked for hundreds of columns that it may have, so folded names are remembered."""
 
 FileSpan = tuple[int, int]
 """The start and stop of a part of a container, in rows, bytes or whatever unit suits its format."""
@@ -130,12 +133,14 @@ class Container(ABC):
         """
 
 
+@lru_cache(_REMEMBERED_NAMES)
 def fold_name(name: str) -> str:
     """Return a name or label in a form that is the same whatever its case, spacing and invisible characters."""
     visible = name.replace("\ufeff", "").replace("\u200b", "")
     return " ".join(unicodedata.normalize("NFC", visible).split()).casefold()
 
 
+@lru_cache(_REMEMBERED_NAMES)
 def _fold_without_separators(name: str) -> str:
     return re.sub(r"[-_ ]", "", fold_name(name))
 

@@ -1,0 +1,112 @@
+"""A gap that is due to the days on which the groups came is noticed, whatever the column is called.
+
+The expected outcomes follow from how the data are made: either the day or the group decides the errors.
+"""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evenmatch
+
+PEOPLE = 600
+DAY_ONE = np.datetime64("2025-01-13")
+FORMS = {
+    "date": lambda days: pl.Series(DAY_ONE + days),
+    "Timestamp": lambda days: pl.Series(DAY_ONE + days).dt.strftime("%d/%m/%Y 09:30"),
+    "captured_at": lambda days: 1_736_726_400 + 86_400 * days + np.arange(len(days)),
+    "day": lambda days: days,
+    "session": lambda days: [f"s{day}" for day in days],
+}
+
+
+def study(day_count=12, cause="day", on_own_days=0.8):
+    """Scores, people, and the day of each score. Women mostly come on the first half of the days."""
+    random = np.random.default_rng(3)
+    is_woman = np.arange(PEOPLE) % 2 == 0
+    is_early = is_woman == (random.random(PEOPLE) < on_own_days)
+    days = random.integers(day_count // 2, size=PEOPLE) + np.where(is_early, 0, day_count // 2)
+    is_worse = is_early if cause == "day" else is_woman
+    mated, probes = np.repeat(np.arange(PEOPLE), 4), np.repeat(np.arange(PEOPLE), 20)
+    references = (probes + random.integers(1, PEOPLE, len(probes))) % PEOPLE
+    # It is the reference, and not the probe, that brings false matches.
+    matches = np.concatenate([0.98 - 0.15 * is_worse[mated], 0.01 + 0.1 * is_worse[references]])
+    scores = pl.DataFrame(
+        {
+            "probe_subject": np.concatenate([mated, probes]),
+            "reference_subject": np.concatenate([mated, references]),
+            "score": matches - random.random(len(matches)),
+        }
+    )
+    people = pl.DataFrame({"subject": np.arange(PEOPLE), "sex": np.where(is_woman, "F", "M"), "number": days})
+    return scores, people, days[scores["probe_subject"].to_numpy()]
+
+
+def evaluated(scores, people):
+    return evenmatch.evaluate(scores=scores, subjects=people, by="sex", threshold=0, skip=["scores", "sweep"])
+
+
+def survival(result, factor):
+    rows = result.robustness.filter(check=f"adjusted:{factor}", measure="ratio")
+    return dict(rows.select("metric", "survives").rows())
+
+
+@pytest.mark.parametrize(
+    ("column", "factor", "day_count"),
+    [
+        ("date", "date", 12),
+        ("Timestamp", "date", 12),
+        ("captured_at", "date", 200),
+        ("day", "day", 200),
+        ("session", "session", 4),
+    ],
+)
+def test_a_gap_that_the_day_makes_is_lost(column, factor, day_count):
+    scores, people, days = study(day_count)
+    result = evaluated(scores.with_columns(pl.Series(column, FORMS[column](days))), people)
+    assert survival(result, factor) == {"fmr": False, "fnmr": False}
+    assert set(result.findings["standing"]) == {"confounded"}
+
+
+@pytest.mark.parametrize("day_count", [12, 200])
+def test_a_gap_of_the_group_survives_however_thin_the_days(day_count):
+    scores, people, days = study(day_count, cause="group")
+    result = evaluated(scores.with_columns(date=FORMS["date"](days)), people)
+    assert survival(result, "date") == {"fmr": True, "fnmr": True}
+    assert set(result.findings["standing"]) == {"established"}
+
+
+def test_the_date_may_be_in_the_subject_table():
+    scores, people, _ = study()
+    result = evaluated(scores, people.with_columns(visit_date=FORMS["date"](people["number"].to_numpy())))
+    assert survival(result, "date") == {"fmr": False, "fnmr": False}
+
+
+def test_the_date_may_be_the_timestamp_of_a_log():
+    scores, people, days = study()
+    log = scores.select(
+        subject="probe_subject",
+        outcome=pl.when(pl.col("score") > 0).then(pl.lit("success")).otherwise(pl.lit("failure")),
+        timestamp=FORMS["Timestamp"](days),
+    ).head(4 * PEOPLE)
+    system = {"transactions": {"path": log, "only_stage": "acquire"}}
+    plan = {"format": 1, "subjects": {"path": people}, "variables": {"sex": {}}, "systems": {"a": system}}
+    assert survival(evenmatch.evaluate(plan), "date") == {"ftar": False}
+
+
+def test_groups_that_share_no_day_have_no_adjusted_gap():
+    scores, people, days = study(on_own_days=1)
+    rows = evaluated(scores.with_columns(day=days), people).robustness.filter(check="adjusted:day", measure="ratio")
+    assert rows.select("survives", "lower").rows() == [(False, None)] * 2
+
+
+def test_a_slow_drift_over_many_days_is_noticed():
+    scores, people, days = study(400, on_own_days=0.6)
+    assert evaluated(scores.with_columns(day=days), people).confounding.filter(factor="day")["confounded"].item()
+
+
+def test_durations_and_birthdays_are_not_taken_for_the_date():
+    scores, people, days = study()
+    scores = scores.with_columns(time=days / 7, reference_date=FORMS["date"](days))
+    people = people.with_columns(birth_date=FORMS["date"](people["number"].to_numpy()))
+    assert evaluated(scores, people).confounding.is_empty()
