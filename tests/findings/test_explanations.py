@@ -1,7 +1,11 @@
 """The first page on gaps in like conditions, alarms, leads and advice. Expected words are worked out from the rows."""
 
+import re
+
 import pytest
 
+from evenmatch.report.sentences.page import page_text
+from evenmatch.report.view import View
 from evenmatch.result.decide import AdviceRow
 from evenmatch.result.explain import AdjustedDifferentialRow, ChangeRow, StratumRow, SubgroupRow
 from evenmatch.result.rates import RobustnessRow
@@ -34,13 +38,16 @@ def check(name, span, remainder=None, survives=True):
 )  # fmt: skip
 def test_the_finding_stays_beside_what_is_left_of_it(shown, span, remainder, words):
     adjusted = check("adjusted:site", span, remainder, survives=remainder == "smaller")
-    text = shown(made(*two_groups(True), SITE, check("korn_graubard", (0.25, 0.1, 0.5)), adjusted))
+    results = made(*two_groups(True), SITE, check("korn_graubard", (0.25, 0.1, 0.5)), adjusted)
+    text = shown(results)
     assert "Group “B” (g) is wrongly rejected more often" in text and "g goes with site" in text
     assert words in text.partition("At the same site, ")[2]
     assert "such as image quality, can hide a real gap" in text
     assert "Survives" not in text or remainder == "smaller"
-    opening = text.partition("Group “B”")[0]
-    assert ("at the same site." in opening) == (remainder in ("reversed", "mostly_accounted_for"))
+    opening = page_text(View(results)).lead
+    assert opening in text and opening.count(". ") == 0 and "the groups also differed in site" in opening
+    assert ("at the same site the gap is" in opening) == (remainder in ("reversed", "mostly_accounted_for"))
+    assert ("not served equally" in text) == (remainder == "smaller")
     assert ("it is “A” that fares worse" in text) == (remainder == "reversed")
 
 
@@ -57,7 +64,8 @@ def test_the_opening_does_not_explain_away_another_variables_gap(shown):
     by_h = [row.model_copy(update={"variable": "h"}) for row in two_groups(True)[1:]]
     adjusted = check("adjusted:site", (1, 0.8, 1.25), "mostly_accounted_for", survives=False)
     text = shown(made(*two_groups(True), *by_h, adjusted))
-    assert "by g is mostly accounted for at the same site. Groups also differ by h." in text
+    assert "not served equally: group “B” (h) was wrongly rejected" in text
+    assert re.search(r"Group “B” \(g\) was wrongly [^:]* at the same site the gap is mostly accounted for\.", text)
 
 
 def test_groups_that_share_no_site_cannot_be_told_from_it(shown):
@@ -121,7 +129,7 @@ def test_a_subgroup_is_a_lead_with_the_held_out_ratio_alone(shown, significant):
         held_out_lower=0.9, held_out_upper=5,
     )  # fmt: skip
     text = shown(made(*two_groups(False), row))
-    assert ("A lead for a planned study" in text) == ("2.00 times (95% interval 0.900 to 5.00)" in text) == significant
+    assert ("Something like the subgroup" in text) == ("2.00 times (95% interval 0.900 to 5.00)" in text) == significant
     assert "3,850" not in text and "not served equally" not in text
 
 
@@ -149,16 +157,16 @@ def test_a_subgroup_that_restates_a_finding_is_no_lead(shown):
         system="s", metric="fnmr", rank=1, description="g = B", variables="g", subjects=200, trials=10_000, errors=400,
         estimate=0.04, p_value=0.002, significant=True,
     )  # fmt: skip
-    assert ["A lead" in shown(made(*two_groups(found), row)) for found in (False, True)] == [True, False]
+    assert ["the subgroup" in shown(made(*two_groups(found), row)) for found in (False, True)] == [True, False]
 
 
 @pytest.mark.parametrize(("p_adjusted", "firm"), [(0.02, False), (0.01, True)])
-def test_a_gap_among_several_variables_may_be_chance(shown, p_adjusted, firm):
+def test_a_gap_among_several_variables_is_only_a_lead_unless_it_passes_the_count(shown, p_adjusted, firm):
     found = [row.model_copy(update={"p_adjusted": p_adjusted}) for row in two_groups(True)]
     quiet = [row.model_copy(update={"variable": name}) for name in "hij" for row in two_groups(False)[1:]]
     text = shown(made(*found, *quiet))
-    assert ("were not served equally" in text, "As one of 4 tests" in text) == (firm, not firm)
-    assert "Group “B” (g) is wrongly rejected" in text and "No gap stood out by h, i or j." in text
+    assert ("were not served equally" in text) == ("Group “B” (g) is wrongly rejected" in text) == firm
+    assert ("No gap was established" in text) == ("Group “B” (g) stands out in the false non-match" in text) != firm
 
 
 @pytest.mark.parametrize(
@@ -178,13 +186,15 @@ def test_advice_that_was_not_tried_gives_the_reason(shown):
     assert "There is no advice. No scores." in shown(made(*two_groups(False), *rows))
 
 
-def test_a_finding_without_a_card_is_hedged_too(shown):
+def test_a_finding_without_a_card_is_named_with_its_standing(shown):
     rows = [
         row.model_copy(update={"variable": name, "p_adjusted": 0.04 if name == "k" else 0.001})
         for name in "ghijk"
         for row in two_groups(True)[1:]
     ]
-    assert "Groups also differ by j. Groups may also differ by k." in shown(made(two_groups(True)[0], *rows))
+    gaps, leads = shown(made(two_groups(True)[0], *rows)).split("Leads")
+    assert "Group “B” (j) fares worse in the false non-match rate." in gaps.partition("Also established")[2]
+    assert "(k)" not in gaps and "Group “B” (k) stands out" in leads
 
 
 @pytest.mark.parametrize(("effect", "named"), [(1, True), (5, False)])

@@ -43,11 +43,11 @@ def test_a_lane_that_goes_bad_is_named_with_its_month_and_nothing_is_said_twice(
         monitor={"date": "day"},
     )  # fmt: skip
     text = terminal_of(results)
-    opening = text.partition("Served worst")[0]
-    assert "by g is mostly accounted for at the same lane" in opening
+    opening = text.partition("Who fared worse")[0]
+    assert "at the same lane the gap is mostly accounted for" in opening and "not served equally" not in text
     assert "alarm was raised in 2026-04, and errors rose most at lane “3”" in opening
     assert any(row.significant and row.metric == "false_reject" for row in results.differentials)
-    assert [text.count(words) for words in ("Group “b”", "Alarm:", "stands out at")] == [1, 1, 1]
+    assert [text.count(words) for words in ("Group “b” (g) is", "Alarm:", "stands out at")] == [1, 1, 1]
     assert "name someone whom the tables lack" in text and "how often the wrong person gets in" in text
     assert not any(row.alarm or row.watched for row in results.changes if row.variable == "lane")
 
@@ -67,7 +67,7 @@ def test_a_gap_that_the_lanes_hide_is_a_lead_unasked(tmp_path):
     text = terminal_of(results)
     assert not any(row.significant for row in results.differentials)
     assert "At the same lane, group “a” (g) is wrongly rejected more often than “b”" in text
-    assert "a lead and no finding" in text and "not served equally" not in text
+    assert "At the same lane" in text.partition("Leads -")[2] and "not served equally" not in text
 
 
 def test_with_no_true_effect_nothing_stands_out_among_many_variables_and_levels(tmp_path):
@@ -86,6 +86,6 @@ def test_a_gap_that_two_things_explain_together_is_not_said_to_be_still_there(tm
     log = trials_of(random, person, person, 0.03 * 3.0 ** (1 * job[person] + lane)).with_columns(site=1 * lane)
     people = pl.DataFrame({"subject": range(1200), "g": np.where(is_b, "b", "a"), "job": np.where(job, "x", "y")})
     text = terminal_of(evaluated(tmp_path, people, {"gate": log}, analysis={"skip": ["scores", "sweep"]}))
-    card = text.partition("Group “b” (g)")[2].partition("Where")[0]
+    card = text.partition("Group “b” (g) is")[2].partition("Where")[0]
     assert re.search("same (job and site|site and job), the gap is mostly accounted for", card)
     assert "still there" not in card

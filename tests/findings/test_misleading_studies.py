@@ -40,7 +40,7 @@ def test_a_gap_that_rests_on_people_without_a_value_names_them_and_no_group(tmp_
         assert "not served equally" not in text and "rejected more often" not in text
         assert ("7,500 per 10,000 genuine attempts, against 1,000" in text) == bool(unknown)
     # A ratio to the pool's 38% would say that a much smaller gap could be seen than can be at 10%.
-    missed = terminal_of(results).partition("Gaps below")[2].partition(" could have been missed")[0]
+    missed = terminal_of(results).partition("a gap of up to")[2].partition(" in the")[0]
     assert missed.endswith("per 10,000" if unknown else "times")
 
 
@@ -69,9 +69,9 @@ def test_the_lack_of_mated_trials_comes_before_all_else(tmp_path):
 
 def test_an_outcome_outside_the_plan_is_exploratory_wherever_it_is_named():
     results = made(*two_groups(True), analysis={"metrics": ["fmr"]})
-    assert "not served equally" not in terminal_of(results)
+    assert "4.0 times the false non-match rate (an exploratory outcome)." in terminal_of(results)
     text = words_of(html_of(results))
-    assert "1 exploratory" in text and len(re.findall(r"\(FNMR\)( per attempt)?, exploratory", text)) >= 2
+    assert "Established Exploratory" in text and len(re.findall(r"\(FNMR\)( per attempt)?, exploratory", text)) >= 2
 
 
 def test_a_rate_below_the_plan_gets_the_power_of_the_observed_one(tmp_path):

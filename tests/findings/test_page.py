@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from evenmatch.findings.table import findings_of
 from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.sentences.page import page_text
 from evenmatch.report.view import View
@@ -52,8 +53,10 @@ def check_gaps(results, findings):
             if finding.leading_pair:
                 assert compared[finding.worst].estimate > compared[finding.leading_pair.lower].estimate
                 assert any({gap.group, gap.versus} == {finding.worst, finding.leading_pair.lower} for gap in gaps)
-                significantly_higher = [compared[gap.higher].estimate for gap in gaps if gap.higher]
-                assert compared[finding.worst].estimate == max(significantly_higher)
+                # A higher group is passed over only if its gaps do not pass the count of the page's tests.
+                worst = compared[finding.worst].estimate
+                passed_over = [gap for gap in gaps if gap.higher and compared[gap.higher].estimate > worst]
+                assert results.provenance.public or all(gap.p_adjusted >= finding.level for gap in passed_over)
             elif finding.worst:
                 others = [row for name, row in compared.items() if name != finding.worst]
                 assert compared[finding.worst].estimate > sum(r.errors for r in others) / sum(r.trials for r in others)
@@ -67,7 +70,24 @@ def check_gaps(results, findings):
                 else:
                     assert len(compared) < 2 and any(holds(reason, row) for row in groups.values())
         named = results.plan.analysis.metrics
-        assert one.exploratory == bool(named and metric not in named)
+        assert one.exploratory == bool(
+            named and metric not in {*named, *(rule.metric for rule in results.plan.criteria)}
+        )
+
+
+def check_table(results):
+    """Hold each standing against Bonferroni's rule. Both metrics of these studies are named by a criterion."""
+    assert [row.rank for row in results.findings] == list(range(1, len(results.findings) + 1))
+    with_errors = {(row.system, row.metric) for row in results.rates if row.errors}
+    compared = [row for row in results.differentials if row.versus and row.lower is not None]
+    tests = {(row.system, row.metric, row.variable) for row in compared if (row.system, row.metric) in with_errors}
+    for system, metric, variable in tests:
+        key = {"system": system, "metric": metric, "variable": variable}
+        gaps = rows(results.differentials, **key, significant=True)
+        if rows(results.findings, **key, standing="established"):
+            assert any(gap.p_adjusted * len(tests) < 0.05 for gap in gaps)
+        else:
+            assert not any(gap.versus and 3 * gap.p_adjusted * len(tests) < 0.05 for gap in gaps)
 
 
 def check_left_out(results, findings):
@@ -157,15 +177,17 @@ def check_systems(results, text):
 
 def check_words(results, findings, page, text):
     assert page.lead in text and all(f"{sign}" in text.partition(page.lead)[0] for sign in page.grave_warnings)
-    planned = [finding for one in findings.metrics_with_gap if not one.exploratory for finding in one.significant]
-    tests = sum(finding.compared for one in findings.metrics if not one.exploratory for finding in one.by_variable)
-    firm = any(finding.p_value * tests < 0.05 for finding in planned)
-    assert ("not served equally" in page.lead, "may not have been" in page.lead) == (firm, bool(planned) and not firm)
-    assert ("exploratory" in page.lead) == any(one.exploratory for one in findings.metrics_with_gap)
+    standings = {row.standing for row in results.findings}
+    assert ("not served equally" in page.lead) == ("established" in standings)
+    assert ("No gap was established" in page.lead) <= (standings <= {"lead"})
+    for row in results.findings:
+        if row.standing == "established" and row.group and not findings.finding_of(row).explained_by:
+            assert f"“{row.group}” ({row.variable})" in text
+    cards = [carded for under_heading in page.cards.values() for carded in under_heading]
     assert bool(page.grave_warnings) >= bool(findings.caveats.grave_signs)
     named = set(re.findall(r"Group “([^”]+)” \((\w)\) is (?:wrongly|mistaken)", text))
-    assert named == {(finding.worst, finding.variable) for finding, _ in page.cards if finding.worst}
-    for finding, card in page.cards:
+    assert named == {(finding.worst, finding.variable) for finding, _ in cards if finding.worst}
+    for finding, card in cards:
         assert card.text in text
         if finding.leading_pair:
             value = rates(results, finding.system_metric, finding.variable)[finding.worst].estimate
@@ -179,6 +201,7 @@ def check_words(results, findings, page, text):
 @pytest.mark.parametrize("seed", range(3 * len(SHAPES)))
 def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
     private = odd_study(tmp_path, seed)
+    check_table(private)
     # Results from before there were reason codes must say as much.
     tables = {
         name: [row.model_copy(update={"reason": None}) for row in getattr(private, name)]
@@ -186,7 +209,7 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
     }
     stored = private.model_copy(update=tables).model_copy(deep=True)
     add_codes(stored)
-    for results in (private, make_public(private), stored):
+    for results in (private, make_public(private, findings_of), stored):
         view = View(results)
         findings, page = view.findings, page_text(view)
         for check in (check_gaps, check_left_out, check_signs):
@@ -197,7 +220,5 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
             check_systems(results, text)
         if results.provenance.public:
             assert "worth a look" not in text and "“thin”" not in text
-            lost = (
-                any(row.significant and row.versus for row in private.differentials) and not findings.metrics_with_gap
-            )
+            lost = rows(private.findings, standing="established") and not findings.metrics_with_gap
             assert "suppressed" in page.lead or not lost

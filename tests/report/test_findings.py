@@ -36,9 +36,10 @@ def test_a_gap_that_is_not_significant_is_no_finding_and_no_acquittal():
     )
     text = words_of(html_of(made(*two_groups(False), detectable)))
     assert "wrongly rejected" not in text
-    assert "does not show that all are served equally" in text
-    assert "Gaps below 3.5 times could have been missed" in text
-    assert "the gap of “B” over “A” (g) would stand out" in text
+    assert (
+        "No gap was established between groups. "
+        "The study was too small to rule out a gap of up to 3.5 times in the false non-match rate."
+    ) in text
     assert "bias" not in text
 
 
@@ -149,14 +150,13 @@ def test_numbers(show, value, expected):
     assert show(value) == expected
 
 
-def test_many_variables_bring_a_warning_of_false_alarms():
+def test_many_variables_raise_the_bar():
     def study(variables):
-        return made(
-            *(row.model_copy(update={"variable": f"v{n}"}) for n in range(variables) for row in two_groups(True)[1:])
-        )
+        rows = [row.model_copy(update={"p_adjusted": 0.001}) for row in two_groups(True)[1:]]
+        return made(*(row.model_copy(update={"variable": f"v{n}"}) for n in range(variables) for row in rows))
 
-    assert "Of 60 tests of an outcome by a variable, about 3 could show a gap" in first_page(study(60))
-    assert "chance alone" not in first_page(study(3))
+    assert "No gap was established" in first_page(study(60))  # 0.001 is above 0.05 / 60.
+    assert "not served equally" in first_page(study(40))
 
 
 def test_comparisons_with_a_baseline_alone_are_called_that():
@@ -169,4 +169,4 @@ def test_without_any_error_the_detectable_gap_is_a_difference():
         system="s", variable="g", metric="fnmr", group="A", versus="B", baseline=0, difference=0.0281
     )
     rows = [rate("A", 0), rate("B", 0), gap("difference", "A", "B", (0, -0.01, 0.01), False), detectable]
-    assert "Gaps below 281 per 10,000 could have been missed" in terminal_of(made(*rows))
+    assert "too small to rule out a gap of up to 281 per 10,000" in terminal_of(made(*rows))

@@ -172,6 +172,11 @@ def _ratio_rows(
         return not (pair.significant or _is_significant(ratio)), -pair.gap_lower_limit
 
     adjusted_pairs.sort(key=significant_then_widest)
+    # This is the adjustment and the pair, if the table of findings has an established gap that only they show.
+    established = None
+    for row in view.findings.rows_of(SystemMetric(system, key.metric)):
+        if row.variable == key.variable and row.standing == "established":
+            established = row.by, {row.group, row.versus}
     note_on_others = None
     if len(adjusted_pairs) > _MOST_PAIRS:
         note_on_others = f"The {_MOST_PAIRS} clearest of {len(adjusted_pairs):,} pairs. results.json has all."
@@ -181,19 +186,21 @@ def _ratio_rows(
             two_line_cell(pair.span("ratio")),
             two_line_cell(seen_from(pair.higher, ratio)),
             p_value(ratio.p_adjusted) if isinstance(ratio, AdjustedDifferentialRow) else "",
-            _what_is_left(ratio),
+            _what_is_left(ratio, is_established=established == (key.by, {pair.higher, pair.lower})),
             footnotes.cite(ratio.note, note_on_others),
         ]
 
 
-def _what_is_left(ratio: _AdjustedRatio) -> Cell:
+def _what_is_left(ratio: _AdjustedRatio, is_established: bool) -> Cell:
     """Return the verdict on a gap after adjustment. An adjusted ratio without an interval cannot tell."""
     if ratio.lower is None:
         return Mark(REMAINDER_WORDS["cannot_tell"], "unsure")
     if ratio.remainder:
         return Mark(REMAINDER_WORDS[ratio.remainder], _REMAINDER_TONES.get(ratio.remainder, "unsure"))
+    if is_established:
+        return Mark("an established gap that the crude ratio hides", "bad")
     if _is_significant(ratio):
-        return Mark("a gap that the crude ratio hides", "bad")
+        return Mark("a lead that the crude ratio hides", "unsure")
     return "no finding"
 
 

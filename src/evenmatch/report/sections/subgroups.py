@@ -76,6 +76,6 @@ def _subgroup_row(view: View, row: SubgroupRow, footnotes: Footnotes) -> list[Ce
         count(row.errors),
         percent(row.estimate),
         p_value(row.p_value),
-        Mark("a lead", "unsure") if row.significant else "may be chance",
+        Mark("a lead", "unsure") if row.significant else "not significant",
         footnotes.cite(held_out_note, row.note),
     ]

@@ -130,13 +130,14 @@ def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[str]]:
     """
     findings = view.findings
     with_card = [gap.row for gap in carded]
+    established_card = any(not gap.is_confounded for gap in carded)
     by_standing = grouped((row for row in findings.table if row not in with_card), lambda row: row.standing)
     established = standing.other_gap_items(view, by_standing.get("established", []))
     alarms = [(alarm.system_metric, explanations.alarm_sentences(view, alarm)) for alarm in findings.distinct_alarms]
     levels = [(level.system_metric, explanations.worst_level_sentence(level)) for level in findings.worst_levels]
     return {
-        "Also established" if carded else "Established": established,
-        "Also confounded": standing.other_gap_items(view, by_standing.get("confounded", [])),
+        "Also established" if established_card else "Established": established,
+        "Confounded": standing.other_gap_items(view, by_standing.get("confounded", [])),
         "In like conditions": _bullets(view, _hidden_gap_texts(view, leads=False)),
         "Leads": _leads(view),
         "Where, and since when" if alarms else "Where": _bullets(view, alarms) + _bullets(view, levels),

@@ -65,15 +65,16 @@ def _gap_clause(view: View, row: FindingRow, name_system: bool = False) -> str:
     """Say who fared worse than whom, in which outcome and by what ratio, in words that can stand as a sentence."""
     entry = metric_entry(row.metric)
     where = f"with {system_name(row.system)}, " if name_system else ""
+    exploratory = "(an exploratory outcome)" if view.is_exploratory(row.metric) else ""
     if row.group is None:
-        return f"{where}the {entry.name} differed by {row.variable}"
+        return paragraph(f"{where}the {entry.name}", exploratory, f"differed by {row.variable}")
     finding = view.findings.finding_of(row)
     ratio = finding.leading_pair.span("ratio").estimate if finding and finding.leading_pair else None
     size = f"{number(ratio, 3 if ratio < 1.1 else 2)} times the" if ratio else "a higher"
     other = f"“{row.versus}”" if row.versus else "the rest"
     # The harm is a phrase such as "wrongly rejected more often".
     clause = f"{where}group “{row.group}” ({row.variable}) was {entry.harm} than {other}, with {size} {entry.name}"
-    return f"{clause} {at_same(view, row.by)}" if row.by else clause
+    return paragraph(clause, at_same(view, row.by) if row.by else "", exploratory)
 
 
 def _what_else_clause(view: View, row: FindingRow) -> str:
