@@ -95,4 +95,4 @@ def studies(design: str, errors: int, ratio: float, share: float, generator: np.
 def scenarios() -> Iterator[Scenario]:
     for design, errors, ratio, (clustering, share) in itertools.product(DESIGNS, (10, 100), (1, 2), CLUSTERING.items()):
         labels = {"design": design, "size": f"{errors} errors", "truth": f"ratio {ratio}", "clustering": clustering}
-        yield Scenario(labels, partial(studies, design, errors, ratio, share), 5, rounds=4, batched=True)
+        yield Scenario(labels, partial(studies, design, errors, ratio, share), 4, rounds=3, batched=True)

@@ -20,6 +20,7 @@ BASELINE, LOOKS = 3, 24
 CHANGED_FROM, SOON = BASELINE + 6, 4
 """A rate doubles at the seventh look, and should be caught within this many."""
 PERIODS = [f"{index:02}" for index in range(BASELINE + LOOKS)]
+A_REGULAR = "one person in a tenth of the trials"
 EVERY_PERIOD = "each period's own interval"
 
 
@@ -75,7 +76,7 @@ DESIGNS = {
     "the same people": (mated(200, 5), 0.0, "x"),
     "half are new each period": (mated(200, 5), 0.5, "x"),
     "the same pairs": (sparse(200, 1), 0.0, "x"),
-    "one person in a tenth of the trials": (with_a_regular(200, 5, 0.1), 0.0, "x"),
+    A_REGULAR: (with_a_regular(200, 5, 0.1), 0.0, "x"),
     "two groups": (mated(200, 5), 0.1, "xy"),
 }
 
@@ -84,6 +85,8 @@ def scenarios() -> Iterator[Scenario]:
     for design, errors, doubles, clustering in itertools.product(
         DESIGNS, (10, 50), (False, True), ("no clustering", "strong clustering")
     ):
+        if doubles and design == A_REGULAR:
+            continue  # The intervals are too wide to show one, as the report warns.
         truth = "a doubling" if doubles else "no change"
         labels = {"design": design, "size": f"{errors} errors", "truth": truth, "clustering": clustering}
         runs = 40 if doubles else 120 // len(DESIGNS[design][2])

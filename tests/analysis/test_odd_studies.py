@@ -13,11 +13,12 @@ import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import Source, Trials
 from evenmatch.result.model import row_types
-from evenmatch.stats import scalar_mover as mover
-from evenmatch.stats.means import Mean
+from evenmatch.stats import mover
+from evenmatch.stats.means import Means
 from evenmatch.tally.pilot import fair_pilot
 from evenmatch.tally.runner import LocalRunner
 from evenmatch.tally.target import TargetPool
+from tests.analysis import odd_studies
 from tests.analysis.helpers import QUICK, analysed, assert_same_tables, plan_for, study
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -57,6 +58,11 @@ def test_every_null_has_a_note(tmp_path, trials):
     assert_sound(evaluate(tmp_path, trials, {"value": 1.0}, effect={"mated_score": {"difference": 0.1}}))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_every_interval_holds_its_estimate_and_every_result_reopens(tmp_path, seed):
+    assert odd_studies.faults_of(seed, tmp_path) == []
+
+
 def test_a_check_of_robustness_says_why_it_has_no_estimate(tmp_path):
     failing = TRIALS.with_columns(pl.when(pl.col("probe_subject").str.contains("[13579]$")).then(SCORE))
     rows = evaluate(tmp_path, failing).robustness.filter(pl.col("estimate").is_null())
@@ -90,13 +96,13 @@ def test_tiny_scores_give_the_same_plot_as_ordinary_ones(tmp_path):
 @pytest.mark.parametrize("value", [0.1, 2.3, 7.7, 1 / 3])
 def test_groups_with_one_value_throughout_do_not_differ(value):
     def mean(people):
-        return Mean.from_subjects(
+        return Means.from_subjects(
             np.full(people, 3), np.full(people, value) * 3, float(np.full(3 * people, value**2).sum())
         )
 
     means = [mean(people) for people in range(20, 60)]
-    assert {each.sd for each in means} == {0}
-    assert {mover.difference_p_value(means[0], each) for each in means} == {1}
+    assert {float(each.sd) for each in means} == {0}
+    assert set(mover.difference_p_values(Means.joined(means[:1] * 40), Means.joined(means))) == {1}
 
 
 @pytest.mark.parametrize("exact_pairs", [10**6, 50])

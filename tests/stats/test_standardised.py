@@ -57,6 +57,12 @@ def test_one_stratum_of_pairs_gives_the_crude_interval():
     assert interval(standardised_rate([counts], [1]), 0.05) == pytest.approx((0.000380, 0.027930), abs=1e-6)
 
 
+def test_one_stratum_of_pairs_with_few_references_gives_the_crude_interval():
+    trials, errors = np.repeat([50, 6], [6, 50]), np.pad([3, 1, 0, 0, 0, 0, 2, 1, 1], (0, 47))
+    counts = Counts(np.arange(56), trials, errors, PairSums(300, 4))
+    assert interval(standardised_rate([counts], [1]), 0.05) == pytest.approx(interval(Rates.of_groups([counts]), 0.05))
+
+
 def test_trials_that_name_nobody_count_as_people_with_one_trial_each():
     nameless = [Counts(np.array([0]), np.array([n]), np.array([x]), independent=True) for n, x in ((90, 4), (30, 9))]
     named = [people(90, 1, [1] * 4), people(30, 1, [1] * 9, first=90)]

@@ -16,6 +16,7 @@ from evenmatch.analysis.needs import Breakdowns, ByLevel, Needs, in_level_order
 from evenmatch.analysis.pair_events import pair_levels, pair_metric
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.read.people.population import Population
+from evenmatch.read.trials.model import PERIOD
 from evenmatch.tally.levels import Level, LevelIndex
 
 
@@ -44,7 +45,10 @@ def event_breakdowns(study: Study, measurements: Measurements, needs: Needs) -> 
             applies = fits_people and all(name in metric.events.conditions for name in need.conditions)
             if not applies or (metric.name, need) in measurements.breakdowns.by_level:
                 continue
-            levels = _count_by_level(study, metric.events, need, measurements.conditions)
+            events = metric.events
+            if PERIOD in need.conditions and events.by_period is not None:
+                events = events.by_period
+            levels = _count_by_level(study, events, need, measurements.conditions)
             if levels is None:
                 too_many_levels.append(need.conditions)
             else:

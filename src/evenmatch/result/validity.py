@@ -29,7 +29,17 @@ from evenmatch.result.model import Provenance, Results, row_types
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow
 from evenmatch.result.verdicts import CriterionRow
 
-_NON_NEGATIVE_COLUMNS = {"sd", "median", "p95", "magnitude", "design_effect", "expected_errors", "max_over_min"}
+_NON_NEGATIVE_COLUMNS = {
+    "sd",
+    "median",
+    "p95",
+    "magnitude",
+    "design_effect",
+    "expected_errors",
+    "expected_errors_lower",
+    "expected_errors_upper",
+    "max_over_min",
+}
 """The columns of floats that cannot be negative. No column of integers can be either."""
 _FRACTION_COLUMNS = (
     "p_value",

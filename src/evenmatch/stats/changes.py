@@ -23,9 +23,9 @@ change at ten errors a period. That factor was tuned by simulation. The factor, 
 alpha are our own, and have not been published.
 
 For non-mated trials, the sums of squares over pairs of people are known only within each period. Added up, they fall
-short where the same pairs return. That makes the variance larger, which is safe, and the unseen cluster smaller, which
-is not. So the cluster of several periods takes the largest Q that they can have, `(sum_t sqrt(Q_t))^2`, which is exact
-if the same pairs return in the same proportions.
+short where the same pairs return. That makes the variance larger, which is safe, but it makes the unseen cluster and the
+allowance for hubs smaller. So those two take the largest Q that several periods can have, `(sum_t sqrt(Q_t))^2`, which
+is exact if the same pairs return in the same proportions.
 """
 
 import math
@@ -273,11 +273,12 @@ def _rates(figures: Mapping[str, Floats], example: SubjectCounts, for_alarm: boo
 
     # No pair has more trials than either of its people, so Q is also at most half of M2.
     largest_q = np.minimum(np.square(figures["root_q"]), figures["m2"] / 2)
-    cluster = designs_with(largest_q).gap_cluster
+    if_pairs_return = designs_with(largest_q)
+    cluster = if_pairs_return.gap_cluster
     if for_alarm:
         cluster = cluster / np.sqrt(figures["periods"])
     return Rates.from_sums(
-        replace(designs_with(figures["q"]), gap_cluster=cluster),
+        replace(designs_with(figures["q"]), gap_cluster=cluster, hub_factor=if_pairs_return.hub_factor),
         errors,
         second=figures["s2"],
         fourth=figures["s4"],

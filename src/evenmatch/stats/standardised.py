@@ -17,6 +17,7 @@ stratum, person i has M_is trials and the residual R_is, which is their errors m
     a = sum c_s a_s                                           the weight of an error that the sample missed
     w = (a + M2/N) / 2, or for pairs sum c_s a_s w_s;  for a target mix, at least max a_s w_s
     w' = (a + w) / 2, or for pairs w                          the unseen cluster in the limits for gaps
+    h = (M2 - sum a_s^2 Q_s) / N^2                            the leverage from which H is worked out, for pairs
 
 A person may be in one stratum or in many. With one stratum this is the interval of the crude, unadjusted rate.
 
@@ -35,8 +36,14 @@ from numpy.typing import ArrayLike
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import RateDesigns, Rates, SubjectCounts, freedom_of_errors, total_trials_and_errors
-from evenmatch.stats.scalar_rates import Rate
+from evenmatch.stats.rates import (
+    RateDesigns,
+    Rates,
+    SubjectCounts,
+    freedom_of_errors,
+    hub_factors,
+    total_trials_and_errors,
+)
 
 LEAST_SUBJECTS = 5
 """A stratum needs this many people of every group. With fewer, a heavily weighted one loses coverage."""
@@ -50,7 +57,10 @@ def has_enough_people(counts: SubjectCounts) -> bool:
     if counts.independent:
         trials, _ = total_trials_and_errors(counts)
         return trials >= LEAST_SUBJECTS
-    return len(counts.subjects) >= LEAST_SUBJECTS and not RateDesigns.of(counts.trials, counts.pairs).degenerate
+    if len(counts.subjects) < LEAST_SUBJECTS:
+        return False
+    # Among several people, one can be in every trial only if the trials are of pairs.
+    return counts.pairs is None or not RateDesigns.of(counts.trials, counts.pairs).degenerate
 
 
 def overlap_weights(trials: ArrayLike) -> Floats:
@@ -85,6 +95,8 @@ class _Stratum:
     """P2_s."""
     cluster: float
     """w_s."""
+    pair_trials_squared: float = 0.0
+    """Q_s."""
 
     @classmethod
     def of(cls, counts: SubjectCounts, position: int) -> "_Stratum":
@@ -116,6 +128,7 @@ class _Stratum:
             leverage=float(design.leverage),
             variance_within_pairs=counts.pairs.variance_within_pairs(rate) if counts.pairs else 0.0,
             cluster=float(design.cluster),
+            pair_trials_squared=counts.pairs.trials_squared if counts.pairs else 0.0,
         )
 
 
@@ -167,6 +180,8 @@ class _GroupFigures(NamedTuple):
     """w'."""
     freedom: float
     """v0."""
+    hub_factor: float
+    """H."""
     s2: float
     s4: float
 
@@ -184,7 +199,7 @@ def standardised_rates(
         published: Leave the allowance for an unseen cluster of errors out of the rates' own intervals.
     """
     figures = np.array([_figures_of_group(strata, weights, target_mix) for strata in groups])
-    errors, trials, people, effect, cluster, gap_cluster, freedom, s2, s4 = figures.T
+    errors, trials, people, effect, cluster, gap_cluster, freedom, hub_factor, s2, s4 = figures.T
     designs = RateDesigns(
         trials,
         people,
@@ -193,18 +208,10 @@ def standardised_rates(
         cluster=cluster,
         gap_cluster=gap_cluster,
         independent=np.zeros(len(groups), bool),  # Even single trials have a design effect once they are weighted.
+        hub_factor=hub_factor,
     )
     error_freedom = freedom_of_errors(freedom, s2, s4)
     return Rates.from_design(designs, errors, effect=effect, error_freedom=error_freedom, published=published)
-
-
-def standardised_rate(
-    strata: Sequence[SubjectCounts], weights: ArrayLike, *, target_mix: bool = False, published: bool = False
-) -> Rate:
-    """Return one group's rate at a given mix of strata."""
-    r = standardised_rates([strata], weights, target_mix=target_mix, published=published)[0]
-    effects = float(r.design_effect), float(r.near_effect), float(r.far_effect)
-    return Rate(float(r.errors), float(r.trials), int(r.subjects), *effects, float(r.freedom))
 
 
 def _figures_of_group(strata: Sequence[SubjectCounts], weights: ArrayLike, target_mix: bool) -> _GroupFigures:
@@ -229,9 +236,13 @@ def _figures_of_group(strata: Sequence[SubjectCounts], weights: ArrayLike, targe
     variance = float(max(clustered_variance, least_variance))
     effect = max(1.0, variance / (total_trials * rate * (1 - rate))) if 0 < rate < 1 else 1.0
 
+    freedom = max(1.0, sums.m2**2 / sums.m4 - 1)
+    hub_factor = 1.0
     trials_are_of_known_pairs = strata[0].pairs is not None and not strata[0].independent
     if trials_are_of_known_pairs:
         cluster = gap_cluster = float((stratum_weights * trial_weights) @ clusters)
+        pair_trials_squared = trial_weights**2 @ [stratum.pair_trials_squared for stratum in prepared_strata]
+        hub_factor = float(hub_factors((sums.m2 - pair_trials_squared) / total_trials**2, freedom))
     else:
         one_error = float(stratum_weights @ trial_weights)
         midway = (one_error + sums.m2 / total_trials) / 2
@@ -241,9 +252,8 @@ def _figures_of_group(strata: Sequence[SubjectCounts], weights: ArrayLike, targe
     if target_mix:
         cluster = gap_cluster = max(cluster, float((trial_weights * clusters).max()))
 
-    freedom = max(1.0, sums.m2**2 / sums.m4 - 1)
     return _GroupFigures(
-        total_errors, total_trials, sums.people, effect, cluster, gap_cluster, freedom, sums.s2, sums.s4
+        total_errors, total_trials, sums.people, effect, cluster, gap_cluster, freedom, hub_factor, sums.s2, sums.s4
     )
 
 

@@ -1,11 +1,15 @@
 """Monitoring, on logs with a planted change."""
 
+import json
+from random import Random
+
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tests.analysis.explain.helpers import attempts, evaluated, people
+import evenmatch
+from tests.analysis.explain.helpers import attempts, evaluated, people, plan_of
 
 MONITOR = {"monitor": {"date": "day", "baseline": 2}}
 
@@ -48,7 +52,45 @@ def test_adding_a_month_changes_no_earlier_row(tmp_path):
     subjects, trials = log(factor=2.16)
     later, earlier = (evaluated(tmp_path, subjects, rows, ["age"], **MONITOR) for rows in (trials, trials[:12_000]))
     assert later.changes["metric"].n_unique() == 3
-    assert_frame_equal(later.changes.filter(pl.col("period") < "2026-05", metric="fnmr"), earlier.changes)
+    assert_frame_equal(later.changes.filter(pl.col("period") < "2026-05"), earlier.changes)
+
+
+def gate_log(seed, months=6, each_month=300):
+    """Every attempt fails with a chance of 5%, and one person makes a tenth of them."""
+    random = Random(seed)
+    rows = []
+    for month in range(1, months + 1):
+        for _ in range(each_month):
+            day = f"2025-{month:02}-{random.randint(1, 28):02}"
+            person = 0 if random.random() < 0.1 else random.randrange(200)
+            rows.append((day, f"s{person:05}", f"s{person:05}", 0.3 if random.random() < 0.05 else 0.8))
+    trials = pl.DataFrame(rows, schema=["date", "probe_subject", "reference_subject", "score"], orient="row")
+    return people(200, sex=["F", "M"] * 100), trials
+
+
+@pytest.mark.parametrize("seed", [7, 15])
+def test_one_person_with_many_attempts_raises_no_alarm_and_is_warned_of(tmp_path, seed):
+    # With these seeds MOVER's quadratic has no usable root, for a lower limit and for an upper one.
+    result = evaluated(tmp_path, *gate_log(seed), monitor={})
+    assert not result.changes["alarm"].any()
+    assert result.changes.filter(pl.col("lower").is_null() | (pl.col("upper") < pl.col("estimate"))).is_empty()
+    assert result.notes["text"].str.contains("A few people have far more trials").any()
+
+
+def test_a_stored_upper_limit_of_zero_opens_as_no_limit(tmp_path):
+    evenmatch.evaluate(plan_of(tmp_path, *gate_log(15), monitor={})).write(tmp_path / "out", "json")
+    path = tmp_path / "out" / "results.json"
+    stored = json.loads(path.read_text(encoding="utf-8"))
+    stored["changes"][0] |= {"lower": 0.011, "upper": 0.0}
+    path.write_text(json.dumps(stored), encoding="utf-8")
+    changes = evenmatch.load(path).changes
+    assert len(changes) == len(stored["changes"]) and changes.select("lower", "upper").row(0) == (0.011, None)
+
+
+def test_a_first_failed_comparison_is_watched_from_its_own_month(result):
+    for table in (result.periods, result.changes):
+        assert set(table.filter(pl.col("metric") != "fnmr")["period"]) == {"2026-05"}
+    assert result.changes.filter(metric="comparison_failure", variable=None)["alarm"].to_list() == [True]
 
 
 def test_thin_periods_and_a_baseline_that_is_not_over_are_warned_of(tmp_path, result):

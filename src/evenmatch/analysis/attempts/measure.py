@@ -14,15 +14,20 @@ import polars as pl
 
 from evenmatch.analysis.attempts.frames import GAVE_UP, IS_DECIDED, IS_MATCH, REACHED_COMPARISON, condition_columns
 from evenmatch.analysis.attempts.gather import GatheredAttempts, gather_attempts
-from evenmatch.analysis.attempts.generalised import with_never_enrolled
+from evenmatch.analysis.attempts.generalised import (
+    in_first_period,
+    usual_transactions,
+    usual_transactions_in_a_period,
+    with_never_enrolled,
+)
 from evenmatch.analysis.attempts.roll import Rolled
 from evenmatch.analysis.attempts.run_threshold import threshold_notes
 from evenmatch.analysis.events import event_metric
-from evenmatch.analysis.metric import Metric
+from evenmatch.analysis.metric import Events, Metric
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.analysis.system_inputs import SystemInputs
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.read.trials.model import MATED, NON_MATED
+from evenmatch.read.trials.model import MATED, NON_MATED, PERIOD
 from evenmatch.result.study import NoteRow
 
 if TYPE_CHECKING:
@@ -83,8 +88,7 @@ class _AttemptRates:
         self._add_false_reject(genuine.attempts)
         self._add("frr", genuine.transactions, _UNMATCHED)
         if len(gathered.enrolments):
-            generalised, lump = with_never_enrolled(genuine.transactions, gathered.enrolments)
-            self._add("gfrr", generalised, _UNMATCHED, lump=lump)
+            self._add_gfrr(genuine.transactions, gathered.enrolments)
 
         self.notes += self._counting_notes(genuine, matched_by_person)
         self._check_threshold(genuine)
@@ -119,14 +123,28 @@ class _AttemptRates:
         # Impostors seldom match, so only their recorded results can show the threshold.
         self._check_threshold(impostors._replace(attempts=impostors.attempts.filter("stated")))
 
-    def _add(self, name: str, frame: pl.DataFrame, is_error: pl.Expr, lump: int = 1) -> None:
+    def _add(self, name: str, frame: pl.DataFrame, is_error: pl.Expr) -> None:
         """Add the rate whose trials are the rows of a frame."""
-        self.metrics[name] = self._rate(name, frame, is_error, lump)
+        self.metrics[name] = self._rate(name, frame, is_error)
 
-    def _rate(self, name: str, frame: pl.DataFrame, is_error: pl.Expr, lump: int = 1) -> Metric:
-        """Return the rate whose trials are the rows of a frame. For `lump`, see `Counts`."""
+    def _rate(self, name: str, frame: pl.DataFrame, is_error: pl.Expr) -> Metric:
+        """Return the rate whose trials are the rows of a frame."""
         events = self._gathered.levels.events(frame, is_error, of_pairs=metric_entry(name).has_two_people)
-        return event_metric(self._system, name, self._study.population, replace(events, lump=lump))
+        return event_metric(self._system, name, self._study.population, events)
+
+    def _add_gfrr(self, transactions: pl.DataFrame, enrolments: pl.DataFrame) -> None:
+        """Add GFRR. Under [monitor] it is also counted in a way that lets no period depend on a later one."""
+
+        def events_of(tries_to_enrol: pl.DataFrame, each: int) -> Events:
+            generalised = with_never_enrolled(transactions, tries_to_enrol, each)
+            return replace(self._gathered.levels.events(generalised, _UNMATCHED), lump=each)
+
+        events = events_of(enrolments, usual_transactions(transactions, enrolments))
+        monitor = self._study.plan.monitor
+        if monitor is not None and PERIOD in events.conditions:
+            in_a_period = usual_transactions_in_a_period(transactions, monitor.baseline)
+            events = replace(events, by_period=events_of(in_first_period(enrolments), in_a_period))
+        self.metrics["gfrr"] = event_metric(self._system, "gfrr", self._study.population, events)
 
     def _add_frr_of_plain_trials(self) -> None:
         """Add FRR from the tally, if the plan asks for it. Each mated comparison is then a transaction."""

@@ -13,7 +13,7 @@ labels, such as `("2026-W14",)`. An *occasional* metric is reported only if the 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,9 +33,12 @@ from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.base import Row
 from evenmatch.result.explain import ChangeRow, StratumRow
 from evenmatch.result.study import NoteRow
+from evenmatch.stats.rates import Rates
 
 ENOUGH_ERRORS = 50
 """The errors that a period needs, for a doubling to be caught within a period or two."""
+_LEAST_FREEDOM = 3
+"""A rate with fewer degrees of freedom than this has limits too wide for any alarm but that of a huge rise."""
 _MOST_FOLLOWED_LEVELS = 50
 """After an alarm, a condition with more levels than this is not broken down by period."""
 _MOST_NAMED_GROUPS = 5
@@ -176,35 +179,41 @@ def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], has_
             f"{len(periods)}. Add later data, or shorten monitor.baseline or monitor.period."
         )
         return
-    with_few_errors = _rates_with_few_errors(watches, ENOUGH_ERRORS * baseline_length)
+    with_few_errors = _watched_rates(watches, lambda rate: bool(rate.errors < ENOUGH_ERRORS * baseline_length))
     if with_few_errors:
         yield (
             f"A {plan.monitor.period} holds too few errors to see a doubling soon, fewer than {ENOUGH_ERRORS}, in the "
             f"{'; '.join(with_few_errors)}. There the lack of an alarm says little. A longer monitor.period helps."
         )
+    with_few_people = _watched_rates(watches, lambda rate: bool(rate.freedom < _LEAST_FREEDOM))
+    if with_few_people:
+        yield (
+            f"A few people have far more trials than the rest in the {'; '.join(with_few_people)}. There the lack of "
+            "an alarm says little. If they are staff or test accounts, leave their rows out."
+        )
 
 
-def _rates_with_few_errors(watches: Sequence[Watch], enough: int) -> list[str]:
-    """Return a phrase for each metric that has a watched rate with fewer than `enough` errors in the baseline.
+def _watched_rates(watches: Sequence[Watch], is_weak: Callable[[Rates], bool]) -> list[str]:
+    """Return a phrase for each metric that has a watched rate which `is_weak` in the baseline.
 
-    The phrase is "FNMR" if everyone's rate has too few, and otherwise names the groups, as in "FNMR of sex F".
+    The phrase is "FNMR" if everyone's rate is weak, and otherwise names the groups, as in "FNMR of sex F".
     """
     groups_by_metric: dict[str, list[str]] = {}
-    too_few_overall = set()
+    weak_overall = set()
     for watch in watches:
         metric, variable = watch.family.metric, watch.family.variable
         if variable and metric_entry(metric).occasional:
             continue  # Its groups would crowd out those of the main rates.
         for label, rate in watch.watched.items():
-            if rate.errors >= enough:
+            if not is_weak(rate):
                 continue
             groups = groups_by_metric.setdefault(metric, [])
             if variable:
                 groups.append(f"{variable} {label}")
             else:
-                too_few_overall.add(metric)
+                weak_overall.add(metric)
     phrases = []
     for metric, groups in groups_by_metric.items():
         name = metric_entry(metric).short
-        phrases.append(name if metric in too_few_overall else f"{name} of {some_of(groups, _MOST_NAMED_GROUPS)}")
+        phrases.append(name if metric in weak_overall else f"{name} of {some_of(groups, _MOST_NAMED_GROUPS)}")
     return phrases
