@@ -38,8 +38,8 @@ The published interval has D1 = D0. If nobody has two trials, both are 1.
 
 Two such cautious intervals would combine into a far more cautious test. So a *gap* between rates, such as a difference
 or a ratio, is built from narrower limits, which `Rates.for_gaps` gives. They are Jeffreys' limits, and for
-single-subject trials their D1 takes the smaller cluster `w' = (1 + w) / 2`, which is our own tuning. As Brown, Cai
-and DasGupta advise, a rate without errors keeps at least the exact limit for N independent trials.
+single-subject trials their D1 takes the smaller cluster `w' = (1 + w) / 2`, which is our own tuning. As in the
+modified Jeffreys interval, a rate without errors keeps at least the exact limit for N independent trials.
 
 Everything here is a function of arrays, with an item for each rate. One rate is an array without dimensions.
 
