@@ -19,6 +19,8 @@ from validation.measure import OURS, Outcome, Scenario, alarms, covers
 
 STUDIES_AT_ONCE = 100
 SIZES = [("mated", 150, 8), ("mated, uneven", 60, 12), ("all pairs", 35, 2), ("sparse pairs", 100, 3)]
+MORE_SIZES = [("mated", 1000, 1), ("mated", 30, 40)]
+"""For the rates alone: the fewest and the most trials that a person usually has."""
 CORRELATIONS = (0.0, 0.5, 0.9, 0.99, 1.0)
 """Of the two systems' scores. At 1 they differ only in their thresholds, so the errors of one are among the other's."""
 ERRORS = (8, 100, 30)
@@ -132,13 +134,13 @@ def labels_of(size: tuple[str, int, int], clustering: str, correlation: float, e
 
 
 def rate_scenarios() -> Iterator[Scenario]:
-    grid = itertools.product(enumerate(SIZES), enumerate(CLUSTERING.items()), enumerate(CORRELATIONS))
+    grid = itertools.product(enumerate(SIZES + MORE_SIZES), enumerate(CLUSTERING.items()), enumerate(CORRELATIONS))
     for (i, size), (j, (clustering, share)), (k, correlation) in grid:
         layout, errors = DESIGNS[size[0]](*size[1:]), ERRORS[(i + j + k) % len(ERRORS)]
         alpha = 0.1 if (i + j + 2 * k) % 5 == 4 else 0.05
         systems = TwoSystems(layout, share, correlation, TRIALS_KEPT[(i + 2 * j + k) % len(TRIALS_KEPT)])
         labels = labels_of(size, clustering, correlation, errors) | {"trials": f"{systems.kept:.0%} of trials shared"}
-        yield Scenario(labels, partial(rate_studies, systems, errors / layout.total, alpha), 3, alpha, batched=True)
+        yield Scenario(labels, partial(rate_studies, systems, errors / layout.total, alpha), 2, alpha, batched=True)
 
 
 def gini_scenarios() -> Iterator[Scenario]:
@@ -151,7 +153,7 @@ def gini_scenarios() -> Iterator[Scenario]:
         rates = errors / layout.total * np.geomspace(gap**-0.5, gap**0.5, groups)
         labels = labels_of(size, clustering, correlation, errors) | {"gap": f"{groups} groups {gap} times apart"}
         study = partial(gini_studies, TwoSystems(layout, share, correlation), rates, 0.05)
-        yield Scenario(labels, study, 2, batched=True)
+        yield Scenario(labels, study, 1, batched=True)
 
 
 def scenarios() -> Iterator[Scenario]:

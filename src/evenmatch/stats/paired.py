@@ -32,6 +32,8 @@ from evenmatch.stats.rates import Rates
 from evenmatch.stats.roots import crossings
 from evenmatch.stats.summaries import gini
 
+_LEAST_DISAGREEMENT = 2.0
+"""The least size of the unseen disagreement. With less, the limits miss too often where two systems seldom disagree."""
 _SHARED_NOISE = (0.0, 0.25, 0.5, 0.75, 1.0)
 """The mixes m of `PairedGinis`, each of which gives an order that the second system's groups may truly have."""
 
@@ -49,6 +51,8 @@ class ResidualSums(NamedTuple):
     """h, the share of the variance that estimating the mean takes away."""
     cluster: Floats
     """w', the size of the cluster of errors that the limits for gaps assume the sample to have missed."""
+    lump: Floats
+    """The number of errors that one event is known to bring at once."""
 
 
 class _Reach(NamedTuple):
@@ -107,7 +111,9 @@ class PairedRates:
 
         The covariance C is estimated in the same way as a rate's variance W, so that identical systems have C = W.
         A positive `C / sqrt(W1 W2)` is then lowered, at most to 0, to allow for one untested person on whom the systems
-        would disagree: that adds `w'^2` to the variance of the difference between their numbers of errors.
+        would disagree by k errors. That adds `k^2` to the variance of the difference between their numbers of errors.
+        k is w', but at most one more than the larger design effect, which is the size of the clusters that were seen.
+        It is at least 2, and at least the number of errors that one event is known to bring.
 
         Args:
             first: One system's rates.
@@ -139,8 +145,10 @@ class PairedRates:
             covariance = covariance + np.clip(within - covariance, 0.0, most_raised)
 
         seen = np.clip(covariance / np.sqrt(first_variance * second_variance), -1.0, 1.0)
-        cluster = np.maximum(one.cluster, other.cluster)
-        allowance = cluster**2 / 2 / np.sqrt(first.variance_of_errors * second.variance_of_errors)
+        cluster_seen = np.maximum(first.design_effect, second.design_effect)
+        cluster = np.minimum(np.maximum(one.cluster, other.cluster), 1 + cluster_seen)
+        disagreement = np.maximum(np.maximum(cluster, _LEAST_DISAGREEMENT), np.maximum(one.lump, other.lump))
+        allowance = disagreement**2 / 2 / np.sqrt(first.variance_of_errors * second.variance_of_errors)
         correlation = np.where(seen > 0, np.maximum(0.0, seen - allowance), seen)
         is_known = np.isfinite(correlation) & (first_variance * second_variance > 0)
         return cls(first, second, np.where(is_known & ~first.degenerate & ~second.degenerate, correlation, 0.0))
@@ -225,6 +233,10 @@ class PairedGinis:
     The lower limit is therefore the least of the limits of `sum w q1 - sum v q2` over several orders v that the second
     system's groups may truly have. They are the orders of `(1 - m) q2 - m q1`, from the one seen (m = 0) to the
     reverse of the first system's (m = 1). An order that the data rule out gives a high limit, and so has no effect.
+    An allowance for the upward bias of the first Gini is then taken off.
+
+    Whatever the true orders, the difference is also at least `sum v (q1 - q2)` with v in the order of `q2 - q1`. The
+    lower limit of that is used where it is higher. It is never positive, but is near 0 for near-identical systems.
     The upper limit is found in the same way with the systems swapped.
     """
 
@@ -249,12 +261,11 @@ class PairedGinis:
 
     def intervals(self, alpha: float) -> Intervals:
         """Return the intervals of the differences. Where a system has no errors, they run from -1 to 1."""
-        limits = []
-        for groups in (self.groups, self.groups.swapped()):
-            lower = np.maximum(_least_limits(groups, alpha / 2), _limits_from_likeness(groups, alpha / 2))
-            limits.append(np.fmax(-1.0, lower))
+        first, second = _Reach.of(self.groups.first, alpha / 2), _Reach.of(self.groups.second, alpha / 2)
+        lower = _gini_lower_limits(self.groups, first, second)
+        upper = -_gini_lower_limits(self.groups.swapped(), second, first)
         # Rounding could otherwise put a limit a little past the estimate.
-        return Intervals(np.fmin(limits[0], self.value), np.fmax(-limits[1], self.value))
+        return Intervals(np.fmin(lower, self.value), np.fmax(upper, self.value))
 
     def p_values(self) -> Floats:
         """Return the p-values of the two Ginis being equal. They are 1 where a system has no errors."""
@@ -264,38 +275,30 @@ class PairedGinis:
         rows = np.arange(size).reshape(count, -1) + np.where(self.value.reshape(count, 1) < 0, size, 0)
 
         def clearance(tails: Floats, positions: Ints) -> Floats:
-            return _least_limits(both_ways[rows[positions]], tails[..., None])
+            some, tail = both_ways[rows[positions]], tails[..., None]
+            return _gini_lower_limits(some, _Reach.of(some.first, tail), _Reach.of(some.second, tail))
 
         return alphas_at_zero(clearance, count).reshape(self.value.shape)
 
 
-def _least_limits(groups: PairedRates, tail: ArrayLike) -> Floats:
-    """Return the least lower limit of the difference of Ginis over the orders that `PairedGinis` describes."""
-    first, second = _shares(groups.first.value), _shares(groups.second.value)
-    orders = np.stack([(1 - mix) * second - mix * first for mix in _SHARED_NOISE])
-    first_weights = _weights_as_seen(groups.first)
-    limits = _limits_in_order(groups, first_weights, _rank_weights(orders, ties=-first_weights), tail)
-    return np.asarray(limits.min(axis=0) - _upward_bias(groups.first))
+def _gini_lower_limits(groups: PairedRates, first_reach: _Reach, second_reach: _Reach) -> Floats:
+    """Return the lower limits that `PairedGinis` describes, which are -1 where a system has no errors."""
 
+    def limits_in_order(first_weights: Floats, second_weights: Floats) -> Floats:
+        """Return the lower limits of `sum w q1 - sum v q2`, which is a sum of one contrast for each group."""
+        first, first_slopes = _linearised(groups.first.value, first_weights)
+        second, second_slopes = _linearised(groups.second.value, second_weights)
+        squares = _squared_margins(first_slopes, first_reach, -second_slopes, second_reach, groups.correlation)
+        return np.asarray(first - second - np.sqrt(squares.sum(axis=-1)))
 
-def _limits_from_likeness(groups: PairedRates, tail: float) -> Floats:
-    """Return a lower limit of the difference of Ginis that is never positive, but is near 0 for near-identical systems.
+    first_shares, second_shares = _shares(groups.first.value), _shares(groups.second.value)
+    as_seen = _weights_as_seen(groups.first)
+    mixes = np.stack([(1 - mix) * second_shares - mix * first_shares for mix in _SHARED_NOISE])
+    least = limits_in_order(as_seen, _rank_weights(mixes, ties=-as_seen)).min(axis=0) - _upward_bias(groups.first)
 
-    In whatever order the groups truly are, the difference is at least `sum v (q1 - q2)` with v in the order of
-    `q2 - q1`.
-    """
-    first, second = _shares(groups.first.value), _shares(groups.second.value)
-    weights = _rank_weights(second - first, ties=_weights_as_seen(groups.first))
-    return np.minimum(0.0, _limits_in_order(groups, weights, weights, tail))
-
-
-def _limits_in_order(groups: PairedRates, first_weights: Floats, second_weights: Floats, tail: ArrayLike) -> Floats:
-    """Return the lower limits of `sum w q1 - sum v q2` for given weights, as a sum of one contrast for each group."""
-    first, first_slopes = _linearised(groups.first.value, first_weights)
-    second, second_slopes = _linearised(groups.second.value, second_weights)
-    first_reach, second_reach = _Reach.of(groups.first, tail), _Reach.of(groups.second, tail)
-    squares = _squared_margins(first_slopes, first_reach, -second_slopes, second_reach, groups.correlation)
-    return np.asarray(first - second - np.sqrt(squares.sum(axis=-1)))
+    most_adverse = _rank_weights(second_shares - first_shares, ties=as_seen)
+    from_likeness = np.minimum(0.0, limits_in_order(most_adverse, most_adverse))
+    return np.asarray(np.fmax(-1.0, np.maximum(least, from_likeness)))
 
 
 def _linearised(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -1,15 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import ndtri
 
 import evenmatch
-from evenmatch.analysis.comparison.pairing import GroupedSystem, paired_rates
+from evenmatch.analysis.comparison.pairing import FalseMatchList, GroupedSystem, paired_rates
 from evenmatch.analysis.metric import Counts
 from evenmatch.report.sentences.systems import which_system
 from evenmatch.report.view import View
-from evenmatch.stats.paired import PairedGinis
-from evenmatch.stats.rates import PairSums
+from evenmatch.stats import mover
+from evenmatch.stats.paired import PairedGinis, PairedRates
+from evenmatch.stats.rates import PairSums, Rates
 from tests.analysis.comparison.helpers import labels, one, write_study
 
 SKIP = ["scores", "sweep", "robustness"]
@@ -79,6 +82,114 @@ def test_different_people_are_not_paired():
     first, second = mated(np.random.default_rng(3), (0.05, 0.05), 0.99)
     assert paired([(first, second)]).correlation > 0.8
     assert paired([(first, Counts(second.subjects + 600, second.trials, second.errors))]).correlation == 0
+
+
+def odd_groups(rng, count):
+    """Few people with unequal trials, whose errors run from none to all, and from opposite to identical."""
+    groups = []
+    for _ in range(count):
+        people = rng.choice([2, 5, 30, 300])
+        trials = rng.integers(1, rng.choice([2, 4, 60]), people)
+        first = rng.binomial(trials, rng.choice([0, 0.02, 0.3, 1]) * rng.random(people) ** rng.choice([0, 1, 8]))
+        fewer = rng.binomial(first, rng.choice([0, 0.5, 0.9, 1]))
+        rivals = [fewer, fewer + rng.binomial(trials - fewer, 0.05), trials - first, rng.permutation(first)]
+        second = np.minimum(trials, rivals[rng.integers(len(rivals))])
+        groups.append([Counts(np.arange(people), trials, errors) for errors in (first, second)])
+    return paired(groups)
+
+
+@pytest.mark.parametrize("alpha", [0.3, 0.05, 0.001])
+def test_the_difference_the_ratio_and_the_p_value_agree_and_hold_their_estimates(alpha):
+    both = odd_groups(np.random.default_rng(4), 600)
+    x, y = both.first.value, both.second.value
+    difference, ratio = both.difference(alpha), both.ratio(alpha)
+    assert coverage(difference, x - y) == 1
+    assert np.all((ratio.lower[y > 0] <= x[y > 0] / y[y > 0]) & (x[y > 0] / y[y > 0] <= ratio.upper[y > 0]))
+    assert np.all((ratio.lower >= 0) & np.isfinite(ratio.lower) & (ratio.upper > 0))
+    assert np.isinf(ratio.upper[y == 0]).all()
+    assert np.array_equal(difference.lower > 0, ratio.lower > 1)
+    assert np.array_equal(difference.upper < 0, ratio.upper < 1)
+    assert np.array_equal(both.p_values() < alpha, (difference.lower > 0) | (difference.upper < 0))
+
+    ginis = PairedGinis(both[np.arange(600).reshape(-1, 3)])
+    lower, upper = ginis.intervals(alpha)
+    assert np.all((lower >= -1) & (upper <= 1) & ~(lower > ginis.value) & ~(upper < ginis.value))
+    assert np.array_equal(ginis.p_values() < alpha, (lower > 0) | (upper < 0))
+
+
+@pytest.mark.parametrize("correlation", [-0.4, -1e-9, 0.0, 1e-9])
+def test_without_a_positive_correlation_the_limits_are_the_usual_ones(correlation):
+    # `stats.mover` has them in closed form.
+    first, second = Rates.independent([0, 3, 40, 900], 1000), Rates.independent([5, 0, 20, 400], 1000)
+    both = PairedRates(first, second, np.full(4, correlation))
+    assert np.allclose(both.difference(0.05), mover.difference(first, second, 0.05, correlation))
+    assert np.allclose(both.ratio(0.05), mover.ratio(first, second, 0.05, correlation))
+
+
+def system_of_pairs(errors, keeps_list=True):
+    """All pairs of people by one trial. `errors` is an upper triangular table of the false matches."""
+    people = len(errors)
+    sums = PairSums(people * (people - 1) / 2, float(errors.sum()) if keeps_list else None)
+    counts = Counts(np.arange(people), np.full(people, people - 1), (errors + errors.T).sum(axis=1), sums)
+    rows, columns = np.nonzero(errors)
+    return GroupedSystem.of(
+        [counts], FalseMatchList.of_pairs(columns, rows, errors[rows, columns]) if keeps_list else None
+    )
+
+
+def clustered_false_matches(rng, count, people=150):
+    person = rng.standard_normal(people)
+    scores = 0.4 * (person[:, None] + person) + 0.8 * rng.standard_normal((people, people))
+    scores[np.tril_indices(people)] = -np.inf
+    return [(scores >= np.sort(scores, axis=None)[-each]).astype(int) for each in count]
+
+
+@pytest.mark.parametrize("kept", [(True, True), (True, False), (False, False)])
+def test_systems_that_differ_in_one_of_111_false_matches_are_within_a_tenth(kept):
+    both = paired_rates(*map(system_of_pairs, clustered_false_matches(np.random.default_rng(5), (111, 110)), kept))[0]
+    lower, upper = both.ratio(0.05)
+    print(kept, lower, upper)
+    assert 0.9 < lower < 1 < upper < 1.1
+
+
+def test_the_covariance_of_false_matches_is_that_of_a_plain_loop():
+    tables = clustered_false_matches(np.random.default_rng(6), (200, 120), people=40)
+    first, second = map(system_of_pairs, tables)
+    pairs = list(zip(*np.triu_indices(40, 1), strict=True))
+    x, y = ({pair: table[pair] - table.sum() / len(pairs) for pair in pairs} for table in tables)
+    # Two pairs covary if they share a person.
+    products = sum(x[one] * y[other] for one in pairs for other in pairs if one[0] in other or one[1] in other)
+    covariance = products / (1 - (40 * 39**2 - len(pairs)) / len(pairs) ** 2)
+    scale = np.sqrt(first.rates.variance_of_errors * second.rates.variance_of_errors)
+    assert paired_rates(first, second).correlation == pytest.approx((covariance - 2**2 / 2) / scale)
+
+
+def test_an_event_that_brings_many_errors_widens_the_interval_of_identical_systems():
+    counts, _ = mated(np.random.default_rng(7), (0.05, 0.05), 1, people=100, trials=20)
+    plain, lumpy = (paired([(each, each)]).ratio(0.05).upper for each in (counts, replace(counts, lump=20)))
+    assert 1 < plain < lumpy
+
+
+@pytest.mark.parametrize("groups", [2, 3, 8])
+def test_a_mirrored_gap_is_not_called_more_even(groups):
+    # The two systems have the same true rates in opposite orders, so their Ginis are equal.
+    rng = np.random.default_rng(8)
+    rates = np.linspace(0.15, 0.17, groups)
+    studies = [mated(rng, pair, 1, 150, 30) for _ in range(100) for pair in zip(rates, rates[::-1], strict=True)]
+    ginis = PairedGinis(paired(studies)[np.arange(100 * groups).reshape(100, groups)])
+    assert coverage(ginis.intervals(0.05), 0) >= 0.935
+
+
+def test_a_model_against_itself_gets_narrow_intervals(tmp_path):
+    people = {"sex": labels(F=30, M=30)}
+    plan = write_study(tmp_path, people, {"old": 0.05, "new": 0.05}, "[variables.sex]", trials=40)
+    rows = evenmatch.evaluate(plan, skip=SKIP).system_differences
+    assert (rows["p_value"] == 1).all()
+    assert rows["better"].is_null().all()
+    ratios = rows.filter(measure="ratio")
+    assert ((ratios["lower"] < 1) & (ratios["upper"] > 1)).all()
+    assert ratios.filter(metric="fnmr")["upper"].max() < 1.2
+    assert one(rows, metric="fnmr", measure="gini_difference")["upper"] < 0.1
 
 
 @pytest.fixture(scope="module")

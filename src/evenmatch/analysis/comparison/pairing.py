@@ -90,6 +90,7 @@ class GroupedSystem:
             pair_errors_squared=np.array([pairs.errors_squared or 0.0 for pairs in pair_sums]),
             leverage=np.array([design.leverage for design in designs]),
             cluster=np.array([design.gap_cluster for design in designs]),
+            lump=np.array([group.lump for group in groups], np.float64),
         )
         if any(group.independent for group in groups):
             return cls(rates, sums, residuals=None, false_matches=None)
