@@ -182,12 +182,37 @@ class RateComparison:
         return cls(family, rates, eligible, rests)
 
 
-def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[Row]:
-    """Yield every row of a rate: overall, and then by each variable. For `resample`, see `rate_differentials`."""
+def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> list[Row]:
+    """Return every row of a rate: overall, and then by each variable. For `resample`, see `rate_differentials`."""
+    return rows_of_metrics([(plan, metric)], resample)[0]
+
+
+def rows_of_metrics(metrics: Sequence[tuple[Plan, Metric]], resample: bool) -> list[list[Row]]:
+    """Return the `metric_rows` of each of some metrics, whose plans have one confidence level, in a few array calls."""
+    rows: list[list[Row]] = []
+    comparisons: list[RateComparison] = []
+    metric_of_comparison: list[int] = []
+    for number, (plan, metric) in enumerate(metrics):
+        of_rates, of_variables = _rates_and_comparisons(plan, metric)
+        rows.append(of_rates)
+        comparisons += of_variables
+        metric_of_comparison += [number] * len(of_variables)
+
+    differentials = rate_differentials(comparisons, resample=resample)
+    for number, comparison, gaps in zip(metric_of_comparison, comparisons, differentials, strict=True):
+        rows[number] += gaps
+        if comparison.eligible:
+            eligible = Rates.joined(list(comparison.eligible.values()))
+            rows[number] += zero_rule_rows(comparison.family, list(comparison.eligible), eligible)
+    return rows
+
+
+def _rates_and_comparisons(plan: Plan, metric: Metric) -> tuple[list[Row], list[RateComparison]]:
+    """Return the rows of a metric that compare no groups, and the comparison of each variable's groups."""
     family_of = partial(Family, plan, metric.system, metric.name, independent=metric.overall.independent)
     overall = rates_of(plan, [metric.overall])
-    yield from _rate_rows(plan, metric, None, {None: metric.overall}, overall)
-    yield from overall_differentials(family_of(variable=None), overall[0])
+    rows: list[Row] = list(_rate_rows(plan, metric, None, {None: metric.overall}, overall))
+    rows += overall_differentials(family_of(variable=None), overall[0])
 
     comparisons = []
     for variable in plan.variable_names:
@@ -195,14 +220,10 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
         counts: dict[str | None, Counts] = {None: split.pool}
         counts.update(split.groups.items())
         rates = rates_of(plan, list(counts.values()))
-        yield from _rate_rows(plan, metric, variable, counts, rates)
+        rows += _rate_rows(plan, metric, variable, counts, rates)
         by_label = {label: rates[position] for position, label in enumerate(split.groups, start=1)}
         comparisons.append(RateComparison.of(family_of(variable), split, metric.overall, by_label))
-    for comparison, rows in zip(comparisons, rate_differentials(comparisons, resample=resample), strict=True):
-        yield from rows
-        if comparison.eligible:
-            eligible = Rates.joined(list(comparison.eligible.values()))
-            yield from zero_rule_rows(comparison.family, list(comparison.eligible), eligible)
+    return rows, comparisons
 
 
 def _rate_rows(
@@ -236,17 +257,12 @@ def _rate_rows(
         )
 
 
-def rate_differentials(
-    comparisons: Sequence[RateComparison], *old: Any, resample: bool = True, overall: Any = None
-) -> list[list[DifferentialRow]]:
+def rate_differentials(comparisons: Sequence[RateComparison], resample: bool = True) -> list[list[DifferentialRow]]:
     """Return, for each comparison, every differential of its rates, with adjusted p-values.
 
     `resample` says whether to simulate, for each summary, its chance level (its median and 95th percentile among groups
     that do not differ) and its interval with trials taken as independent.
     """
-    if isinstance(comparisons, Family):
-        split = Split({label: old[0].groups[label] for label in old[1]}, old[0].pool)
-        return rate_differentials([RateComparison.of(comparisons, split, overall)], resample=resample)[0]
     families = [(comparison.family, comparison.eligible) for comparison in comparisons]
     between, to_wholes, to_benchmark = pair_rows(families), _ratio_to_whole_rows(comparisons), benchmark_rows(families)
     differentials = []
@@ -255,7 +271,8 @@ def rate_differentials(
         eligible = comparison.eligible
         if len(eligible) > 1:
             left_out = [label for label, rate in comparison.rates.items() if rate.trials and label not in eligible]
-            rows += summary_rows(comparison.family, Rates.joined(list(eligible.values())), left_out, resample)
+            rates = Rates.joined(list(eligible.values()))
+            rows += summary_rows(comparison.family, rates, left_out, resample, between=between[number])
         differentials.append(comparison.family.with_holm(rows))
     return differentials
 

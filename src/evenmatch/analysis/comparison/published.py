@@ -17,7 +17,7 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Withheld, compared_pairs, higher_group, too_few_subjects, zero_reason
 from evenmatch.analysis.metric import Counts, Metric, Split
-from evenmatch.analysis.rates import metric_rows
+from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.summaries import summaries_asked
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Analysis
@@ -37,6 +37,8 @@ value that a summary would have if the groups were equal, and that of its *trial
 trials."""
 _INDEPENDENT = "The interval assumes independent trials."
 _NO_COUNTS = "Without counts there is no interval."
+_Tables = dict[tuple[str, str], dict[str | None, list[PublishedFigure]]]
+"""The figures by system and metric, then by variable."""
 
 
 def _total_counts(figures: Sequence[PublishedFigure]) -> Counts:
@@ -55,16 +57,16 @@ def _total_counts(figures: Sequence[PublishedFigure]) -> Counts:
 
 def published_rows(figures: Sequence[PublishedFigure], confidence: float) -> Iterator[Row]:
     """Yield the rates and differentials of every system in the figures, and then cautions on how to read them."""
-    # The figures by system and metric, then by variable.
-    tables: dict[tuple[str, str], dict[str | None, list[PublishedFigure]]] = defaultdict(lambda: defaultdict(list))
+    tables: _Tables = defaultdict(lambda: defaultdict(list))
     for figure in sorted(figures, key=_figure_order):
         tables[figure.system, figure.metric][figure.variable].append(figure)
     analysis = Analysis(confidence=confidence)
     resample = len({figure.system for figure in figures}) <= MOST_SYSTEMS_RESAMPLED
     variables = {figure.variable for figure in figures if figure.variable is not None}
     plans = {variable: _stand_in_plan(variable, analysis) for variable in variables}
+    counted = _rows_from_counts(tables, plans, resample)
 
-    for by_variable in tables.values():
+    for (system, metric), by_variable in tables.items():
         for variable, variable_figures in by_variable.items():
             totals = [figure for figure in variable_figures if figure.group is None]
             groups = {figure.group: figure for figure in variable_figures if figure.group is not None}
@@ -72,7 +74,7 @@ def published_rows(figures: Sequence[PublishedFigure], confidence: float) -> Ite
                 yield _rate_row(total, analysis)
             if variable is None or not groups:
                 continue
-            if any(figure.errors is None for figure in groups.values()):
+            if (system, metric, variable) not in counted:
                 yield from _rows_without_counts(plans[variable], variable, groups)
                 continue
             # Where the table has no total, the groups' sum is the variable's pool. It is the overall rate too, if the
@@ -80,7 +82,7 @@ def published_rows(figures: Sequence[PublishedFigure], confidence: float) -> Ite
             sums_wanted: list[str | None] = []
             if not totals:
                 sums_wanted = [None, variable] if len(by_variable) == 1 else [variable]
-            yield from _rows_from_counts(plans[variable], groups, sums_wanted, resample)
+            yield from _with_published_columns(counted[system, metric, variable], groups, sums_wanted)
     yield from _cautions(figures, resample)
 
 
@@ -95,22 +97,39 @@ def _stand_in_plan(variable: str, analysis: Analysis) -> Plan:
 
 
 def _rows_from_counts(
-    plan: Plan, groups: Mapping[str, PublishedFigure], sums_wanted: Sequence[str | None], resample: bool
-) -> Iterator[Row]:
-    """Yield the rows that an evaluation would give for these groups, with each trial taken as a person.
+    tables: _Tables, plans: Mapping[str, Plan], resample: bool
+) -> dict[tuple[str, str, str], list[Row]]:
+    """Return the rows that an evaluation would give, with each trial taken as a person, by system, metric and variable.
 
-    Args:
-        plan: A plan whose one variable is that of the groups.
-        groups: The figure of each group, all with counts.
-        sums_wanted: The `variable` of each row of the groups' sum to give: None for the overall rate, and the
-            variable's name for its pool.
-        resample: Whether summaries get a chance level and a trial-level interval.
+    A variable is left out unless all its groups have counts. `plans` has a plan for each variable, and `resample` says
+    whether summaries get a chance level and a trial-level interval.
     """
-    figures = list(groups.values())
-    pool = _total_counts(figures)
+    metrics = {}
+    for (system, metric), by_variable in tables.items():
+        for variable, figures in by_variable.items():
+            groups = {figure.group: figure for figure in figures if figure.group is not None}
+            if variable is not None and groups and all(figure.errors is not None for figure in groups.values()):
+                metrics[system, metric, variable] = plans[variable], _metric_of(system, metric, groups)
+    return dict(zip(metrics, rows_of_metrics(list(metrics.values()), resample), strict=True))
+
+
+def _metric_of(system: str, metric: str, groups: Mapping[str, PublishedFigure]) -> Metric:
+    """Return the metric whose only variable has these groups, which all have counts."""
+    pool = _total_counts(list(groups.values()))
     split = Split({group: _total_counts([figure]) for group, figure in groups.items()}, pool)
-    metric = Metric(figures[0].system, figures[0].metric, overall=pool, split=lambda _variable: split)
-    for row in metric_rows(plan, metric, resample):
+    return Metric(system, metric, overall=pool, split=lambda _variable: split)
+
+
+def _with_published_columns(
+    rows: Sequence[Row], groups: Mapping[str, PublishedFigure], sums_wanted: Sequence[str | None]
+) -> Iterator[Row]:
+    """Yield an evaluation's rows for these groups, with the table's numbers of people and a note on the intervals.
+
+    `sums_wanted` has the `variable` of each row of the groups' sum to give: None for the overall rate, and the
+    variable's name for its pool.
+    """
+    pool = _total_counts(list(groups.values()))
+    for row in rows:
         if isinstance(row, DifferentialRow):
             yield row.model_copy(update={"note": joined(row.note, _INDEPENDENT)})
         elif not isinstance(row, RateRow):
