@@ -56,7 +56,7 @@ def check_gaps(results, findings):
                 # A higher group is passed over only if its gaps do not pass the count of the page's tests.
                 worst = compared[finding.worst].estimate
                 passed_over = [gap for gap in gaps if gap.higher and compared[gap.higher].estimate > worst]
-                assert results.provenance.public or all(gap.p_adjusted >= finding.level for gap in passed_over)
+                assert results.provenance.public or not any(map(finding.level.is_passed_by, passed_over))
             elif finding.worst:
                 others = [row for name, row in compared.items() if name != finding.worst]
                 assert compared[finding.worst].estimate > sum(r.errors for r in others) / sum(r.trials for r in others)
@@ -76,7 +76,7 @@ def check_gaps(results, findings):
 
 
 def check_table(results):
-    """Hold each standing against Bonferroni's rule. Both metrics of these studies are named by a criterion."""
+    """Hold each standing against the bounds of the weighted Bonferroni rule. A criterion names both metrics."""
     assert [row.rank for row in results.findings] == list(range(1, len(results.findings) + 1))
     with_errors = {(row.system, row.metric) for row in results.rates if row.errors}
     compared = [row for row in results.differentials if row.versus and row.lower is not None]
@@ -85,9 +85,9 @@ def check_table(results):
         key = {"system": system, "metric": metric, "variable": variable}
         gaps = rows(results.differentials, **key, significant=True)
         if rows(results.findings, **key, standing="established"):
-            assert any(gap.p_adjusted * len(tests) < 0.05 for gap in gaps)
+            assert any(gap.p_adjusted * len(tests) < 1.5 * 0.05 for gap in gaps)
         else:
-            assert not any(gap.versus and 3 * gap.p_adjusted * len(tests) < 0.05 for gap in gaps)
+            assert not any(gap.versus and 6 * gap.p_adjusted * len(tests) < 0.05 for gap in gaps)
 
 
 def check_left_out(results, findings):

@@ -79,6 +79,17 @@ def test_an_exploratory_test_costs_a_planned_one_a_quarter(p_value, standing):
     assert table(*rows, analysis={"metrics": ["fnmr"]}) == [("g", "fnmr", standing), ("g", "fmr", "lead")]
 
 
+@pytest.mark.parametrize(
+    ("people", "tests", "p_value", "standing"),
+    [(50, 2, 0.037, "established"), (50, 2, 0.038, "lead"), (800, 2, 0.012, "established"), (800, 2, 0.013, "lead"),
+     (800, 1, 0.049, "established")],
+)  # fmt: skip
+def test_the_level_leans_towards_the_smaller_group_faring_worse(people, tests, p_value, standing):
+    better, worse, *gaps = pair(p_value)  # The better group has 200 people, so the weight is 3/2 or 1/2.
+    rows = [better, worse.model_copy(update={"subjects": people}), *gaps]
+    assert table(*rows, *(pair(0.5, variable="h") if tests == 2 else ())) == [("g", "fnmr", standing)]
+
+
 def test_every_system_counts_and_a_lead_stays_out_of_the_opening():
     rows = [*pair(0.03), *pair(0.5, system="t")]
     assert table(*rows) == [("g", "fnmr", "lead")]

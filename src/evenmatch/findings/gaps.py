@@ -22,10 +22,10 @@ from evenmatch.findings.confounding import (
     is_deciding,
     lost_conditions,
 )
-from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, adjusted_p_value, seen_from
+from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, seen_from
 from evenmatch.findings.left_out import NOTABLE_RATIO, error_totals, has_suppressed_groups, why_not_compared
 from evenmatch.findings.metric_kinds import is_score
-from evenmatch.findings.standing import p_value_of_variable
+from evenmatch.findings.standing import VariableLevel
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
@@ -74,7 +74,7 @@ class Finding:
     """The measures that sum up all the groups."""
     worst: str | None
     """The group served worst, if one is shown to do worse than what it is compared with."""
-    level: float
+    level: VariableLevel
     """What a p-value must be below once all the page's tests are counted."""
     checks: Sequence[RobustnessRow]
     """The most telling significant test, worked out again under other assumptions (rows of the table `robustness`)."""
@@ -110,19 +110,12 @@ class Finding:
         return self.gap_through_withheld is not None and not self.significant
 
     @property
-    def p_value(self) -> float:
-        """The p-value of the gap within its variable. It is 1 if no test is significant."""
-        tests = [*(pair.tested for pair in self.pairs), *self.summaries]
-        return p_value_of_variable(
-            against_pool=adjusted_p_value(self.gap_to_pool) if self.gap_to_pool else 1.0,
-            of_pairs_and_all=min((adjusted_p_value(row) for row in tests), default=1.0),
-            pair_count=len(self.pairs),
-        )
-
-    @property
     def passes_level(self) -> bool:
         """Whether the gap is significant once all the page's tests are counted."""
-        return self.p_value < self.level
+        tests = [*(pair.tested for pair in self.pairs), *self.summaries]
+        if self.gap_to_pool:
+            tests.append(self.gap_to_pool)
+        return any(self.level.is_passed_by(row) for row in tests)
 
     @property
     def is_lead(self) -> bool:
@@ -249,19 +242,25 @@ def find_gap(
 
 
 def _find_in_own_tests(
-    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow], level: float
+    index: ResultIndex,
+    system_metric: SystemMetric,
+    variable: str,
+    confounding: Sequence[ConfoundingRow],
+    page_level: float,
 ) -> Finding:
     """Return the finding for one variable as the tests of this one metric give it."""
     groups = index.groups(system_metric, variable)
     pairs = index.pairs(system_metric, variable)
     summaries = index.gaps(system_metric, variable, *SUMMARIES)
+    people = {group: value.subjects or 0 for group, value in groups.items()}
+    level = VariableLevel(page_level, index.analysis.alpha, people, has_many_groups=len(pairs) > 1)
     leading_pair = _leading_pair(index, system_metric, variable, level)
 
     has_support = leading_pair is not None or any(row.significant for row in summaries)
     share_needed = _SHARE_NEEDED_WITH_SUPPORT if has_support else _SHARE_NEEDED_ALONE
     gap_to_pool, gap_through_withheld = _gaps_to_pool(index, system_metric, variable, share_needed, level)
     if leading_pair and gap_to_pool and (gap_to_pool.estimate or 0) > 1:
-        is_firmer = adjusted_p_value(gap_to_pool) < level <= leading_pair.p_adjusted
+        is_firmer = level.is_passed_by(gap_to_pool) and not level.is_passed_by(leading_pair.tested)
         if is_firmer and not any(pair.significant and pair.higher == gap_to_pool.group for pair in pairs):
             leading_pair = None  # The firm gap is that of a group which is in no significant pair.
 
@@ -299,7 +298,9 @@ def _find_in_own_tests(
     )
 
 
-def _leading_pair(index: ResultIndex, system_metric: SystemMetric, variable: str, level: float) -> GroupPair | None:
+def _leading_pair(
+    index: ResultIndex, system_metric: SystemMetric, variable: str, level: VariableLevel
+) -> GroupPair | None:
     """Return the significant pair that stands for a variable's gap, or None if no pair is significant.
 
     It is the one that a stored table of findings names. Otherwise it is the pair whose higher group has the highest
@@ -318,10 +319,10 @@ def _leading_pair(index: ResultIndex, system_metric: SystemMetric, variable: str
 
     groups = index.groups(system_metric, variable)
     to_pool = index.gaps(system_metric, variable, "ratio_to_overall")
-    firmly_above_pool = {row.group for row in to_pool if adjusted_p_value(row) < level and (row.estimate or 0) > 1}
+    firmly_above_pool = {row.group for row in to_pool if level.is_passed_by(row) and (row.estimate or 0) > 1}
 
     def precedence(pair: GroupPair) -> tuple[bool, float, float]:
-        is_firm = pair.p_adjusted < level or pair.higher in firmly_above_pool
+        is_firm = level.is_passed_by(pair.tested) or pair.higher in firmly_above_pool
         # A public edition may have the ratios of a duration and not its values.
         height = groups[pair.higher].estimate if pair.higher in groups else pair.span("ratio").estimate
         return is_firm, height or 0, pair.gap_lower_limit
@@ -329,7 +330,9 @@ def _leading_pair(index: ResultIndex, system_metric: SystemMetric, variable: str
     in_order = sorted(significant, key=precedence, reverse=True)
     if lost_conditions(index, _first_checks(index, list(reversed(in_order[0].rows.values())))):
         for pair in in_order:
-            if pair.p_adjusted < level and _is_firm_in_like_conditions(index, pair, level / len(significant)):
+            if level.is_passed_by(pair.tested) and _is_firm_in_like_conditions(
+                index, pair, level.level / len(significant)
+            ):
                 return pair
     return in_order[0]
 
@@ -356,7 +359,7 @@ def _first_checks(index: ResultIndex, tests: Sequence[DifferentialRow]) -> list[
 
 
 def _gaps_to_pool(
-    index: ResultIndex, system_metric: SystemMetric, variable: str, share_needed: float, level: float
+    index: ResultIndex, system_metric: SystemMetric, variable: str, share_needed: float, level: VariableLevel
 ) -> tuple[DifferentialRow | None, DifferentialRow | None]:
     """Return the highest significant ratio to the pool that is a group's own, and the highest that is not.
 
@@ -394,6 +397,6 @@ def _share_remaining(group: str, groups: Mapping[str, Value], pool: Value) -> fl
     return gap_to_compared / gap_to_rest
 
 
-def _highest(rows: Sequence[DifferentialRow], level: float) -> DifferentialRow | None:
+def _highest(rows: Sequence[DifferentialRow], level: VariableLevel) -> DifferentialRow | None:
     """Return the row with the highest estimate, of those that pass `level` if any does. None if there are no rows."""
-    return max(rows, key=lambda row: (adjusted_p_value(row) < level, row.estimate or 0), default=None)
+    return max(rows, key=lambda row: (level.is_passed_by(row), row.estimate or 0), default=None)

@@ -120,16 +120,6 @@ def adjustment_of(check: RobustnessRow) -> str | None:
     return None
 
 
-def adjusted_p_value(row: DifferentialRow) -> float:
-    """Return a gap's p-value after Holm's adjustment, or 1 if it is not significant.
-
-    Where a public edition withholds the adjusted p-value, the plain one stands in for it.
-    """
-    if not row.significant:
-        return 1.0
-    return row.p_adjusted or row.p_value or 0.0
-
-
 @dataclass(frozen=True)
 class GroupPair:
     """Every measure of the gap between two groups, seen from the group with the higher value."""
@@ -174,11 +164,6 @@ class GroupPair:
     def tested(self) -> DifferentialRow:
         """The row whose test stands for the pair: a significant one if there is one, or else one with a p-value."""
         return min(self.rows.values(), key=lambda row: (not row.significant, row.p_adjusted is None))
-
-    @property
-    def p_adjusted(self) -> float:
-        """The pair's p-value after Holm's adjustment, or 1 if it is not significant."""
-        return adjusted_p_value(self.tested)
 
     @property
     def gap_lower_limit(self) -> float:

@@ -77,19 +77,20 @@ def explaining_part(index: ResultIndex, finding: Finding, same_metric: Sequence[
     if not (finding.is_intersection and finding.significant):
         return None
     parts = index.results.parts_of(finding.variable)
-    by_variable = {other.variable: other for other in same_metric}
     # A label such as "58+" may hold a plus sign, so the intersection's labels are built from its parts' and not split.
     labels_of_parts = [list(index.groups(finding.system_metric, part)) for part in parts]
     labels_of = {crossed_name(labels): labels for labels in product(*labels_of_parts)}
-    level = finding.level if finding.passes_level else 1.0  # Only a significant gap has a p-value below 1.
-    firm_pairs = [pair for pair in finding.pairs if pair.p_adjusted < level]
+    firm_pairs = [pair for pair in finding.pairs if pair.significant]
+    firm_parts = [other.variable for other in same_metric if other.significant]
+    if finding.passes_level:
+        firm_pairs = [pair for pair in firm_pairs if finding.level.is_passed_by(pair.tested)]
+        firm_parts = [other.variable for other in same_metric if other.passes_level]
     known_pairs = [pair for pair in firm_pairs if pair.higher in labels_of and pair.lower in labels_of]
 
     for position, part in enumerate(parts):
-        shows_gap = part in by_variable and by_variable[part].p_value < level
         differs_within = any(
             labels_of[pair.higher][position] == labels_of[pair.lower][position] for pair in known_pairs
         )
-        if shows_gap and not differs_within:
+        if part in firm_parts and not differs_within:
             return part
     return None

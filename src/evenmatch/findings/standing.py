@@ -12,28 +12,21 @@ A *test* here is one metric of one system by one variable. If the plan lists its
 *exploratory*. A *near-copy* of FNMR or FMR, such as the false reject rate, counts much the same errors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from evenmatch.findings.index import ResultIndex
 from evenmatch.findings.metric_kinds import is_percentile, is_score, original_of
 from evenmatch.result.findings import FindingRow, Standing
+from evenmatch.result.rates import DifferentialRow
 
 _SIDE_WEIGHT = 0.25
 """The weight of a test that the study was not made for, where that of every other test is 1."""
 _FURTHER_TEST_FACTOR = 3
-"""With this factor, exact tests of 3 to 12 equal groups pass a level 1.05 to 1.25 times as often as it says. Without
+"""With this factor, exact tests of 3 to 12 equal groups pass a level 1.0 to 1.25 times as often as it says. Without
 it they do so 1.3 to 2 times as often."""
-
-
-def p_value_of_variable(against_pool: float, of_pairs_and_all: float, pair_count: int) -> float:
-    """Return one p-value for a variable, from the least of each kind of test after Holm's adjustment.
-
-    More than two groups are tested in three ways: each against the pool, in pairs, and all at once. That is three
-    chances of a false alarm. The first way is the best at finding one badly served group, so the others pay for it.
-    """
-    factor = _FURTHER_TEST_FACTOR if pair_count > 1 else 1
-    return min(against_pool, factor * of_pairs_and_all)
+_MOST_DIRECTION_WEIGHT = 1.5
 
 
 class PageLevels:
@@ -76,16 +69,53 @@ class PageLevels:
         return 1.0
 
 
-def standing_of(p_value: float, level: float, lost_checks: Sequence[str]) -> Standing:
+@dataclass(frozen=True)
+class VariableLevel:
+    """The level for one metric by one variable, shared out among the ways in which its groups can differ."""
+
+    level: float
+    alpha: float
+    people: Mapping[str, int]
+    """The number of people in each group."""
+    has_many_groups: bool
+
+    def is_passed_by(self, row: DifferentialRow) -> bool:
+        """Return whether a gap is significant once all the page's tests are counted.
+
+        More than two groups are tested in three ways: each against the pool, in pairs, and all at once. That is three
+        chances of a false alarm. The first way is the best at finding one badly served group, so the others pay for it.
+        """
+        level = self.level * self._direction_weight(row)
+        if self.has_many_groups and row.measure != "ratio_to_overall":
+            level /= _FURTHER_TEST_FACTOR
+        # Where a public edition withholds the p-value with Holm's adjustment, the plain one stands in for it.
+        return bool(row.significant) and (row.p_adjusted or row.p_value or 0.0) < level
+
+    def _direction_weight(self, row: DifferentialRow) -> float:
+        """Return a weight that is above 1 if the worse side of a gap has the fewer people.
+
+        With few errors a small group can hardly be shown to do better than a large one, so that side of the level would
+        go unspent. The weights of a gap's two directions add up to 2, and follow from the sizes alone.
+        """
+        own = self.people.get(row.group or "", 0)
+        other = self.people.get(row.versus, 0) if row.versus else sum(self.people.values()) - own
+        if not (own and other):
+            return 1.0
+        is_worse = row.higher == row.group if row.versus else (row.estimate or 0) > 1
+        weight = 2 * (other if is_worse else own) / (own + other)
+        most = min(_MOST_DIRECTION_WEIGHT, self.alpha / self.level)  # No gap can use a level above alpha.
+        return min(most, max(2 - most, weight))
+
+
+def standing_of(passes_level: bool, lost_checks: Sequence[str]) -> Standing:
     """Return the standing of a gap that is significant within its variable.
 
     Args:
-        p_value: Its p-value within the variable, from `p_value_of_variable`.
-        level: What that must be below, from `PageLevels`.
+        passes_level: Whether it is still significant once all the page's tests are counted.
         lost_checks: The deciding checks that it lost, or that could not be made for want of common strata. These are
             the adjustments for conditions and dates. Any further check that decides a standing belongs in this list.
     """
-    if p_value >= level:
+    if not passes_level:
         return "lead"
     if lost_checks:
         return "confounded"

@@ -112,7 +112,7 @@ def _gap_candidate(index: ResultIndex, gap: Finding, repeated: Sequence[Finding]
     lost = list(gap.lost_conditions)
     for other in repeated:
         lost += [by for by in other.lost_conditions if by not in adjusted_for and by not in lost]
-    standing = standing_of(gap.p_value, gap.level, lost)
+    standing = standing_of(gap.passes_level, lost)
     versus = gap.leading_pair.lower if gap.leading_pair and gap.worst else None
     row = _row(gap.system_metric, gap.variable, standing, group=gap.worst, versus=versus, note=_note(gap, lost))
     return Candidate(
@@ -157,7 +157,7 @@ def _hidden_candidate(index: ResultIndex, gap: HiddenGap, levels: PageLevels) ->
     conditions = conditions_going_with(index, gap.system_metric.system, gap.variable)
     standing: Standing = "lead"
     if gap.planned and set(conditions) <= set(index.results.parts_of(gap.by)):
-        standing = standing_of(gap.p_adjusted, levels.in_like_conditions(), lost_checks=())
+        standing = standing_of(gap.p_adjusted < levels.in_like_conditions(), lost_checks=())
     row = _row(
         gap.system_metric,
         gap.variable,

@@ -200,8 +200,8 @@ def _outcomes(rows: Sequence[FindingRow]) -> str:
 def _qualification(view: View, row: FindingRow) -> str:
     """Return the words that must follow a finding's outcome in a list: what was held equal, or what else differed."""
     finding = view.findings.finding_of(row)
-    if finding and finding.is_confounded:
-        return f", but the groups also differed in {listed(what_else_differed(view, finding), most=5)}"
+    if finding and (what_else := what_else_differed(view, finding)):
+        return f", {'but' if finding.is_confounded else 'and'} the groups also differed in {listed(what_else, most=5)}"
     return f" {at_same(view, row.by)}" if row.by else ""
 
 
