@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from evenmatch._arrays import Floats
 from evenmatch.stats import distributions
 from evenmatch.stats.distributions import Histogram, SampledCdf
+from evenmatch.stats.rates import RateDesigns
 from evenmatch.tally.edges import quantile_edges
 from evenmatch.tally.profiles import FOLDS
 from validation.designs import CLUSTERING, DESIGNS, Layout
@@ -37,7 +38,9 @@ def summarise(
     sides = [side for side in (layout.first, layout.second) if side is not None]
     keys = np.concatenate([fold[side[layout.units]] * width + cells for side in sides])
     folds = np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width)
-    return Histogram(fine, counts, excess.astype(float)), SampledCdf.from_folds(folds, generator, pairs=len(sides) == 2)
+    freedom = float(RateDesigns.of(layout.loads, None).freedom)
+    cdf = SampledCdf.from_folds(folds, generator, freedom, pairs=len(sides) == 2)
+    return Histogram(fine, counts, excess.astype(float)), cdf
 
 
 def study(

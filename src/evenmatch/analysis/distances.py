@@ -124,4 +124,4 @@ def _sampled_cdf(group: GroupScores, rng: np.random.Generator) -> SampledCdf:
         # A non-mated trial was counted once for each of its two people.
         trials_by_bin = group.folds.sum(axis=0) // people_per_trial(group.counts.pairs)
         return SampledCdf.independent(trials_by_bin, rng)
-    return SampledCdf.from_folds(group.folds, rng, pairs=group.counts.pairs is not None)
+    return SampledCdf.from_folds(group.folds, rng, float(group.mean.freedom), pairs=group.counts.pairs is not None)

@@ -74,14 +74,13 @@ class FoldedScores:
     def fold_design(self) -> RateDesigns | None:
         """`design`, with the leverage raised and the degrees of freedom lowered to those of the folds.
 
-        With s_k the share of the trials in fold k, the folds have the leverage `sum s_k^2` and the degrees of freedom
-        `(sum s_k^2)^2 / sum s_k^4 - 1`.
+        With s_k the share of the trials in fold k, the folds have the leverage `sum s_k^2`. A fold's people are
+        independent, so its variance grows as s_k does, and the folds have the degrees of freedom `1 / sum s_k^2 - 1`.
         """
         if self.design is None:
             return None
-        squared_shares = np.square(self.folds.sum(axis=1) / self.folds.sum())
-        fold_leverage = squared_shares.sum()
-        fold_freedom = max(1.0, fold_leverage**2 / (squared_shares @ squared_shares) - 1)
+        fold_leverage = np.square(self.folds.sum(axis=1) / self.folds.sum()).sum()
+        fold_freedom = max(1.0, 1 / fold_leverage - 1)
         return replace(
             self.design,
             leverage=np.maximum(self.design.leverage, fold_leverage),

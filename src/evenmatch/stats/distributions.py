@@ -121,14 +121,17 @@ class SampledCdf:
     """The degrees of freedom with which the size of that error is known."""
 
     @classmethod
-    def from_folds(cls, folds: Ints, rng: np.random.Generator, pairs: bool = False) -> "SampledCdf":
+    def from_folds(
+        cls, folds: Ints, rng: np.random.Generator, people_freedom: float, pairs: bool = False
+    ) -> "SampledCdf":
         """Return the CDF and its bootstrap draws, from counts of trials by fold (rows) and coarse bin (columns).
 
         With `pairs`, the trials are non-mated, and each is counted in the folds of both of its subjects.
+        `people_freedom` is the effective number of people, less one.
 
         Let R_k be fold k's residual divided by the number of trials, and s_k the fold's share of the counts. A draw is
         `sum_k z_k R_k / sqrt(1 - h)`, for standard normal z_k and the leverage `h = sum s_k^2`, which is doubled for
-        pairs. The degrees of freedom are `(sum s_k^2)^2 / sum s_k^4 - 1`.
+        pairs. The degrees of freedom are those of the folds, `1 / sum s_k^2 - 1`, or of the people if those are fewer.
         """
         times_counted = 2 if pairs else 1
         folds = folds[folds.any(axis=1)]
@@ -142,7 +145,7 @@ class SampledCdf:
         sum_of_squared_shares = fold_shares @ fold_shares
         # The leverage is kept just below 1, since the draws are divided by sqrt(1 - leverage).
         leverage = min(float(sum_of_squared_shares) * times_counted, FULL_LEVERAGE)
-        freedom = max(1.0, float(sum_of_squared_shares**2 / np.sum(fold_shares**4)) - 1)
+        freedom = max(1.0, min(people_freedom, 1 / float(sum_of_squared_shares) - 1))
 
         multipliers = rng.standard_normal((DRAWS, len(folds)))
         return cls(curve, multipliers @ residuals / math.sqrt(1 - leverage), freedom)
