@@ -112,8 +112,10 @@ def test_the_bare_voxceleb_plan_lists_its_gaps(shared_data):
         "7.3-i",
         "7.4.2-m",
     } <= set(gaps(results))
-    assert {row_of(results, id).status for id in ("6.2.2-a", "6.3-b", "6.5.3-a", "7.4.2-k")} == {"met"}
-    assert [row.id for row in results.conformance if row.status in ("declared", "deviation")] == []
+    assert {row_of(results, id).status for id in ("6.2.2-a", "6.5.3-a", "7.4.2-k")} == {"met"}
+    # Every pair of the hard list is of one gender and one nationality.
+    assert [row.id for row in results.conformance if row.status in ("declared", "deviation")] == ["6.3-b"]
+    assert "same-group pairs of 'gender' and 'nationality'" in row_of(results, "6.3-b").detail
     assert_sound(results)
 
 

@@ -30,7 +30,7 @@ from evenmatch.result.refusals import RATES_OVER_STAGES, stages_in_words
 from evenmatch.result.values import Value
 from evenmatch.result.verdicts import CriterionRow
 
-_WIDENING_REASONS = (None, "zero_rate", "zero_replaced", "no_errors")
+_WIDENING_REASONS = (None, "zero_rate", "zero_replaced", "stand_in_largest", "no_errors")
 """The reasons of an inconclusive row which say no more than that its interval includes the limit."""
 
 
