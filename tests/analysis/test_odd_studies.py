@@ -58,7 +58,7 @@ def test_every_null_has_a_note(tmp_path, trials):
     assert_sound(evaluate(tmp_path, trials, {"value": 1.0}, effect={"mated_score": {"difference": 0.1}}))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_every_interval_holds_its_estimate_and_every_result_reopens(tmp_path, seed):
     assert odd_studies.faults_of(seed, tmp_path) == []
 

@@ -84,7 +84,6 @@ def monitored(seed):
     subjects = pl.DataFrame(
         {
             "subject": IDS,
-            "sex": np.resize(["F", "M"], PEOPLE),
             "region": np.repeat(["north", "south", "east", "west"], [30, 40, 40, 40]),
             "age": np.arange(PEOPLE) / 3 + random.uniform(18, 40, PEOPLE),
         }
@@ -92,7 +91,7 @@ def monitored(seed):
     plan = {
         "format": 1,
         "subjects": {"path": subjects},
-        "variables": {"sex": {}, "region": {}, "age": {"quantiles": 2}},
+        "variables": {"region": {}} if seed % 3 else {"region": {}, "age": {"quantiles": 2}},
         "conditions": {"camera": {}},
         "monitor": {"baseline": int(random.integers(1, 4))},
         "analysis": {"min_subjects": 20, "skip": ["scores", "sweep", "robustness"]},
@@ -104,6 +103,8 @@ def monitored(seed):
         tables = {"transactions": log(random)}
     else:
         tables = scores_beside_a_log(random)
+        if seed % 2 == 0:
+            tables = {name: rows.drop("transaction") for name, rows in tables.items()}
         plan["threshold"] = {"value": 0.5}
 
     def evaluate(months):
