@@ -33,7 +33,6 @@ from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import GroupEstimates, Interval, intervals
-from evenmatch.stats.means import as_arrays
 from evenmatch.stats.rates import Rates
 
 _MAX_GROUPS_LISTED = 20
@@ -306,7 +305,6 @@ def pair_rows(families: Sequence[FamilyGroups]) -> list[list[DifferentialRow]]:
 
 def _in_one_array(estimates: Sequence[GroupEstimates]) -> GroupEstimates:
     """Return some estimates of one kind, of which there is at least one, as an array."""
-    estimates = [as_arrays(estimate) for estimate in estimates]
     return type(estimates[0]).joined(estimates)
 
 

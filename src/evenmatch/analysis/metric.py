@@ -17,7 +17,6 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import Levels
 from evenmatch.stats.rates import PairSums
-from evenmatch.stats.scalar_rates import Rate
 from evenmatch.tally.pair_list import CountedPairs
 
 EVERYONE = ""
@@ -56,16 +55,6 @@ class Counts:
     def total_errors(self) -> int:
         """The number of errors, each counted once."""
         return int(self.errors.sum()) // self.people_per_trial
-
-    def rate(self, published: bool = False) -> Rate:
-        """Return the rate, with an interval that allows for the clustering of trials by person (see `stats.rates`).
-
-        With `published`, the interval is Korn and Graubard's as published, without our allowance for a cluster of
-        errors that the sample missed.
-        """
-        if self.independent:
-            return Rate.independent(self.total_errors, self.total_trials)
-        return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published, lump=self.lump)
 
     def repetition_columns(self) -> dict[str, float]:
         """Return the result columns `trials_per_subject` and, for trials of pairs, `trials_per_pair`.

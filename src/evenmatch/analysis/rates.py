@@ -41,7 +41,6 @@ from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, intervals
 from evenmatch.stats.rates import Rates
-from evenmatch.stats.scalar_rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
 """A rate of pairs gets a note if its degrees of freedom, the effective number of people less one, are below this."""
@@ -58,16 +57,6 @@ def uses_published_interval(plan: Plan) -> bool:
 def with_analysis(plan: Plan, **settings: Any) -> Plan:
     """Return a copy of the plan with some settings of its `analysis` changed."""
     return plan.model_copy(update={"analysis": plan.analysis.model_copy(update=settings)})
-
-
-def rate_of(plan: Plan, counts: Counts) -> Rate:
-    """Return the rate of some counts, with the kind of interval that the plan asks for."""
-    return counts.rate(published=uses_published_interval(plan))
-
-
-def rate_columns(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, Any]:
-    """Return the columns of one rate."""
-    return columns_of_rates(plan, [counts])[0]
 
 
 def rates_of(plan: Plan, groups: Sequence[Counts]) -> Rates:
@@ -198,7 +187,7 @@ def rows_of_metrics(metrics: Sequence[tuple[Plan, Metric]], resample: bool) -> l
         comparisons += of_variables
         metric_of_comparison += [number] * len(of_variables)
 
-    differentials = rate_differentials(comparisons, resample=resample)
+    differentials = rate_differentials(comparisons, resample)
     for number, comparison, gaps in zip(metric_of_comparison, comparisons, differentials, strict=True):
         rows[number] += gaps
         if comparison.eligible:

@@ -33,7 +33,6 @@ from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats.estimate import intervals
-from evenmatch.stats.means import as_arrays
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
     from evenmatch.tally.scores import ScoreTally
@@ -147,7 +146,7 @@ def _group_rows(
         "variable": variable,
         "group": label,
     }
-    mean = as_arrays(group.mean)
+    mean = group.mean
     withheld = None if label is None else why_withheld(plan, label, mean)
     lower, upper = intervals(mean, plan.analysis.alpha).each()[0]
     design_effect = why_no_design_effect = None
