@@ -7,6 +7,7 @@ Everything here is a function of arrays, with an item for each estimate. One est
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -193,7 +194,7 @@ class Quantiles:
     """
 
     value: Floats
-    ranked: NDArray[np.object_]
+    ranked: NDArray[Any]
     """For each quantile, an array of all its group's values by rank. Rank 0 holds 0, and rank n + 1 infinity."""
     share_below: Rates
     """The share of the values that lie below each quantile, as a rate with an interval that is clustered by person.

@@ -61,9 +61,10 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
+from scipy.special import ndtri, stdtrit
 
-from evenmatch._arrays import Bools, Floats, Index, Ints
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.stats.beta_limits import CLOPPER_PEARSON, JEFFREYS, BetaLimits
 from evenmatch.stats.estimate import AlignedArrays
 
 LEAST_ERROR_FREEDOM = 3.0
@@ -75,8 +76,6 @@ NO_RESIDUALS = 1e-12
 _HUB_WEIGHT = 5
 _HARMLESS_HUBS = 0.04
 """H rises only by as much as the leverage falls more than this below that of evenly spread pairs."""
-_CLOPPER_PEARSON = 1.0
-_JEFFREYS = 0.5
 _Z_975 = float(ndtri(0.975))
 
 
@@ -432,11 +431,11 @@ class Rates(AlignedArrays):
 
     def for_gaps(self) -> "BetaLimits":
         """Return the rates with the narrower limits from which a gap between them is built."""
-        return self._limits(self.gap_effect, added_on_own_side=_JEFFREYS)
+        return self._limits(self.gap_effect, added_on_own_side=JEFFREYS)
 
     @cached_property
     def _own_limits(self) -> "BetaLimits":
-        return self._limits(self.far_effect, added_on_own_side=_CLOPPER_PEARSON)
+        return self._limits(self.far_effect, added_on_own_side=CLOPPER_PEARSON)
 
     def _limits(self, far_effect: Floats, added_on_own_side: float) -> "BetaLimits":
         """Return the limits on N/D0 trials towards the nearer of 0 and 1, and on `N/far_effect` the other way."""
@@ -445,50 +444,6 @@ class Rates(AlignedArrays):
         is_high = self.value > 0.5
         lower_trials, upper_trials = np.where(is_high, far, near), np.where(is_high, near, far)
         return BetaLimits(self.value, known_trials, lower_trials, upper_trials, added_on_own_side)
-
-
-@dataclass(frozen=True)
-class BetaLimits:
-    """Some rates with limits that are quantiles of a beta distribution, on effective numbers of trials.
-
-    A limit never lies on the wrong side of its rate. Where the effective trials are NaN, the limits are 0 and 1.
-    """
-
-    value: Floats
-    trials: Floats
-    """N. No limit rules out a rate at which so many independent trials could well all have had one outcome."""
-    lower_trials: Floats
-    upper_trials: Floats
-    added_on_own_side: float
-    """How much of one more trial is an error for the upper limit, and is not one for the lower limit."""
-
-    def __getitem__(self, index: Index) -> "BetaLimits":
-        arrays = self.value, self.trials, self.lower_trials, self.upper_trials
-        value, trials, lower_trials, upper_trials = (values[index] for values in arrays)
-        return BetaLimits(value, trials, lower_trials, upper_trials, self.added_on_own_side)
-
-    def for_gaps(self) -> "BetaLimits":
-        """Return these same limits."""
-        return self
-
-    def lower(self, tail: ArrayLike) -> Floats:
-        """Return the limits that the true rates lie below with the probability `tail`."""
-        trials, added = self.lower_trials, self.added_on_own_side
-        limits = betaincinv(trials * self.value + (1 - added), trials * (1 - self.value) + added, tail)
-        limits = np.minimum(limits, 1 - self._exact_limit_without_errors(tail))
-        return np.where(np.isnan(limits), 0.0, np.minimum(limits, self.value))
-
-    def upper(self, tail: ArrayLike) -> Floats:
-        """Return the limits that the true rates lie above with the probability `tail`."""
-        trials, added = self.upper_trials, self.added_on_own_side
-        limits = betainccinv(trials * self.value + added, trials * (1 - self.value) + (1 - added), tail)
-        limits = np.maximum(limits, self._exact_limit_without_errors(tail))
-        return np.where(np.isnan(limits), 1.0, np.maximum(limits, self.value))
-
-    @np.errstate(divide="ignore")
-    def _exact_limit_without_errors(self, tail: ArrayLike) -> Floats:
-        """Return the rates at which N independent trials have no error with the probability `tail`."""
-        return _floats(-np.expm1(np.log(tail) / self.trials))
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -19,7 +19,7 @@ from evenmatch.analysis.explain.stratification import (
     some_of,
     stratum_label,
 )
-from evenmatch.analysis.metric import Metric
+from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.needs import ByLevel, Needs
 from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
@@ -133,7 +133,7 @@ def _stratum_rows(
     """Yield the rate of each group in each stratum."""
     if not strata:
         return
-    cells = {}
+    cells: dict[tuple[tuple[str, ...], str], Counts] = {}
     for stratum, groups in strata.items():
         cells |= {(stratum, group): counts for group, counts in groups.items()}
     for (stratum, group), columns in zip(cells, columns_of_rates(plan, list(cells.values())), strict=True):
