@@ -110,7 +110,7 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
     has_exception = (exceptions.codes >= 0) | (meanings.opt_outs.codes >= 0)
     if not (rows["timed"].any() or (rows["outcome"] != BLANK).any() or has_exception.any()):
         raise InputError(f"{table.name}: no row has an outcome, a duration or an exception. Check {table.key}.")
-    grouped = group_rows(log, rows, times, _rank_by_conditions(conditions, len(batch)))
+    grouped = group_rows(log, rows, times, _rank_by_conditions(conditions, len(batch)), conditions.get(PERIOD))
 
     # An attempt past the last one allowed that records an exception still counts as a used row.
     unused_late_rows = int((~has_exception[grouped.late_rows]).sum())

@@ -18,7 +18,7 @@ from evenmatch.read.transactions.roll_up import RollUpRule, in_order, is_past, r
 from evenmatch.read.transactions.rows import TRANSACTION_KEY, LogCells, RowTimes
 from evenmatch.read.transactions.steps import merge_steps
 from evenmatch.read.transactions.words import ACQUIRE, BLANK, ENROL, LIVENESS, VERIFY
-from evenmatch.read.trials.model import ATTACK, MATED
+from evenmatch.read.trials.model import ATTACK, MATED, Levels
 
 _GENUINE = pl.col("kind") == MATED
 _HAS_OUTCOME = pl.col("outcome") != BLANK
@@ -49,10 +49,11 @@ class GroupedRows:
     notes: list[str]
 
 
-def group_rows(log: LogCells, rows: pl.DataFrame, times: RowTimes, ranks: Ints) -> GroupedRows:
+def group_rows(log: LogCells, rows: pl.DataFrame, times: RowTimes, ranks: Ints, periods: Levels | None) -> GroupedRows:
     """Return the attempts and transactions in the frame that `rows.read_rows` gives.
 
-    `ranks` has a number for each row of the log, which orders the attempts that are otherwise tied.
+    `ranks` has a number for each row of the log, which orders the attempts that are otherwise tied. Under [monitor],
+    `periods` has each row's period.
     """
     has_verify_rows = (rows["stage"] == VERIFY).any()
     rule = rule_of(log.spec, has_verify_rows)
@@ -67,7 +68,11 @@ def group_rows(log: LogCells, rows: pl.DataFrame, times: RowTimes, ranks: Ints) 
     enrolments = rows.filter(_GENUINE, stage=ENROL)
     attempts = merge_steps(log, rows.filter(pl.col("stage") != ENROL), ranks)
     del rows
-    notes = list(_notes(log, rule, enrolments, attempts, has_verify_rows))
+    notes = list(_notes(log, rule, enrolments, attempts, has_verify_rows, by_period=periods is not None))
+    if periods is not None and enrolments["id"].has_nulls():
+        # Each period's enrolment is a transaction of its own, so that a later try changes no earlier period.
+        period_numbers = pl.Series(periods.codes[enrolments["row"].to_numpy()] + 1).cast(pl.UInt64)
+        enrolments = enrolments.with_columns(pl.col("id").fill_null(period_numbers))
     lacks_id = pl.col("id").is_null() & (pl.col("kind") != ATTACK)
     made_up_ids = has_verify_rows and attempts.select(lacks_id.any()).item()
     if made_up_ids:
@@ -132,7 +137,12 @@ def _numbered(attempts: pl.DataFrame, rule: RollUpRule | None) -> pl.DataFrame:
 
 
 def _notes(
-    log: LogCells, rule: RollUpRule | None, enrolments: pl.DataFrame, attempts: pl.DataFrame, has_verify_rows: bool
+    log: LogCells,
+    rule: RollUpRule | None,
+    enrolments: pl.DataFrame,
+    attempts: pl.DataFrame,
+    has_verify_rows: bool,
+    by_period: bool,
 ) -> Iterator[str]:
     """Yield notes on what was taken for a transaction, where the log or the plan does not say."""
     if rule is None:
@@ -142,7 +152,8 @@ def _notes(
     without_ids = _GENUINE & pl.col("id").is_null()
     opening = "No column tells transactions apart, so"
     if enrolments.filter(without_ids)["subject"].is_duplicated().any():
-        yield f"{opening} all of a person's enrolment attempts count as one transaction."
+        within = " in one period" if by_period else ""
+        yield f"{opening} all of a person's enrolment attempts{within} count as one transaction."
     attempts = attempts.filter(without_ids)
     if not attempts["subject"].is_duplicated().any():
         return
