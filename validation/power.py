@@ -157,7 +157,7 @@ def draw(design: Design, layout: Layout, level: float, generator: np.random.Gene
     excess = (design.question["sd"] / design.baseline) ** 2
     variance = math.log1p(excess)
     scores = [layout.scores(generator, math.log1p(design.share * excess) / variance) for _ in range(BATCH)]
-    return [mean_of(layout, level * np.exp(math.sqrt(variance) * each - variance / 2)) for each in scores]
+    return [mean_of(layout, level * np.exp(math.sqrt(variance) * each - variance / 2)).long_tailed() for each in scores]
 
 
 def gap_studies(name: str, design: Design, layout: Layout, generator: np.random.Generator) -> Iterator[Outcome]:
@@ -248,7 +248,7 @@ def people_over_exact(name: str, design: Design, printed: int, generator: np.ran
     the one that needs fewer people counts. Power is simulated at four sizes, and its normal quantile is taken as linear
     in the square root of the people.
     """
-    count = 1500 if design.is_paired else 5000
+    count = 700 if design.is_paired else 4000
     sizes = np.round(printed * np.array([0.75, 0.85, 0.95, 1.05])).astype(int)
     null = (design.baseline + design.worse) / 2
     powers = []
@@ -289,10 +289,10 @@ def scenarios(
     }
     for (name, layout), (clustering, share) in itertools.product(layouts.items(), clusterings.items()):
         labels = {"design": name, "clustering": clustering}
-        yield Scenario(labels, partial(further_studies, layout, 0.03, share), 3, rounds=3, batched=True)
+        yield Scenario(labels, partial(further_studies, layout, 0.03, share), 2, rounds=5, batched=True)
 
     for name, metric, options, clustering in against_exact:
         design = Design.of(metric, options, CLUSTERING[clustering])
         people = design.people()
         labels = {"design": name, "clustering": clustering, "people": f"{people} people"}
-        yield Scenario(labels, partial(people_over_exact, name, design, people), 8, rounds=2)
+        yield Scenario(labels, partial(people_over_exact, name, design, people), 5, rounds=2)

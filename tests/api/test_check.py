@@ -35,14 +35,14 @@ def test_a_full_plan_has_no_gaps_before_there_are_data():
 
 
 def test_the_forecast_agrees_with_size():
-    changes = {"expected.fnmr": 0.03, "effect.fnmr.ratio": 2.0, "sample_size.subjects_per_group": 814}
+    changes = {"expected.fnmr": 0.03, "effect.fnmr.ratio": 2.0, "sample_size.subjects_per_group": 730}
     row = (
         evenmatch.check(changed(full_plan(), changes)).forecast.filter(variable="sex", metric="fnmr").row(0, named=True)
     )
-    assert row["required_subjects"] == evenmatch.size(metric="fnmr", baseline=0.03, ratio=2).subjects_per_group == 814
+    assert row["required_subjects"] == evenmatch.size(metric="fnmr", baseline=0.03, ratio=2).subjects_per_group == 730
     assert row["detectable_ratio"] == pytest.approx(2, abs=0.005)
     # The normal approximation, which an exact interval somewhat exceeds.
-    assert 1 < row["half_width"] / (1.96 * (2 * 0.03 * 0.97 / 814) ** 0.5) < 1.2
+    assert 1 < row["half_width"] / (1.96 * (2 * 0.03 * 0.97 / 730) ** 0.5) < 1.2
 
 
 @pytest.mark.parametrize("metric", ["enrol_duration", "enrol_duration:p95", "mated_score"])

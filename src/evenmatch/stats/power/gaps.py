@@ -15,6 +15,7 @@ A `SamplingDesign` says how trials fall among people, for a group of any size. I
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -22,7 +23,7 @@ from scipy.special import ndtr, ndtri
 from evenmatch._arrays import Floats
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, intervals
-from evenmatch.stats.power.groups import MOST_SUBJECTS, Numbers, PlannedGroup, SamplingDesign
+from evenmatch.stats.power.groups import MOST_SUBJECTS, GroupForecast, Numbers, PlannedGroup, SamplingDesign
 from evenmatch.stats.roots import joint_crossings, least_sufficient
 
 _MOST_DEVIATE = 4.0
@@ -67,6 +68,11 @@ class GapTest:
         group = sampling.of(subjects)  # A `PlannedGroup` of that many people.
         return cls(baseline, worse=group, better=None if benchmark else group, alpha=alpha)
 
+    @cached_property
+    def _at_baseline(self) -> GroupForecast | None:
+        """What to expect of the better group, if there is one."""
+        return None if self.better is None else self.better.at(self.baseline)
+
     def margins(self, level: Numbers, deviate: Numbers) -> Floats:
         """Return the gap's lower limit, in standard errors, if the observed gap is `deviate` of them too small.
 
@@ -74,7 +80,8 @@ class GapTest:
         which is the likeliest way for it to come about.
         """
         worse = self.worse.at(level)
-        if self.better is None:
+        better = self._at_baseline
+        if better is None:
             standard_error = np.sqrt(worse.variance)
             # Errors come in whole numbers, so against a fixed value the power falls and rises as people are added.
             # Taking off half an error keeps to the troughs.
@@ -82,7 +89,6 @@ class GapTest:
             worse_seen = worse.estimate(level - deviate * standard_error - continuity_correction)
             return np.asarray((worse_seen.lower(self.alpha / 2) - self.baseline) / standard_error)
 
-        better = self.better.at(self.baseline)
         standard_error = np.sqrt(better.variance + worse.variance)
         worse_seen = worse.estimate(level - deviate * worse.variance / standard_error)
         better_seen = better.estimate(self.baseline + deviate * better.variance / standard_error)

@@ -196,6 +196,7 @@ class PlannedGroup:
             leverage=np.asarray(1 / self.subjects),  # A forecast has no one person who is in every trial.
             cluster=np.where(are_pairs, of_pairs.cluster, of_people.cluster),
             gap_cluster=np.where(are_pairs, of_pairs.gap_cluster, of_people.gap_cluster),
+            hub_factor=np.where(are_pairs, of_pairs.hub_factor, of_people.hub_factor),
         )
 
     def times(self, copies: Numbers) -> "PlannedGroup":
@@ -273,6 +274,8 @@ class GroupForecast(NamedTuple):
         # cumulant is m E^2 (6 E - 6 + 1 / E). As nobody has more errors than their M trials, it is at most m E M^2.
         scaled_fourth_cumulant = np.minimum(6 * dispersion - 6 + 1 / dispersion, group.subject_trials**2 / dispersion)
         satterthwaite = rarer_outcomes / (scaled_fourth_cumulant + 3 * rarer_outcomes / group.subjects)
+        # Where trials are uneven, the few people with most of them also have most of the errors.
+        satterthwaite = satterthwaite * np.sqrt(group.sampling.effective_share)
         designs = group.rate_designs
         error_freedom = np.minimum(designs.freedom, np.maximum(LEAST_ERROR_FREEDOM, satterthwaite))
         estimated_effect = _mean_estimated_effect(self.effect, effect_of_sum * np.sqrt(2 / group.subjects))

@@ -75,6 +75,9 @@ class LimitTest:
             needed = self._search(power, runs, needed, tolerance)
             if math.isnan(needed):
                 return None
+        # With few errors the chance rises in jumps, and the search may have stopped just short of one.
+        while needed < MOST_SUBJECTS and self.chance(needed) < power:
+            needed = math.ceil(needed * 1.02)
         return math.ceil(needed)
 
     def _search(self, power: float, runs: int, start: float, tolerance: float) -> float:
