@@ -87,9 +87,9 @@ def shrinking_intervals(
         factor = np.sqrt(variance_ratio) * ndtri(new_alpha / 2) / ndtri(alpha / 2)
 
         def moved(limit: Floats) -> Floats:
-            return np.where(
-                on_log_scale, estimates * (limit / estimates) ** factor, estimates + factor * (limit - estimates)
-            )
+            by_ratio = estimates * (limit / estimates) ** factor
+            by_difference = estimates + factor * (limit - estimates)
+            return np.asarray(np.where(on_log_scale, by_ratio, by_difference))
 
         return Intervals(moved(limits.lower), moved(limits.upper))
 
