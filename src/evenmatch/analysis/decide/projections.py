@@ -114,8 +114,10 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric, caveat: str | 
         (limits,) = intervals(mixed, alpha).each()
         yield row(_WHOLE_MIX, (mixed.value.item(), *limits), note=joined(metric.note, caveat))
     for label, rate in rates.items():
-        reason = None if rate["trials"] else "no_trials"
-        yield row(label, (rate["estimate"], rate["lower"], rate["upper"]), reason=reason, note=rate["note"])
+        if rate["trials"]:
+            yield row(label, (rate["estimate"], rate["lower"], rate["upper"]), note=rate["note"])
+        else:
+            yield row(label, reason="no_trials", note=rate["note"])
 
 
 def _gallery_rows(
