@@ -130,8 +130,8 @@ def test_max_over_geomean_allows_for_the_contenders_alone():
 def test_max_over_min_has_the_largest_limits_of_all_ratios():
     rates = Rates.independent([20, 25, 100, 110], 1000)
     pairs = list(permutations(range(4), 2))
-    # Two groups contend for each end, so the lower limit has tails of alpha / 4.
-    lower = max(mover.ratio(rates[x], rates[y], 0.05 / 2).lower for x, y in pairs)
+    # Two groups contend for each end, which makes four pairs for the lower limit to allow for.
+    lower = max(mover.ratio(rates[x], rates[y], 0.05 / 4).lower for x, y in pairs)
     upper = max(mover.ratio(rates[x], rates[y], 0.05).upper for x, y in pairs)
     assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((float(lower), float(upper)), rel=1e-12)
 

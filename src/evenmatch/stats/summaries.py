@@ -18,7 +18,7 @@ Numbers such as 6.5 are clauses of ISO/IEC 19795-10.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,10 +26,11 @@ from scipy.special import ndtri
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import mover, scalar_summaries
+from evenmatch.stats import mover
+from evenmatch.stats.beta_limits import BetaLimits
 from evenmatch.stats.equal_rates import ratio_shown_by_test
-from evenmatch.stats.estimate import Interval, Intervals
-from evenmatch.stats.rates import BetaLimits, Rates
+from evenmatch.stats.estimate import Intervals
+from evenmatch.stats.rates import Rates
 
 RESAMPLES = 2000
 """The number of draws behind a chance level, or a standard error with trials taken as independent."""
@@ -89,11 +90,6 @@ class Summary:
         # Only an infinite ratio leaves a figure undefined, by a rate of 0.
         figures = self.estimate(rates)
         return np.where(np.isnan(figures), np.inf, figures)
-
-    def limits(self, rates: Any, alpha: float) -> Interval:
-        """Return the interval of scalar rates."""
-        limits: Interval = getattr(scalar_summaries, self.formula.__name__ + "_interval")(rates, alpha)
-        return limits
 
 
 def summary_of(measure: str) -> Summary:
@@ -305,14 +301,13 @@ def _max_over_min_limits(rates: Rates, alpha: Floats) -> Intervals:
     """Return the limits of the largest of the ratios between groups, which are the largest of those ratios' limits.
 
     The upper limit needs only the interval of the truly largest ratio to hold. To allow for picking that ratio, the
-    lower limit takes tails of alpha over the number of pairs of contenders, for the highest rate and the lowest.
+    lower limit divides alpha by the number of pairs of contenders, one for the highest rate and one for the lowest.
     """
     limits = rates.for_gaps()
     for_highest, for_lowest = _contenders(limits.lower(alpha / 2), limits.upper(alpha / 2))
-    highest, lowest, both = (
-        each.sum(axis=-1, keepdims=True) for each in (for_highest, for_lowest, for_highest & for_lowest)
-    )
-    _, lower = _range_of_lower_limits(limits, tail=alpha / np.maximum(2, highest * lowest - both))
+    groups = rates.value.shape[-1]
+    pairs = for_highest.sum(axis=-1, keepdims=True) * for_lowest.sum(axis=-1, keepdims=True)
+    _, lower = _range_of_lower_limits(limits, tail=alpha / 2 / np.minimum(pairs, math.comb(groups, 2)))
     # The upper limit of a ratio is one over the lower limit of its inverse.
     inverse_upper, _ = _range_of_lower_limits(limits, tail=alpha / 2)
     return Intervals(lower, 1 / inverse_upper)
@@ -329,9 +324,6 @@ def _range_of_lower_limits(limits: BetaLimits, tail: Floats) -> tuple[Floats, Fl
 
 
 MAX_OVER_MIN = Summary(max_over_min, _max_over_min_limits)
-
-
-gini_interval = scalar_summaries.gini_interval
 
 
 # What the summaries share
