@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.curves import curve_rates
-from evenmatch.analysis.decide.advice import ThresholdOptions, advice_grid
+from evenmatch.analysis.decide.advice import ThresholdOptions, advice_grid, loosest_step
 from evenmatch.analysis.metric import Curve
 from evenmatch.analysis.study import DecidingScores, SystemScores
 from evenmatch.read.people.population import Grouping
@@ -50,13 +50,11 @@ def study(
     grouping = Grouping("group", tuple(scores), np.arange(len(means)))
     grid = advice_grid(system_scores, metric, grouping, dict.fromkeys(scores, layout.total), limit)
     curves: dict[str | None, Curve] = {group: curve(layout, own, grid) for group, own in scores.items()}
-    advised = {
-        row.basis: row.threshold
-        for row in ThresholdOptions(plan, "a", "group", grid, {metric: curves}, metric, limit).rows()
-    }
+    meets_limit = ThresholdOptions(plan, "a", "group", grid, {metric: curves}, metric, limit).meets_limit()
     for basis, method in (("interval", OURS), ("estimate", "by the estimates")):
-        if (threshold := advised[basis]) is not None:
-            yield Outcome("wrong advice", f"Threshold for {metric.upper()}", bool(ndtr(-threshold) > limit), method)
+        step = loosest_step(meets_limit[basis])
+        if step is not None:
+            yield Outcome("wrong advice", f"Threshold for {metric.upper()}", bool(ndtr(-grid[step]) > limit), method)
 
 
 def scenarios() -> Iterator[Scenario]:

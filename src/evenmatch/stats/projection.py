@@ -142,7 +142,7 @@ def drawn_gallery_fpir(test: CrossComparison, gallery: Ints) -> Rates:
 
     enrolled = np.flatnonzero(gallery)
     separate_galleries = np.min(test.references_met[enrolled] / gallery[enrolled])
-    searches = np.count_nonzero(test.is_probe) * separate_galleries / 2
+    searches = float(np.count_nonzero(test.is_probe) * separate_galleries / 2)
     if variance > 0 and 0 < fpir < 1:
         searches = min(searches, fpir * (1 - fpir) / variance)
     return Rates.independent(searches * fpir, searches)

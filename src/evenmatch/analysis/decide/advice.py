@@ -15,9 +15,9 @@ system's *own scale*.
 """
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -164,31 +164,46 @@ class ThresholdOptions:
     cost_note: str | None = None
     """A note for the rows of the other metric, which is the cost of meeting the limit."""
 
-    def rows(self) -> Iterator[AdviceRow]:
-        """Yield the advice on each basis: the rates at the advised threshold or, without one, the groups in the way."""
-        limited = self.curves[self.metric]
-        groups = [group for group in limited if group is not None and group != MISSING]
-        rates = curve_rates(self.plan, [limited[group] for group in groups])
+    @cached_property
+    def _limited_curves(self) -> dict[str, Curve]:
+        """The curves of the limited metric, for the groups that must meet the limit."""
+        curves = self.curves[self.metric]
+        return {group: curves[group] for group in curves if group is not None and group != MISSING}
+
+    @cached_property
+    def _limited_rates(self) -> CurveRates:
+        """Those groups' rates with their confidence limits, by group and threshold."""
+        return curve_rates(self.plan, list(self._limited_curves.values()))
+
+    @cached_property
+    def _reasons(self) -> list[Reason | None]:
+        """For each of those groups, why it is left out of comparisons, such as having too few people, or None."""
+        rates = rates_by_label(self.plan, {group: curve.counts for group, curve in self._limited_curves.items()})
+        withheld = [why_withheld(self.plan, group, rate) for group, rate in rates.items()]
+        return [why.reason if why else None for why in withheld]
+
+    def meets_limit(self) -> dict[Basis, Bools]:
+        """Return whether each group meets the limit at each threshold, on the bases "estimate" and "interval"."""
         # A group that is too small for a differential is too small to trust its interval.
-        operating_rates = rates_by_label(self.plan, {group: limited[group].counts for group in groups})
-        withheld = [why_withheld(self.plan, group, rate) for group, rate in operating_rates.items()]
-        reasons = [why.reason if why else None for why in withheld]
-        is_trusted = np.array([reason is None for reason in reasons])
-        meets_limit: dict[Basis, Bools] = {
-            "estimate": rates.estimate <= self.limit,
-            "interval": (rates.upper <= self.limit) & is_trusted[:, None],
+        is_trusted = np.array([reason is None for reason in self._reasons])
+        return {
+            "estimate": self._limited_rates.estimate <= self.limit,
+            "interval": (self._limited_rates.upper <= self.limit) & is_trusted[:, None],
         }
 
+    def rows(self) -> Iterator[AdviceRow]:
+        """Yield the advice on each basis: the rates at the advised threshold or, without one, the groups in the way."""
+        meets_limit = self.meets_limit()
         with_any_trials = dict.fromkeys(group for curves in self.curves.values() for group in curves)
         for basis, meets in meets_limit.items():
             step = loosest_step(meets)
             if step is None:
-                yield from self._obstacle_rows(basis, groups, rates, meets, reasons)
-                continue
-            yield from self._rows_at(basis, dict.fromkeys(with_any_trials, step))
+                yield from self._obstacle_rows(basis, meets)
+            else:
+                yield from self._rows_at(basis, dict.fromkeys(with_any_trials, step))
 
         own_steps: dict[str | None, int] = {}
-        for position, group in enumerate(groups):
+        for position, group in enumerate(self._limited_curves):
             step = loosest_step(meets_limit["estimate"][[position]])
             if step is not None:
                 own_steps[group] = step
@@ -227,21 +242,15 @@ class ThresholdOptions:
             note = "People without a value are not held to the limit."
         return row(estimate=rate["estimate"], lower=rate["lower"], upper=rate["upper"], note=joined(note, rate["note"]))
 
-    def _obstacle_rows(
-        self, basis: Basis, groups: Sequence[str], rates: CurveRates, meets: Bools, reasons: Sequence[Reason | None]
-    ) -> Iterator[AdviceRow]:
+    def _obstacle_rows(self, basis: Basis, meets: Bools) -> Iterator[AdviceRow]:
         """Yield a row that says that no threshold will do, and one for each group that misses even at the strictest.
 
-        Args:
-            basis: The basis on which no threshold will do.
-            groups: The groups that must meet the limit.
-            rates: Their limited rate with its confidence limits, by group and threshold.
-            meets: Whether they meet the limit on this basis, by group and threshold.
-            reasons: For each group, why it is left out of comparisons, such as having too few people, or None.
+        `meets` says whether the groups meet the limit on this basis, by group and threshold.
         """
+        groups, rates = list(self._limited_curves), self._limited_rates
         group_rows = []
         for position in np.flatnonzero(~meets[:, -1]).tolist():
-            reason = reasons[position] or "too_few_subjects"
+            reason = self._reasons[position] or "too_few_subjects"
             least_upper = float(rates.upper[position].min())
             if rates.estimate[position, -1] > self.limit:
                 reason = "not_measured"
