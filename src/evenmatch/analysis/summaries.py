@@ -68,6 +68,9 @@ def summary_rows(
         estimate = float(summary.estimate(values, zero_replacements))
         chance_median, chance_p95 = summaries.chance_level(summary.estimate(if_equal, zero_replacements))
         reason, why = _about_zeros(summary, values, estimate)
+        if reason == "stand_in_largest":
+            # Many draws then have no value either, and the others would overstate what chance does.
+            chance_median = chance_p95 = math.nan
         yield family.row(
             entry.key,
             estimate=estimate,

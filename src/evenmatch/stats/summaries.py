@@ -241,11 +241,11 @@ def _spread_by_chance(ascending: Floats, errors_down: Floats, errors_up: Floats)
         gaps = ascending[..., step:] - ascending[..., :-step]
         errors = np.hypot(errors_down[..., step:], errors_up[..., :-step])
         total += np.nansum(errors * np.exp(-np.square(gaps / errors) / 2), axis=-1, keepdims=True)
-    return 2 / math.sqrt(math.pi) * total / (groups - 1)
+    return np.asarray(2 / math.sqrt(math.pi) * total / (groups - 1))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _gini_limit(ranked: Floats, sign: int, if_positive: Floats, if_negative: Floats, less: ArrayLike = 0.0) -> Floats:
+def _gini_limit(ranked: Floats, sign: int, if_positive: Floats, if_negative: Floats, less: Floats) -> Floats:
     """Return the first t from 0 to 1 at which one limit of the contrast of `_gini_limits` reaches 0.
 
     Between two neighbouring rank weights no coefficient b_g changes sign, so the squared margin is a quadratic in t.
