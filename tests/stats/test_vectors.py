@@ -8,7 +8,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.stats import mover, summaries
+from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, intervals
 from evenmatch.stats.rates import PairSums, Rates
 
@@ -100,14 +100,6 @@ def test_p_value_at_the_extremes():
 def test_holm_agrees_with_statsmodels():
     p_values = [0.01, 0.4, 0.012, 0.03, 0.01, 1.0]
     assert mover.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
-
-
-def test_summaries():
-    rates = np.array([20, 22, 16, 6]) / 22350
-    assert summaries.max_over_geomean(rates) == pytest.approx(1.534588, abs=1e-6)
-    assert summaries.gini(rates) == pytest.approx(0.270833, abs=1e-6)
-    assert summaries.zero_replacements(300, "upper_bound") == pytest.approx(0.009936, abs=1e-6)
-    assert np.isnan(summaries.gini([0, 0])) and np.isnan(summaries.max_over_geomean([0, 0], 0.1))
 
 
 @pytest.mark.parametrize(

@@ -64,32 +64,6 @@ class AlignedArrays:
         return type(self)(*(np.asarray(getattr(self, field.name)[index]) for field in fields(self)))
 
 
-class Estimate(Protocol):
-    """A rate, a mean or a quantile that was estimated from one group's trials."""
-
-    @property
-    def value(self) -> float:
-        """The point estimate."""
-
-    @property
-    def subjects(self) -> int:
-        """The number of people whose trials the estimate comes from."""
-
-    @property
-    def degenerate(self) -> bool:
-        """Whether nothing is known of how people vary: there are no trials, or one person is in all of them."""
-
-    @property
-    def trial_sd(self) -> float:
-        """The standard error if trials were independent."""
-
-    def lower(self, tail: float) -> float:
-        """Return the limit that the true value lies below with the probability `tail`."""
-
-    def upper(self, tail: float) -> float:
-        """Return the limit that the true value lies above with the probability `tail`."""
-
-
 class Interval(NamedTuple):
     """A confidence interval. Either limit may be infinite."""
 
@@ -123,8 +97,3 @@ class Intervals(NamedTuple):
 def intervals(estimates: Estimates, alpha: float | Floats) -> Intervals:
     """Return the two-sided confidence intervals of some estimates, with `alpha / 2` in each tail."""
     return Intervals(estimates.lower(alpha / 2), estimates.upper(alpha / 2))
-
-
-def interval(estimate: Estimate, alpha: float) -> Interval:
-    """Return the two-sided confidence interval of an estimate, with `alpha / 2` in each tail."""
-    return Interval(estimate.lower(alpha / 2), estimate.upper(alpha / 2))
