@@ -131,7 +131,10 @@ def plan_of(seed):
         "subgroups": {},
     }
     if not is_log:
-        plan["threshold"] = {"value": 0.5} if random.random() < 0.7 else {"target_fmr": 0.1}
+        plan["threshold"] = {"value": 0.5}
+        if random.random() >= 0.7:
+            plan["threshold"] = {"target_fmr": 0.1}
+            del optional["monitor"]  # The baseline may have no trial on which to set the threshold.
         optional["deployment"]["gallery"] = {"F": int(random.choice([2, 500])), "M": 2}
         optional |= {"accuracy": {"fmrs": [0.1]}, "advice": {"variable": "sex", "fmr": 0.2}}
     return plan | {key: value for key, value in optional.items() if random.random() < 0.5}

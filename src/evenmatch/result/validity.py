@@ -126,11 +126,15 @@ def _allowed_names(plan: Plan | None, table: str) -> dict[str, set[str | None]]:
     """
     if plan is None:
         return {}
+    systems = {None, *plan.systems}
+    if table == "findings":
+        # A lead from the subgroup search names the variables that its subgroup crosses, which no plan lists.
+        return {"system": systems}
     variables = {None, SUPPRESSED, *plan.variable_names}
     if table in ("periods", "changes"):
         # After a monitoring alarm, these tables also break rates down by conditions such as the device.
         variables.update(plan.condition_names)
-    return {"system": {None, *plan.systems}, "variable": variables}
+    return {"system": systems, "variable": variables}
 
 
 def _is_above(first: float | None, second: float | None) -> bool:

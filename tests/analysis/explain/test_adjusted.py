@@ -141,8 +141,8 @@ def test_voxceleb_by_gender_at_the_same_nationality(shared_data, monkeypatch):
     assert rates.select(columns).to_numpy() == pytest.approx(np.array(expected), rel=1e-5)
     assert all(name in rates["note"][0] for name in ("Germany", "Italy", "Mexico", "New Zealand"))
     ratios = result.adjusted_differentials.filter(measure="ratio").sort("metric")
-    expected = np.array([(2.1947, 1.3307, 3.8071), (0.9762, 0.8715, 1.0942)])
+    expected = np.array([(2.1947, 1.3605, 3.7126), (0.9762, 0.8730, 1.0921)])
     assert ratios.select(columns).to_numpy() == pytest.approx(expected, abs=1e-4)
-    assert ratios["p_value"].to_list() == pytest.approx([0.0020, 0.70], rel=0.03)
+    assert ratios["p_value"].to_list() == pytest.approx([0.001442, 0.6770], rel=1e-3)
     check = adjusted_checks(result).filter(variable="gender", measure="ratio")
     assert check.select("metric", "survives", "remainder").rows() == [("fmr", True, "still_there")]
