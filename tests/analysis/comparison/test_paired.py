@@ -148,7 +148,6 @@ def clustered_false_matches(rng, count, people=150):
 def test_systems_that_differ_in_one_of_111_false_matches_are_within_a_tenth(kept):
     both = paired_rates(*map(system_of_pairs, clustered_false_matches(np.random.default_rng(5), (111, 110)), kept))[0]
     lower, upper = both.ratio(0.05)
-    print(kept, lower, upper)
     assert 0.9 < lower < 1 < upper < 1.1
 
 
