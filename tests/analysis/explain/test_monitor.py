@@ -91,6 +91,7 @@ def test_a_first_failed_comparison_is_watched_from_its_own_month(result):
     for table in (result.periods, result.changes):
         assert set(table.filter(pl.col("metric") != "fnmr")["period"]) == {"2026-05"}
     assert result.changes.filter(pl.col("variable").is_null(), metric="comparison_failure")["alarm"].to_list() == [True]
+    assert result.notes["text"].str.contains("comparison failure rate is monitored from 2026-05").any()
 
 
 def test_thin_periods_and_a_baseline_that_is_not_over_are_warned_of(tmp_path, result):

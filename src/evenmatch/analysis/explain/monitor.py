@@ -103,6 +103,13 @@ def watch_periods(study: Study, measurements: Measurements, strata: Sequence[Str
     with_alarm = {row.metric for row in rows if isinstance(row, ChangeRow) and row.alarm}
     for text in _warnings(plan, periods, watches, has_undated=MISSING in periods_with_trials):
         rows.append(NoteRow(system=system, text=text))
+    for metric_name, onset in onset_of.items():
+        if 0 < onset < len(periods):
+            text = (
+                f"The {metric_entry(metric_name).name} is monitored from {periods[onset]}. Until then it had no "
+                "errors, or was the same as another rate."
+            )
+            rows.append(NoteRow(system=system, level="note", text=text))
 
     alarmed = [metric for metric in measurements.metrics if metric.name in with_alarm]
     by_condition = _conditions_to_follow(study, measurements, strata, len(periods)) if alarmed else {}
