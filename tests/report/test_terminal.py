@@ -9,7 +9,7 @@ from evenmatch.report.terminal import print_summary
 from tests.report.helpers import HOSTILE, made, rate, terminal_of, write_study
 
 
-@pytest.mark.parametrize(("columns", "bound"), [(100, 73), (80, 84)])
+@pytest.mark.parametrize(("columns", "bound"), [(100, 79), (80, 92)])
 def test_it_is_short_and_leads_with_the_findings(demo, monkeypatch, columns, bound):
     monkeypatch.setenv("COLUMNS", str(columns))
     stream = io.StringIO()

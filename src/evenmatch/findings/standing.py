@@ -126,6 +126,8 @@ class Candidate(NamedTuple):
     """A row of the table of findings that has no rank yet, with what ranks it."""
 
     row: FindingRow
+    is_overruled: bool = False
+    """Whether it is a gap in FNMR that a rate which also counts refused attempts does not bear out."""
     is_second_hand: bool = False
     """Whether another finding says it better, as a variable does for an intersection whose gap it explains."""
     other_checks_lost: int = 0
@@ -139,7 +141,8 @@ def ranked(index: ResultIndex, candidates: Sequence[Candidate]) -> list[FindingR
 
     They go by standing. Within it the plan's hypotheses come first, and then the outcomes that it names, led by its
     `primary_error`. Next come those that lost the fewest other checks, and then those with the highest lower limit. A
-    finding that another one says better comes after all that the plan favours as much.
+    finding that another one says better comes after all that the plan favours as much. Nothing gains by refusing, so
+    an overruled gap comes last of its standing.
     """
     hypotheses = index.plan.hypotheses if index.plan else ()
     primary_error = index.plan.application.primary_error if index.plan else None
@@ -153,6 +156,7 @@ def ranked(index: ResultIndex, candidates: Sequence[Candidate]) -> list[FindingR
         )
         return (
             get_args(Standing).index(row.standing),
+            candidate.is_overruled,
             not is_hypothesis,
             not index.is_planned(row.metric),
             candidate.is_second_hand,

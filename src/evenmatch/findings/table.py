@@ -117,6 +117,7 @@ def _gap_candidate(index: ResultIndex, gap: Finding, repeated: Sequence[Finding]
     row = _row(gap.system_metric, gap.variable, standing, group=gap.worst, versus=versus, note=_note(gap, lost))
     return Candidate(
         row,
+        is_overruled=gap.overruled_by is not None,
         is_second_hand=gap.explained_by is not None or gap.worst is None,
         other_checks_lost=sum(not check.survives and not is_deciding(index, check) for check in gap.checks),
         lower_limit=gap.lower_limit,

@@ -23,7 +23,7 @@ from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.plan_gaps import grouped_gaps
 from evenmatch.report.sentences.audit import audit_headline
 from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope, verdict_grounds
-from evenmatch.report.sentences.gaps import could_be_missed_sentence, low_power_sentence
+from evenmatch.report.sentences.gaps import detection_limit_phrase, low_power_sentence
 from evenmatch.report.sentences.page import page_text
 from evenmatch.report.sentences.study import notes_at_level, notices, why_not_compared_clause
 from evenmatch.report.sentences.systems import which_system
@@ -159,9 +159,11 @@ def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
     compared = [metric for metric in without_gap if metric.compared]
     items = []
     for metric in compared:
-        missed = could_be_missed_sentence(metric.system_metric.metric, metric.detection_limit)
-        items.append(paragraph(f"{_metric_label(view, metric)}:", missed, low_power_sentence(metric)))
-    yield from _titled_list("Outcomes with no established gap", items, _MOST_METRICS)
+        missed = detection_limit_phrase(metric.detection_limit) or "an unknown size"
+        items.append(paragraph(f"{_metric_label(view, metric)}: {missed}.", low_power_sentence(metric)))
+    yield from _titled_list(
+        "No gap was established in these, but the study could have missed gaps below", items, _MOST_METRICS
+    )
     # If nothing at all was compared, the opening paragraph has already said why.
     if compared or view.findings.metrics_with_gap:
         not_compared = [metric for metric in without_gap if not metric.compared]

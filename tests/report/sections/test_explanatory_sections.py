@@ -33,8 +33,11 @@ def test_the_first_page_names_the_site_and_the_month(results):
 
 
 def test_the_crude_ratio_stands_beside_the_adjusted_one_with_the_higher_group_first(results):
-    (check,) = (row for row in results.robustness if (row.check, row.measure) == ("adjusted:site", "ratio"))
-    ((pair, crude, adjusted, _, left, _),) = rows_of(results, "Crude and adjusted ratios")
+    wanted = ("adjusted:site", "ratio", "R1", "R2")
+    (check,) = (row for row in results.robustness if (row.check, row.measure, row.group, row.versus) == wanted)
+    ((pair, crude, adjusted, _, left, _),) = (
+        row for row in rows_of(results, "Crude and adjusted ratios") if row[0] == "R2 / R1"
+    )
     assert (check.group, pair, left.text) == ("R1", "R2 / R1", "mostly accounted for")
     assert adjusted.text == number(1 / check.estimate) and float(crude.text) > 1.5
 

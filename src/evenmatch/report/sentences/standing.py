@@ -155,7 +155,7 @@ def _missed_sentences(view: View, compared: Sequence[MetricFindings]) -> str:
 
     with_limit = [metric for metric in compared if metric.detection_limit]
     with_limit.sort(key=lambda metric: not view.is_planned(metric.system_metric.metric))
-    sentences = []
+    sentences: list[str] = []
     for metric_name, of_systems in grouped(with_limit, lambda metric: metric.system_metric.metric).items():
         limit = max(of_systems, key=blindness).detection_limit
         sentences.append(could_be_missed_sentence(metric_name, limit, follows_another=bool(sentences)))
@@ -171,11 +171,11 @@ def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[str]:
     items = []
     for system, of_system in grouped(rows, lambda row: row.system).items():
         own: dict[tuple[str, str | None, str], list[FindingRow]] = {}
-        repeating: dict[tuple[str, str], list[FindingRow]] = {}
+        repeating: dict[str, list[FindingRow]] = {}
         for row in of_system:
             finding = view.findings.finding_of(row)
             if finding and finding.explained_by:
-                repeating.setdefault((row.variable, finding.explained_by), []).append(row)
+                repeating.setdefault(row.variable, []).append(row)
             else:
                 own.setdefault((row.variable, row.group, _qualification(view, row)), []).append(row)
 
@@ -185,8 +185,9 @@ def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[str]:
                 sentences.append(f"There is a gap by {variable} in the {_outcomes(alike)}{qualification}.")
             else:
                 sentences.append(f"Group “{group}” ({variable}) fares worse in the {_outcomes(alike)}{qualification}.")
-        for (intersection, part), alike in repeating.items():
-            sentences.append(f"In the {_outcomes(alike)}, the gap by {part} shows by {intersection} too.")
+        for intersection, alike in repeating.items():
+            parts = listed(view.results.parts_of(intersection), joiner="or")
+            sentences.append(f"By {intersection}, a gap by {parts} shows again in the {_outcomes(alike)}.")
         prefix = f"{capital(system_name(system))}: " if view.system_label(system) else ""
         items.append(prefix + paragraph(*sentences))
     return items

@@ -425,7 +425,7 @@ def _public_findings(
     with_shown_gap = {(row.system, row.variable, row.metric) for row in shown_gaps if row.significant}
 
     def is_shown(row: FindingRow) -> bool:
-        groups = [group for group in (row.group, row.versus) if group is not None] or [None]
+        groups = [row.group] if row.versus is None else [row.group, row.versus]
         if row.basis == "subgroup" or (row.basis == "like_conditions" and row.standing == "lead"):
             return False  # The tables behind these leads are not published.
         if row.basis == "groups" and (row.system, row.variable, row.metric) not in with_shown_gap:
