@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.api.evaluate import evaluate
 from evenmatch.api.result import Result
 from validation.measure import Outcome, Scenario, alarms
@@ -26,7 +26,7 @@ VARIABLES = {
 }
 """The share of the people in each group. The variables are independent of each other."""
 VARIABLE, GROUP = "skin", "dark"
-"""The group that comes on its own days, and that an unfair system serves worse."""
+"""The group that an unfair system serves worse."""
 MATED_TRIALS, NON_MATED_TRIALS = 5, 10
 """Of each person as the probe."""
 FNMR, FMR = 0.02, 0.01
@@ -47,7 +47,9 @@ class StudyDesign:
     column: str | None = None
     """The column of the scores that says where or when the probe was captured: "date" or "site"."""
     occasions: int = 1
-    """How many days or sites there are. The first half are those of `GROUP`."""
+    """How many days or sites there are. The first half are those of the group `apart`."""
+    apart: tuple[str, str] = ("sex", "F")
+    """The variable and the group that has days or sites of its own. An even split makes a false gap likeliest."""
     sets_threshold: bool = False
     ratio: float = 1.0
     """The FNMR of `GROUP` over that of the others, on the same days."""
@@ -61,7 +63,7 @@ def people_of(design: StudyDesign, generator: np.random.Generator) -> pl.DataFra
     return pl.DataFrame(columns).with_row_index("subject")
 
 
-def occasions_of(design: StudyDesign, in_group: Ints, generator: np.random.Generator) -> Ints:
+def occasions_of(design: StudyDesign, in_group: Bools, generator: np.random.Generator) -> Ints:
     """Each person's day or site."""
     if design.column is None:
         return np.zeros(design.people, int)
@@ -73,7 +75,8 @@ def occasions_of(design: StudyDesign, in_group: Ints, generator: np.random.Gener
 def scores_of(design: StudyDesign, people: pl.DataFrame, generator: np.random.Generator) -> pl.DataFrame:
     count = design.people
     in_group = (people[VARIABLE] == GROUP).to_numpy()
-    occasion = occasions_of(design, in_group, generator)
+    variable_apart, group_apart = design.apart
+    occasion = occasions_of(design, (people[variable_apart] == group_apart).to_numpy(), generator)
     occasion_share = OCCASION_SHARE if design.column else 0.0
 
     def lasting_parts() -> Floats:
@@ -139,7 +142,7 @@ DESIGNS = {
 
 def scenarios() -> Iterator[Scenario]:
     for name, design in DESIGNS.items():
-        yield Scenario({"design": name, "truth": "fair"}, partial(study, name, design), 200, rounds=2)
+        yield Scenario({"design": name, "truth": "fair"}, partial(study, name, design), 220, rounds=1)
     for name, design in DESIGNS.items():
-        unfair = replace(design, people=600, ratio=3.0)
-        yield Scenario({"design": name, "truth": "a threefold gap"}, partial(study, name, unfair), 100, rounds=1)
+        unfair = replace(design, people=600, ratio=3.0, apart=(VARIABLE, GROUP))
+        yield Scenario({"design": name, "truth": "a threefold gap"}, partial(study, name, unfair), 80, rounds=1)

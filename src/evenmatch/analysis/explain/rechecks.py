@@ -49,6 +49,9 @@ _MOST_JOINT_FACTORS = 3
 _LEAST_SHARE_KEPT = 0.5
 """Two groups are adjusted without the others if the strata common to all hold less than this share of either's
 trials."""
+_SHARE_OF_ALPHA = 0.5
+"""A gap must be significant at this share of alpha to survive an unplanned adjustment for circumstances. Where those
+make a crude gap significant anyway, this test alone stands between a fair system and blame, once for each metric."""
 _RATIO_TO_ALL = "ratio_to_all_trials"
 _GAP_REMAINS = ("still_there", "smaller")
 """The remainders with which a gap is taken to be still significant, in the same direction."""
@@ -157,7 +160,10 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
             continue
         family, crude = compared_groups(plan, metric, recheck.variable)
         by = crossed_name(recheck.by)
-        adjuster = _FindingAdjuster(metric, family, crude, by, method)
+        level = family.alpha
+        if not recheck.planned and set(recheck.by).isdisjoint(plan.variables):
+            level *= _SHARE_OF_ALPHA
+        adjuster = _FindingAdjuster(metric, family, crude, by, method, level)
         adjusted = adjuster.all_groups
         if len(recheck.by) > 1 and not recheck.planned and not adjusted.rates:
             continue
@@ -228,6 +234,8 @@ class _FindingAdjuster:
     by: str
     """The factors' names, joined by `+`."""
     method: ByStratum | ByBothPeople
+    level: float
+    """What the p-value of an adjusted gap must be below, for the gap to survive."""
     _of_two_groups: dict[tuple[str, str], AdjustedRates] = field(default_factory=dict)
     """Remembered, since a difference and a ratio rest on the same rates."""
 
@@ -290,8 +298,16 @@ class _FindingAdjuster:
         if row is None:
             return _AdjustedFinding(note)
         limits = Interval(row.lower or 0.0, math.inf if row.upper is None else row.upper)
-        significant = row.p_value is not None and row.p_value < self.family.alpha
+        significant = row.p_value is not None and row.p_value < self.level
         return _AdjustedFinding(note, math.nan if row.estimate is None else row.estimate, limits, significant)
+
+    def _what_remains(self, adjusted: AdjustedRates, group: str, versus: str) -> tuple[Remainder, str | None]:
+        """Return what is left of the gap between two groups, and the note for its row."""
+        remainder, note = adjusted.remainder(group, versus, self.family.alpha), adjusted.note(self.by)
+        if remainder in _GAP_REMAINS and adjusted.remainder(group, versus, self.level) not in _GAP_REMAINS:
+            marginal = f"The interval only just excludes no gap. To survive, a gap needs p < {self.level:g}."
+            return "cannot_tell", joined(marginal, note)
+        return remainder, note
 
     def _between_two_groups(self, finding: FindingToCheck) -> _AdjustedFinding:
         """Return the adjusted difference or ratio of two groups, with a MOVER interval from the two rates' limits.
@@ -311,8 +327,7 @@ class _FindingAdjuster:
                 self._of_two_groups[group, versus] = self.method.between(two_groups)
             adjusted = self._of_two_groups[group, versus]
             mix_note = "At a mix of these two groups alone, since too few levels have every group."
-        remainder = adjusted.remainder(group, versus, alpha)
-        note = adjusted.note(self.by)
+        remainder, note = self._what_remains(adjusted, group, versus)
         if not adjusted.rates:
             return _AdjustedFinding(note, remainder=remainder)
         first, second = adjusted.rates[group], adjusted.rates[versus]
@@ -340,8 +355,7 @@ class _FindingAdjuster:
         # Only the value and the trials of a crude rate are used, and not its interval.
         crude_rest = Rates.independent(whole.total_errors - crude_group.errors, whole.total_trials - crude_group.trials)
         adjusted = self.method.against_rest(label, {GROUP: crude_group, REST: crude_rest}, of_all_trials)
-        remainder = adjusted.remainder(GROUP, REST, alpha)
-        note = adjusted.note(self.by)
+        remainder, note = self._what_remains(adjusted, GROUP, REST)
         if not adjusted.rates:
             return _AdjustedFinding(note, remainder=remainder)
         group, rest = adjusted.rates[GROUP], adjusted.rates[REST]
