@@ -110,3 +110,15 @@ def test_durations_and_birthdays_are_not_taken_for_the_date():
     scores = scores.with_columns(time=days / 7, reference_date=FORMS["date"](days))
     people = people.with_columns(birth_date=FORMS["date"](people["number"].to_numpy()))
     assert evaluated(scores, people).confounding.is_empty()
+
+
+def test_a_gap_that_only_just_outlasts_the_site_is_not_established():
+    # By hand, the adjusted rates are 0.222 and 0.18, and their difference is 2.19 times its standard error.
+    cells = [("F", "a", 1000, 344), ("M", "a", 250, 75), ("F", "b", 250, 25), ("M", "b", 1000, 60)]
+    rows = [(sex, site, float(n >= errors) - 0.5) for sex, site, people, errors in cells for n in range(people)]
+    people = pl.DataFrame(rows, ["sex", "site", "score"], orient="row").with_row_index("subject")
+    scores = people.select("score", "site", probe_subject="subject", reference_subject="subject")
+    result = evaluated(scores, people.select("subject", "sex"))
+    row = result.robustness.filter(check="adjusted:site", measure="difference").row(0, named=True)
+    assert abs(row["estimate"]) == pytest.approx(0.042) and row["lower"] * row["upper"] > 0
+    assert not row["survives"] and result.findings["standing"].to_list() == ["confounded"]

@@ -22,6 +22,8 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.adjusted import AdjustedRates, compared_groups
 from evenmatch.analysis.explain.held_equal import Confounder, FactorFinder, HeldEqual, confounders_by_variable
@@ -363,6 +365,8 @@ class _FindingAdjuster:
         pooled = float(share * group.value + (1 - share) * rest.value)
         estimate = float(group.value) / pooled if pooled else math.nan
         limits = mover.ratio_to_pool(group, rest, share, alpha).each()[0]
+        # Where a rate is 0 the estimate is a limit, and rounding must not put it outside.
+        estimate = float(np.clip(estimate, *limits))
         return _AdjustedFinding(note, estimate, limits, significant=remainder in _GAP_REMAINS, remainder=remainder)
 
     def _one_rate(self, finding: FindingToCheck) -> _AdjustedFinding:
