@@ -233,7 +233,8 @@ class PairedGinis:
     The lower limit is therefore the least of the limits of `sum w q1 - sum v q2` over several orders v that the second
     system's groups may truly have. They are the orders of `(1 - m) q2 - m q1`, from the one seen (m = 0) to the
     reverse of the first system's (m = 1). An order that the data rule out gives a high limit, and so has no effect.
-    An allowance for the upward bias of the first Gini is then taken off.
+    Sampling noise inflates gaps, so an allowance comes off those of the first system, and off those of the second
+    that an order reverses.
 
     Whatever the true orders, the difference is also at least `sum v (q1 - q2)` with v in the order of `q2 - q1`. The
     lower limit of that is used where it is higher. It is never positive, but is near 0 for near-identical systems.
@@ -294,7 +295,11 @@ def _gini_lower_limits(groups: PairedRates, first_reach: _Reach, second_reach: _
     first_shares, second_shares = _shares(groups.first.value), _shares(groups.second.value)
     as_seen = _weights_as_seen(groups.first)
     mixes = np.stack([(1 - mix) * second_shares - mix * first_shares for mix in _SHARED_NOISE])
-    least = limits_in_order(as_seen, _rank_weights(mixes, ties=-as_seen)).min(axis=0) - _upward_bias(groups.first)
+    orders = _rank_weights(mixes, ties=-as_seen)
+    # Another order lowers the second system's sum by the gaps that it reverses, and noise has inflated those too.
+    lowered_by = gini(groups.second.value) - (orders * second_shares).sum(axis=-1)
+    limits = limits_in_order(as_seen, orders) - np.minimum(lowered_by, _upward_bias(groups.second))
+    least = limits.min(axis=0) - _upward_bias(groups.first)
 
     most_adverse = _rank_weights(second_shares - first_shares, ties=as_seen)
     from_likeness = np.minimum(0.0, limits_in_order(most_adverse, most_adverse))
