@@ -64,6 +64,9 @@ class Scenario:
     batched: bool = False
     """Whether a call of `study` simulates many studies, and yields one outcome of a quantity for each. `runs` then
     counts the calls."""
+    stated_shortfall: float = 0.0
+    """How far it is known to miss its target, for a reason that the page gives. Only a worse miss fails the command.
+    It never applies to coverage or to false alarms."""
 
     @property
     def name(self) -> str:
@@ -129,7 +132,8 @@ class Finding:
     @property
     def failed(self) -> bool:
         """It misses by more than chance explains. No warning of the product excuses that."""
-        return self.judged and self.margin < -2 * self.error
+        allowed = 0.0 if self.kind in ("coverage", "false alarms") else self.scenario.stated_shortfall
+        return self.judged and self.margin + allowed < -2 * self.error
 
     @property
     def relative_width(self) -> float:
