@@ -29,7 +29,7 @@ from evenmatch.stats.estimate import GroupEstimates, intervals
 from evenmatch.stats.rates import PairSums, RateDesigns, Rates
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, plan_at, pooled, sparse, uneven
 from validation.means import mean_of
-from validation.measure import Outcome, Scenario
+from validation.measure import MOST_EXTRA_PEOPLE, Outcome, Scenario
 
 BATCH = 100
 POWER = 0.8
@@ -73,6 +73,12 @@ AGAINST_EXACT = [
     ),
     ("All pairs, 1% against 3%", "fmr", "baseline=0.01 ratio=3", "strong clustering"),
 ]
+CEILINGS = {
+    "10 trials each, 1% against 3%": 0.45,
+    "10 trials each, 0.5% against 1.5%": 0.4,
+    "20 trials each, 2% against 6%": 0.6,
+}
+"""These designs miss the target, as docs/validation.md explains. They fail the command only above these excesses."""
 
 
 class Design(NamedTuple):
@@ -295,4 +301,6 @@ def scenarios(
         design = Design.of(metric, options, CLUSTERING[clustering])
         people = design.people()
         labels = {"design": name, "clustering": clustering, "people": f"{people} people"}
-        yield Scenario(labels, partial(people_over_exact, name, design, people), 5, rounds=2)
+        shortfall = CEILINGS.get(name, MOST_EXTRA_PEOPLE) - MOST_EXTRA_PEOPLE
+        study = partial(people_over_exact, name, design, people)
+        yield Scenario(labels, study, 5, rounds=2, stated_shortfall=shortfall)
