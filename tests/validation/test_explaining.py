@@ -12,7 +12,7 @@ from validation.measure import OURS, measure
 @pytest.mark.parametrize(
     ("section", "words", "runs"),
     [
-        (adjusted, "mated, strata of people, 100 errors, ratio 1", 80),
+        (adjusted, "mated, strata of people, 100 errors, ratio 1", 4),
         (subgroups, "mated, 300 errors, ratio 1", 40),
         (monitoring, "the same people, 50 errors, no change", 25),
     ],

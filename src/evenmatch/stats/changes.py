@@ -23,9 +23,9 @@ change at ten errors a period. That factor was tuned by simulation. The factor, 
 alpha are our own, and have not been published.
 
 For non-mated trials, the sums of squares over pairs of people are known only within each period. Added up, they fall
-short where the same pairs return. That makes the variance larger, which is safe, but it makes the unseen cluster and the
-allowance for hubs smaller. So those two take the largest Q that several periods can have, `(sum_t sqrt(Q_t))^2`, which
-is exact if the same pairs return in the same proportions.
+short where the same pairs return. That makes the variance larger, which is safe, but it makes the unseen cluster and
+the allowance for hubs smaller. So those two take the largest Q that several periods can have, `(sum_t sqrt(Q_t))^2`,
+which is exact if the same pairs return in the same proportions.
 """
 
 import math
