@@ -111,7 +111,7 @@ def interval(outcomes, for_gaps=False):
     w, rare = min(max(trials.values()), 1 + q / n) if pairs else (1 + m2 / n) / 2, min(x, n - x)
     if for_gaps and not pairs:
         w = (1 + w) / 2
-    k = 1 + 5 * max(0, 4 / (v0 + 1) - h - 0.04) if pairs else 1
+    k = 1 + 7 * max(0, 4 / (v0 + 1) - h - 0.1) if pairs else 1
     effects = (d * t0, t0 + (max(d, (d * rare + w**2) / (rare + w)) - 1) * t1 * k)
     low, high = (n / e for e in ((1, 1) if max(trials.values()) == 1 else effects[:: -1 if p > 0.5 else 1]))
     if for_gaps:

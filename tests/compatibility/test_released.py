@@ -16,6 +16,7 @@ COUNTED = {
     "format-1": ["thresholds", "rates", "ledger"],
     "release-1.1": ["thresholds", "rates", "ledger", "strata", "periods"],
     "attempts": ["thresholds", "rates", "ledger", "strata", "stages", "funnel"],
+    "findings": ["thresholds", "rates", "ledger"],
 }
 """Each stored study, and the tables that its plan must give again."""
 
@@ -61,9 +62,10 @@ def test_a_stored_plan_opens_whole_and_gives_the_same_counts(study):
     for name in COUNTED[study]:
         # A later release may report further metrics, so only the stored rows are looked for.
         key = list(row_types()[name].key)
-        then = getattr(evenmatch.load(HERE / study), name)
+        # It may also word a note anew, or correct a limit. tests/stats holds the limits to their formulas.
+        then = getattr(evenmatch.load(HERE / study), name).drop("note", "upper", strict=False)
         now = then.select(key).join(getattr(result, name), on=key, how="left", nulls_equal=True, maintain_order="left")
-        assert_frame_equal(then, now, check_column_order=False, rel_tol=1e-9, abs_tol=1e-9)
+        assert_frame_equal(then, now.select(then.columns), rel_tol=1e-9, abs_tol=1e-9)
 
 
 def test_each_table_added_since_the_first_release_is_stored_with_rows():

@@ -20,7 +20,7 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
     v1 = min(v0, max(3, S2^2 / S4))                          degrees of freedom of the errors
     w  = (1 + M2/N) / 2, or for pairs min(max M_i, 1 + Q/N)  the size of the unseen cluster
     T(v) = (t(0.975, v) / z(0.975))^2                        the small-sample factor
-    H  = 1, or for pairs 1 + 5 max(0, 4/(v0 + 1) - h - 0.04) the hub factor
+    H  = 1, or for pairs 1 + 7 max(0, 4/(v0 + 1) - h - 0.1)  the hub factor
     D0 = D T(v0)                                             the near effect
     D1 = T(v0) + (max(D, (D x + w^2)/(x + w)) - 1) T(v1) H   the far effect, where x = min(X, N - X)
 
@@ -31,7 +31,7 @@ Where one event is known to bring several errors at once, as a failure to enrol 
 
 A *hub* is one of a few people who are in most of the pairs, as when every probe meets the same ten references. A sample
 of so few often lacks one who draws many false matches, and H allows for that. Where pairs are spread evenly, h is about
-4/(v0 + 1) and H is 1. It is also 1 from an effective 100 people upwards. Its constants were chosen by simulation.
+4/(v0 + 1) and H is 1. It is also 1 from an effective 40 people upwards. Its constants were chosen by simulation.
 
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
@@ -73,8 +73,9 @@ FULL_LEVERAGE = 1 - 1e-9
 """A leverage of at least this is taken as 1, allowing for rounding error."""
 NO_RESIDUALS = 1e-12
 """An S4 below this is taken as 0, allowing for rounding error."""
-_HUB_WEIGHT = 5
-_HARMLESS_HUBS = 0.04
+_HUB_WEIGHT = 7
+_HARMLESS_HUBS = 0.1
+"""Pairs that are drawn at random are a little uneven too, and up to this shortfall in leverage H stays 1."""
 """H rises only by as much as the leverage falls more than this below that of evenly spread pairs."""
 _Z_975 = float(ndtri(0.975))
 
