@@ -36,6 +36,8 @@ OCCASION_SHARE = 0.05
 """The share that lies between days or sites."""
 ON_OWN_OCCASIONS = 0.8
 """The share of people who come on one of their group's days or sites. The rest come on one of the others."""
+CONFOUNDED_SHORTFALL = 0.25
+"""How far power falls below its target where the group came apart, and so fewer trials can be compared."""
 MATED_MEAN = float(-ndtri(FNMR))
 NON_MATED_MEAN = float(ndtri(FMR))
 """With these means and a variance of 1, a threshold of 0 gives those rates."""
@@ -145,4 +147,6 @@ def scenarios() -> Iterator[Scenario]:
         yield Scenario({"design": name, "truth": "fair"}, partial(study, name, design), 220, rounds=1)
     for name, design in DESIGNS.items():
         unfair = replace(design, people=600, ratio=3.0, apart=(VARIABLE, GROUP))
-        yield Scenario({"design": name, "truth": "a threefold gap"}, partial(study, name, unfair), 80, rounds=1)
+        labels = {"design": name, "truth": "a threefold gap"}
+        shortfall = CONFOUNDED_SHORTFALL if design.column else 0.0
+        yield Scenario(labels, partial(study, name, unfair), 80, rounds=1, stated_shortfall=shortfall)
