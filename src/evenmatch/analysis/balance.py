@@ -2,7 +2,7 @@
 
 A *factor* is anything but the variable itself that could explain a gap between its groups: a condition of capture such
 as the site or the device, the method or the form by which a person's group was recorded, or another variable. A
-factor's values are its *levels*.
+factor's values are its *levels*. People who have no value of a condition are at the level `MISSING`.
 
 Each factor is tested against each variable, with the person and not the trial as the unit. The test (`Association`)
 refers Pearson's statistic for the table of groups by levels to its distribution under permutation of the groups. A
@@ -33,6 +33,7 @@ from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.trials.conditions import CONDITIONS, DATE, OCCASIONS, UNREAD_DATE
 from evenmatch.read.trials.date_column import date_column_of
 from evenmatch.read.trials.levels import date_order_of
+from evenmatch.read.trials.species import is_named_like_species
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow
 from evenmatch.stats.association import Association
@@ -96,7 +97,10 @@ def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools
 
 def _only_names_visits(factor: _BalanceFactor) -> bool:
     """Return whether a factor is a session that no two people share, and so an id and not a circumstance."""
-    return factor.name == "session" and factor.values["value"].n_unique() == len(factor.values)
+    if factor.name != "session":
+        return False
+    sessions = factor.values.filter(pl.col("value") != MISSING)["value"]
+    return sessions.n_unique() == len(sessions)
 
 
 def source_columns(plan: Plan, variable: str) -> set[str]:
@@ -184,7 +188,16 @@ def _subject_factors(study: Study, took_part: Bools) -> Iterator[_BalanceFactor]
             continue
         values = _values_of_participants(column, took_part)
         if len(values):
+            values = _with_blanks(values, took_part) if name in CONDITIONS else values
             yield _BalanceFactor(system=None, name=name, values=values)
+
+
+def _with_blanks(values: pl.DataFrame, people: Bools) -> pl.DataFrame:
+    """Return the rows of `subject` and `value`, with one at `MISSING` for each of these people who has none."""
+    lacks_value = people.copy()
+    lacks_value[values["subject"].to_numpy()] = False
+    subjects = pl.Series("subject", np.flatnonzero(lacks_value), values["subject"].dtype)
+    return pl.concat([values, subjects.to_frame().with_columns(value=pl.lit(MISSING))]) if len(subjects) else values
 
 
 def _subject_column(study: Study, name: str) -> pl.Series | None:
@@ -226,9 +239,12 @@ def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame
 
 def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]:
     """Yield the conditions that a system's trials, searches or transactions record."""
+    captured = [system.roles[role] for role in ("probe", "capture") if role in system.roles]
     for name in dict.fromkeys((*CONDITIONS, *plan.conditions)):
         values = _recorded_values(system, name)
         if len(values):
+            if captured and not is_named_like_species(name):  # Only attacks have a species.
+                values = _with_blanks(values, np.any(captured, axis=0))
             yield _BalanceFactor(system.system, name, values)
 
 
@@ -275,13 +291,14 @@ def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
 def _in_periods(dates: pl.Series) -> pl.Series:
     """Return the dates in the first of `_PERIOD_FORMATS` that gives at most `_MOST_SHOWN_LEVELS` different periods.
 
-    They are returned unchanged if no format does, or if any of them is not a date of the form YYYY-MM-DD.
+    They are returned unchanged if no format does, or if under half are dates of the form YYYY-MM-DD. Any other text is
+    kept as it is.
     """
     distinct = dates.unique()
     days = distinct.str.to_date("%Y-%m-%d", strict=False)
-    if not days.has_nulls():
+    if 2 * days.count() > len(days):
         for period_format in _PERIOD_FORMATS:
-            periods = days.dt.strftime(period_format)
+            periods = days.dt.strftime(period_format).fill_null(distinct)
             if periods.n_unique() <= _MOST_SHOWN_LEVELS:
                 return dates.replace_strict(distinct, periods)
     return dates
@@ -290,11 +307,13 @@ def _in_periods(dates: pl.Series) -> pl.Series:
 def _in_spans(factor: _BalanceFactor) -> _BalanceFactor | None:
     """Return many dates, days or sessions merged into `_SPANS` spans of time, or None for any other factor.
 
-    Values are put in order by the numbers in them, so that "day 9" comes before "day 10".
+    Values are put in order by the numbers in them, so that "day 9" comes before "day 10". One without a number, such as
+    "unknown", is in no span.
     """
     if factor.name not in OCCASIONS:
         return None
-    values = factor.values["value"].unique().sort()
+    dated = factor.values.filter(pl.col("value").str.contains(r"\d"))
+    values = dated["value"].unique().sort()
     if len(values) <= _MOST_SHOWN_LEVELS:
         return None
     padded = values.str.replace_all(r"(\d+)", "0" * 12 + "${1}").str.replace_all(r"0*(\d{12})", "${1}")
@@ -302,7 +321,7 @@ def _in_spans(factor: _BalanceFactor) -> _BalanceFactor | None:
     spans = np.array_split(np.arange(len(in_order)), _SPANS)
     labels = pl.Series([f"{in_order[int(span[0])]} to {in_order[int(span[-1])]}" for span in spans])
     label_of_value = labels.gather(np.repeat(np.arange(_SPANS), [len(span) for span in spans]))
-    merged = factor.values.with_columns(pl.col("value").replace_strict(in_order, label_of_value))
+    merged = dated.with_columns(pl.col("value").replace_strict(in_order, label_of_value))
     return replace(factor, values=_distinct_rows(merged))
 
 

@@ -32,7 +32,7 @@ from evenmatch.analysis.census import census_rows, group_rows
 from evenmatch.analysis.comparison.systems import comparison_rows
 from evenmatch.analysis.decide import accuracy, advice, projections
 from evenmatch.analysis.events import event_breakdowns
-from evenmatch.analysis.explain import adjusted, imbalance, monitor, rechecks, strata
+from evenmatch.analysis.explain import adjusted, duration_rechecks, imbalance, monitor, rechecks, strata
 from evenmatch.analysis.level_differentials import level_differential_rows
 from evenmatch.analysis.needs import Breakdowns, Needs, too_many_levels_notes
 from evenmatch.analysis.overlaps import record_suppression
@@ -288,6 +288,7 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
 
     results.add(robustness.rows(study, cases, breakdowns))
     results.add(rechecks.rows(plan, adjustments, breakdowns))
+    results.add(list(duration_rechecks.rows(study, results, measurements)))
     if plan.subgroups is not None:
         results.add(subgroups.rows(plan, subgroup_searches, breakdowns))
     results.add(monitor.alarm_rows(plan, monitoring, breakdowns))

@@ -22,6 +22,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Population
+from evenmatch.read.trials.model import Levels
 from evenmatch.result.base import Row
 from evenmatch.result.study import LedgerRow
 from evenmatch.tally.limits import Limits
@@ -58,6 +59,17 @@ class Totals:
 
     counts: Ints
     sums: Floats
+
+
+class Durations(NamedTuple):
+    """The timed transactions of one stage of a log: the subject of each, and how long it took."""
+
+    subjects: Ints
+    seconds: Floats
+    is_timed: Bools
+    """Which of all the log's transactions these are."""
+    conditions: Mapping[str, Levels]
+    """The levels of all the log's transactions."""
 
 
 class DecidingScores(NamedTuple):
@@ -109,6 +121,8 @@ class Measurements:
     scores: SystemScores = _NO_SCORES
     totals: Mapping[str, Totals] = field(default_factory=dict)
     """The outcomes for regression, on their own scales: any of `mated_score`, `enrol_duration`, `acquire_duration`."""
+    durations: Mapping[str, Durations] = field(default_factory=dict)
+    """The transactions behind `enrol_duration` and `acquire_duration`."""
     roles: Mapping[str, Bools] = field(default_factory=dict)
     """Which subjects appeared in each role: `probe`, `reference`, `gallery`, or `capture` (in a log of
     transactions)."""
@@ -130,6 +144,7 @@ class Measurements:
             breakdowns=self.breakdowns.merged_with(later.breakdowns),
             scores=self.scores if later.scores is _NO_SCORES else later.scores,
             totals={**self.totals, **later.totals},
+            durations={**self.durations, **later.durations},
             roles={**self.roles, **later.roles},
             facts=[*self.facts, *later.facts],
             rows=[*self.rows, *later.rows],

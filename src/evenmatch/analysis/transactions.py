@@ -14,7 +14,7 @@ import polars as pl
 from evenmatch.analysis.durations import duration_rows
 from evenmatch.analysis.events import event_metric
 from evenmatch.analysis.metric import Events, Metric
-from evenmatch.analysis.study import Measurements, Study, Totals, ledger_rows
+from evenmatch.analysis.study import Durations, Measurements, Study, Totals, ledger_rows
 from evenmatch.catalogue.metrics import METRICS
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.log import STAGES, Log
@@ -33,24 +33,32 @@ def measure_log(study: Study, system: str, log: Log) -> Measurements:
     notes = list(log.notes)
 
     metrics = _failure_metrics(system, population, log)
-    totals = {}
+    totals, durations = {}, {}
     rows: list[Row] = []
     for position, stage in enumerate(STAGES):
         is_of_stage = log.transactions["stage"] == position
         notes += _incomplete_transaction_notes(stage, log.transactions, is_of_stage)
-        timed = log.transactions.select("subject", "seconds").filter(is_of_stage & pl.col("seconds").is_not_null())
+        is_timed = is_of_stage & log.transactions["seconds"].is_not_null()
+        timed = log.transactions.select("subject", "seconds").filter(is_timed)
         name = f"{stage}_duration"
         if len(timed) and name in METRICS:  # The stage `liveness` has no metric of duration.
             subjects, seconds = timed["subject"].to_numpy(), timed["seconds"].to_numpy()
             sums = np.bincount(subjects, seconds, len(population)).astype(float)
             totals[name] = Totals(np.bincount(subjects, minlength=len(population)), sums)
+            durations[name] = Durations(subjects, seconds, is_timed.to_numpy(), log.conditions)
             rows += duration_rows(study, system, name, seconds, subjects)
 
     metrics += _exception_metrics(system, population, log)
     rows += ledger_rows(system, {"transactions": log.ledger})
     rows += [NoteRow(system=system, text=text) for text in notes]
     return Measurements(
-        system, metrics=metrics, totals=totals, roles={"capture": log.present}, facts=[log.facts], rows=rows
+        system,
+        metrics=metrics,
+        totals=totals,
+        durations=durations,
+        roles={"capture": log.present},
+        facts=[log.facts],
+        rows=rows,
     )
 
 

@@ -122,3 +122,57 @@ def test_a_gap_that_only_just_outlasts_the_site_is_not_established():
     row = result.robustness.filter(check="adjusted:site", measure="difference").row(0, named=True)
     assert abs(row["estimate"]) == pytest.approx(0.042) and row["lower"] * row["upper"] > 0
     assert not row["survives"] and result.findings["standing"].to_list() == ["confounded"]
+
+
+def notes_on(result, column):
+    return [text for text in result.notes["text"] if repr(column) in text]
+
+
+@pytest.mark.parametrize("unknown_rows", [6, 1100])
+def test_unreadable_first_cells_do_not_hide_the_dates(unknown_rows):
+    scores, people, days = study()
+    cells = FORMS["date"](days).cast(pl.String).scatter(np.arange(unknown_rows), "unknown")
+    result = evaluated(scores.with_columns(timestamp=cells), people)
+    assert survival(result, "date")["fnmr"] is False and not notes_on(result, "timestamp")
+
+
+def test_dates_that_are_given_up_and_an_unread_camera_get_notes():
+    scores, people, days = study()
+    result = evaluated(scores.with_columns(timestamp=days, camera=days, site=days), people)
+    assert "[conditions.date]" in notes_on(result, "timestamp")[0]
+    assert "[conditions.camera]" in notes_on(result, "camera")[0]
+    assert not notes_on(result, "site")
+
+
+@pytest.mark.parametrize("cause", ["day", "group"])
+@pytest.mark.parametrize("in_subject_table", [False, True])
+def test_a_blank_site_is_a_level(cause, in_subject_table):
+    scores, people, days = study(cause=cause)
+    if in_subject_table:
+        people = people.with_columns(site=pl.when(pl.col("number") < 6).then(pl.lit("annex")))
+    else:
+        scores = scores.with_columns(site=pl.when(pl.Series(days) < 6).then(pl.lit("annex")))
+    result = evaluated(scores, people)
+    assert result.confounding.filter(factor="site")["confounded"].item()
+    assert survival(result, "site")["fnmr"] is (cause == "group")
+
+
+def test_blanks_that_hide_a_mix_of_sites_do_not_keep_a_gap_alive():
+    scores, people, days = study()
+    site = pl.when(pl.col("probe_subject") % 10 > 5).then(pl.Series(days // 6))
+    assert survival(evaluated(scores.with_columns(site=site), people), "site")["fnmr"] is False
+
+
+@pytest.mark.parametrize("cause", ["site", "group"])
+def test_a_gap_in_durations_is_adjusted_for_the_site(cause):
+    _, people, _ = study()
+    log = pl.concat([people] * 4).with_columns(site=pl.col("number") // 6, outcome=pl.lit("success"))
+    is_slow = pl.col("site") == 0 if cause == "site" else pl.col("sex") == "F"
+    noise = pl.Series(np.random.default_rng(1).lognormal(0, 0.2, len(log)))
+    log = log.select("subject", "site", "outcome", duration=(4 + 3 * is_slow) * noise)
+    system = {"transactions": {"path": log, "only_stage": "acquire"}}
+    plan = {"format": 1, "subjects": {"path": people}, "variables": {"sex": {}}, "systems": {"a": system}}
+    result = evenmatch.evaluate(plan)
+    metrics = ["acquire_duration", "acquire_duration:median", "acquire_duration:p95"]
+    assert survival(result, "site") == dict.fromkeys(metrics, cause == "group")
+    assert set(result.findings["standing"]) == {"established" if cause == "group" else "confounded"}

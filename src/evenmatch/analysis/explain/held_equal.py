@@ -22,6 +22,8 @@ from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.trials.conditions import CONDITIONS, DATE, UNREAD_DATE
 from evenmatch.result.model import Results
 
+BLANK = "(blank)"
+"""The level of a circumstance that is not filled in, where it is held equal like any other level."""
 MOST_OTHER_VARIABLES = 10
 """The most other variables that one is adjusted for: those with the largest Cramér's V. Circumstances have no limit."""
 _LEAST_SHARE_AT_ONE_LEVEL = 0.9
@@ -88,7 +90,7 @@ class FactorFinder:
         groups = self.study.population.groupings[variable]
         factors: list[str | Grouping] = []
         for name in by:
-            factor = self._factor(name)
+            factor = self.factor(name)
             if factor is None:
                 return None
             factors.append(factor)
@@ -108,7 +110,7 @@ class FactorFinder:
             return by_trial
         return HeldEqual(Stratification(groups, attributes), levels if _is_better_weighted(metric, levels) else None)
 
-    def _factor(self, name: str) -> str | Grouping | None:
+    def factor(self, name: str) -> str | Grouping | None:
         """Return the name under which trials record a factor, or else its grouping of people, or None."""
         conditions = self.measurements.conditions
         if name == DATE and UNREAD_DATE in conditions and self._fact_count(UNREAD_DATE) > self._fact_count(DATE):
@@ -122,7 +124,9 @@ class FactorFinder:
     def _grouping_of_people(self, name: str) -> Grouping | None:
         """Return people by their level of a circumstance. Those who met several levels, or none, are `MISSING`.
 
-        The result is None if nobody has a level, or if the plan makes the condition continuous or states its side.
+        Where only one level is named, those without it are `BLANK` instead. The result is None if nobody has a level,
+        or if the plan makes the condition continuous or states its side. So it is if the trials name only one level,
+        since a person may then have blank trials too.
         """
         spec = self.study.plan.conditions.get(name)
         if spec is not None and (spec.continuous or "side" in spec.model_fields_set):
@@ -132,7 +136,9 @@ class FactorFinder:
             labels = values["value"].unique().sort()
             codes = np.full(len(self.study.population), len(labels))
             codes[values["subject"].to_numpy()] = labels.search_sorted(values["value"]).to_numpy()
-            self._groupings[name] = Grouping(f"({name} of people)", (*labels, MISSING), codes) if len(labels) else None
+            grouping = Grouping(f"({name} of people)", (*labels, MISSING if len(labels) > 1 else BLANK), codes)
+            least_levels = 2 if self._fact_count(name) else 1
+            self._groupings[name] = grouping if len(labels) >= least_levels else None
         return self._groupings[name]
 
 

@@ -6,7 +6,7 @@ uses one device more often, since people who come every day end up meeting every
 the trials have no subject ids, or are too many to keep each person's levels.
 
 So where the first test flags nothing, this module tests whether the groups' *trials* are shared out alike among the
-levels. It reads the table `strata`, which has the number of trials of each group at each level.
+levels. It reads the table `strata`, which has the number of trials of each group at each level. A blank is a level.
 """
 
 from collections import defaultdict
@@ -17,7 +17,6 @@ import numpy as np
 from evenmatch.analysis.balance import is_compared_on_purpose, untested_row, with_test, with_verdict
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.explain import StratumRow
 from evenmatch.result.model import Results
 from evenmatch.result.scenario import ConfoundingRow
@@ -39,7 +38,7 @@ def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> l
     strata: dict[tuple[str, str, str], list[StratumRow]] = defaultdict(list)
     for stratum in results.strata:
         # `by` names the row's condition. A row without a variable is of everyone, and not of a group.
-        if stratum.system == system and stratum.variable and stratum.by in conditions and stratum.level != MISSING:
+        if stratum.system == system and stratum.variable and stratum.by in conditions:
             strata[stratum.variable, stratum.by, stratum.metric].append(stratum)
     if not strata:
         return table

@@ -26,9 +26,9 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.adjusted import AdjustedRates, compared_groups
-from evenmatch.analysis.explain.held_equal import Confounder, FactorFinder, HeldEqual, confounders_by_variable
+from evenmatch.analysis.explain.held_equal import BLANK, Confounder, FactorFinder, HeldEqual, confounders_by_variable
 from evenmatch.analysis.explain.like_with_like import GROUP, REST, ByBothPeople, ByStratum, ReweightedRates
-from evenmatch.analysis.explain.stratification import Stratification, planned_adjustments
+from evenmatch.analysis.explain.stratification import Stratification, StratumCounts, planned_adjustments
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.robustness import FindingToCheck, cases_of_metric
@@ -87,7 +87,7 @@ class Recheck:
 def adjustments_to_try(study: Study, results: Results, measurements: Measurements) -> list[Recheck]:
     """Return one system's rechecks, for each metric and each variable that is confounded or has a planned adjustment.
 
-    A variable is adjusted for each set of factors that the plan lists, and for those that `_unplanned` gives.
+    A variable is adjusted for each set of factors that the plan lists, and for those that `unplanned_factors` gives.
     """
     plan = study.plan
     if "robustness" in plan.analysis.skip:
@@ -102,7 +102,7 @@ def adjustments_to_try(study: Study, results: Results, measurements: Measurement
     rechecks = []
     for metric in measurements.metrics:
         for variable, findings in _findings_by_variable(plan, results, metric, variables).items():
-            to_try = _unplanned(plan, confounders.get(variable, []), has_findings=bool(findings))
+            to_try = unplanned_factors(plan, confounders.get(variable, []), has_findings=bool(findings))
             to_try += [adjustment.by for adjustment in planned if adjustment.variable == variable]
             for by in dict.fromkeys(to_try):
                 is_planned = (variable, by) in planned
@@ -116,7 +116,7 @@ def adjustments_to_try(study: Study, results: Results, measurements: Measurement
     return rechecks
 
 
-def _unplanned(plan: Plan, confounders: Sequence[Confounder], has_findings: bool) -> list[_Factors]:
+def unplanned_factors(plan: Plan, confounders: Sequence[Confounder], has_findings: bool) -> list[_Factors]:
     """Return the sets of factors to adjust a variable for, though the plan does not ask.
 
     Findings are adjusted for each confounder alone. Several may explain what none does alone, so the strongest flagged
@@ -157,20 +157,21 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
     """
     for recheck in rechecks:
         metric, findings = recheck.metric, recheck.findings
-        method = _method_of(plan, recheck, breakdowns)
-        if method is None:
+        methods = _methods_of(plan, recheck, breakdowns)
+        if not methods:
             continue
         family, crude = compared_groups(plan, metric, recheck.variable)
         by = crossed_name(recheck.by)
-        level = family.alpha
-        if not recheck.planned and set(recheck.by).isdisjoint(plan.variables):
-            level *= _SHARE_OF_ALPHA
-        adjuster = _FindingAdjuster(metric, family, crude, by, method, level)
+        level = family.alpha if recheck.planned else level_to_survive(plan, recheck.by)
+        outcomes = []
+        for method in methods:
+            adjuster = _FindingAdjuster(metric, family, crude, by, method, level)
+            outcomes.append((adjuster, [adjuster.row(finding) for finding in findings]))
+        adjuster, checks = min(outcomes, key=lambda outcome: sum(row.survives for row in outcome[1]))
         adjusted = adjuster.all_groups
         if len(recheck.by) > 1 and not recheck.planned and not adjusted.rates:
             continue
-        for finding in findings:
-            yield adjuster.row(finding)
+        yield from checks
         if not recheck.planned and (findings or adjusted.rates):
             yield from adjusted.rate_rows(family, by, planned=False)
             # Only a finding that compares two groups has a `versus`.
@@ -179,19 +180,47 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
                 yield from adjusted.differential_rows(family, by)
 
 
-def _method_of(plan: Plan, recheck: Recheck, breakdowns: Breakdowns) -> ByStratum | ByBothPeople | None:
-    """Return what adjusts a recheck's groups, or None if its trials were not counted by its factors."""
+def level_to_survive(plan: Plan, by: _Factors) -> float:
+    """Return what a gap's p-value must be below, to survive an unplanned adjustment for these factors."""
+    return plan.analysis.alpha * (_SHARE_OF_ALPHA if set(by).isdisjoint(plan.variables) else 1)
+
+
+def _methods_of(plan: Plan, recheck: Recheck, breakdowns: Breakdowns) -> list[ByStratum | ByBothPeople]:
+    """Return the ways to adjust a recheck's groups. There is none if its trials were not counted by its factors.
+
+    In an unplanned recheck, a blank circumstance is a level of its own, as where only the annex is written down. But
+    blanks may also hide a mix of the named levels, so if there are several, the trials are adjusted without the blanks
+    too. The way that fewer findings survive is reported.
+    """
     metric = recheck.metric
     stratification, levels_of_people = recheck.held_equal
     if levels_of_people is not None and stratification.groups is not None:
-        return ByBothPeople.of(metric, stratification.groups, levels_of_people)
+        return [ByBothPeople.of(metric, stratification.groups, levels_of_people)]
     strata = stratification.counts(metric, breakdowns)
     if strata is None or all(MISSING in stratum for stratum in strata):
-        return None
+        return []
     of_everyone = recheck.of_everyone.counts(metric, breakdowns) if recheck.of_everyone else None
     # A planned adjustment must agree with its own tables, which leave thin strata out.
     uses_thin_strata = bool(recheck.findings) and not recheck.planned
-    return ByStratum(plan, strata, of_everyone or {}, uses_thin_strata)
+    without_blanks = ByStratum(plan, strata, of_everyone or {}, uses_thin_strata)
+    named = _with_blanks_named(plan, recheck.by, strata)
+    if recheck.planned or named.keys() == strata.keys():
+        return [without_blanks]
+    with_blanks = ByStratum(plan, named, _with_blanks_named(plan, recheck.by, of_everyone or {}), uses_thin_strata)
+    if sum(MISSING not in stratum for stratum in strata) > 1:
+        return [without_blanks, with_blanks]
+    return [with_blanks]
+
+
+def _with_blanks_named(plan: Plan, by: _Factors, strata: StratumCounts) -> StratumCounts:
+    """Return the same counts with `BLANK` for each circumstance that is `MISSING`, so that its trials are kept."""
+    named = {}
+    for stratum, groups in strata.items():
+        labels = []
+        for name, label in zip(by, stratum, strict=True):
+            labels.append(BLANK if label == MISSING and name not in plan.variables else label)
+        named[tuple(labels)] = groups
+    return named
 
 
 def _findings_by_variable(

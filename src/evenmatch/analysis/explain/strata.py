@@ -75,7 +75,7 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
             if variable is None and by in plan.conditions and (MISSING,) in strata:
                 notes[variable, by] = (
                     f"Some trials have no value of {by}. They count in every crude rate, are listed as {MISSING} "
-                    f"among its levels, and are left out of rates adjusted for {by}."
+                    f"among its levels, and are left out of any adjustment for {by} that the plan asks for."
                 )
     for text in notes.values():
         yield NoteRow(system=system, level="note", text=text)
@@ -138,7 +138,7 @@ def _stratum_rows(
         cells |= {(stratum, group): counts for group, counts in groups.items()}
     for (stratum, group), columns in zip(cells, columns_of_rates(plan, list(cells.values())), strict=True):
         if MISSING in stratum:
-            columns["note"] = joined("These trials lack a value, so they enter no adjusted rate.", columns["note"])
+            columns["note"] = joined("These trials lack a value, so they enter no planned adjustment.", columns["note"])
         yield StratumRow(
             system=metric.system,
             variable=variable,

@@ -57,6 +57,7 @@ from evenmatch.read.trials.levels import (
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 from evenmatch.read.trials.scores import Float32Ties
 from evenmatch.read.trials.species import is_named_like_species
+from evenmatch.read.trials.unread_columns import unread_column_notes
 from evenmatch.read.views import AnyTable
 
 DATE = "date"
@@ -347,6 +348,9 @@ class ConditionReader:
                 absent.append(name)
                 if spec.continuous:
                     absent.append(bands_of(name))
+        has_dates = any(column.name == DATE for column in located)
+        for note in unread_column_notes(plan, table, subject_table, CONDITIONS, has_dates):
+            inputs.note(note)
         uses_sample_table = any(column.location.table == "samples" for column in located)
         sample_index = read_sample_owners(plan, inputs).index if uses_sample_table else None
         return cls(
