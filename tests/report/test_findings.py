@@ -38,7 +38,7 @@ def test_a_gap_that_is_not_significant_is_no_finding_and_no_acquittal():
     assert "wrongly rejected" not in text
     assert (
         "No gap was established between groups. "
-        "The study was too small to rule out a gap of up to 3.5 times in the false non-match rate."
+        "The study could have missed a gap of up to 3.5 times in the false non-match rate."
     ) in text
     assert "bias" not in text
 
@@ -169,4 +169,4 @@ def test_without_any_error_the_detectable_gap_is_a_difference():
         system="s", variable="g", metric="fnmr", group="A", versus="B", baseline=0, difference=0.0281
     )
     rows = [rate("A", 0), rate("B", 0), gap("difference", "A", "B", (0, -0.01, 0.01), False), detectable]
-    assert "too small to rule out a gap of up to 281 per 10,000" in terminal_of(made(*rows))
+    assert "could have missed a gap of up to 281 per 10,000" in terminal_of(made(*rows))

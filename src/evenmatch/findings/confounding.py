@@ -12,12 +12,15 @@ and some checks are adjustments.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, adjustment_of, gap_key, seen_from
 from evenmatch.result.base import Span, grouped
 from evenmatch.result.explain import AdjustedDifferentialRow
 from evenmatch.result.rates import Remainder, RobustnessRow
-from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.scenario import BalanceRow, ConfoundingRow
 
+_LEAST_DISTANCE = 0.1
+"""Two groups whose shares of a factor's levels are closer than this are alike in it, as in the table `confounding`."""
 _MOST_DAMAGING_FIRST: tuple[Remainder, ...] = (
     "reversed",
     "mostly_accounted_for",
@@ -52,24 +55,71 @@ def confounders_of(variable: str, confounding: Sequence[ConfoundingRow]) -> list
     return confounders
 
 
+def differing_between(
+    index: ResultIndex, system: str, variable: str, pair: GroupPair | None, confounding: Sequence[ConfoundingRow]
+) -> list[str]:
+    """Return a variable's confounders, without those in which the table `balance` shows a pair's groups to be alike."""
+    confounders = confounders_of(variable, confounding)
+    if pair is None or not confounders:
+        return confounders
+    balance = [*index.rows(index.results.balance, system=None), *index.rows(index.results.balance, system)]
+    tests = [*index.rows(index.results.confounding, system=None), *index.rows(index.results.confounding, system)]
+    differing = []
+    for factor in confounders:
+        distances = []
+        for test in tests:
+            if test.confounded and (test.variable, test.factor) == (variable, factor):
+                distances.append(_distance_between(pair, test, balance))
+        if max(distances, default=1.0) >= _LEAST_DISTANCE:
+            differing.append(factor)
+    return differing
+
+
+def _distance_between(pair: GroupPair, test: ConfoundingRow, balance: Sequence[BalanceRow]) -> float:
+    """Return the total variation distance between two groups' shares of a factor's levels, or 1 if it is unknown.
+
+    The shares cannot tell if the imbalance is one of trials, or if the levels were merged to be shown.
+    """
+    rows = [
+        row for row in balance if (row.system, row.variable, row.factor) == (test.system, test.variable, test.factor)
+    ]
+    higher = {row.level: row.share for row in rows if row.group == pair.higher}
+    lower = {row.level: row.share for row in rows if row.group == pair.lower}
+    if test.by_trials or not (higher and lower) or len(higher) < test.levels:
+        return 1.0
+    return sum(abs(share - lower.get(level, 0.0)) for level, share in higher.items()) / 2
+
+
+def _is_exempt(index: ResultIndex, variable: str, by: str) -> bool:
+    """Return whether an adjustment decides nothing, since it holds one demographic variable equal for another.
+
+    A variable of the plan that is a circumstance of capture, such as the site, is not demographic.
+    """
+    variables = index.plan.variables if index.plan else {}
+
+    def has_demographic_part(name: str) -> bool:
+        parts = index.results.parts_of(name)
+        return any(part in variables and not variables[part].is_circumstance(part) for part in parts)
+
+    return has_demographic_part(variable) and has_demographic_part(by)
+
+
 def conditions_going_with(index: ResultIndex, system: str, variable: str) -> list[str]:
-    """Return the conditions and dates, but not the other variables, that a variable is confounded with."""
-    rows = [row for row in find_confounding(index, system) if not row.between_variables]
-    return confounders_of(variable, rows)
+    """Return the conditions and dates, but not the other demographic variables, that a variable is confounded with."""
+    confounders = confounders_of(variable, find_confounding(index, system))
+    return [name for name in confounders if not _is_exempt(index, variable, name)]
 
 
 def is_deciding(index: ResultIndex, check: RobustnessRow) -> bool:
     """Return whether a check decides a gap's standing: it adjusts for conditions or dates that its groups differ in.
 
-    An adjustment that holds a demographic variable equal does not. Nor does one for conditions in which the groups were
-    tested and showed no sign of differing, as a plan may ask for: all that it can lose is precision.
+    An adjustment that holds another demographic variable equal does not. Nor does one for conditions in which the
+    groups were tested and showed no sign of differing, as a plan may ask for: all that it can lose is precision.
     """
     by = adjustment_of(check)
-    if by is None:
+    if by is None or _is_exempt(index, check.variable or "", by):
         return False
     factors = set(index.results.parts_of(by))
-    if index.plan and not factors.isdisjoint(index.plan.variables):
-        return False
     rows = index.results.confounding
     for row in [*index.rows(rows, system=None), *index.rows(rows, check.system)]:
         is_balanced = not row.confounded and row.p_value is not None and row.p_value >= index.analysis.alpha
@@ -116,6 +166,11 @@ class RemainingGap:
         return self.remainder in ("smaller", "still_there")
 
     @property
+    def is_marginal(self) -> bool:
+        """Whether the interval lies above no gap, although the gap fails the stricter test that it needs to survive."""
+        return self.remainder == "cannot_tell" and (self.span.lower or 0) > (MEASURES[self.measure].parity or 0)
+
+    @property
     def overturns(self) -> bool:
         """Whether the gap is shown to be reversed or mostly gone."""
         return self.remainder in ("reversed", "mostly_accounted_for")
@@ -151,10 +206,10 @@ def find_remaining_gaps(
             )
         )
 
-    def order(gap: RemainingGap) -> tuple[int, int]:
+    def order(gap: RemainingGap) -> tuple[int, bool, int]:
         # Among adjustments that leave a gap, the one that holds most things equal says most.
         thoroughness = len(gap.held_equal) if gap.persists else 0
-        return _MOST_DAMAGING_FIRST.index(gap.remainder), -thoroughness
+        return _MOST_DAMAGING_FIRST.index(gap.remainder), gap.is_marginal, -thoroughness
 
     return sorted(remaining, key=order)
 

@@ -11,13 +11,14 @@ a copy of a result for publication, from which the figures of some groups are *s
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.confounding import (
     RemainingGap,
     confounders_of,
+    differing_between,
     find_remaining_gaps,
     is_deciding,
     lost_conditions,
@@ -45,6 +46,13 @@ This applies where a pair of groups, or a summary, is significant too."""
 _SHARE_NEEDED_ALONE = 0.85
 """The share of a gap to the pool that must remain without the withheld groups, where no other test shows a gap.
 Without a second sign that the compared groups differ, the withheld ones must have added next to nothing to the gap."""
+
+
+class ConfoundedPair(NamedTuple):
+    """A firm gap between two groups, and the conditions whose adjustment it lost."""
+
+    pair: GroupPair
+    lost_conditions: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,10 @@ class Finding:
     """The conditions and dates whose adjustment the gap does not survive, or of which the groups share no level."""
     confounders: Sequence[str]
     """The conditions of capture and other variables in which this variable's groups are unbalanced."""
+    differed_in: Sequence[str]
+    """The `confounders`, without those in which the two groups of the leading pair are alike."""
+    passed_over: ConfoundedPair | None
+    """The gap of a group that fared worse than `worst`, which does not lead because a condition may account for it."""
     remaining_gaps: Sequence[RemainingGap]
     """What is left of the gap after each adjustment for confounders. The one that takes most from it comes first."""
     detectable: Sequence[DetectableRow]
@@ -187,9 +199,9 @@ class Finding:
 
     @property
     def unadjusted_confounders(self) -> list[str]:
-        """The confounders for which the gap was not adjusted."""
+        """What else the gap's groups differed in, for which it was not adjusted."""
         adjusted_for = {gap.by for gap in self.remaining_gaps}
-        return [confounder for confounder in self.confounders if confounder not in adjusted_for]
+        return [confounder for confounder in self.differed_in if confounder not in adjusted_for]
 
     @property
     def sole_baseline(self) -> str | None:
@@ -292,6 +304,8 @@ def _find_in_own_tests(
         checks=checks,
         lost_conditions=lost_conditions(index, checks),
         confounders=confounders_of(variable, confounding),
+        differed_in=differing_between(index, system_metric.system, variable, leading_pair, confounding),
+        passed_over=_passed_over(index, pairs, leading_pair, level),
         remaining_gaps=find_remaining_gaps(index, leading_pair, worst, checks),
         # A row without a `versus` is of one group against a benchmark, and not of a pair.
         detectable=[row for row in index.detectable(system_metric, variable) if row.versus and not row.withheld],
@@ -335,6 +349,20 @@ def _leading_pair(
             ):
                 return pair
     return in_order[0]
+
+
+def _passed_over(
+    index: ResultIndex, pairs: Sequence[GroupPair], leading_pair: GroupPair | None, level: VariableLevel
+) -> ConfoundedPair | None:
+    """Return the clearest firm gap that a condition may account for, of the groups above the leading pair's worse."""
+    if leading_pair is None:
+        return None
+    above = {pair.higher for pair in pairs if pair.lower == leading_pair.higher}
+    firm = [pair for pair in pairs if pair.higher in above and level.is_passed_by(pair.tested)]
+    for pair in sorted(firm, key=lambda pair: -pair.gap_lower_limit):
+        if lost := lost_conditions(index, _first_checks(index, list(reversed(pair.rows.values())))):
+            return ConfoundedPair(pair, lost)
+    return None
 
 
 def _is_firm_in_like_conditions(index: ResultIndex, pair: GroupPair, level: float) -> bool:

@@ -114,7 +114,11 @@ def _gap_candidate(index: ResultIndex, gap: Finding, repeated: Sequence[Finding]
         lost += [by for by in other.lost_conditions if by not in adjusted_for and by not in lost]
     standing = standing_of(gap.passes_level, lost)
     versus = gap.leading_pair.lower if gap.leading_pair and gap.worst else None
-    row = _row(gap.system_metric, gap.variable, standing, group=gap.worst, versus=versus, note=_note(gap, lost))
+    unchecked = not set(gap.unadjusted_confounders) <= set(lost)
+    note = _note(gap, lost)
+    row = _row(
+        gap.system_metric, gap.variable, standing, group=gap.worst, versus=versus, unchecked=unchecked, note=note
+    )
     return Candidate(
         row,
         is_overruled=gap.overruled_by is not None,
@@ -129,8 +133,8 @@ def _note(gap: Finding, lost: Sequence[str]) -> str | None:
     sentences = []
     if not gap.passes_level:
         sentences.append("It is significant within its variable, but not once all the study's tests are counted.")
-    if gap.confounders:
-        sentences.append(f"The groups also differ in {', '.join(gap.confounders)}.")
+    if gap.differed_in:
+        sentences.append(f"The groups also differ in {', '.join(gap.differed_in)}.")
     without_overlap = [remaining.by for remaining in gap.remaining_gaps if remaining.span.lower is None]
     not_surviving = [remaining.by for remaining in gap.remaining_gaps if not remaining.persists]
     for by in dict.fromkeys([*lost, *not_surviving]):
@@ -142,6 +146,9 @@ def _note(gap: Finding, lost: Sequence[str]) -> str | None:
         sentences.append(f"The adjustment for {', '.join(not_run)} was not run.")
     elif not gap.checks:
         sentences.append("The checks of robustness were not run.")
+    if gap.passed_over:
+        pair, conditions = gap.passed_over
+        sentences.append(f"Group {pair.higher} fared worse still, but that is confounded with {', '.join(conditions)}.")
     if gap.explained_by:
         sentences.append(f"It repeats the gap by {gap.explained_by}.")
     if gap.overruled_by:

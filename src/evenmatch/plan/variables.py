@@ -12,7 +12,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evenmatch.plan.statements import IntersectionStatements, VariableStatements
-from evenmatch.vocabulary import VariableKind, exact_kind
+from evenmatch.vocabulary import VariableKind, exact_kind, name_suggests
 
 MAX_GROUPS = 1000
 
@@ -129,6 +129,12 @@ class Variable(VariableStatements):
         The plan's `kind` decides. Without it, `name` does, which is the variable's name in the plan.
         """
         return self.kind or exact_kind(name)
+
+    def is_circumstance(self, name: str) -> bool:
+        """Return whether this is a circumstance of capture, such as the site or the day, given its name in the plan."""
+        if self.kind_of(name) not in (None, "other") or name_suggests(name, "other_date"):
+            return False
+        return name_suggests(name, "condition", "date", "visit")
 
     def columns_of(self, name: str) -> tuple[str, ...]:
         """Return the columns that hold this variable, given its name in the plan."""

@@ -335,7 +335,7 @@ def _glance_table(view: View) -> Table:
         Column("Everyone", "number"),
         "Served worst",
         Column("Their figure", "number"),
-        "Could have missed gaps below",
+        "Could have missed a gap of",
     ]
     note = _glance_note(view, shown)
     return Table(caption, columns, banded(bands), [note] if note else [], name="at a glance")

@@ -159,11 +159,10 @@ def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
     compared = [metric for metric in without_gap if metric.compared]
     items = []
     for metric in compared:
-        missed = detection_limit_phrase(metric.detection_limit) or "an unknown size"
+        size = detection_limit_phrase(metric.detection_limit) or "unknown size"
+        missed = f"the study could have missed a gap of {size}"
         items.append(paragraph(f"{_metric_label(view, metric)}: {missed}.", low_power_sentence(metric)))
-    yield from _titled_list(
-        "No gap was established in these, but the study could have missed gaps below", items, _MOST_METRICS
-    )
+    yield from _titled_list("No gap was established in these outcomes", items, _MOST_METRICS)
     # If nothing at all was compared, the opening paragraph has already said why.
     if compared or view.findings.metrics_with_gap:
         not_compared = [metric for metric in without_gap if not metric.compared]

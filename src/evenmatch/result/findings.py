@@ -33,6 +33,8 @@ class FindingRow(Row):
     comparison, or a `subgroup` that a search picked."""
     by: str | None = None
     """For a gap in like conditions, what was held equal, joined by `+`."""
+    unchecked: bool = False
+    """Whether the groups also differ in something for which the gap was not adjusted."""
     note: str | None = None
     """What else differed between the groups, and which checks were lost or not run."""
 

@@ -132,6 +132,11 @@ def _assumptions_on_test(question: SizeQuestion) -> Iterator[str]:
             f"{stated(question.alpha)}. Each is tested at {number(question.alpha_per_test)}, as "
             "Holm's method tests a lone gap."
         )
+    if question.limit is None and question.benchmark is None and not question.is_score and not question.comparisons:
+        yield (
+            "A report's first page counts all the study's tests before it calls a gap established. To size for that, "
+            "give --comparisons: the pairs of groups, times the variables, the outcomes and the systems."
+        )
 
 
 def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Iterator[str]:

@@ -32,7 +32,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.sections.layout import Footnotes, explanatory_section, two_line_cell
 from evenmatch.report.sections.selection import left_out_note, main_metrics_first
-from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT, REMAINDER_WORDS, at_same
+from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT, REMAINDER_WORDS, WEAKLY_SHOWN, at_same
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, p_value, percent
 from evenmatch.result.base import grouped
@@ -195,6 +195,8 @@ def _what_is_left(ratio: _AdjustedRatio, is_established: bool) -> Cell:
     """Return the verdict on a gap after adjustment. An adjusted ratio without an interval cannot tell."""
     if ratio.lower is None:
         return Mark(REMAINDER_WORDS["cannot_tell"], "unsure")
+    if ratio.remainder == "cannot_tell" and (ratio.lower > 1 or (ratio.upper or 1) < 1):
+        return Mark(WEAKLY_SHOWN, "unsure")
     if ratio.remainder:
         return Mark(REMAINDER_WORDS[ratio.remainder], _REMAINDER_TONES.get(ratio.remainder, "unsure"))
     if is_established:

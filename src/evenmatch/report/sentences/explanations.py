@@ -49,6 +49,8 @@ REMAINDER_WORDS = {
     "cannot_tell": "these data cannot tell",
 }
 """What is left of a gap in like conditions, by its code in the tables."""
+WEAKLY_SHOWN = "only weakly shown"
+"""What is said of an adjusted gap whose interval excludes no gap, but which fails the test that it needs to survive."""
 ADJUSTING_CAVEAT = "Adjusting for something that the group affects, such as image quality, can hide a real gap."
 _MOST_ADJUSTMENTS = 2
 _MOST_PLACES = 2
@@ -61,9 +63,15 @@ def at_same(view: View, by: str) -> str:
     """
     names = view.results.parts_of(by)
     variables = view.plan.variables if view.plan else {}
-    if all(name in variables and not variables[name].continuous for name in names):
+    of_people = {name for name, spec in variables.items() if not (spec.continuous or spec.is_circumstance(name))}
+    if of_people.issuperset(names):
         return f"among people of the same {listed(names)}"
     return f"at the same {listed(names)}"
+
+
+def remainder_words(remaining: RemainingGap) -> str:
+    """Say in a few words what an adjustment leaves of a gap."""
+    return WEAKLY_SHOWN if remaining.is_marginal else REMAINDER_WORDS[remaining.remainder]
 
 
 def _ratio_phrase(view: View, ratio: Span) -> str:
@@ -97,6 +105,8 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
         figure = _ratio_phrase(view, span)
 
     opening = capital(at_same(view, remaining.by))
+    if remaining.is_marginal:
+        return f"{opening}, the gap is {WEAKLY_SHOWN}: {figure}. To survive, it must pass a stricter test than that."
     if remaining.remainder == "cannot_tell":
         if remaining.is_below_crude:
             return f"{opening}, the gap is smaller, and these data cannot tell whether any is left: {figure}."
@@ -114,11 +124,28 @@ def what_else_differed(view: View, finding: Finding) -> list[str]:
     An intersection that only repeats one of its variables differs in whatever that variable does.
     """
     names = [name for by in finding.lost_conditions for name in view.results.parts_of(by)]
-    names += finding.confounders
+    names += finding.differed_in
     for other in view.findings.of(finding.system_metric).by_variable:
         if other.variable == finding.explained_by:
             names += what_else_differed(view, other)
     return list(dict.fromkeys(names))
+
+
+def who_differed(view: View, finding: Finding) -> str:
+    """Return "the groups", or "some groups" where a public edition cannot tell which of several differed."""
+    has_others = finding.suppressed or len(finding.groups) > 2
+    return "some groups" if view.public and has_others and not finding.is_confounded else "the groups"
+
+
+def passed_over_sentence(view: View, finding: Finding) -> str:
+    """Tell of a group that fared worse than the one that a finding names, if a condition may account for that."""
+    if finding.passed_over is None:
+        return ""
+    pair, lost = finding.passed_over
+    ratio = pair.span("ratio").estimate
+    size = f", with {number(ratio, 2)} times the figure of “{pair.lower}”" if ratio else ""
+    conditions = listed(list(dict.fromkeys(name for by in lost for name in view.results.parts_of(by))))
+    return f"Group “{pair.higher}” fared worse still{size}, but that gap is confounded with {conditions}."
 
 
 def confounding_beside(view: View, finding: Finding) -> str:
@@ -131,6 +158,8 @@ def confounding_beside(view: View, finding: Finding) -> str:
         else:
             pronoun = "that" if len(finding.confounders) == 1 else "those"
             sentences.append(f"{goes_with}, so the gap may belong to {pronoun} instead.")
+        if view.public and finding.row and finding.row.unchecked:
+            sentences.append("That was not checked." if len(finding.confounders) == 1 else "Not all were checked.")
     adjustments = finding.remaining_gaps[:_MOST_ADJUSTMENTS]
     if adjustments and len(adjustments[0].held_equal) > 1:
         adjustments = adjustments[:1]  # Adjusting for several things at once makes the single adjustments needless.

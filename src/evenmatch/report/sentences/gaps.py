@@ -23,7 +23,13 @@ from evenmatch.findings.metric_kinds import is_percentile, is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.findings.sensitivity import DetectionLimit
 from evenmatch.report.document import Bar, Card, Mark
-from evenmatch.report.sentences.explanations import REMAINDER_WORDS, at_same, confounding_beside, what_else_differed
+from evenmatch.report.sentences.explanations import (
+    at_same,
+    confounding_beside,
+    passed_over_sentence,
+    remainder_words,
+    what_else_differed,
+)
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
@@ -59,6 +65,8 @@ _IMPORTANCE_MARKS = {
     "within": Mark("Too small to matter, by the plan", "good"),
 }
 """The marks for how a gap's interval lies against the size of gap that the plan says matters."""
+_CLOSE_LIMITS = 1.25
+"""Two detectable gaps are given as one if the larger is at most this many times as far from no gap."""
 
 
 def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", name_system: bool = False) -> Card:
@@ -68,9 +76,11 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
     """
     system, metric = finding.system_metric
     sentences = [_size_sentence(view, finding)]
-    if finding.higher_still:
+    passed_over = finding.passed_over.pair.higher if finding.passed_over else None
+    sentences.append(passed_over_sentence(view, finding))
+    if higher_still := [group for group in finding.higher_still if group != passed_over]:
         sentences.append(
-            f"The estimate is higher still for {quoted(finding.higher_still, most=3)}, but that gap is not established."
+            f"The estimate is higher still for {quoted(higher_still, most=3)}, but that gap is not established."
         )
     if finding.suppressed:
         sentences.append("Some groups are suppressed, and may be served worse.")
@@ -207,7 +217,7 @@ def _robustness_mark(view: View, finding: Finding) -> Mark | None:
     """
     if finding.remaining_gaps and not finding.remaining_gaps[0].persists:
         remaining = finding.remaining_gaps[0]
-        return Mark(f"{capital(at_same(view, remaining.by))}: {REMAINDER_WORDS[remaining.remainder]}", "unsure")
+        return Mark(f"{capital(at_same(view, remaining.by))}: {remainder_words(remaining)}", "unsure")
     if finding.unadjusted_confounders:
         return Mark(f"Goes with {listed(finding.unadjusted_confounders, most=3)}", "unsure")
     if not finding.checks:
@@ -299,17 +309,17 @@ def could_be_missed_sentence(metric: str, limit: DetectionLimit | None, follows_
     """
     if limit is None:
         return "That does not show that the groups are served equally."
-    opening = "Nor can it rule out" if follows_another else "The study was too small to rule out"
+    opening = "It could also have missed" if follows_another else "The study could have missed"
     name = metric_entry(metric).name
     if limit.best is None:
         return f"{opening} a gap of any size in the {name}."
-    show, unit = (_rounded_ratio, "times") if limit.measure == "ratio" else (per_10000, "per 10,000")
-    sentence = f"{opening} a gap of up to {show(limit.best)} {unit} in the {name}"
+    best, worst, unit = _shown_limits(limit)
+    sentence = f"{opening} a gap of up to {best} {unit} in the {name}"
     if limit.worst is None:
-        return f"{sentence}, and for some groups any gap."
-    if show(limit.worst) == show(limit.best):
+        return f"{sentence}, and for some groups one of any size."
+    if best == worst:
         return f"{sentence}."
-    return f"{sentence}, and for some groups one of up to {show(limit.worst)} {unit}."
+    return f"{sentence}, and for some groups one of up to {worst} {unit}."
 
 
 def detection_limit_phrase(limit: DetectionLimit | None) -> str:
@@ -322,15 +332,21 @@ def detection_limit_phrase(limit: DetectionLimit | None) -> str:
         return ""
     if limit.best is None:
         return "any size"
-    if limit.measure == "ratio":
-        show, unit = _rounded_ratio, "times"
-    else:
-        show, unit = per_10000, "per 10,000"
-    best = show(limit.best)
+    best, worst, unit = _shown_limits(limit)
     if limit.worst is None:
-        return f"{best} {unit} (for some groups, any gap)"
-    worst = show(limit.worst)
+        return f"{best} {unit} (for some groups, any size)"
     return f"{best} {unit}" if best == worst else f"{best} to {worst} {unit}"
+
+
+def _shown_limits(limit: DetectionLimit) -> tuple[str, str, str]:
+    """Return the best and the worst limit as text, and their unit. Where they are close, the worst stands for both."""
+    best = limit.best or 0.0
+    worst = limit.worst or best
+    no_gap = 1 if limit.measure == "ratio" else 0
+    if worst - no_gap <= _CLOSE_LIMITS * (best - no_gap):
+        best = worst
+    show, unit = (_rounded_ratio, "times") if limit.measure == "ratio" else (per_10000, "per 10,000")
+    return show(best), show(worst), unit
 
 
 def _rounded_ratio(value: float) -> str:

@@ -12,7 +12,13 @@ from collections.abc import Sequence
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.report.sentences.explanations import REMAINDER_WORDS, at_same, what_else_differed
+from evenmatch.report.sentences.explanations import (
+    at_same,
+    passed_over_sentence,
+    remainder_words,
+    what_else_differed,
+    who_differed,
+)
 from evenmatch.report.sentences.gaps import could_be_missed_sentence
 from evenmatch.report.sentences.study import why_not_compared_clause
 from evenmatch.report.view import View
@@ -37,6 +43,8 @@ def conclusion_sentences(view: View) -> str:
             f"{_gap_clause(view, first, name_system=len({row.system for row in established}) > 1)}"
             f"{_what_else_clause(view, first)}."
         )
+        if finding := findings.finding_of(first):
+            sentences.append(passed_over_sentence(view, finding))
         sentences.append(_other_gaps_sentence(view, first))
     if confounded:
         clause = _gap_clause(view, confounded[0], name_system=len(view.systems) > 1)
@@ -87,21 +95,24 @@ def _what_else_clause(view: View, row: FindingRow) -> str:
     if row.standing == "confounded":
         lost = [gap for gap in lost if gap.by in finding.lost_conditions]
         opening = f", but the groups also differed in {what_else or 'their conditions'}, and"
-        if not lost or not lost[0].overturns:
+        if not lost or not (lost[0].overturns or lost[0].is_marginal):
             conditions = dict.fromkeys(name for by in finding.lost_conditions for name in view.results.parts_of(by))
             return f"{opening} this study cannot separate {listed(list(conditions)) or 'that'} from {row.variable}"
-        return f"{opening} {at_same(view, lost[0].by)} the gap is {REMAINDER_WORDS[lost[0].remainder]}"
+        return f"{opening} {at_same(view, lost[0].by)} the gap is {remainder_words(lost[0])}"
     if not what_else:
         return ""
-    opening = f"; the groups also differed in {what_else}"
-    if lost and lost[0].overturns:
-        return f"{opening}, and {at_same(view, lost[0].by)} the gap is {REMAINDER_WORDS[lost[0].remainder]}"
+    opening = f"; {who_differed(view, finding)} also differed in {what_else}"
+    if lost and (lost[0].overturns or lost[0].is_marginal):
+        return f"{opening}, and {at_same(view, lost[0].by)} the gap is {remainder_words(lost[0])}"
     if lost:
         return f"{opening}, and this study cannot separate {listed(lost[0].held_equal)} from {row.variable}"
     if not finding.unadjusted_confounders:
         return f"{opening}, but the gap remains once that is allowed for"
-    if view.public:  # It has no checks, whether or not they were run.
+    # A public edition has no checks. Its row says only whether any was not run.
+    if view.public and not row.unchecked:
         return opening
+    if view.public and len(finding.unadjusted_confounders) > 1:
+        return f"{opening}, and the gap was not checked against all of these"
     return f"{opening}, and the gap was not checked against {listed(finding.unadjusted_confounders, most=5)}"
 
 
@@ -202,7 +213,8 @@ def _qualification(view: View, row: FindingRow) -> str:
     """Return the words that must follow a finding's outcome in a list: what was held equal, or what else differed."""
     finding = view.findings.finding_of(row)
     if finding and (what_else := what_else_differed(view, finding)):
-        return f", {'but' if finding.is_confounded else 'and'} the groups also differed in {listed(what_else, most=5)}"
+        joiner = "but" if finding.is_confounded else "and"
+        return f", {joiner} {who_differed(view, finding)} also differed in {listed(what_else, most=5)}"
     return f" {at_same(view, row.by)}" if row.by else ""
 
 
@@ -219,6 +231,6 @@ def lead_sentence(view: View, lead: Finding) -> str:
             limits = f"{view.confidence_label} interval {interval(ratio.lower, ratio.upper)}"
             sentence += f", at {number(ratio.estimate)} times that of “{lead.leading_pair.lower}” ({limits})"
     sentence += ", but not once all the study’s tests are counted."
-    if lead.confounders:
-        return f"{sentence} The groups also differed in {listed(lead.confounders, most=4)}."
+    if lead.differed_in:
+        return f"{sentence} {capital(who_differed(view, lead))} also differed in {listed(lead.differed_in, most=4)}."
     return sentence

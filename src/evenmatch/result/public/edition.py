@@ -73,7 +73,7 @@ _CRITERION_COLUMNS = (*_GAP_COLUMNS, "limit", "rule", "level", "verdict", "point
 # No measure of association is copied. Together with the groups' sizes, it could reveal a count of only a few people,
 # such as the women who used one device.
 _CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
-_FINDING_COLUMNS = ("system", "variable", "metric", "group", "versus", "standing", "rank", "basis", "by")
+_FINDING_COLUMNS = ("system", "variable", "metric", "group", "versus", "standing", "rank", "basis", "by", "unchecked")
 _CONFORMANCE_COLUMNS = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE_KEYS = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
 
