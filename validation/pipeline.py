@@ -70,4 +70,4 @@ def scenarios() -> Iterator[Scenario]:
     for kind in KINDS:
         for truth, ratio in (("equal groups", 1), ("a twofold spread", 2)):
             labels = {"design": f"{kind}, 8 groups of 150", "clustering": clustering, "truth": truth}
-            yield Scenario(labels, partial(study, kind, ratio, CLUSTERING[clustering]), 16, rounds=2)
+            yield Scenario(labels, partial(study, kind, ratio, CLUSTERING[clustering]), 16, rounds=5)

@@ -41,6 +41,11 @@ class Confounder(NamedTuple):
     """Whether the table `confounding` calls it confounded."""
 
 
+def demographic_variables(plan: Plan) -> set[str]:
+    """Return the variables that describe people. The others, such as one called site, are circumstances."""
+    return {name for name, variable in plan.variables.items() if not variable.is_circumstance(name)}
+
+
 def confounders_by_variable(plan: Plan, results: Results, system: str) -> dict[str, list[Confounder]]:
     """Return the factors that go with each variable, the strongest first.
 
@@ -48,7 +53,7 @@ def confounders_by_variable(plan: Plan, results: Results, system: str) -> dict[s
     however slight the imbalance and however many tests there are. To miss one could blame a group for its days or its
     site, whereas a needless adjustment costs little.
     """
-    circumstances = {*plan.condition_names, *CONDITIONS} - set(plan.variables)
+    circumstances = {*plan.condition_names, *CONDITIONS, *plan.variables} - demographic_variables(plan)
     rows = [row for row in results.confounding if row.system in (None, system)]
     found: dict[str, dict[str, Confounder]] = {}
     # Rounding keeps floating-point error from ordering factors that are equally strong.

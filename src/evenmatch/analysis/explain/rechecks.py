@@ -26,7 +26,14 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.adjusted import AdjustedRates, compared_groups
-from evenmatch.analysis.explain.held_equal import BLANK, Confounder, FactorFinder, HeldEqual, confounders_by_variable
+from evenmatch.analysis.explain.held_equal import (
+    BLANK,
+    Confounder,
+    FactorFinder,
+    HeldEqual,
+    confounders_by_variable,
+    demographic_variables,
+)
 from evenmatch.analysis.explain.like_with_like import GROUP, REST, ByBothPeople, ByStratum, ReweightedRates
 from evenmatch.analysis.explain.stratification import Stratification, StratumCounts, planned_adjustments
 from evenmatch.analysis.metric import Metric
@@ -182,7 +189,7 @@ def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Ite
 
 def level_to_survive(plan: Plan, by: _Factors) -> float:
     """Return what a gap's p-value must be below, to survive an unplanned adjustment for these factors."""
-    return plan.analysis.alpha * (_SHARE_OF_ALPHA if set(by).isdisjoint(plan.variables) else 1)
+    return plan.analysis.alpha * (_SHARE_OF_ALPHA if demographic_variables(plan).isdisjoint(by) else 1)
 
 
 def _methods_of(plan: Plan, recheck: Recheck, breakdowns: Breakdowns) -> list[ByStratum | ByBothPeople]:
