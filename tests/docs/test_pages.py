@@ -38,7 +38,7 @@ PROMISED = {
     ],
     "iris-study": ["“55+” (age) is wrongly rejected"],
     "operators": ["“R3” (region) is wrongly rejected", "mostly accounted for", "2025-05"],
-    "sizing": ["5,428", "3 473 589 10 211 367 30 135 303", "225 people"],
+    "sizing": ["5,016", "3 423 533 10 178 334 30 112 282", "225 people"],
 }
 """What a page tells its reader that they will see."""
 
