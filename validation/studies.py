@@ -144,7 +144,7 @@ DESIGNS = {
 
 def scenarios() -> Iterator[Scenario]:
     for name, design in DESIGNS.items():
-        yield Scenario({"design": name, "truth": "fair"}, partial(study, name, design), 220, rounds=1)
+        yield Scenario({"design": name, "truth": "fair"}, partial(study, name, design), 220, rounds=3)
     for name, design in DESIGNS.items():
         unfair = replace(design, people=600, ratio=3.0, apart=(VARIABLE, GROUP))
         labels = {"design": name, "truth": "a threefold gap"}
