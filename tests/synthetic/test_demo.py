@@ -39,14 +39,9 @@ def test_each_planted_effect_is_found_in_the_right_group(result):
 FOLLOWING = [("installed", metric, "skin_lightness") for metric in ("false_reject", "frr", "gfrr")]
 
 
-def test_no_rate_differs_where_nothing_is_planted(result):
-    found = result.differentials.filter(
-        pl.col("variable") != "sex+age",
-        ~pl.col("metric").str.contains("duration"),
-        measure="ratio",
-        significant=True,
-    )
-    assert set(found.select("system", "metric", "variable").iter_rows()) <= {*PLANTED, *FOLLOWING}
+def test_no_gap_is_established_where_nothing_is_planted(result):
+    found = result.findings.filter(pl.col("variable") != "sex+age", pl.col("standing") != "lead")
+    assert set(found.select("system", "metric", "variable").iter_rows()) == {*PLANTED, *FOLLOWING}
     assert not result.confounding["confounded"].any()
 
 

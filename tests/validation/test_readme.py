@@ -26,9 +26,13 @@ def worst_scenarios(page, heading):
 
 
 def test_coverage():
-    own = [(name, figure) for name, method, figure in worst_scenarios(PAGE, "Coverage") if method == "evenmatch"]
-    others, projected = (min(figure for name, figure in own if ("Gallery FPIR" in name) == is_it) for is_it in (0, 1))
-    assert headline("| Coverage") == [others, round(projected)]
+    own = [figure for _, method, figure in worst_scenarios(PAGE, "Coverage") if method == "evenmatch"]
+    assert headline("| Coverage") == [min(own)]
+
+
+def test_findings_of_fair_systems():
+    cells = worst_scenarios(PAGE.partition("<!-- studies")[2].partition("<!-- end of")[0], "False alarms")
+    assert headline("| Fair systems") == [max(figure for _, _, figure in cells)]
 
 
 def test_false_alarms_on_real_speakers():

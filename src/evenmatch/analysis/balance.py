@@ -239,12 +239,13 @@ def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame
 
 def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]:
     """Yield the conditions that a system's trials, searches or transactions record."""
-    captured = [system.roles[role] for role in ("probe", "capture") if role in system.roles]
+    # Someone who was never compared, as after failing to enrol, may have met no device at all, and that is no blank.
+    captured = system.roles.get("probe", system.roles.get("capture"))
     for name in dict.fromkeys((*CONDITIONS, *plan.conditions)):
         values = _recorded_values(system, name)
         if len(values):
-            if captured and not is_named_like_species(name):  # Only attacks have a species.
-                values = _with_blanks(values, np.any(captured, axis=0))
+            if captured is not None and not is_named_like_species(name):  # Only attacks have a species.
+                values = _with_blanks(values, captured)
             yield _BalanceFactor(system.system, name, values)
 
 
