@@ -62,9 +62,14 @@ def test_a_stored_plan_opens_whole_and_gives_the_same_counts(study):
     for name in COUNTED[study]:
         # A later release may report further metrics, so only the stored rows are looked for.
         key = list(row_types()[name].key)
-        # It may also word a note anew, or correct a limit. tests/stats holds the limits to their formulas.
-        then = getattr(evenmatch.load(HERE / study), name).drop("note", "upper", strict=False)
+        then = getattr(evenmatch.load(HERE / study), name)
         now = then.select(key).join(getattr(result, name), on=key, how="left", nulls_equal=True, maintain_order="left")
+        if "upper" in then.columns:
+            # Only a rate of pairs may have another upper limit: a higher one, where its pairs rest on a few people.
+            rise = now["upper"] - then["upper"]
+            assert now["upper"].is_null().equals(then["upper"].is_null())
+            assert (rise > -1e-9).all() and (rise.filter(~then["metric"].is_in(["fmr", "far"])) < 1e-9).all()
+        then = then.drop("upper", "note", strict=False)  # A note may be worded anew.
         assert_frame_equal(then, now.select(then.columns), rel_tol=1e-9, abs_tol=1e-9)
 
 
