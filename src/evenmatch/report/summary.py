@@ -305,7 +305,9 @@ def _criteria_table(view: View) -> Table:
             rows.append([rule, *(count(totals[verdict]) for verdict in counted_verdicts)])
         for criterion in criteria:
             if grounds := verdict_grounds(view, criterion):
-                notes.append(f"{rule}{view.caption_suffix(criterion.system)}. {grounds}")
+                # The verdict comes first, since a limit alone would read as a statement of fact.
+                verdict = criterion.verdict.capitalize()
+                notes.append(f"{verdict}{view.caption_suffix(criterion.system)}, on the limit “{rule}”. {grounds}")
 
     caption = "The plan’s acceptance criteria"
     if len(shown) < len(by_rule):
