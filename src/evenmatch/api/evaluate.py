@@ -1,28 +1,17 @@
 """The public call that runs an evaluation, from a plan or from a few arguments that stand for one."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from evenmatch.analysis.pipeline import analyse
-from evenmatch.analysis.power.detectable import add_power
-from evenmatch.analysis.study import Study
 from evenmatch.api.arguments import PathLike, TableLike, choice_list, with_text_paths
-from evenmatch.api.progress import ProgressCallback, progress_bar, progress_to_callback
-from evenmatch.api.provenance import BackgroundHashes, plan_folder, plan_logo, provenance
+from evenmatch.api.progress import ProgressCallback
+from evenmatch.api.provenance import plan_logo
 from evenmatch.api.result import Result
-from evenmatch.conformance.criteria import criteria_rows
-from evenmatch.conformance.judge import judge
-from evenmatch.conformance.registration import find_registration
+from evenmatch.api.run import run_plan, runner_for
 from evenmatch.errors import InputError
-from evenmatch.findings.table import add_findings
 from evenmatch.plan.load import advice_without_plan, as_plan, parse_plan, quick_plan
 from evenmatch.plan.model import Plan
-from evenmatch.read.demographics.subjects import read_population
-from evenmatch.read.inputs import Inputs
-from evenmatch.result.model import InputFile, Results
-from evenmatch.tally.runner import LocalRunner, Runner
 
 _ABSENT_WITHOUT_PLAN = (
     "If pairs that are left out or blank were compared and did not match, give --absent non_match (in Python, "
@@ -85,68 +74,15 @@ def evaluate(
     command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)
     logo = plan_logo(full_plan)
 
-    with _runner(scheduler, progress) as runner:
+    with runner_for(scheduler, progress) as runner:
         try:
-            return _run(full_plan, frames, runner, command, logo)
+            return run_plan(full_plan, frames, runner, command, logo)
         except InputError as error:
             if plan is None and error.key is not None and error.key.endswith(".absent"):
                 raise InputError(error.problem, _ABSENT_WITHOUT_PLAN, key=error.key) from error
             if plan is None:
                 raise InputError(f"{error}\n{advice_without_plan(full_plan)}") from error
             raise
-
-
-def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, command: str | None, logo: str | None) -> Result:
-    """Read and analyse the data of a plan, record the provenance, and judge the results against the standard.
-
-    Args:
-        plan: The plan to run.
-        frames: The data frames that were given in place of files, by the names that stand for them in the plan.
-        runner: What reads the data in parallel, on threads or on a cluster.
-        command: The command line that would repeat the run, if there is one. It is only recorded.
-        logo: The report's logo as a `data:` URL, if the plan has one. It is only recorded.
-    """
-    # This is the dated copy of the plan that `check(register=True)` stored, or None.
-    registration = find_registration(plan)
-    # The input files are added to the provenance below, once they have been read and hashed.
-    results = Results(provenance=provenance("evaluation", plan, files=[], command=command), plan=plan)
-    with BackgroundHashes() as hashes:
-        inputs = Inputs(plan_folder(plan), frames, on_use=hashes.add)
-        study = Study(plan, inputs, read_population(plan, inputs), runner)
-        # This fills the tables of `results`, and calls `criteria_rows` for the verdicts on the plan's limits.
-        measured_systems = analyse(study, results, criteria_rows)
-        add_power(results)  # This adds the gaps that a study of this size could have detected.
-        hashed_files = hashes.input_files(plan)
-    inputs.check_unchanged()  # It raises an error if a file has changed since it was read.
-
-    unhashed_frames = [InputFile(path=name, sha256=None) for name in frames]
-    first_dates = [system.first_date for system in measured_systems if system.first_date]
-    results.provenance = results.provenance.model_copy(
-        update={
-            "inputs": (*hashed_files, *unhashed_frames),
-            "anonymous": study.population.anonymous,  # The trials name nobody.
-            "registered": registration.date if registration else None,
-            "first_trial": min(first_dates, default=None),
-            "logo": logo,
-        }
-    )
-    judge(results, registration)  # This adds the tables of conformance to the standard.
-    add_findings(results)
-    plan_files = [plan.file, registration.path if registration else None]
-    return Result(results, inputs=[path for path in (*plan_files, *inputs.files) if path])
-
-
-@contextmanager
-def _runner(scheduler: Any, callback: ProgressCallback | None) -> Iterator[Runner]:
-    """Yield what runs the passes over the data: this machine's threads, or else the workers of a Dask scheduler."""
-    progress = progress_bar if callback is None else progress_to_callback(callback)
-    if scheduler is None:
-        yield LocalRunner(progress)
-        return
-    from evenmatch.tally.cluster import connect  # Only a run on a cluster needs Dask.
-
-    with connect(scheduler, progress) as runner:
-        yield runner
 
 
 def _with_skips(plan: Plan, skip: list[str]) -> Plan:

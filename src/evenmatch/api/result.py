@@ -83,6 +83,8 @@ class _TableAttributes:
     accuracy_spread: pl.DataFrame
     advice: pl.DataFrame
     projections: pl.DataFrame
+    discard: pl.DataFrame
+    suspects: pl.DataFrame
     representation: pl.DataFrame
     ledger: pl.DataFrame
     groups: pl.DataFrame

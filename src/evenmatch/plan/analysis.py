@@ -217,6 +217,13 @@ class Adjust(PlanSection):
     """Conditions or other variables, taken jointly."""
 
 
+class Discard(PlanSection):
+    """Discard curves: each group's FNMR as more and more attempts are turned away for their quality."""
+
+    quality: str
+    """A condition whose values are numbers, of which higher is better."""
+
+
 class Subgroups(PlanSection):
     """A search for the worst-served combination of up to three variables. The bare table turns it on."""
 
@@ -233,7 +240,11 @@ class Accuracy(PlanSection):
     fmrs: tuple[Probability, ...] = Field((0.01, 0.001, 0.0001), max_length=20)
     """Give each group's FNMR at these FMRs of its own."""
     prior: Probability = 0.01
-    """The prior of a mated trial in `min_dcf`, which has equal costs and is normalised."""
+    """The prior of a mated trial in `min_dcf`, which is normalised."""
+    cost_miss: float = Field(1.0, gt=0, le=1e6)
+    """The cost of a false non-match in `min_dcf`."""
+    cost_false_alarm: float = Field(1.0, gt=0, le=1e6)
+    """The cost of a false match in `min_dcf`."""
     llr: bool = False
     """The scores are natural-log likelihood ratios, which gives `cllr`."""
 

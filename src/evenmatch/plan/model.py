@@ -28,6 +28,7 @@ from evenmatch.plan.analysis import (
     Condition,
     Criterion,
     Deployment,
+    Discard,
     Effect,
     Monitor,
     Subgroups,
@@ -86,6 +87,8 @@ class Plan(PlanStatements):
     """Attributes of a trial or sample, by name. `device`, `site` and `operator` need no entry."""
     adjust: tuple[Adjust, ...] = ()
     """Adjusted gaps."""
+    discard: Discard | None = None
+    """Discard curves by group."""
     subgroups: Subgroups | None = None
     """The subgroup search."""
     monitor: Monitor | None = None

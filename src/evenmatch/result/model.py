@@ -19,7 +19,9 @@ from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import split_crossed_name
 from evenmatch.result.base import Row
 from evenmatch.result.comparison import ComparisonTables
+from evenmatch.result.corrections import CorrectionTables
 from evenmatch.result.decide import DecideTables
+from evenmatch.result.discard import DiscardTables
 from evenmatch.result.explain import ExplainTables
 from evenmatch.result.findings import FindingTables
 from evenmatch.result.power import PowerTables
@@ -29,6 +31,7 @@ from evenmatch.result.scenario import ScenarioTables
 from evenmatch.result.scores import ScoreTables
 from evenmatch.result.searches import SearchTables
 from evenmatch.result.study import StudyTables
+from evenmatch.result.suspects import SuspectTables
 from evenmatch.result.verdicts import VerdictTables
 
 _NO_FIELDS: set[str] = set()
@@ -94,6 +97,9 @@ class _ResultHeader(BaseModel):
 
 class Results(
     StudyTables,
+    CorrectionTables,
+    SuspectTables,
+    DiscardTables,
     DecideTables,
     ExplainTables,
     VerdictTables,

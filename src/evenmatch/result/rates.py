@@ -200,10 +200,10 @@ class RobustnessRow(Gap):
     finding: Literal["significant", "failed"]
     """What is put to the test: a significant differential, or a result beyond a limit of the plan."""
     check: (
-        Literal["korn_graubard", "looser_threshold", "stricter_threshold", "without_top_subjects"]
+        Literal["korn_graubard", "looser_threshold", "stricter_threshold", "without_top_subjects", "without_suspects"]
         | Annotated[str, Field(pattern="^adjusted:")]
     )
-    """One of four fixed checks, or `adjusted:NAME` for a condition or variable."""
+    """One of five fixed checks, or `adjusted:NAME` for a condition or variable."""
     estimate: float | None
     lower: float | None
     upper: float | None
