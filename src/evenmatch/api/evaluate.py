@@ -1,7 +1,8 @@
 """The public call that runs an evaluation, from a plan or from a few arguments that stand for one."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from evenmatch.api.arguments import PathLike, TableLike, choice_list, with_text_paths
@@ -57,6 +58,39 @@ def evaluate(
     Raises:
         InputError: The plan or the data are at fault. The message says where, and what to change.
     """
+    full_plan, frames = plan_and_frames(
+        plan,
+        scores=scores,
+        subjects=subjects,
+        by=by,
+        bins=bins,
+        threshold=threshold,
+        target_fmr=target_fmr,
+        direction=direction,
+        absent=absent,
+        skip=skip,
+    )
+    # The command line can give neither frames nor bins.
+    command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)
+    logo = plan_logo(full_plan)
+    with runner_for(scheduler, progress) as runner, errors_for_caller(full_plan, from_arguments=plan is None):
+        return run_plan(full_plan, frames, runner, command, logo)
+
+
+def plan_and_frames(
+    plan: PathLike | Plan | Mapping[str, Any] | None = None,
+    *,
+    scores: TableLike | Mapping[str, TableLike] | None = None,
+    subjects: TableLike | None = None,
+    by: str | Sequence[str] = (),
+    bins: Mapping[str, Sequence[float]] | None = None,
+    threshold: float | None = None,
+    target_fmr: float | None = None,
+    direction: Literal["similarity", "distance"] | None = None,
+    absent: Literal["non_match", "not_compared"] | None = None,
+    skip: str | Sequence[str] = (),
+) -> tuple[Plan, dict[str, object]]:
+    """Return the plan that the arguments of `evaluate` stand for, and its frames and arrays by their names in it."""
     frames: dict[str, object] = {}
     if plan is None:
         score_paths = with_text_paths(scores, "scores", frames, tables_only=True)
@@ -69,20 +103,20 @@ def evaluate(
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
     else:
         full_plan = as_plan(with_text_paths(plan, key="", frames=frames) if isinstance(plan, Mapping) else plan)
-    full_plan = _with_skips(full_plan, choice_list(skip))
-    # The command line can give neither frames nor bins.
-    command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)
-    logo = plan_logo(full_plan)
+    return _with_skips(full_plan, choice_list(skip)), frames
 
-    with runner_for(scheduler, progress) as runner:
-        try:
-            return run_plan(full_plan, frames, runner, command, logo)
-        except InputError as error:
-            if plan is None and error.key is not None and error.key.endswith(".absent"):
-                raise InputError(error.problem, _ABSENT_WITHOUT_PLAN, key=error.key) from error
-            if plan is None:
-                raise InputError(f"{error}\n{advice_without_plan(full_plan)}") from error
+
+@contextmanager
+def errors_for_caller(plan: Plan, from_arguments: bool) -> Iterator[None]:
+    """Reword an error in the data for a caller who gave arguments in place of a plan, and so has no keys to set."""
+    try:
+        yield
+    except InputError as error:
+        if not from_arguments:
             raise
+        if error.key is not None and error.key.endswith(".absent"):
+            raise InputError(error.problem, _ABSENT_WITHOUT_PLAN, key=error.key) from error
+        raise InputError(f"{error}\n{advice_without_plan(plan)}") from error
 
 
 def _with_skips(plan: Plan, skip: list[str]) -> Plan:
