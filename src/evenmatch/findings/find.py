@@ -29,6 +29,7 @@ from evenmatch.findings.left_out import Outlier, distinct_outliers
 from evenmatch.findings.metrics import MetricFindings, reported_metrics
 from evenmatch.findings.repeats import distinct_findings, without_repeats
 from evenmatch.findings.standing import PageLevels
+from evenmatch.findings.suspects import SystemSuspects, find_suspects
 from evenmatch.findings.systems import SystemComparison, compare_systems
 from evenmatch.findings.table import examine_metrics, finding_rows, subgroup_leads
 from evenmatch.result.explain import SubgroupRow
@@ -79,6 +80,8 @@ class Findings:
     """The confounded pairs in each system's own trials, with those among people's attributes."""
     adjusting_would_help: bool
     """Whether to suggest adjusted rates: the plan asks for none, and some rate whose groups were compared has none."""
+    suspects: list[SystemSuspects]
+    """The likely errors of ground truth, for each system that has any."""
     worst_levels: list[WorstLevel]
     """The levels of conditions, such as one site, at which everyone's rate stands out, without repeats."""
     alarms: list[Alarm]
@@ -150,6 +153,7 @@ def find(index: ResultIndex) -> Findings:
         confounding=without_repeating_intersections(index, find_confounding(index)),
         confounding_by_system={system: find_confounding(index, system) for system in index.systems},
         adjusting_would_help=_adjusting_would_help(index, metrics),
+        suspects=find_suspects(index),
         worst_levels=without_repeats(
             index, find_worst_levels(index), topic=lambda level: (level.row.by, level.row.level)
         ),

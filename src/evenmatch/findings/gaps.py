@@ -9,7 +9,7 @@ A *withheld* group, such as one with too few people, is in the pool but enters n
 a copy of a result for publication, from which the figures of some groups are *suppressed*.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,7 @@ from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, seen_
 from evenmatch.findings.left_out import NOTABLE_RATIO, error_totals, has_suppressed_groups, why_not_compared
 from evenmatch.findings.metric_kinds import is_score
 from evenmatch.findings.standing import VariableLevel
+from evenmatch.findings.suspects import WITHOUT_SUSPECTS, is_lost_without_suspects
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
@@ -53,6 +54,7 @@ class ConfoundedPair(NamedTuple):
 
     pair: GroupPair
     lost_conditions: Sequence[str]
+    """Empty if the gap only rests on suspect identities."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Finding:
     differed_in: Sequence[str]
     """The `confounders`, without those in which the two groups of the leading pair are alike."""
     passed_over: ConfoundedPair | None
-    """The gap of a group that fared worse than `worst`, which does not lead because a condition may account for it."""
+    """The gap of a group that fared worse than `worst`, which does not lead because something else may explain it."""
     remaining_gaps: Sequence[RemainingGap]
     """What is left of the gap after each adjustment for confounders. The one that takes most from it comes first."""
     detectable: Sequence[DetectableRow]
@@ -138,6 +140,11 @@ class Finding:
     def is_confounded(self) -> bool:
         """Whether the table of findings has this gap as confounded."""
         return self.row is not None and self.row.standing == "confounded"
+
+    @property
+    def rests_on_suspects(self) -> bool:
+        """Whether the gap does not hold without suspect identities. A public edition has only the row to say so."""
+        return self.row.rests_on_suspects if self.row else is_lost_without_suspects(self.checks)
 
     @property
     def rank(self) -> int:
@@ -319,7 +326,7 @@ def _leading_pair(
 
     It is the one that a stored table of findings names. Otherwise it is the pair whose higher group has the highest
     value, and of several such the clearest. But a group is passed over if its gap is less firmly shown than another's:
-    if it does not pass `level`, or if a condition may account for it.
+    if it does not pass `level`, or if a condition or suspect identities may account for it.
     """
     significant = [pair for pair in index.pairs(system_metric, variable) if pair.significant]
     if not significant:
@@ -342,11 +349,11 @@ def _leading_pair(
         return is_firm, height or 0, pair.gap_lower_limit
 
     in_order = sorted(significant, key=precedence, reverse=True)
-    if lost_conditions(index, _first_checks(index, list(reversed(in_order[0].rows.values())))):
+    checks = _checks_of_pair(index, in_order[0])
+    if lost_conditions(index, checks) or is_lost_without_suspects(checks):
+        deciding = {check.check for check in checks if is_deciding(index, check) or check.check == WITHOUT_SUSPECTS}
         for pair in in_order:
-            if level.is_passed_by(pair.tested) and _is_firm_in_like_conditions(
-                index, pair, level.level / len(significant)
-            ):
+            if level.is_passed_by(pair.tested) and _is_firm_in(deciding, index, pair, level.level / len(significant)):
                 return pair
     return in_order[0]
 
@@ -354,27 +361,36 @@ def _leading_pair(
 def _passed_over(
     index: ResultIndex, pairs: Sequence[GroupPair], leading_pair: GroupPair | None, level: VariableLevel
 ) -> ConfoundedPair | None:
-    """Return the clearest firm gap that a condition may account for, of the groups above the leading pair's worse."""
+    """Return the clearest firm gap that lost a deciding check, of the groups above the leading pair's worse."""
     if leading_pair is None:
         return None
     above = {pair.higher for pair in pairs if pair.lower == leading_pair.higher}
     firm = [pair for pair in pairs if pair.higher in above and level.is_passed_by(pair.tested)]
     for pair in sorted(firm, key=lambda pair: -pair.gap_lower_limit):
-        if lost := lost_conditions(index, _first_checks(index, list(reversed(pair.rows.values())))):
+        checks = _checks_of_pair(index, pair)
+        lost = lost_conditions(index, checks)
+        if lost or is_lost_without_suspects(checks):
             return ConfoundedPair(pair, lost)
     return None
 
 
-def _is_firm_in_like_conditions(index: ResultIndex, pair: GroupPair, level: float) -> bool:
-    """Return whether a pair's gap was adjusted for conditions, and is significant at `level` after every adjustment.
+def _is_firm_in(names: Collection[str], index: ResultIndex, pair: GroupPair, level: float) -> bool:
+    """Return whether a pair's gap was put to all the checks with these names, and is significant at `level` in each.
 
     Merely surviving would not do, since one of many pairs will survive by chance.
     """
     checks = index.checks(pair.rows["ratio"]) if "ratio" in pair.rows else []
-    ratios = [seen_from(pair.higher, check) for check in checks if is_deciding(index, check)]
+    ratios = [seen_from(pair.higher, check) for check in checks if check.check in names]
+    if len(ratios) < len(names):
+        return False
     alpha = index.analysis.alpha
     tests = round(alpha / level)
-    return bool(ratios) and all(widened_lower_limit(ratio.estimate, ratio.lower, alpha, tests) > 1 for ratio in ratios)
+    return all(widened_lower_limit(ratio.estimate, ratio.lower, alpha, tests) > 1 for ratio in ratios)
+
+
+def _checks_of_pair(index: ResultIndex, pair: GroupPair) -> list[RobustnessRow]:
+    """Return the robustness checks of a pair's ratio or, if that has none, of its difference."""
+    return _first_checks(index, list(reversed(pair.rows.values())))
 
 
 def _first_checks(index: ResultIndex, tests: Sequence[DifferentialRow]) -> list[RobustnessRow]:

@@ -1,8 +1,9 @@
 """The one rule for the standing of a finding, and for the order in which findings are given.
 
 - `established`: The gap is significant after Holm's adjustment within its variable and after counting all the page's
-  tests, and it survives the adjustment for each condition or date that its variable goes with.
-- `confounded`: It is significant likewise, but it lost such an adjustment, or the groups have no stratum in common.
+  tests. It survives without suspect identities, and the adjustment for each condition or date that its variable goes
+  with.
+- `confounded`: It is significant likewise, but it lost one of those checks, or the groups have no stratum in common.
 - `lead`: It is significant only within its variable, or it is a thin group or a subgroup that stands out.
 
 A check that was not run leaves the standing as it is. So does losing the adjustment for another demographic variable,
@@ -113,7 +114,7 @@ def standing_of(passes_level: bool, lost_checks: Sequence[str]) -> Standing:
     Args:
         passes_level: Whether it is still significant once all the page's tests are counted.
         lost_checks: The deciding checks that it lost, or that could not be made for want of common strata. These are
-            the adjustments for conditions and dates. Any further check that decides a standing belongs in this list.
+            the adjustments for conditions and dates, and the check without suspect identities.
     """
     if not passes_level:
         return "lead"

@@ -17,6 +17,7 @@ from evenmatch.findings.metric_kinds import original_of
 from evenmatch.findings.metrics import MetricFindings, find_in_metric, reported_metrics
 from evenmatch.findings.repeats import explaining_part
 from evenmatch.findings.standing import Candidate, PageLevels, ranked, standing_of
+from evenmatch.findings.suspects import WITHOUT_SUSPECTS, is_lost_without_suspects
 from evenmatch.result.base import grouped, joined
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.findings import FindingRow, Standing
@@ -105,19 +106,29 @@ def _repeated_gaps(gap: Finding, gaps: dict[tuple[SystemMetric, str], Finding]) 
 def _gap_candidate(index: ResultIndex, gap: Finding, repeated: Sequence[Finding]) -> Candidate:
     """Return the candidate for a gap that is significant within its variable.
 
-    If an adjustment was not run for it, but was lost by one of the `repeated` gaps that it only says again, it is lost
-    here too. Otherwise a confounded gap could come back as an established one under another name.
+    If a deciding check was not run for it, but was lost by one of the `repeated` gaps that it only says again, it is
+    lost here too. Otherwise a confounded gap could come back as an established one under another name.
     """
     adjusted_for = {remaining.by for remaining in gap.remaining_gaps}
     lost = list(gap.lost_conditions)
     for other in repeated:
         lost += [by for by in other.lost_conditions if by not in adjusted_for and by not in lost]
-    standing = standing_of(gap.passes_level, lost)
+    checks_without_suspects = [check for check in gap.checks if check.check == WITHOUT_SUSPECTS]
+    rests_on_suspects = is_lost_without_suspects(
+        checks_without_suspects or [check for other in repeated for check in other.checks]
+    )
+    standing = standing_of(gap.passes_level, [*lost, WITHOUT_SUSPECTS] if rests_on_suspects else lost)
     versus = gap.leading_pair.lower if gap.leading_pair and gap.worst else None
     unchecked = not set(gap.unadjusted_confounders) <= set(lost)
-    note = _note(gap, lost)
     row = _row(
-        gap.system_metric, gap.variable, standing, group=gap.worst, versus=versus, unchecked=unchecked, note=note
+        gap.system_metric,
+        gap.variable,
+        standing,
+        group=gap.worst,
+        versus=versus,
+        unchecked=unchecked,
+        rests_on_suspects=rests_on_suspects,
+        note=_note(gap, lost, rests_on_suspects),
     )
     return Candidate(
         row,
@@ -128,11 +139,13 @@ def _gap_candidate(index: ResultIndex, gap: Finding, repeated: Sequence[Finding]
     )
 
 
-def _note(gap: Finding, lost: Sequence[str]) -> str | None:
+def _note(gap: Finding, lost: Sequence[str], rests_on_suspects: bool) -> str | None:
     """Return what else differed between a gap's groups, and which checks it lost or was not put to."""
     sentences = []
     if not gap.passes_level:
         sentences.append("It is significant within its variable, but not once all the study's tests are counted.")
+    if rests_on_suspects:
+        sentences.append("It does not survive without the suspect identities.")
     if gap.differed_in:
         sentences.append(f"The groups also differ in {', '.join(gap.differed_in)}.")
     without_overlap = [remaining.by for remaining in gap.remaining_gaps if remaining.span.lower is None]
@@ -146,9 +159,12 @@ def _note(gap: Finding, lost: Sequence[str]) -> str | None:
         sentences.append(f"The adjustment for {', '.join(not_run)} was not run.")
     elif not gap.checks:
         sentences.append("The checks of robustness were not run.")
+    elif not rests_on_suspects and all(check.check != WITHOUT_SUSPECTS for check in gap.checks):
+        sentences.append("It was not checked for suspect identities.")
     if gap.passed_over:
         pair, conditions = gap.passed_over
-        sentences.append(f"Group {pair.higher} fared worse still, but that is confounded with {', '.join(conditions)}.")
+        cause = ", ".join(conditions) or "suspect identities"
+        sentences.append(f"Group {pair.higher} fared worse still, but that is confounded with {cause}.")
     if gap.explained_by:
         sentences.append(f"It repeats the gap by {gap.explained_by}.")
     if gap.overruled_by:

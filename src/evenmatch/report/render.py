@@ -43,6 +43,7 @@ def render(
 def _document_files(view: View, formats: Collection[str], brief: bool, template: Path | None) -> dict[str, bytes]:
     """Build the document once, and return it in each of the formats that are made from it."""
     from evenmatch.report.build import build
+    from evenmatch.report.document import Document
     from evenmatch.report.renderers.cover import cover_of
     from evenmatch.report.renderers.explorer import explorer_data
     from evenmatch.report.renderers.html import to_html
@@ -50,6 +51,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     from evenmatch.report.renderers.outline import drawings, outline
     from evenmatch.report.renderers.pdf import to_pdf
     from evenmatch.report.renderers.word import to_word
+    from evenmatch.report.side_by_side import side_by_side_tables
 
     # `outline` turns the document into the nested dictionaries, with numbered sections, that the renderers read.
     document = outline(build(view, brief))
@@ -64,7 +66,8 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     if "docx" in formats:
         files[FORMATS["docx"].path] = to_word(document, template)
     if "tex" in formats:
-        for name, content in latex_tables(document):
+        for_papers = outline(Document("", "", "", summary=list(side_by_side_tables(view)), sections=[]))
+        for name, content in (*latex_tables(document), *latex_tables(for_papers)):
             files[FORMATS["tex"].file(name)] = content
     for image_format in ("svg", "png"):
         if image_format in formats:

@@ -24,8 +24,8 @@ class FindingRow(Row):
     versus: str | None = None
     """The group that it is set against. Null if that is everyone else."""
     standing: Standing
-    """`established`: the groups were not served equally. `confounded`: the group fared worse, but a condition or the
-    date may account for that. `lead`: it needs a study of its own."""
+    """`established`: the groups were not served equally. `confounded`: the group fared worse, but a condition, the
+    date or suspect identities may account for that. `lead`: it needs a study of its own."""
     rank: int
     """From 1, the order in which reports give the findings."""
     basis: Basis = "groups"
@@ -35,6 +35,8 @@ class FindingRow(Row):
     """For a gap in like conditions, what was held equal, joined by `+`."""
     unchecked: bool = False
     """Whether the groups also differ in something for which the gap was not adjusted."""
+    rests_on_suspects: bool = False
+    """Whether the gap does not hold without the trials of suspect identities, such as one person with two ids."""
     note: str | None = None
     """What else differed between the groups, and which checks were lost or not run."""
 

@@ -96,7 +96,7 @@ def _accuracy_table(view: View, plan: Plan, system: str, rows: Sequence[Accuracy
     parts = []
     for variable in (None, *plan.variables):  # None stands for everyone.
         table_rows = _group_rows(rows_by_variable.get(variable, []), footnotes)
-        spread_by_metric = {row.metric: row for row in spreads if row.variable == variable}
+        spread_by_metric = {row.metric: row for row in spreads if row.variable == variable and row.metric in metrics}
         if spread_by_metric:
             table_rows.append(_spread_row(spread_by_metric, metrics))
         parts.append((variable or "", table_rows))
@@ -154,8 +154,10 @@ def _legend(view: View, plan: Plan) -> str:
     rows = view.results.accuracy
     base_metrics = dict.fromkeys(base_metric(row.metric) for row in rows)
     sentences = [f"{entry.short}: {entry.meaning}" for entry in map(metric_entry, base_metrics)]
+    settings = plan.accuracy
     sentences += [
-        f"minDCF takes equal costs and a prior of {stated(plan.accuracy.prior)}, and reads low with few errors.",
+        f"minDCF takes a prior of {stated(settings.prior)}, and costs of {stated(settings.cost_miss)} for a false "
+        f"non-match and {stated(settings.cost_false_alarm)} for a false match. It reads low with few errors.",
         "The spread has no interval, and chance alone gives some.",
     ]
 

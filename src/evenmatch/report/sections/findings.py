@@ -10,7 +10,7 @@ It words the same findings as the first page, but has room for all of them.
 - A metric is *exploratory* if the plan lists its metrics and names this one nowhere.
 - A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
   if it still holds.
-- The *fixed* checks are the four that are the same in every study. The others are adjustments for a confounder.
+- The *fixed* checks are the five that are the same in every study. The others are adjustments for a confounder.
 """
 
 from collections.abc import Iterator, Sequence
@@ -41,6 +41,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.sections.layout import Footnotes, per_system_blocks
 from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
+from evenmatch.report.sections.suspects import suspects_section
 from evenmatch.report.sentences import gaps, study
 from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT
 from evenmatch.report.sentences.standing import lead_sentence
@@ -68,9 +69,10 @@ _MOST_WARNINGS = 6
 _LONGEST_UNFOLDED_ROBUSTNESS_TABLE = 30
 
 _INTRODUCTION = (
-    "A gap is established if it is statistically significant once all the study’s tests are counted, and remains when "
-    "the groups are compared under the same conditions and on the same dates, wherever they differed in those. It is "
-    "confounded if it is as significant but cannot be shown to remain. Anything else that stands out is a lead."
+    "A gap is established if it is statistically significant once all the study’s tests are counted, and remains both "
+    "without suspect identities and when the groups are compared under the same conditions and on the same dates, "
+    "wherever they differed in those. It is confounded if it is as significant but cannot be shown to remain. Anything "
+    "else that stands out is a lead."
 )
 
 
@@ -84,6 +86,7 @@ def findings_section(view: View) -> Section:
         Text(paragraph(*introduction), "aside"),
         *per_system_blocks(view, view.systems[:MOST_SYSTEMS_TABLED], lambda system: _system_blocks(view, system)),
         Section("Do the findings survive?", [robustness]),
+        suspects_section(view),
         Section("Hypotheses and conclusions", list(_hypothesis_blocks(view)), clause="7.4.2"),
         Section("Warnings and notes", list(_warning_blocks(view))),
     ]
@@ -241,7 +244,11 @@ def _robustness_table(view: View) -> Table:
         bands.append((metric_entry(system_metric.metric).title + view.caption_suffix(system_metric.system), rows))
 
     check_columns = number_columns(
-        "Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the most error-prone"
+        "Korn-Graubard interval",
+        "Looser threshold",
+        "Stricter threshold",
+        "Without the most error-prone",
+        "Without suspects",
     )
     scope = "Significant results that are not listed survive each of these checks that was made of them."
     return Table(

@@ -138,14 +138,15 @@ def who_differed(view: View, finding: Finding) -> str:
 
 
 def passed_over_sentence(view: View, finding: Finding) -> str:
-    """Tell of a group that fared worse than the one that a finding names, if a condition may account for that."""
+    """Tell of a group that fared worse than the one that a finding names, if something else may explain that."""
     if finding.passed_over is None:
         return ""
     pair, lost = finding.passed_over
     ratio = pair.span("ratio").estimate
     size = f", with {number(ratio, 2)} times the figure of “{pair.lower}”" if ratio else ""
-    conditions = listed(list(dict.fromkeys(name for by in lost for name in view.results.parts_of(by))))
-    return f"Group “{pair.higher}” fared worse still{size}, but that gap is confounded with {conditions}."
+    conditions = dict.fromkeys(name for by in lost for name in view.results.parts_of(by))
+    cause = listed(list(conditions)) or "suspect identities"
+    return f"Group “{pair.higher}” fared worse still{size}, but that gap is confounded with {cause}."
 
 
 def confounding_beside(view: View, finding: Finding) -> str:

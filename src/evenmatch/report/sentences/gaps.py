@@ -12,7 +12,7 @@
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 - A finding's `leading_pair` is the significant pair of groups that has the worst served group. A pair's `higher` and
   `lower` are the names of its groups, by their values.
-- A *robustness check* works a finding out again in another way, such as at a stricter threshold. Four are always the
+- A *robustness check* works a finding out again in another way, such as at a stricter threshold. Five are always the
   same (*fixed*), and the others are adjustments.
 """
 
@@ -55,8 +55,9 @@ CHECK_WORDS = {
     "looser_threshold": "at a looser threshold",
     "stricter_threshold": "at a stricter threshold",
     "without_top_subjects": "without the few people who have most errors",
+    "without_suspects": "without the people or samples that may be mislabelled",
 }
-"""The four fixed robustness checks, by their codes in the tables."""
+"""The fixed robustness checks, by their codes in the tables."""
 EXPLORATORY_CAVEAT = "This outcome is not named in the plan, so what is found in it is exploratory."
 
 _IMPORTANCE_MARKS = {
@@ -108,6 +109,8 @@ def _headline(view: View, finding: Finding) -> str:
     else:
         # The harm is a phrase such as "wrongly rejected more often".
         headline = f"Group “{finding.worst}” ({finding.variable}) is {entry.harm}"
+    if finding.rests_on_suspects:
+        return f"{headline}, but mislabelled identities may account for that"
     if finding.is_confounded and (what_else := what_else_differed(view, finding)):
         return f"{headline}, but the groups also differ in {listed(what_else, most=3)}"
     return headline
@@ -212,9 +215,11 @@ def _robustness_mark(view: View, finding: Finding) -> Mark | None:
     """Return the mark that says how well a finding holds, or None if it was not checked.
 
     Usually the mark counts the checks that the finding survives. That count would falsely reassure if the gap is not
-    shown to remain after an adjustment, or if it has a confounder that was not adjusted for. The mark then says so
-    instead.
+    shown to remain without the suspects or after an adjustment, or if it has a confounder that was not adjusted for.
+    The mark then says so instead.
     """
+    if finding.rests_on_suspects:
+        return Mark("Rests on suspect identities", "unsure")
     if finding.remaining_gaps and not finding.remaining_gaps[0].persists:
         remaining = finding.remaining_gaps[0]
         return Mark(f"{capital(at_same(view, remaining.by))}: {remainder_words(remaining)}", "unsure")

@@ -25,6 +25,7 @@ from evenmatch.report.sentences import explanations, standing, study
 from evenmatch.report.sentences.advice import advice_paragraph, advice_pointer
 from evenmatch.report.sentences.criteria import criteria_sentence
 from evenmatch.report.sentences.gaps import EXPLORATORY_CAVEAT, finding_card
+from evenmatch.report.sentences.suspects import WHAT_TO_DO, suspect_sentences
 from evenmatch.report.sentences.systems import even_but_worse_warnings, which_system
 from evenmatch.report.view import View
 from evenmatch.report.wording import first_few, listed, paragraph
@@ -124,7 +125,7 @@ def _bullets(view: View, texts: Sequence[tuple[SystemMetric, str]], most: int = 
 
 
 def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[str]]:
-    """Return lists by their heading: every gap that has no card, the leads, and rises.
+    """Return lists by their heading: every gap that has no card, the leads, the suspect identities, and rises.
 
     The last list has the alarms (periods in which a rate rose) and the places, such as one site, with most errors.
     """
@@ -135,11 +136,13 @@ def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[str]]:
     established = standing.other_gap_items(view, by_standing.get("established", []))
     alarms = [(alarm.system_metric, explanations.alarm_sentences(view, alarm)) for alarm in findings.distinct_alarms]
     levels = [(level.system_metric, explanations.worst_level_sentence(level)) for level in findings.worst_levels]
+    suspects = suspect_sentences(view)
     return {
         "Also established" if established_card else "Established": established,
         "Confounded": standing.other_gap_items(view, by_standing.get("confounded", [])),
         "In like conditions": _bullets(view, _hidden_gap_texts(view, leads=False)),
         "Leads": _leads(view),
+        "Suspect identities": [*first_few(suspects, _MOST_REMARKS), WHAT_TO_DO] if suspects else [],
         "Where, and since when" if alarms else "Where": _bullets(view, alarms) + _bullets(view, levels),
     }
 
@@ -215,5 +218,6 @@ def served_worst_phrase(view: View, metric_findings: MetricFindings) -> str:
         return f"see {metric_entry(gap.overruled_by).short}"
     phrase = f"{row.group} ({row.variable})" if row.group else f"none singled out; differs by {row.variable}"
     if gap and gap.is_confounded:
-        return f"{phrase}, confounded with {listed(explanations.what_else_differed(view, gap), most=3)}"
+        causes = ["suspect identities"] if gap.rests_on_suspects else explanations.what_else_differed(view, gap)
+        return f"{phrase}, confounded with {listed(causes, most=3)}"
     return f"{phrase}, {explanations.at_same(view, row.by)}" if row.by else phrase

@@ -21,6 +21,7 @@ from evenmatch.report.sentences.explanations import (
 )
 from evenmatch.report.sentences.gaps import could_be_missed_sentence
 from evenmatch.report.sentences.study import why_not_compared_clause
+from evenmatch.report.sentences.suspects import RESTS_ON_SUSPECTS
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, interval, listed, number, paragraph, system_name
 from evenmatch.result.base import grouped
@@ -87,6 +88,8 @@ def _gap_clause(view: View, row: FindingRow, name_system: bool = False) -> str:
 
 def _what_else_clause(view: View, row: FindingRow) -> str:
     """Say what else differed between a finding's groups and what that leaves of it, to end the finding's sentence."""
+    if row.rests_on_suspects:
+        return f", but {RESTS_ON_SUSPECTS}"
     finding = view.findings.finding_of(row)
     if finding is None:
         return ""
@@ -211,6 +214,8 @@ def _outcomes(rows: Sequence[FindingRow]) -> str:
 
 def _qualification(view: View, row: FindingRow) -> str:
     """Return the words that must follow a finding's outcome in a list: what was held equal, or what else differed."""
+    if row.rests_on_suspects:
+        return f", but {RESTS_ON_SUSPECTS}"
     finding = view.findings.finding_of(row)
     if finding and (what_else := what_else_differed(view, finding)):
         joiner = "but" if finding.is_confounded else "and"
@@ -231,6 +236,8 @@ def lead_sentence(view: View, lead: Finding) -> str:
             limits = f"{view.confidence_label} interval {interval(ratio.lower, ratio.upper)}"
             sentence += f", at {number(ratio.estimate)} times that of “{lead.leading_pair.lower}” ({limits})"
     sentence += ", but not once all the study’s tests are counted."
+    if lead.rests_on_suspects:
+        return f"{sentence} Also, {RESTS_ON_SUSPECTS}."
     if lead.differed_in:
         return f"{sentence} {capital(who_differed(view, lead))} also differed in {listed(lead.differed_in, most=4)}."
     return sentence
