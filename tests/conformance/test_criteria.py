@@ -9,7 +9,7 @@ import pytest
 
 import evenmatch
 from evenmatch.conformance.criteria import criteria_rows
-from evenmatch.conformance.judge import strict_failures
+from evenmatch.conformance.failures import failures_on
 from evenmatch.plan.analysis import Criterion
 from evenmatch.plan.load import parse_plan
 from evenmatch.result.explain import ChangeRow
@@ -147,10 +147,10 @@ def test_overlapping_criteria_give_each_row_once(full):
 
 
 def test_strict_counts_shalls_and_criteria_only(full):
-    assert strict_failures(rejudged(full, {"design.validity": "TODO"})) == []
-    (gap,) = strict_failures(rejudged(full, {"application.use_case": "TODO"}))
+    assert failures_on(rejudged(full, {"design.validity": "TODO"})) == []
+    (gap,) = failures_on(rejudged(full, {"application.use_case": "TODO"}))
     assert gap.startswith("7.2-a is unmet")
-    failures = strict_failures(rejudged(full, {"criteria.0.limit": 0.2}))
+    failures = failures_on(rejudged(full, {"criteria.0.limit": 0.2}))
     assert [line.partition(" does not pass")[0] for line in failures] == ["'one'", "'varying'"]
 
 
@@ -206,20 +206,20 @@ def test_groups_at_twice_the_overall_fmr_fail_only_against_all_trials():
 def test_rules_of_measurement(full, keys, changes, verdict):
     results = rejudged(full, {"criteria": [{"metric": "fpir", "limit": 0.9, "scope": "overall", **keys}], **changes})
     assert [(row.rule, row.verdict) for row in results.criteria] == [(None, "pass"), (*keys, verdict)]
-    assert any("does not pass the rule" in line for line in strict_failures(results)) == (verdict != "pass")
+    assert any("does not pass the rule" in line for line in failures_on(results)) == (verdict != "pass")
 
 
 def test_a_should_gets_its_verdict_and_fails_nothing(full):
     results = rejudged(full, {"criteria.0.limit": 0.01, "criteria.0.level": "should", "criteria.0.one_threshold": True})
     assert "fail" in {row.verdict for row in results.criteria}
-    assert strict_failures(results) == []
+    assert failures_on(results) == []
 
 
 def test_an_alarm_is_a_strict_failure(full):
     where = {**SEX, "group": "F", "versus": None, "estimate": 2, "lower": 1.5, "upper": 3}
     periods = {"2026-03": False, "2026-04": True, "2026-05": True}
     edits = [added("changes", ChangeRow(**where, period=period, alarm=alarm)) for period, alarm in periods.items()]
-    assert strict_failures(rejudged(full, {}, *edits)) == ["'one' raised a monitoring alarm on fnmr, first in 2026-04."]
+    assert failures_on(rejudged(full, {}, *edits)) == ["'one' raised a monitoring alarm on fnmr, first in 2026-04."]
 
 
 @pytest.mark.parametrize(
@@ -253,7 +253,7 @@ def test_a_system_without_scores_is_told_what_advice_needs():
 
 
 def test_what_the_system_fails_is_listed_before_what_the_plan_lacks(full):
-    lines = strict_failures(rejudged(full, {"application.use_case": "TODO", "criteria.0.limit": 0.2}))
+    lines = failures_on(rejudged(full, {"application.use_case": "TODO", "criteria.0.limit": 0.2}))
     assert ["does not pass" in line for line in lines] == [True, True, False]
 
 

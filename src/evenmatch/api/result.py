@@ -121,9 +121,22 @@ class Result(_TableAttributes):
     @property
     def failures(self) -> list[str]:
         """What `--strict` tests: each "shall" unmet or deviated from, each criterion not passed, and each alarm."""
-        from evenmatch.conformance.judge import strict_failures  # Most uses of a result need no judging.
+        from evenmatch.conformance.failures import failures_on  # Most uses of a result need no judging.
 
-        return strict_failures(self._results)
+        return failures_on(self._results)
+
+    def failures_on(self, *kinds: str) -> list[str]:
+        """Return those of `failures` that `--fail-on` tests, and warn if the plan could never give such a failure.
+
+        Args:
+            kinds: Any of `fail`, `inconclusive`, `conformance` and `alarm`.
+        """
+        from evenmatch.conformance.failures import failures_on, idle_warnings
+
+        failures = failures_on(self._results, kinds)
+        for warning in idle_warnings(self._results, kinds):
+            warnings.warn(warning, stacklevel=2)
+        return failures
 
     def public(self) -> "Result":
         """Return this result with systems blinded and small groups suppressed, for publication."""

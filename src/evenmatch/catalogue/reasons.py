@@ -75,3 +75,6 @@ NoteCode = Literal[
 
 NoteKind = NoteCode | Literal["not_an_evaluation"]
 """Every kind of note that evenmatch recognises, whether or not results.json has a code for it."""
+
+FAILURE_KINDS = ("fail", "inconclusive", "conformance", "alarm")
+"""What `--fail-on` chooses among: two verdicts on a criterion, a "shall" of the standard, and a monitoring alarm."""

@@ -14,11 +14,13 @@ import click
 
 import evenmatch
 from evenmatch.catalogue.measures import LIMITABLE
+from evenmatch.catalogue.reasons import FAILURE_KINDS
 from evenmatch.cli.options import (
     PATH,
     comma_separated,
     folder_option,
     public_option,
+    repeatable_list,
     report_options,
     value_option,
     whole_number,
@@ -28,7 +30,7 @@ from evenmatch.outputs import FORMATS, check_formats
 
 _DEFAULT_FORMATS = ("json", "html")
 _PLAN_FOLDER = Path("evenmatch-plan")
-_STRICT_EXIT_STATUS = 3
+_GATE_EXIT_STATUS = 3
 
 
 @click.command("demo")
@@ -66,9 +68,14 @@ def demo_command(out: Path) -> None:
     help="With --scores: what a pair that is left out or blank means, in a list that holds only matches.",
 )
 @report_options
-@click.option(
-    "--strict", is_flag=True, help='Exit with 3 for an unmet "shall", a deviation, a criterion not passed or an alarm.'
+@value_option(
+    "--fail-on",
+    "LIST",
+    'Exit with 3 for any of: fail or inconclusive (a criterion), conformance (a "shall" not kept), alarm.',
+    multiple=True,
+    callback=repeatable_list(*FAILURE_KINDS),
 )
+@click.option("--strict", is_flag=True, help="The same as --fail-on with all four.")
 @public_option
 @value_option("--scheduler", "ADDRESS", "Run on this Dask scheduler. `local` starts workers here.")
 @value_option(
@@ -83,21 +90,22 @@ def evaluate_command(
     formats: tuple[str, ...],
     brief: bool,
     template: Path | None,
+    fail_on: tuple[str, ...],
     strict: bool,
     public: bool,
     **arguments: Any,
 ) -> None:
     """Measure the differentials, and write the report."""
     from evenmatch.api.output_folder import check_output
-    from evenmatch.cli.output import print_failures, write_and_summarise
+    from evenmatch.cli.output import print_gate, write_and_summarise
 
     check_output(out, formats, template, public)  # Fail before a long run if its outputs could not be written.
     result = evenmatch.evaluate(plan, **arguments)
     write_and_summarise(result, out, formats, public, brief, template)
-    # A failure is a requirement of the standard that is not met, a criterion that is not passed, or an alarm.
-    if strict and (failures := result.failures):
-        print_failures(failures, public)
-        raise SystemExit(_STRICT_EXIT_STATUS)
+    if strict or fail_on:
+        is_tripped = print_gate(result, fail_on, strict, public)
+        if is_tripped:
+            raise SystemExit(_GATE_EXIT_STATUS)
 
 
 @click.command("init")

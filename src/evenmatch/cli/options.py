@@ -28,6 +28,18 @@ def comma_separated(*choices: str) -> Callable[[click.Context, click.Parameter, 
     return parse
 
 
+def repeatable_list(*choices: str) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], tuple[str, ...]]:
+    """Return a callback like `comma_separated` for an option that may be repeated. It refuses an empty list."""
+
+    def parse(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+        items = comma_separated(*choices)(ctx, parameter, ",".join(texts))
+        if texts and not items:
+            raise click.BadParameter(f"Give any of {', '.join(choices)}.")
+        return items
+
+    return parse
+
+
 def whole_number(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
     """Return an option's text as a whole number, which may be written as 1e9. Give it to click as a `callback`."""
     if text is None:

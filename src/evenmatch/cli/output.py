@@ -8,6 +8,8 @@ from typing import TextIO
 import click
 
 from evenmatch.api.result import Result, results_of, write_result
+from evenmatch.catalogue.reasons import FAILURE_KINDS
+from evenmatch.conformance.failures import failures_on, idle_warnings
 from evenmatch.conformance.registration import registered_path
 from evenmatch.errors import printable
 from evenmatch.outputs import FORMATS
@@ -72,14 +74,26 @@ def print_registration(result: Result, plan: Path, to_stderr: bool) -> None:
     click.echo(f"Registered on {result.provenance['registered']} as {copy}", err=to_stderr)
 
 
-def print_failures(failures: Sequence[str], public: bool) -> None:
-    """Print to standard error why `--strict` fails.
+def print_gate(result: Result, fail_on: Sequence[str], strict: bool, public: bool) -> bool:
+    """Print to standard error what trips `--fail-on` or `--strict`, and return whether anything does.
 
     With `public`, only the number of failures is printed, since their details could name the systems.
     """
-    lines = [f"--strict: {len(failures)} not met or not passed."]
-    if not public:
-        lines += [f"  {printable(failure)}" for failure in failures[:_MOST_FAILURES_SHOWN]]
-        if len(failures) > _MOST_FAILURES_SHOWN:
-            lines.append(f"  And {len(failures) - _MOST_FAILURES_SHOWN} more, in the report.")
-    click.echo("\n".join(lines), err=True)
+    results = results_of(result)
+    option = "--strict" if strict else f"--fail-on {','.join(fail_on)}"
+    failures = failures_on(results, FAILURE_KINDS if strict else fail_on)
+    lines = [f"Warning: {warning}" for warning in idle_warnings(results, fail_on)]
+    if failures:
+        lines.append(f"{option}: {len(failures)} not met or not passed.")
+        if not public:
+            lines += [f"  {failure}" for failure in failures[:_MOST_FAILURES_SHOWN]]
+            if len(failures) > _MOST_FAILURES_SHOWN:
+                lines.append(f"  And {len(failures) - _MOST_FAILURES_SHOWN} more, in the report.")
+    elif unpassed := failures_on(results, ("fail", "inconclusive")):
+        # A status of 0 must not be taken for a pass.
+        criteria = counted(len(unpassed), "criterion", "criteria")
+        lines.append(f"{option}: not tripped, but {criteria} did not pass. To stop on that, give fail,inconclusive.")
+    sys.stdout.flush()  # In a log that holds both streams, these lines then come last.
+    for line in lines:
+        _print_safely(line, sys.stderr)
+    return bool(failures)

@@ -1,13 +1,8 @@
-"""Judging a result against its test plan and ISO/IEC 19795-10, and listing what fails under the option `--strict`.
+"""Judging a result against its test plan and ISO/IEC 19795-10.
 
 A *requirement* is something that the standard asks of a study. Its check returns an `Assessment`: a status such as
-`met` or `unmet`, with an explanation. A `Rollup` is a requirement that is judged by the worst of several others. A
-*criterion* is a limit that the plan sets on a system's performance, and is *binding* if its level is "shall". A
-*monitoring alarm* says that error rates have changed over time by more than chance explains.
+`met` or `unmet`, with an explanation. A `Rollup` is a requirement that is judged by the worst of several others.
 """
-
-from collections import Counter
-from collections.abc import Iterator
 
 from evenmatch.conformance.assessment import Assessment, not_applicable, worst
 from evenmatch.conformance.checks.common import allowing_for_disclosure
@@ -18,8 +13,6 @@ from evenmatch.conformance.hypotheses import hypothesis_rows
 from evenmatch.conformance.registration import Registration
 from evenmatch.conformance.table import REQUIREMENTS, Requirement, Rollup
 from evenmatch.conformance.wording import series
-from evenmatch.errors import printable
-from evenmatch.result.base import grouped
 from evenmatch.result.model import Results
 from evenmatch.result.verdicts import PLAN_KEY_SEPARATOR, ConformanceRow
 
@@ -97,56 +90,3 @@ class _Assessor:
         if rollup.own_check:
             return worst([rollup.own_check(self._evidence), worst_part])
         return worst_part
-
-
-def strict_failures(results: Results) -> list[str]:
-    """Return a line for each binding criterion that does not pass, each alarm, and each "shall" that falls short.
-
-    What is wrong with the system comes before what is wrong with the paperwork, since a terminal shows only the first
-    few lines.
-    """
-    lines = [*_failed_limits(results), *_failed_rules(results), *_alarms(results), *_requirements_not_met(results)]
-    return [printable(line) for line in lines]
-
-
-def _failed_limits(results: Results) -> list[str]:
-    """Return a line for each binding limit that a system does not pass. Failures come before inconclusive ones."""
-    # A row with a `rule` judges how figures were measured, and not the limit.
-    rows = [row for row in results.criteria if row.level == "shall" and not row.rule]
-    rows_by_limit = grouped(rows, lambda row: (row.system, row.metric, row.measure, row.limit))
-    failed = []
-    inconclusive = []
-    for (system, metric, measure, limit), limit_rows in rows_by_limit.items():
-        counts = Counter(row.verdict for row in limit_rows)
-        verdict_counts = ", ".join(
-            f"{counts[verdict]:,} {verdict}" for verdict in ("fail", "inconclusive", "pass") if counts[verdict]
-        )
-        line = f"{system!r} does not pass the limit of {limit:g} on {metric} {measure}: {verdict_counts}."
-        if counts["fail"]:
-            failed.append(line)
-        elif counts["inconclusive"]:
-            inconclusive.append(line)
-    return failed + inconclusive
-
-
-def _failed_rules(results: Results) -> Iterator[str]:
-    """Yield a line for each rule of a binding criterion, such as `one_threshold`, that a system does not pass."""
-    for row in results.criteria:
-        if row.level == "shall" and row.rule and row.verdict != "pass":
-            yield f"{row.system!r} does not pass the rule {row.rule} on {row.metric}. {row.note}"
-
-
-def _alarms(results: Results) -> Iterator[str]:
-    """Yield a line for each system and metric that raised a monitoring alarm."""
-    alarms = [row for row in results.changes if row.alarm]
-    for (system, metric), rows in grouped(alarms, lambda row: (row.system, row.metric)).items():
-        first_period = min(row.period for row in rows)
-        yield f"{system!r} raised a monitoring alarm on {metric}, first in {first_period}."
-
-
-def _requirements_not_met(results: Results) -> Iterator[str]:
-    """Yield a line for each "shall" of the standard that falls short."""
-    for row in results.conformance:
-        if row.level == "shall" and row.falls_short:
-            standing = "unmet" if row.status == "unmet" else "a deviation"
-            yield f"{row.id} is {standing}: {row.requirement}. {row.detail}"

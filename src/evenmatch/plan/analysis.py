@@ -9,6 +9,7 @@ groups' values of a metric, and the result is a *differential*. A *variable*, su
 *condition*, such as the camera, divides trials or samples into *levels*.
 """
 
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Annotated, Literal, Self
 
@@ -17,6 +18,7 @@ from pydantic import Field, model_validator
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
+from evenmatch.errors import suggestion
 from evenmatch.plan.base import LimitableMeasure, MetricName, PlanSection, Probability
 from evenmatch.plan.statements import AnalysisStatements
 from evenmatch.plan.variables import MAX_GROUPS, check_cuts
@@ -94,6 +96,8 @@ class Criterion(PlanSection):
     measure: LimitableMeasure = "rate"
     """The form of it that is limited. `ratio_to_overall` divides a group's FMR by that of all same-group pairs, and
     `ratio_to_all_trials` by that of all pairs."""
+    versus_system: str | None = None
+    """For `ratio_to_system`: the system that each of the others is held against, such as the model in use."""
     limit: float = Field(ge=0)
     """The most that is allowed. Between two groups it holds in both directions."""
     variable: str | None = None
@@ -104,7 +108,7 @@ class Criterion(PlanSection):
     """A condition, such as the phone. The limit then holds at each of its levels too. A limit on `iapar` always holds
     for each species of attack. It goes with error rates, and not with durations or scores."""
     level: Literal["shall", "should"] = "shall"
-    """A `should` gets its verdict, and does not fail `--strict`."""
+    """A `should` gets its verdict, and trips neither `--strict` nor `--fail-on`."""
     one_threshold: bool = False
     """The limit must be met at one threshold for everyone."""
     kinds: tuple[VariableKind, ...] = ()
@@ -127,6 +131,21 @@ class Criterion(PlanSection):
         if self.metric == "fnmr" and metric in ("fnmr_with_failures", "false_reject"):
             return True
         return metric == self.metric
+
+    def check_systems(self, systems: Sequence[str]) -> None:
+        """Require `versus_system`, if it is given, to be one of these systems, and not the only one."""
+        if self.versus_system is None:
+            return
+        if len(systems) < 2:
+            raise ValueError(
+                "criteria.versus_system: a ratio to another system needs two systems or more in one evaluation. "
+                "Give both the old system and the new one"
+            )
+        if self.versus_system not in systems:
+            raise ValueError(
+                f"criteria.versus_system: {self.versus_system!r} is not a system. "
+                f"{suggestion(self.versus_system, systems)}"
+            )
 
     @model_validator(mode="after")
     def _limit_fits_measure(self) -> Self:

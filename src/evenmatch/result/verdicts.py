@@ -35,7 +35,19 @@ def split_plan_keys(*texts: str) -> tuple[str, ...]:
 class CriterionRow(Row):
     """The verdict on one figure that an acceptance criterion covers, or on one of the criterion's rules."""
 
-    key = ("system", "variable", "group", "versus", "metric", "measure", "limit", "rule", "by", "by_level")
+    key = (
+        "system",
+        "variable",
+        "group",
+        "versus",
+        "metric",
+        "measure",
+        "limit",
+        "rule",
+        "by",
+        "by_level",
+        "versus_system",
+    )
     system: str
     """The system."""
     variable: str | None
@@ -57,8 +69,10 @@ class CriterionRow(Row):
     """The condition, where the row holds the limit at one of its levels."""
     by_level: str | None = None
     """That level, such as one phone or one species of attack."""
+    versus_system: str | None = None
+    """For `ratio_to_system`, the system whose rate is the divisor."""
     level: Literal["shall", "should"] = "shall"
-    """A `should` that does not pass leaves `--strict` content."""
+    """A `should` that does not pass leaves `--strict` and `--fail-on` content."""
     estimate: float | None
     """The measured value."""
     lower: float | None
