@@ -1,0 +1,1 @@
+"""The people, samples and pairs behind the errors. Only `inspect` uses this, and only it gives ids."""
