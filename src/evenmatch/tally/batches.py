@@ -18,6 +18,7 @@ import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Levels, Trials
+from evenmatch.read.trials.samples import NO_SAMPLE
 from evenmatch.tally import kernel
 
 CHUNK = 1 << 19
@@ -90,7 +91,17 @@ def _kept_trials(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
     # A trial has a `label` only if the system has a threshold for each group. It says which of those applies.
     label = None if trials.label is None else trials.label[keep]
     conditions = {name: replace(levels, codes=levels.codes[keep]) for name, levels in trials.conditions.items()}
-    return Trials(probe, reference, score, np.full(len(score), kind, np.uint8), label, conditions=conditions)
+    return Trials(
+        probe,
+        reference,
+        score,
+        np.full(len(score), kind, np.uint8),
+        label,
+        conditions=conditions,
+        samples=None if trials.samples is None else trials.samples.take(keep),
+        probe_sample=None if trials.probe_sample is None else trials.probe_sample[keep],
+        reference_sample=None if trials.reference_sample is None else trials.reference_sample[keep],
+    )
 
 
 def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
@@ -116,11 +127,18 @@ def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
             code_of_cell = np.broadcast_to(levels.codes, block.score.shape)[rows]
             conditions[name] = Levels(code_of_cell.take(positions[:count]), levels.labels)
         kind = np.full(count, NON_MATED, np.uint8)
-        yield Chunk(Trials(probe[:count], reference[:count], score[:count], kind, conditions=conditions))
+        trials = Trials(probe[:count], reference[:count], score[:count], kind, conditions=conditions)
+        if block.samples is not None:
+            cells = slice(start * len(block_reference), None)
+            trials = replace(trials, samples=block.samples.take(cells).take(positions[:count]))
+        yield Chunk(trials)
 
 
 def concatenated(batches: Sequence[Trials]) -> Trials:
-    """Return the trials of several batches as one batch, leaving out any notes that the reader attached to them."""
+    """Return the trials of several batches as one batch, leaving out any notes that the reader attached to them.
+
+    The keys of samples are kept, if they have been worked out.
+    """
     batches = [batch for batch in batches if len(batch)]
     if not batches:
         return NO_TRIALS
@@ -135,7 +153,19 @@ def concatenated(batches: Sequence[Trials]) -> Trials:
         kind=np.concatenate([batch.kind for batch in batches]),
         label=np.concatenate(threshold_labels) if threshold_labels else None,
         conditions=conditions,
+        probe_sample=_concatenated_keys(batches, [batch.probe_sample for batch in batches]),
+        reference_sample=_concatenated_keys(batches, [batch.reference_sample for batch in batches]),
     )
+
+
+def _concatenated_keys(batches: Sequence[Trials], keys_of_batch: Sequence[Ints | None]) -> Ints | None:
+    """Join the keys of one side's samples. Some batches may have none, and if all have none the result is None."""
+    if all(keys is None for keys in keys_of_batch):
+        return None
+    filled = []
+    for batch, keys in zip(batches, keys_of_batch, strict=True):
+        filled.append(np.full(len(batch), NO_SAMPLE, np.int64) if keys is None else keys)
+    return np.concatenate(filled)
 
 
 def _concatenated_levels(parts: Sequence[Levels]) -> Levels:

@@ -55,7 +55,11 @@ class PendingTally(Generic[PartT]):
     tally: PartT
 
     def __init__(
-        self, make_empty: Callable[[], PartT], error_range: tuple[float, float] | None, needs_scores: bool
+        self,
+        make_empty: Callable[[], PartT],
+        error_range: tuple[float, float] | None,
+        needs_scores: bool,
+        needs_samples: bool,
     ) -> None:
         self.make_empty = make_empty
         """Makes the empty tally that each thread or worker starts from."""
@@ -64,6 +68,8 @@ class PendingTally(Generic[PartT]):
         be filled from the tail if that covers this range. None for a tally that needs every trial."""
         self.needs_scores = needs_scores
         """False if it needs only who was compared with whom, so that embeddings need not be scored for it."""
+        self.needs_samples = needs_samples
+        """True if a later pass must read which samples the trials compare. The tail has only their keys."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,8 @@ class FirstPassScope:
     """Whether errors may later be requested at the thresholds to either side of the operating one."""
     strict_thresholds: bool
     """Whether errors may later be requested at any threshold at which false matches are rare."""
+    suspects: bool = False
+    """Whether the tail is to keep the scores in which suspect identities are looked for."""
 
 
 @dataclass(frozen=True)
@@ -139,15 +147,17 @@ class Passes:
         self._file_source = without_facts(sources.trials)
         self._first_source = sources.trials if sources.held is None else sources.held
         self._later_source = self._file_source if sources.held is None else sources.held
+        self._file_source_with_samples = without_facts(sources.trials, with_samples=True)
 
     def request(
         self,
         make_empty: Callable[[], PartT],
         error_range: tuple[float, float] | None = None,
         needs_scores: bool = True,
+        needs_samples: bool = False,
     ) -> PendingTally[PartT]:
         """Request any tally. The arguments are described in `PendingTally`."""
-        pending = PendingTally(make_empty, error_range, needs_scores)
+        pending = PendingTally(make_empty, error_range, needs_scores, needs_samples)
         self._pending.append(pending)
         return pending
 
@@ -180,7 +190,7 @@ class Passes:
             self._read_labels_as_conditions(goal)
         needs_edges = scope.sweep or scope.histograms
         pilot = None
-        if needs_edges or scope.nearby_thresholds or isinstance(goal, TargetRate):
+        if needs_edges or scope.nearby_thresholds or scope.suspects or isinstance(goal, TargetRate):
             pilot = self._draw_pilot(needs_edges)
 
         pilot_tallies = self._request_pilot_tallies(scope, pilot)
@@ -250,7 +260,10 @@ class Passes:
             self._count(self._runner.here, self._tail_source(), from_tail, "Counting errors")
         if from_input:
             source = self._later_source
-            if self._unscored_source is not None and not any(pending.needs_scores for pending in from_input):
+            if any(pending.needs_samples for pending in from_input):
+                if source is self._file_source:  # Trials that are held in memory have their samples.
+                    source = self._file_source_with_samples
+            elif self._unscored_source is not None and not any(pending.needs_scores for pending in from_input):
                 source = self._unscored_source
             self._count(self._runner, source, from_input, "Counting again")
 
@@ -287,8 +300,10 @@ class Passes:
             return replace(source, reader=LabelReader(source.reader, rule))
 
         self._first_source = with_labels(self._first_source)
-        self._later_source = with_labels(self._later_source)
+        is_held = self._later_source is not self._file_source
         self._file_source = with_labels(self._file_source)
+        self._later_source = with_labels(self._later_source) if is_held else self._file_source
+        self._file_source_with_samples = with_labels(self._file_source_with_samples)
         self._unscored_source = None
 
     def _find_threshold(self, tail: Tail, target: TargetRate) -> TargetThreshold | None:
@@ -355,6 +370,8 @@ class Passes:
             span = TailSpan(*threshold_range(goal))
         if pilot is None:
             return span
+        if scope.suspects:
+            span = span.widened(pilot, floor=-math.inf, ceiling=math.inf, rows=limits.pilot_rows / 4, layout=layout)
         if scope.nearby_thresholds and len(grid) > 1:
             operating = _expected_thresholds(goal, pilot)
             if len(operating):

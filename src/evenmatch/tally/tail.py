@@ -110,7 +110,7 @@ class _KeptTrials:
         if not self.complete:
             self.batches.clear()
         elif rows:
-            self.batches.extend(batches)
+            self.batches.extend(batch.with_sample_keys() for batch in batches)
 
     def as_one_batch(self) -> Trials:
         """Return the kept trials. They are joined on the first call, and stay so."""
@@ -120,7 +120,7 @@ class _KeptTrials:
 
 
 class Tail(TallyPart):
-    """A tally that keeps the trials in a span."""
+    """A tally that keeps the trials in a span, with the keys of their samples if the trials name any."""
 
     def __init__(self, layout: TallyLayout, span: TailSpan, pool: TargetPool | None) -> None:
         """Start with no trials. `pool` is None unless the threshold for a target FMR is to be found.
@@ -166,6 +166,11 @@ class Tail(TallyPart):
         if self._high.complete and self.span.top == math.inf:
             return self.span.floor
         return math.inf
+
+    @property
+    def highest(self) -> float:
+        """The score below which every mated trial was kept. Minus infinity if some low scores were dropped."""
+        return self.span.ceiling if self._low.complete else -math.inf
 
     def covers(self, loosest: float, strictest: float) -> bool:
         """Return whether the kept trials include every error at any threshold from `loosest` to `strictest`."""

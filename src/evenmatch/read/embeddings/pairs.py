@@ -38,6 +38,7 @@ from evenmatch.read.trials.instances import OTHER_INSTANCE
 from evenmatch.read.trials.labels import KindLabels, check_labels_against_ids
 from evenmatch.read.trials.model import ATTACK, MATED, Block, Levels, Reader, Source, Trials, level_order
 from evenmatch.read.trials.protocols import open_trials
+from evenmatch.read.trials.samples import TrialSamples
 from evenmatch.read.trials.species import SpeciesColumns
 from evenmatch.read.views import AnyTable
 
@@ -166,11 +167,11 @@ def _trials_of_pairs(
     dropped = mated_rows[same_sample | same_session | other_instance]
     keep = np.delete(np.arange(len(kind)), dropped) if len(dropped) else slice(None)
 
+    probe, reference = probe[keep], reference[keep]
     label = None
     if samples.labels is not None:
-        labelled_side = reference if by_reference else probe
-        label = samples.labels[labelled_side[keep]]
-    conditions = dict(samples.conditions.of_trials(probe[keep], reference[keep]))
+        label = samples.labels[reference if by_reference else probe]
+    conditions = dict(samples.conditions.of_trials(probe, reference))
     if species is not None:
         conditions[SPECIES] = species.take(keep)
     return Trials(
@@ -181,6 +182,7 @@ def _trials_of_pairs(
         label=label,
         set_aside=set_aside,
         conditions=conditions,
+        samples=TrialSamples(samples.ids_at(probe), samples.ids_at(reference), len(probe)),
     )
 
 
@@ -234,7 +236,10 @@ class _TileReader:
                 probes = np.arange(piece.rows.start, piece.rows.stop)
                 references = np.arange(piece.columns.start, piece.columns.stop)
                 conditions = self.samples.conditions.of_trials(probes[:, None], references[None, :])
-                yield Block(subjects[probes], subjects[references], scores, conditions)
+                compared = TrialSamples(
+                    self.samples.ids_at(probes), self.samples.ids_at(references), scores.size, width=len(references)
+                )
+                yield Block(subjects[probes], subjects[references], scores, conditions, samples=compared)
             else:
                 for rows, columns in self._listed_positions(piece):
                     yield _ScoredPairs(rows, columns, scores[rows - piece.rows.start, columns - piece.columns.start])

@@ -39,6 +39,7 @@ from evenmatch.read.trials.conditions import DATE, ConditionColumn, ConditionRea
 from evenmatch.read.trials.instances import PairInstances, instance_columns, instance_names
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 from evenmatch.read.trials.protocols import with_pattern_columns
+from evenmatch.read.trials.samples import SampleColumn, hashes_of_ids
 from evenmatch.read.trials.scores import Float32Ties
 from evenmatch.read.trials.sides import SidedTable
 from evenmatch.read.trials.system_labels import SystemLabels
@@ -163,6 +164,8 @@ class VectorSamples:
     `threshold.by_group.values`. It is -1 for a sample whose role does not pick the threshold."""
     instances: Ints
     """Each sample's eye or finger as a number, or -1 where it is not known."""
+    ids: SampleColumn
+    """Each sample's id, with a code for each."""
     conditions: SampleConditions = field(default_factory=SampleConditions)
 
     def __len__(self) -> int:
@@ -188,8 +191,14 @@ class VectorSamples:
             identities=self.identities[positions],
             labels=None if self.labels is None else self.labels[positions],
             instances=self.instances[positions],
+            ids=self.ids_at(positions),
             conditions=self.conditions.take(positions),
         )
+
+    def ids_at(self, positions: Ints | Bools) -> SampleColumn:
+        """Return the ids of some of the samples."""
+        assert self.ids.codes is not None
+        return replace(self.ids, codes=self.ids.codes[positions])
 
     def sorted_by_group(self, groups: Ints) -> tuple["VectorSamples", list[GroupRanges]]:
         """Return the samples sorted by their `groups`, with failed templates last in each, and where each group lies.
@@ -213,7 +222,7 @@ class SystemVectors:
     samples: VectorSamples
     """Sorted by subject, and as yet without their conditions."""
     sample_ids: pl.Series
-    """The id of each sample. One that has none is named after its position, such as "#12"."""
+    """The id of each sample. One that has none is named after its row of the matrix, counted from 0, as "#12"."""
     rows: Batch
     """The row of each sample in the table that describes the vectors."""
     condition_reader: ConditionReader
@@ -287,7 +296,7 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
         identity=pl.when(pl.col("sample").is_null()).then("position").otherwise(first_listing),
         session=pl.col("session").rank("dense").cast(pl.Int64).fill_null(-1),
         instance=pl.col("instance").rank("dense").cast(pl.Int64).fill_null(-1),
-        sample=pl.col("sample").fill_null(pl.format("#{}", "position")),
+        sample=pl.col("sample").fill_null(pl.format("#{}", "row")),
     )
 
     rows = frame["row"].to_numpy().astype(np.intp)
@@ -305,6 +314,7 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
         identities=frame["identity"].to_numpy(),
         labels=frame["label"].to_numpy() if "label" in frame.columns else None,
         instances=frame["instance"].to_numpy(),
+        ids=SampleColumn(np.arange(len(frame)), frame["sample"], hashes_of_ids(frame["sample"])),
     )
     return SystemVectors(
         samples=samples,

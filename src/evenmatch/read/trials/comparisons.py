@@ -38,6 +38,7 @@ from evenmatch.read.trials.kinds import ClassifiedRows, TrialClassifier
 from evenmatch.read.trials.labels import without_words_for_no_attack
 from evenmatch.read.trials.model import ATTACK, NON_MATED, Levels, Source, Trials
 from evenmatch.read.trials.results import ResultReader
+from evenmatch.read.trials.samples import SampleColumn, TrialSamples
 from evenmatch.read.trials.sides import TrialTable, open_trial_tables
 from evenmatch.read.trials.spot_check import SpotSampler
 from evenmatch.read.trials.system_labels import SystemLabels
@@ -92,13 +93,14 @@ class TrialTableReader:
         self._attempt_is_stated = "attempt" in spec.model_fields_set
 
         sample_columns = sided.sample_columns if sided.namings and not sided.only_attacks else {}
+        self._all_sample_columns = sample_columns
         self._counts_samples = bool(sample_columns) and table.rows <= MAX_FACT_ROWS
         if sample_columns and not self._counts_samples:
             inputs.note(
                 f"Distinct samples are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, since that "
                 "would hold too much of it in memory. No rate depends on them."
             )
-            # The spot check for repeated trials then uses only the sample ids that are read anyway, to identify people.
+            # The first pass then has only the sample ids that are read anyway, to identify people.
             read_anyway = sided.identifying_columns
             sample_columns = {side: column for side, column in sample_columns.items() if column in read_anyway}
         self._sample_columns = sample_columns
@@ -130,10 +132,11 @@ class TrialTableReader:
         reader = _AttemptReader(self.without_facts())
         return Source(reader, trials.parts, trials.name, trials.rows, trials.baseline, trials.conditions)
 
-    def without_facts(self) -> Self:
+    def without_facts(self, with_samples: bool = False) -> Self:
         """Return the quicker reader that `model.without_facts` describes."""
         reader = copy(self)
         reader._with_facts = False
+        reader._sample_columns = self._all_sample_columns if with_samples else {}
         return reader
 
     def classified_rows(self) -> Iterator[IdentifiedRows]:
@@ -188,8 +191,7 @@ class TrialTableReader:
             text += self.sided.species.columns
         if self._system_labels and self._system_labels.column:
             text.append(self._system_labels.column)
-        if self._with_facts:
-            text += self._sample_columns.values()
+        text += self._sample_columns.values()
         return map(self._classifier.classify, self.table.read(part, list(dict.fromkeys(text)), numbers))
 
     def _trials_of(self, rows: ClassifiedRows) -> tuple[Trials, Ints | None]:
@@ -212,6 +214,7 @@ class TrialTableReader:
             label=threshold_positions,
             set_aside=batch.set_aside,
             conditions=conditions,
+            samples=self._samples_of(batch),
         )
         if results.outcomes is not None:
             is_explained = (rows.kind == NON_MATED) & np.isnan(results.score) & (results.outcomes >= 0)
@@ -224,6 +227,13 @@ class TrialTableReader:
                 scores_and_decisions=results.scores_and_decisions,
             )
         return trials, results.outcomes
+
+    def _samples_of(self, batch: Batch) -> TrialSamples | None:
+        """Return which samples the rows of a batch compare, or None if no sample ids are read."""
+        if not self._sample_columns:
+            return None
+        columns = {side: SampleColumn(*batch.encoded(column)) for side, column in self._sample_columns.items()}
+        return TrialSamples(columns.get("probe"), columns.get("reference"), len(batch))
 
     def _species_levels(self, batch: Batch, is_attack: Bools, conditions: dict[str, Levels]) -> dict[str, Levels]:
         """Return the condition `SPECIES`, and any of the other `conditions` that is the plan's own name for it."""

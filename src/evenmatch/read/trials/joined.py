@@ -89,10 +89,10 @@ class _JoinedReader:
                     conditions[name] = Levels(np.full(shape, -1, np.int32), ())
             yield replace(batch, conditions=conditions, table=member.table)
 
-    def without_facts(self) -> "_JoinedReader":
+    def without_facts(self, with_samples: bool) -> "_JoinedReader":
         """Return the quicker reader that `model.without_facts` describes."""
         members = []
         for member in self.members:
-            quicker = without_facts(Source(member.reader, parts=(), name=""))
+            quicker = without_facts(Source(member.reader, parts=(), name=""), with_samples)
             members.append(replace(member, reader=quicker.reader))
         return replace(self, members=members)

@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.read.trials.samples import TrialSamples
 
 Batch_co = TypeVar("Batch_co", covariant=True)
 
@@ -90,6 +91,11 @@ class Trials:
     """How many of the non-mated trials without a score have an outcome that says why."""
     table: str | None = None
     """In a source that joins several inputs: the one of `Source.tables` that the batch came from, if any."""
+    samples: TrialSamples | None = None
+    """Which samples the trials compare. None if the input names none, or if they were not read."""
+    probe_sample: Ints | None = None
+    """The key of each probe's sample (see `samples.py`). Only `with_sample_keys` fills it in."""
+    reference_sample: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.score)
@@ -108,7 +114,19 @@ class Trials:
             kind=self.kind[rows],
             label=None if self.label is None else self.label[rows],
             conditions={name: levels.take(rows) for name, levels in self.conditions.items()},
+            samples=None if self.samples is None else self.samples.take(rows),
+            probe_sample=None if self.probe_sample is None else self.probe_sample[rows],
+            reference_sample=None if self.reference_sample is None else self.reference_sample[rows],
         )
+
+    def with_sample_keys(self) -> "Trials":
+        """Return the trials with the keys of their samples in place of `samples`, which holds on to the whole batch."""
+        if self.samples is None:
+            return self
+        if not len(self):
+            return replace(self, samples=None)
+        probe_sample, reference_sample = self.samples.keys(self.probe, self.reference)
+        return replace(self, samples=None, probe_sample=probe_sample, reference_sample=reference_sample)
 
     def where(self, keep: Bools) -> "Trials":
         """Return the trials for which `keep` is true, as `take` does."""
@@ -129,6 +147,7 @@ class Block:
     """The levels of each condition, with codes that broadcast to the shape of `score`."""
     table: str | None = None
     """As in `Trials`."""
+    samples: TrialSamples | None = None
 
     def __len__(self) -> int:
         return self.score.size
@@ -162,12 +181,13 @@ class Source(Generic[Batch_co]):
     """If it joins several inputs: the names under which the ledger accounts for their rows. Otherwise None."""
 
 
-def without_facts(source: Source[Any]) -> Source[Any]:
+def without_facts(source: Source[Any], with_samples: bool = False) -> Source[Any]:
     """Return a quicker source of the same trials, whose batches lack three fields of `Trials`.
 
     Those are `facts` (each person's sample ids), `spot_check` (rows to check for repeats) and `scores_and_decisions`
     (scores beside decisions), which only one pass over the input needs. A reader that can leave them out has a method
-    of this name. Any other source is returned as it is.
+    of this name. Any other source is returned as it is. The batches may lack `samples` too, unless `with_samples`
+    is true.
     """
     quicker_reader = getattr(source.reader, "without_facts", None)
-    return source if quicker_reader is None else replace(source, reader=quicker_reader())
+    return source if quicker_reader is None else replace(source, reader=quicker_reader(with_samples))
