@@ -21,11 +21,12 @@ class MeasureEntry:
     """Its name in plans and results."""
     name: str
     """Its name in a sentence."""
-    computed_from: Literal["value", "pair", "reference", "summary"]
+    computed_from: Literal["value", "pair", "reference", "summary", "system"]
     """What it is worked out from.
 
     "value" is one group's value or everyone's, "pair" is two groups, "reference" is one group against the pool, all
-    trials or a benchmark, and "summary" is all the groups of a variable.
+    trials or a benchmark, and "summary" is all the groups of a variable. "system" is one group's value or everyone's
+    against the same value of another system.
     """
     parity: float | None
     """Its value where there is no gap. None for `rate`, which compares no groups."""
@@ -67,6 +68,11 @@ class MeasureEntry:
     def is_ratio(self) -> bool:
         """Whether it is one value over another, and so is undefined where the second is 0."""
         return self.parity == 1
+
+    @property
+    def compares_groups(self) -> bool:
+        """Whether it is a differential. Any other measure has a figure for everyone, and one for each group."""
+        return self.computed_from not in ("value", "system")
 
     def allowed_range(self, limit: float) -> tuple[float, float]:
         """Return the smallest and the largest value that a criterion's limit allows.
@@ -154,6 +160,18 @@ _ENTRIES = (
         clause="7.4.3",
     ),
     MeasureEntry(
+        key="ratio_to_system",
+        name="ratio to another system",
+        computed_from="system",
+        parity=1,
+        least=0,
+        most=math.inf,
+        signed=True,
+        limitable=True,
+        makes_findings=False,
+        meaning="A system’s rate over that of another system, for everyone or in one group.",
+    ),
+    MeasureEntry(
         key="max_over_geomean",
         name="max over geomean",
         computed_from="summary",
@@ -227,10 +245,12 @@ MEASURES = {entry.key: entry for entry in _ENTRIES}
 """Every measure, by its key."""
 SUMMARIES = tuple(entry.key for entry in _ENTRIES if entry.computed_from == "summary")
 """The keys of the measures that sum up all the groups of a variable."""
-LIMITABLE = tuple(entry.key for entry in _ENTRIES if entry.limitable)
+CRITERION_MEASURES = tuple(entry.key for entry in _ENTRIES if entry.limitable)
 """The keys of the measures that a criterion may limit."""
-DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.computed_from != "value")
-"""The keys of the measures that compare groups, which is all but the value itself."""
+LIMITABLE = tuple(key for key in CRITERION_MEASURES if MEASURES[key].computed_from != "system")
+"""Those of them that need only one system, and for which a study can be sized."""
+DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.compares_groups)
+"""The keys of the measures that compare groups."""
 EVENNESS: Final = "gini"
 """The key of the measure of how evenly a system serves the groups, by which systems are ranked."""
 OUTSIDE_STANDARD = "This measure is outside ISO/IEC 19795-10."

@@ -24,6 +24,7 @@ from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.levels import ConditionLevel
 from evenmatch.conformance.limit_verdicts import AppliedLimit, unable_to_pass, with_note_added
 from evenmatch.conformance.planned import metric_concerns
+from evenmatch.plan.analysis import Criterion
 from evenmatch.result.base import grouped
 from evenmatch.result.model import Results
 from evenmatch.result.refusals import RATES_OVER_STAGES, stages_in_words
@@ -42,7 +43,7 @@ def criteria_rows(results: Results) -> Iterator[CriterionRow]:
     # Criteria may overlap, and then give two rows with the same key. The more severe one is kept.
     rows_by_key: dict[tuple[object, ...], CriterionRow] = {}
     for criterion in evidence.plan.criteria:
-        systems = _systems_held_to(evidence, criterion.metric)
+        systems = _systems_held_to(evidence, criterion)
         for system in systems:
             limit = AppliedLimit(evidence, criterion, system, systems)
             for row in (*_limit_rows(limit), *rule_rows(evidence, criterion, system)):
@@ -57,13 +58,17 @@ def _severity(row: CriterionRow) -> tuple[bool, bool]:
     return row.verdict != "pass", row.level == "shall"
 
 
-def _systems_held_to(evidence: Evidence, metric: str) -> list[str]:
-    """Return the names of the systems to which a criterion on this metric applies.
+def _systems_held_to(evidence: Evidence, criterion: Criterion) -> list[str]:
+    """Return the names of the systems to which a criterion applies.
 
     A limit on FMR applies to the 1:1 systems, for example. If no system is of the metric's kind, all the systems are
     returned, so that the criterion is reported as not measured and is not silently dropped.
+
+    A limit against one system applies to every other, whatever its kind.
     """
-    systems = evidence.plan.systems
+    systems, metric = evidence.plan.systems, criterion.metric
+    if criterion.versus_system is not None:
+        return [name for name in systems if name != criterion.versus_system]
     concerned = [
         name
         for name, system in systems.items()
@@ -75,11 +80,13 @@ def _systems_held_to(evidence: Evidence, metric: str) -> list[str]:
 def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
     """Return the verdicts on a limit, without any pass that the system could owe to refusing."""
     evidence, system, metric = limit.evidence, limit.system, limit.criterion.metric
+    baseline = limit.criterion.versus_system
     rows = list(limit.rows())
     if (system, metric) not in evidence.measured:
         return rows
     if metric == "fnmr":
-        rows = _held_to_guard(limit, rows)
+        if baseline is None:  # A ratio to a baseline was held to its guard as it was judged.
+            rows = _held_to_guard(limit, rows)
         if evidence.refusals.has_frr_beside_fnmr(system):
             rows = [with_note_added(row, _frr_note(evidence, row)) for row in rows]
     if metric == "mated_score" and evidence.refusals.guard(system):
@@ -87,14 +94,14 @@ def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
         rows = [unable_to_pass(row, "refused", note) for row in rows]
 
     lacking = evidence.refusals.lacking_stages(system, limit.systems)
-    if metric in RATES_OVER_STAGES and lacking:
+    if metric in RATES_OVER_STAGES and lacking and baseline is None:
         note = (
             f"Failures at {stages_in_words(lacking)} were measured for another system and not for this one, so it "
             "cannot pass."
         )
         rows = [unable_to_pass(row, "not_measured", note) for row in rows]
     rests_on_logged_outcomes = metric in RATES_OVER_STAGES or metric_entry(metric).of_whole_transactions
-    if rests_on_logged_outcomes and system in evidence.systems_with_note("other_threshold"):
+    if rests_on_logged_outcomes and {system, baseline}.intersection(evidence.systems_with_note("other_threshold")):
         note = "The attempts were decided at another threshold than the plan's, so it cannot pass."
         rows = [unable_to_pass(row, "other_threshold", note) for row in rows]
     return rows

@@ -42,6 +42,7 @@ def rule_rows(evidence: Evidence, criterion: Criterion, system: str) -> Iterator
             measure=criterion.measure,
             limit=criterion.limit,
             rule=rule,
+            versus_system=criterion.versus_system,
             level=criterion.level,
             estimate=None,
             lower=None,

@@ -25,6 +25,7 @@ from evenmatch.plan.model import Plan, logs_verifications
 from evenmatch.plan.systems import Threshold
 from evenmatch.plan.variables import MAX_GROUPS, crossed_label
 from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.comparison import SystemRatioRow
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.refusals import Refusals
@@ -200,6 +201,14 @@ class Evidence:
     def level_figures(self) -> LevelFigures:
         """The rates and differentials at each level of a condition, such as each phone."""
         return LevelFigures(self.results)
+
+    @cached_property
+    def system_ratios(self) -> dict[tuple[str | None, ...], SystemRatioRow]:
+        """Each ratio of one system to another, by the two systems, the variable, the group and the metric."""
+        return {
+            (row.system, row.versus_system, row.variable, row.group, row.metric): row
+            for row in self.results.system_ratios
+        }
 
     def overall_value(self, system: str, metric: str) -> Value | None:
         """Return the value over everyone, which `values` has under the variable None and the group None."""

@@ -7,7 +7,8 @@ nothing may pass by being left out.
 Terms:
 
 - A *measure* is the form of a metric that is limited. It is `computed_from` one rate ("value"), two groups ("pair"), a
-  group and an overall rate ("reference"), or all the groups of a variable ("summary").
+  group and an overall rate ("reference"), all the groups of a variable ("summary"), or one rate and the same rate of a
+  *baseline* system ("system").
 - A *gap*, or differential, is the value of any measure that compares groups.
 - A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
   `analysis.min_subjects`.
@@ -24,14 +25,17 @@ from typing import Any
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
+from evenmatch.conformance.baseline_verdicts import with_reservations
 from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.levels import NO_TRIALS, ConditionLevel
 from evenmatch.conformance.planned import DIFFERENCES
 from evenmatch.conformance.wording import metric_name, quoted_series
 from evenmatch.plan.analysis import Criterion
 from evenmatch.result.base import MISSING, Span, Verdict, joined
+from evenmatch.result.comparison import SystemRatioRow
 from evenmatch.result.explain import StratumDifferentialRow
 from evenmatch.result.rates import DifferentialRow
+from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, stages_in_words
 from evenmatch.result.values import Value
 from evenmatch.result.verdicts import CriterionRow
 from evenmatch.stats.estimate import Interval
@@ -91,14 +95,33 @@ class AppliedLimit:
             note = f"This system has no trials that give {criterion.metric}."
             yield self._row(reason="not_measured" if overall is None else "no_trials", note=note)
             return
+        if mismatch := self._why_not_like_baseline():
+            yield self._row(reason="not_measured", note=mismatch)
+            return
         yield from self._figure_rows(overall)
         for condition in criterion.conditions:
             yield from self._condition_rows(condition)
 
+    def _why_not_like_baseline(self) -> str | None:
+        """Return why the metric cannot be held against the baseline's, or None if it can or there is no baseline."""
+        baseline, metric = self.criterion.versus_system, self.criterion.metric
+        if baseline is None or self._ratio(None, None) is not None:
+            return None
+        refusals = self.evidence.refusals
+        unshared = refusals.stages(self.system) ^ refusals.stages(baseline)
+        if metric in COMPARED_AT_SAME_STAGES and unshared:
+            return f"Failures at {stages_in_words(unshared)} were measured for only one of the two systems."
+        return f"{baseline!r} has no trials that give {metric}."
+
+    def _ratio(self, variable: str | None, group: str | None) -> SystemRatioRow | None:
+        """Return everyone's rate or one group's over the baseline's, or None if either system has no such trials."""
+        key = self.system, self.criterion.versus_system, variable, group, self.criterion.metric
+        return self.evidence.system_ratios.get(key)
+
     @property
     def _covers_overall(self) -> bool:
         """Whether the limit holds for everyone's value. Its `scope` is "overall", "groups", or "all" for both."""
-        return self.measure.computed_from == "value" and self.criterion.scope != "groups"
+        return not self.measure.compares_groups and self.criterion.scope != "groups"
 
     def _condition_rows(self, condition: str) -> Iterator[CriterionRow]:
         """Yield the verdicts at each level of a condition.
@@ -164,7 +187,7 @@ class AppliedLimit:
             self._row(variable, label, reason="no_trials", note="The plan has this group, and the data do not.")
             for label in absent_groups
         ]
-        if self.measure.computed_from == "value":
+        if not self.measure.compares_groups:
             value_rows = [self._value_row(variable, label, value) for label, value in groups.items()]
             return value_rows + absent_rows
 
@@ -190,9 +213,25 @@ class AppliedLimit:
         if value.estimate is None:
             note = "The group has no such trials, so it cannot pass."
             return self._row(variable, group, reason="no_trials", note=note)
-        figures = Span(value.estimate, value.lower, value.upper)
-        row = self._row(variable, group, figures=figures, reason=value.reason, note=self._note_if_unfailable())
+        if self.criterion.versus_system is not None:
+            row = self._baseline_row(self.criterion.versus_system, variable, group)
+        else:
+            figures = Span(value.estimate, value.lower, value.upper)
+            row = self._row(variable, group, figures=figures, reason=value.reason, note=self._note_if_unfailable())
         return _as_withheld(row, _why_withheld(value)) if value.withheld else row
+
+    def _baseline_row(self, baseline: str, variable: str | None, group: str | None) -> CriterionRow:
+        """Return the verdict on everyone's rate or one group's over the baseline's, which must not be withheld."""
+        ratio = self._ratio(variable, group)
+        if ratio is None:
+            note = f"{baseline!r} has no such trials of this group, so it cannot pass."
+            return self._row(variable, group, reason="no_trials", note=note)
+        row = self._row(variable, group, figures=Span(ratio.estimate, ratio.lower, ratio.upper))
+        theirs = self.evidence.values[baseline, variable, ratio.metric][group]
+        own = self.evidence.values[self.system, variable, ratio.metric][group]
+        row = with_reservations(row, ratio, has_errors=bool(own.errors))
+        # Where this system's own rate is withheld too, the caller says so.
+        return _as_withheld(row, _why_withheld(theirs)) if theirs.withheld and not own.withheld else row
 
     def _gap_row(self, gap: _MeasuredGap, note: str | None = None) -> CriterionRow:
         """Return the verdict on one differential."""
@@ -262,6 +301,7 @@ class AppliedLimit:
             limit=criterion.limit,
             by=self.at.by if self.at else None,
             by_level=self.at.level if self.at else None,
+            versus_system=criterion.versus_system,
             level=criterion.level,
             estimate=estimate,
             lower=lower,
@@ -313,7 +353,7 @@ class AppliedLimit:
         trials and not another threshold.
         """
         is_false_positive_rate = metric_entry(row.metric).error_type == "false_positive"
-        if row.verdict == "pass" or row.by or not row.lower or not is_false_positive_rate:
+        if row.verdict == "pass" or row.by or row.versus_system or not row.lower or not is_false_positive_rate:
             return row
         plan = self.evidence.plan
         if plan.gives_only_decisions(self.system):

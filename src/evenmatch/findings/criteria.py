@@ -39,13 +39,15 @@ class AcceptanceRule(NamedTuple):
     """Whether the criterion is required ("shall") or recommended ("should")."""
     condition: str | None = None
     """The demand on the study, such as "one_threshold". The metric, measure and limit are then blank."""
+    versus_system: str | None = None
+    """The system whose rate is the divisor, where the limit is on a ratio to another system."""
 
     @classmethod
     def of(cls, row: CriterionRow) -> Self:
         """Return the rule that a row of the table of criteria applies."""
         if row.rule:
             return cls(metric="", measure="", limit=0, level=row.level, condition=row.rule)
-        return cls(row.metric, row.measure, row.limit, row.level)
+        return cls(row.metric, row.measure, row.limit, row.level, versus_system=row.versus_system)
 
 
 class OrientedResult(NamedTuple):
@@ -81,6 +83,8 @@ class CriterionVerdict:
     adjusted_check: RobustnessRow | None
     """If the deciding row fails, its figure adjusted for a confounder. An adjustment under which it no longer fails
     is preferred. None if there is no adjusted figure."""
+    suspects_check: RobustnessRow | None
+    """If the deciding row fails and no longer does without the suspect identities, its figure without them."""
     unsettled: dict[Reason | None, list[CriterionRow]]
     """The inconclusive rows by their reason. The reason None is that the interval includes the limit."""
     variables: Sequence[str]
@@ -125,9 +129,11 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
     covers_anything = any(row.variable or row.estimate is not None for row in rows)
     in_all_trials = [row for row in rows if not row.by]
     refusals = index.refusals
-    guard = refusals.guard(system) if any(row.reason == "unscored" for row in rows) else None
+    guard = refusals.guard(system) if rule.metric == "fnmr" and any(row.reason == "unscored" for row in rows) else None
     has_frr_beside = rule.metric == "fnmr" and refusals.has_frr_beside_fnmr(system)
-    rivals = {row.system for row in index.results.criteria if row.metric == rule.metric}
+    rivals = {row.system for row in index.results.criteria if row.metric == rule.metric and not row.versus_system}
+    if rule.versus_system:
+        rivals = {rule.versus_system}
     return CriterionVerdict(
         system=system,
         rule=rule,
@@ -136,6 +142,7 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
         point_verdict=_worst_verdict(row.point_verdict for row in rows),
         deciding=deciding,
         adjusted_check=_adjusted_check(index, deciding),
+        suspects_check=_lost_without_suspects(index, deciding),
         unsettled=grouped(inconclusive, lambda row: _why_unsettled(index, row)),
         variables=variables,
         is_partial=covers_anything and not covers_all,
@@ -172,6 +179,16 @@ def _adjusted_check(index: ResultIndex, row: CriterionRow) -> RobustnessRow | No
     checks = index.checks(row, finding="failed")
     adjusted = [check for check in checks if adjustment_of(check) is not None and check.lower is not None]
     return min(adjusted, key=lambda check: check.survives, default=None)
+
+
+def _lost_without_suspects(index: ResultIndex, row: CriterionRow) -> RobustnessRow | None:
+    """Return a failed row's figure without the suspect identities, if that no longer fails."""
+    if row.verdict != "fail":
+        return None
+    for check in index.checks(row, finding="failed"):
+        if check.check == "without_suspects" and not check.survives:
+            return check
+    return None
 
 
 def _why_unsettled(index: ResultIndex, row: CriterionRow) -> Reason | None:

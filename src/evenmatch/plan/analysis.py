@@ -19,7 +19,7 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import suggestion
-from evenmatch.plan.base import LimitableMeasure, MetricName, PlanSection, Probability
+from evenmatch.plan.base import CriterionMeasure, MetricName, PlanSection, Probability
 from evenmatch.plan.statements import AnalysisStatements
 from evenmatch.plan.variables import MAX_GROUPS, check_cuts
 from evenmatch.vocabulary import VariableKind
@@ -93,9 +93,10 @@ class Criterion(PlanSection):
 
     metric: MetricName
     """The metric that is limited."""
-    measure: LimitableMeasure = "rate"
+    measure: CriterionMeasure = "rate"
     """The form of it that is limited. `ratio_to_overall` divides a group's FMR by that of all same-group pairs, and
-    `ratio_to_all_trials` by that of all pairs."""
+    `ratio_to_all_trials` by that of all pairs. `ratio_to_system` divides each other system's rate by that of
+    `versus_system`."""
     versus_system: str | None = None
     """For `ratio_to_system`: the system that each of the others is held against, such as the model in use."""
     limit: float = Field(ge=0)
@@ -103,7 +104,7 @@ class Criterion(PlanSection):
     variable: str | None = None
     """Apply it to this variable only. Default: to every variable."""
     scope: Literal["all", "overall", "groups"] = "all"
-    """For `rate`: whether the limit holds for the overall rate, for each group, or for both."""
+    """For `rate` and `ratio_to_system`: whether the limit holds overall, for each group, or for both."""
     each: str | None = None
     """A condition, such as the phone. The limit then holds at each of its levels too. A limit on `iapar` always holds
     for each species of attack. It goes with error rates, and not with durations or scores."""
@@ -148,6 +149,30 @@ class Criterion(PlanSection):
             )
 
     @model_validator(mode="after")
+    def _baseline_fits_measure(self) -> Self:
+        """Require `versus_system` and `ratio_to_system` together, and refuse what that ratio cannot be taken of."""
+        if MEASURES[self.measure].computed_from != "system":
+            if self.versus_system is not None:
+                raise ValueError('`versus_system` goes with measure = "ratio_to_system". Add that, or take it out')
+            return self
+        if self.versus_system is None:
+            raise ValueError("`ratio_to_system` needs `versus_system`, the name of the system to compare with")
+        if metric_entry(self.metric).kind != "rate":
+            raise ValueError(f"`ratio_to_system` goes with an error rate, not {self.metric}. Limit its value instead")
+        if self.limit == 0:
+            raise ValueError("a limit on `ratio_to_system` must be above 0. For a quarter more errors, give 1.25")
+        if self.each is not None:
+            raise ValueError(
+                "`each` does not go with `ratio_to_system`. Take it out, or evaluate each level's rows on their own"
+            )
+        if self.conditions:
+            raise ValueError(
+                f"a limit on {self.metric} holds for each species of attack, which `ratio_to_system` cannot do. "
+                "Limit its rate instead"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _limit_fits_measure(self) -> Self:
         """Refuse a limit that nothing could meet, and keys that do not suit the measure or the metric.
 
@@ -159,8 +184,8 @@ class Criterion(PlanSection):
         # A group can be better than its reference, but the worst of two or more groups cannot be better than parity.
         if entry.computed_from in ("pair", "summary") and entry.parity is not None and self.limit < entry.parity:
             raise ValueError(f"a limit on `{self.measure}` must be at least {entry.parity}, not {self.limit}")
-        if self.scope != "all" and entry.computed_from != "value":
-            raise ValueError('`scope` goes with measure = "rate"')
+        if self.scope != "all" and entry.compares_groups:
+            raise ValueError('`scope` goes with measure = "rate" or "ratio_to_system"')
         is_of_searches = "identification" in metric_entry(self.metric).inputs
         if self.gallery_share is not None and not is_of_searches:
             raise ValueError(f"`gallery_share` goes with a rate of 1:N searches, such as fpir, not {self.metric}")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from evenmatch.catalogue.measures import DIFFERENTIALS, LIMITABLE
+from evenmatch.catalogue.measures import CRITERION_MEASURES, DIFFERENTIALS, LIMITABLE
 from evenmatch.catalogue.metrics import METRICS, is_metric, metric_entry, metric_keys
 from evenmatch.errors import suggestion
 
@@ -59,13 +59,15 @@ def _telling_words(name: str) -> list[str]:
     return [word[:_LETTERS_COMPARED] for word in re.findall(r"[a-z]+", name.casefold()) if word != "rate"]
 
 
-# A `LimitableMeasure` is one that an acceptance criterion may limit. A `PlannedMeasure` is one that the plan may list
-# under `analysis.measures`.
+# A `CriterionMeasure` is one that an acceptance criterion may limit, and a `LimitableMeasure` is such a measure of one
+# system alone. A `PlannedMeasure` is one that the plan may list under `analysis.measures`.
 if TYPE_CHECKING:
+    CriterionMeasure = str
     LimitableMeasure = str
     PlannedMeasure = str
 else:
     # Made from the catalogue, so that errors, the schema and the reference list the choices.
+    CriterionMeasure = Literal[CRITERION_MEASURES]
     LimitableMeasure = Literal[LIMITABLE]
     PlannedMeasure = Literal[(*DIFFERENTIALS, "regression")]
 

@@ -114,6 +114,41 @@ class SystemDifferenceRow(Row):
     """Why a figure is missing, or what limits the comparison."""
 
 
+class SystemRatioRow(Row):
+    """A system's rate over that of the system against which a criterion holds it."""
+
+    key = ("system", "versus_system", "variable", "group", "metric")
+    system: str
+    """The system that is judged."""
+    versus_system: str
+    """The system whose rate is the divisor."""
+    variable: str | None
+    """Null for the overall rate."""
+    group: str | None
+    """Null for the overall rate."""
+    metric: str
+    """The error rate."""
+    estimate: float | None
+    """The ratio. Null where `versus_system` has no errors."""
+    lower: float | None
+    """The lower limit of the paired interval."""
+    upper: float | None
+    """Its upper limit. Null where it is infinite."""
+    correlation: float | None = None
+    """How far the two rates move together because the same people are behind both."""
+    left_out: int = 0
+    """The attempts that the system's rate leaves out: those that it refused, and the other's trials that it lacks."""
+    guard_estimate: float | None = None
+    """Where it left some out, the ratio with such attempts counted as errors of either system."""
+    guard_lower: float | None = None
+    """The lower limit of that ratio."""
+    guard_upper: float | None = None
+    """Its upper limit, which must be within the criterion's limit too for a pass."""
+    lenient_lower: float | None = None
+    """`lower`, were `versus_system` wrong on every attempt that it left out beyond the system's own share. It must be
+    beyond the criterion's limit too for a failure."""
+
+
 class AggregateRow(Row):
     """One aggregate of one system, with its two terms."""
 
@@ -201,6 +236,8 @@ class ComparisonTables(Tables):
     """What each step along a front gives up and gains."""
     system_differences: list[SystemDifferenceRow] = []
     """Paired comparisons of the systems of one evaluation."""
+    system_ratios: list[SystemRatioRow] = []
+    """The ratios behind the criteria on `ratio_to_system`."""
     aggregates: list[AggregateRow] = []
     """Measures that merge false matches with false non-matches. On request, and outside the standard."""
     aggregate_audit: list[AggregateAuditRow] = []

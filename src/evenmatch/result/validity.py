@@ -134,7 +134,7 @@ def _allowed_names(plan: Plan | None, table: str) -> dict[str, set[str | None]]:
     if table in ("periods", "changes"):
         # After a monitoring alarm, these tables also break rates down by conditions such as the device.
         variables.update(plan.condition_names)
-    return {"system": systems, "variable": variables}
+    return {"system": systems, "versus_system": systems, "variable": variables}
 
 
 def _is_above(first: float | None, second: float | None) -> bool:

@@ -15,6 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenmatch.analysis.comparison.aggregates import aggregate_rows
+from evenmatch.analysis.comparison.baseline import baseline_rows
 from evenmatch.analysis.comparison.fronts import (
     DEGENERACY_NOTES,
     RatesBySystem,
@@ -67,6 +68,7 @@ def comparison_rows(results: Results, systems: Sequence[Measurements]) -> list[R
     # A rate that no system reports is listed only if the systems are ranked by it.
     listed = {*measured, refusals.ranking_metric()}
     rows += [row for row in paired if row.metric in listed]
+    rows += baseline_rows(plan, refusals, systems)
 
     for metrics in comparable:
         if _is_first_of_its_kind_of_trial(metrics[0].name):

@@ -97,7 +97,7 @@ def add_more_subjects(plan: Plan, results: Results, observed: Mapping[FamilyKey,
             criteria[index] = _open_verdict(observed, criterion, criterion.limit)
             # A guard is a rate that must pass too: FNMR with the comparisons that gave no score counted as non-matches.
             guard = refusals.guard(criterion.system) if criterion.metric == "fnmr" else None
-            if guard is not None and criterion.point_verdict != "fail":
+            if guard is not None and criterion.versus_system is None and criterion.point_verdict != "fail":
                 guards[index] = _open_verdict(observed, criterion.model_copy(update={"metric": guard}), criterion.limit)
 
     verdicts = [*differentials.values(), *criteria.values(), *guards.values()]
@@ -118,7 +118,8 @@ def _more_people_can_settle(row: CriterionRow) -> bool:
 
     They do not make up for refusals, a missing log or another threshold. Rates by level have no projection.
     """
-    return row.by is None and row.reason not in ("unscored", "refused", "not_measured", "other_threshold")
+    beyond_help = ("unscored", "refused", "baseline_refused", "not_measured", "other_threshold")
+    return row.by is None and row.reason not in beyond_help
 
 
 def _with_more_subjects(
@@ -160,6 +161,8 @@ def _formula_of_rates(groups: ObservedGroups, measure: str, labels: Sequence[str
     if any(rate.design_effect is None for rate in rates):  # No trials, or one person is in all of them.
         return None
     computed_from = MEASURES[measure].computed_from
+    if computed_from == "system":  # The two systems are taken to keep their correlation.
+        return "shrinking"
     if computed_from == "pair" and len(rates) == 2:
         return "pair"
     if computed_from == "summary" and len(rates) > 1:
@@ -253,7 +256,7 @@ def _projection_by_shrinking(plan: Plan, verdicts: Sequence[_OpenVerdict]) -> In
     rows = [verdict.row for verdict in verdicts]
     estimates, lower, upper = np.array([(row.estimate, row.lower, row.upper) for row in rows]).T
     sizes = np.array([[verdict.groups.subjects[label] for label in verdict.labels] for verdict in verdicts])
-    on_log_scale = (lower > 0) & (rows[0].measure in ("ratio", "ratio_to_all_trials"))
+    on_log_scale = (lower > 0) & (rows[0].measure in ("ratio", "ratio_to_all_trials", "ratio_to_system"))
     return shrinking_intervals(estimates, Intervals(lower, upper), sizes, plan.analysis.alpha, on_log_scale)
 
 

@@ -206,7 +206,9 @@ def _criteria_table(plan: Plan) -> Table:
     """Return the table of the plan's acceptance criteria and benchmarks, without any results."""
     rows = []
     for criterion in plan.criteria:
-        rule = AcceptanceRule(criterion.metric, criterion.measure, criterion.limit, criterion.level)
+        rule = AcceptanceRule(
+            criterion.metric, criterion.measure, criterion.limit, criterion.level, versus_system=criterion.versus_system
+        )
         sentences = [capital(rule_words(rule) + each_words([criterion.each] if criterion.each else []))]
         # Besides its limit, a criterion may demand something of the study, such as one threshold for everyone.
         for label, text in labelled_fields(criterion, only=get_args(CriterionRule)):

@@ -75,6 +75,8 @@ def _limit_words(rule: AcceptanceRule) -> str:
             return f"no group’s {metric.short} over {limit} times {overall}"
         case "ratio_to_all_trials":
             return f"no group’s {metric.short} over {limit} times that of all trials"
+        case "ratio_to_system":
+            return f"{metric.short} at most {limit} times that of “{rule.versus_system}”"
     return f"{measure_name(rule.measure)} of {metric.short} at most {limit}"
 
 
@@ -223,9 +225,11 @@ def _reason_clause(reason: Reason, rows: Sequence[CriterionRow]) -> str:
         return f"{REASONS[reason]} for {_whose_results(rows)}"
     if reason == "no_level":
         return f"some trials have {_whose_results(rows)}"
+    if reason == "not_measured" and rows[0].versus_system:
+        return "the data do not give this metric alike for both systems"
     if reason in ("suppressed", "not_measured", "other_threshold"):
         return REASONS[reason]
-    if reason == "unscored":
+    if reason in ("unscored", "baseline_refused"):
         return f"{REASONS[reason]}, for {_whose_results(rows)}"
     places = []
     of_groups = [row for row in rows if row.group or (row.by and not row.variable)]
@@ -245,10 +249,14 @@ def _why_failed(view: View, criterion: CriterionVerdict) -> str:
     failures = sum(1 for result in criterion.rows if result.verdict == "fail")
     among = f", the highest of {failures:,} results that fail" if failures > 1 else ""
     opening = f"It is {value} for {_whose_result(row)}{among}."
+    if row.versus_system:
+        opening = _worse_than_baseline(row, among)
     failing = [result for result in criterion.rows if result.verdict == "fail"]
     if row.lower is None and row.upper is None:  # A public edition has no figures by level.
         opening = f"It fails for {_whose_results(failing)}."
     sentences = [opening, _failure_in_like_conditions(view, criterion)]
+    if criterion.suspects_check:
+        sentences.append("Without the suspect identities it does not fail, so check those first.")
     levels = list(dict.fromkeys(level_words(result) for result in failing if result.by))
     if row.lower is not None and set(levels) - {level_words(row)}:
         sentences.append(f"It fails with {listed(levels, most=4)}.")
@@ -256,6 +264,16 @@ def _why_failed(view: View, criterion: CriterionVerdict) -> str:
     if unsettled:
         sentences.append(f"Not settled: {counted(unsettled, 'other result')}.")
     return paragraph(*sentences)
+
+
+def _worse_than_baseline(row: CriterionRow, among: str) -> str:
+    """Say how many times another system's rate a failed result is. `among` says how many others fail."""
+    show = value_format(row.metric, row.measure)
+    times = f"at least {show(row.lower)}" if row.estimate is None else with_interval(*higher_first(row).span, show)
+    return (
+        f"{metric_entry(row.metric).short} of “{row.system}” is {times} times that of “{row.versus_system}” for "
+        f"{_whose_result(row)}{among}; at most {stated(row.limit)} is allowed."
+    )
 
 
 def _failure_in_like_conditions(view: View, criterion: CriterionVerdict) -> str:

@@ -2,7 +2,7 @@
 
 Nothing is copied unless it is named here, so a table or a column that is added elsewhere stays private until someone
 lists it. No note and no statement of the plan is copied at all, since they may name systems, files and suppressed
-groups. The sentences in this module take their place.
+groups. The sentences in this module and in `notes` take their place.
 
 Two objects decide what is published. A `Disclosure` says which groups may be shown, and which are *suppressed* because
 their figures would reveal too much about a few people. `PublicNames` *blinds* the systems, by giving them aliases such
@@ -10,33 +10,26 @@ as "System A".
 
 A *differential*, or *gap*, compares groups. A *criterion* is a limit of the test plan, and has a verdict. A variable's
 *pool* is the trials of all its groups together, and its row has a variable and no group. A *withheld* group is one that
-the evaluation kept out of the differentials. The *ledger* counts input rows by whether they were used.
+the evaluation kept out of the differentials.
 """
 
-import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.catalogue.reasons import REASONS, NoteCode
-from evenmatch.result.base import MISSING, SUPPRESSED, Row, joined
+from evenmatch.catalogue.reasons import REASONS
+from evenmatch.result.base import SUPPRESSED, Row, joined
 from evenmatch.result.findings import FindingRow, Standing
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.blinding import PublicNames, system_aliases
 from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.public.levels import LevelDisclosure
+from evenmatch.result.public.notes import public_notes
 from evenmatch.result.public.plan import public_plan
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import ConfoundingRow, StageRow
-from evenmatch.result.study import (
-    NOT_AN_EVALUATION,
-    REASONS_THAT_LOSE_NO_DATA,
-    NoteRow,
-    nameless_notice,
-    treatment_notice,
-)
+from evenmatch.result.study import NOT_AN_EVALUATION
 from evenmatch.result.verdicts import CriterionRow
 
 # ---- What is copied
@@ -69,11 +62,23 @@ _DIFFERENTIAL_COLUMNS = (
     "ceiling",
     "independent",
 )
-_CRITERION_COLUMNS = (*_GAP_COLUMNS, "limit", "rule", "level", "verdict", "point_verdict")
+_CRITERION_COLUMNS = (*_GAP_COLUMNS, "versus_system", "limit", "rule", "level", "verdict", "point_verdict")
 # No measure of association is copied. Together with the groups' sizes, it could reveal a count of only a few people,
 # such as the women who used one device.
 _CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
-_FINDING_COLUMNS = ("system", "variable", "metric", "group", "versus", "standing", "rank", "basis", "by", "unchecked")
+_FINDING_COLUMNS = (
+    "system",
+    "variable",
+    "metric",
+    "group",
+    "versus",
+    "standing",
+    "rank",
+    "basis",
+    "by",
+    "unchecked",
+    "rests_on_suspects",
+)
 _CONFORMANCE_COLUMNS = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE_KEYS = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
 
@@ -88,10 +93,6 @@ _SUPPRESSION_NOTICE = (
     "Groups and kinds of exception with too few people are suppressed, along with any group, differential or variable "
     "from which they could be worked out. A suppressed group may be served worse than any that is shown."
 )
-_UNPROVEN_NOTICE = (
-    "These results do not record who is in each group, so a variable that might nearly coincide with another is left "
-    "out. A new evaluation records it."
-)
 _NO_VERDICT = "The figures are suppressed, so this edition gives no verdict. That is not a pass."
 _NO_FIGURES_BY_LEVEL = "The figures at each level are in the full report."
 _INDEPENDENT_TRIALS = "The interval takes trials as independent, and is too narrow if they share people."
@@ -104,24 +105,9 @@ _DETAIL_OF_STATUS = {
 }
 _NOTE_OF_STANDING: dict[Standing, str] = {
     "established": "The full report gives the checks of this finding.",
-    "confounded": "The groups also differ in a condition or the date, which may account for the gap.",
+    "confounded": "Something else may account for the gap: a condition, the date, or suspect identities.",
     "lead": "It stands out, but needs a study of its own.",
 }
-_MISREADING_WARNINGS: dict[NoteCode, str] = {
-    "no_mated_trials": "There are no mated trials, so the data may have been misread.",
-    "no_non_mated_trials": "There are no non-mated trials, so the data may have been misread.",
-    "few_subjects": "The trials have only a handful of people, so the data may have been misread.",
-    "mostly_ungrouped": "Most people have no group in some variable, so its findings may not hold for them.",
-    "mostly_set_aside": "Most rows were set aside, so the data may have been misread.",
-    "hidden_thresholds": "The scores and decisions show more than one threshold, which the plan does not declare.",
-    "other_threshold": "The transactions were run at another threshold than the plan's.",
-    "repeated_trials": "Some trials seem to be given more than once, which can make the intervals too narrow.",
-}
-"""The public wording of each sign that a study's data were misread."""
-
-_HANDFUL_OF_PEOPLE = 20
-"""A study gets the warning `few_subjects` if it has fewer people than both this and `Disclosure.min_people`."""
-
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 
@@ -147,7 +133,7 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
         *_public_criteria(results, disclosure),
         *_public_confounding(results, disclosure),
         *_public_stages(results),
-        *_public_notes(results, disclosure),
+        *public_notes(results, disclosure),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
     position_of_system = {system: position for position, system in enumerate((None, *names.aliases))}
@@ -191,6 +177,7 @@ def _blinded(row: AnyRow, names: PublicNames) -> AnyRow:
     """Return a row with the public name for each system, metric, variable, group, factor and level in it."""
     translators = {
         "system": names.system,
+        "versus_system": names.system,
         "metric": names.metric,
         "variable": names.variable,
         "group": names.label,
@@ -294,6 +281,10 @@ def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> b
         groups.append(None)  # None is the pool, which a group's ratio to it would give away.
     elif row.versus:
         groups.append(row.versus)
+    # Together with this system's rate, a ratio to another system would give away that one's.
+    other_system = row.versus_system if isinstance(row, CriterionRow) else None
+    if other_system and not disclosure.shows(other_system, row.metric, row.variable, row.group):
+        return False
     return all(disclosure.shows(row.system, row.metric, row.variable, group) for group in groups)
 
 
@@ -362,6 +353,7 @@ def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[Crite
             metric=row.metric,
             measure=row.measure,
             limit=row.limit,
+            versus_system=row.versus_system,
             level=row.level,
             estimate=None,
             lower=None,
@@ -448,56 +440,3 @@ def _public_findings(
         _copy(row, _FINDING_COLUMNS, rank=rank, note=_NOTE_OF_STANDING[row.standing])
         for rank, row in enumerate(rows, start=1)
     ]
-
-
-# ---- Notes
-
-
-def _public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
-    """Yield the warnings that the data may have been misread, and then the notices for the first page."""
-    yield from _warnings_from_private_rows(results, disclosure)
-    for note in results.notes:
-        if note.code is not None and note.code in _MISREADING_WARNINGS:
-            yield NoteRow(system=note.system, level=note.level, code=note.code, text=_MISREADING_WARNINGS[note.code])
-
-    # These two notices follow from the tables, whatever became of the notes.
-    # A threshold has a `system_group` only if it is one of several that a system picks among by group.
-    for system in dict.fromkeys(row.system for row in results.thresholds if row.system_group is not None):
-        yield treatment_notice(system)
-    if results.provenance.anonymous:
-        yield nameless_notice()
-    if disclosure.unproven:
-        yield NoteRow(system=None, level="notice", text=_UNPROVEN_NOTICE)
-
-
-def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
-    """Yield the warnings of misread data that a report normally derives from rows which the public edition omits.
-
-    There are three signs: most rows of an input were set aside, only a handful of people took part, or most people have
-    no value for a variable and the row that shows it is suppressed.
-    """
-    rows_kept_less_rows_lost: Counter[tuple[str | None, str]] = Counter()
-    for entry in results.ledger:
-        rows_kept_less_rows_lost[entry.system, entry.table] += (
-            entry.rows if entry.reason in REASONS_THAT_LOSE_NO_DATA else -entry.rows
-        )
-    for (system, _), surplus in rows_kept_less_rows_lost.items():
-        if surplus < 0:
-            yield _misreading_warning("mostly_set_aside", system)
-
-    overall_people = {(row.system, row.metric): row.subjects or 0 for row in results.rates if row.variable is None}
-    most_people = max(overall_people.values(), default=0)
-    if not results.provenance.anonymous and 0 < most_people < min(disclosure.min_people, _HANDFUL_OF_PEOPLE):
-        yield _misreading_warning("few_subjects")
-
-    for row in results.rates:
-        if row.group == MISSING:
-            # Without an overall row, the infinite default means that no majority is found.
-            is_majority = 2 * (row.subjects or 0) > overall_people.get((row.system, row.metric), math.inf)
-            if is_majority and not disclosure.shows(row.system, row.metric, row.variable, row.group):
-                yield _misreading_warning("mostly_ungrouped")
-
-
-def _misreading_warning(code: NoteCode, system: str | None = None) -> NoteRow:
-    """Return the public warning for one sign of misread data."""
-    return NoteRow(system=system, code=code, text=_MISREADING_WARNINGS[code])

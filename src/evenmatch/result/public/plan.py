@@ -62,6 +62,8 @@ def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str
     keys = criterion.model_dump(include=_CRITERION_KEYS)
     keys["metric"] = names.metric(criterion.metric)
     keys["variable"] = names.variable(criterion.variable) if criterion.variable else criterion.variable
+    if criterion.versus_system is not None:
+        keys["versus_system"] = names.system(criterion.versus_system)
     if criterion.each:
         keys["each"] = SPECIES if criterion.each == SPECIES else names.label(criterion.each)
     return keys
