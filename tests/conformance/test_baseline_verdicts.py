@@ -28,7 +28,7 @@ def write_study(folder, old, new, thin=0, **keys):
     people = np.arange(2 * PEOPLE)
     sex = np.where(people < thin, "X", np.where(people % 2 == 0, "F", "M"))
     pl.DataFrame({"subject": people, "sex": sex}).write_csv(folder / "subjects.csv")
-    lines = ['subjects.path = "subjects.csv"', "variables.sex = {}", "threshold.value = 0.5"]
+    lines = ["format = 1", 'subjects.path = "subjects.csv"', "variables.sex = {}", "threshold.value = 0.5"]
     lines.append('analysis.skip = ["scores", "sweep"]')
     for name, frame in {"acme": old, "zenith": new}.items():
         if frame is not None:
