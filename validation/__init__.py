@@ -1,6 +1,6 @@
 """Seeded simulations that measure evenmatch's intervals, tests and sizes. Run `python -m validation`."""
 
 SECTIONS = (
-    "rates", "attempts", "summaries", "means", "distributions", "regression", "paired", "adjusted", "subgroups",
-    "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "studies", "voxceleb",
+    "rates", "attempts", "summaries", "means", "distributions", "regression", "paired", "gate", "adjusted",
+    "subgroups", "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "studies", "voxceleb",
 )  # fmt: skip

@@ -92,7 +92,7 @@ def test_verdicts_with_zero_rates_and_refusals(tmp_path, old, new, verdict, reas
 
 
 def test_different_people_get_a_wider_interval_and_a_number_that_would_settle_it(tmp_path):
-    rows = judged(tmp_path, scores(OLD), scores(OLD, first_person=PEOPLE))
+    rows = judged(tmp_path, scores(OLD), scores(OLD, first_person=PEOPLE), scope="groups")
     assert set(column(rows, "verdict").values()) == {"inconclusive"}
     assert all(column(rows, "more_subjects").values())
 
