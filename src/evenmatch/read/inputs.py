@@ -124,6 +124,10 @@ class Inputs:
         """Return whether a path of the plan stands for a data frame."""
         return path in self._frames
 
+    def frame(self, path: str) -> object:
+        """Return the data frame or array that a path of the plan stands for, as the caller gave it."""
+        return self._frames[path]
+
     # Finding files.
 
     def path(self, relative: str, key: str) -> Path:

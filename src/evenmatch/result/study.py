@@ -36,6 +36,9 @@ class LedgerRow(Row):
     reason: str
     """`used`, or why the rows were set aside. The reasons add up to the rows read."""
     rows: int
+    changed: int = 0
+    """For the reasons `merged_id` and `reassigned_sample`: the rows that such corrections gave to another person. They
+    are among the `rows` of the table's other reasons."""
 
 
 class GroupRow(Row):
