@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+from matplotlib import rcParams
+from matplotlib.figure import Figure
 from PIL import Image
 
 import evenmatch
@@ -111,6 +113,37 @@ def test_plots_draw_the_results_own_numbers(result):
     assert drawn(result.plot("distributions", metric="fmr")) == drawn(figure)
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["old: F", "old: M", "new: F", "new: M"]
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("kind", ["forest", "det", "sweep", "cross_group", "distributions"])
+def test_a_plot_goes_into_the_callers_axes_and_nowhere_else(result, kind):
+    figure = Figure(figsize=(8, 3))
+    ax, other = figure.subplots(1, 2)
+    before = (dict(rcParams), ax.get_position().bounds, other.get_children())
+    assert result.plot(kind, ax=ax) is figure
+    assert (dict(rcParams), ax.get_position().bounds, other.get_children()) == before
+    assert figure.axes == [ax, other] and not figure.texts and not figure.legends
+    assert ax.has_data()
+    assert str(drawn(figure)) == str(drawn(result.plot(kind)))  # As text, so that NaN equals NaN.
+
+
+def test_systems_with_their_own_thresholds_get_their_own_panels():
+    scores = {"old": TRIALS, "new": TRIALS.with_columns(pl.col("score") * 100)}
+    found = evenmatch.evaluate(scores=scores, threshold={"old": 1.5, "new": 150}, skip="robustness")
+    for kind in ("sweep", "distributions"):
+        old, new = found.plot(kind).axes
+        assert old.get_xlim()[1] < 20 < new.get_xlim()[1]
+        axes = Figure().subplots(1, 2)
+        with pytest.raises(evenmatch.InputError, match="Add system="):
+            found.plot(kind, ax=axes[0])
+        found.plot(kind, ax=axes)
+        assert [ax.lines[-1].get_xdata()[0] for ax in axes] == [1.5, 150]
+
+
+def test_a_summary_leaves_out_a_group_that_took_no_part():
+    subjects = pl.concat([SUBJECTS, pl.DataFrame({"subject": ["absent"], "sex": ["X"]})], how="diagonal_relaxed")
+    found = evenmatch.evaluate(scores=TRIALS, subjects=subjects, by="sex", threshold=1.5, skip="scores,sweep")
+    assert found.summary()["group"].to_list() == ["F", "M"]
 
 
 def test_a_trend_rings_its_alarms():

@@ -23,6 +23,7 @@ from evenmatch.result.model import Results, row_types
 from evenmatch.result.storage import read_results
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -145,7 +146,7 @@ class Result(_TableAttributes):
         return Result(make_public(self._results, findings_of), self._inputs)
 
     def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
-        """Return a row for each group, with its name, its people, and each rate with the limits of its interval.
+        """Return a row for each group that took part, with its name, its people, and each rate with the limits of its interval.
 
         Args:
             variable: Default: the first.
@@ -160,6 +161,7 @@ class Result(_TableAttributes):
         metric: str | None = None,
         variable: str | None = None,
         system: str | None = None,
+        ax: "Axes | Iterable[Axes] | None" = None,
     ) -> "Figure":
         """Return one chart, as a Matplotlib figure.
 
@@ -169,8 +171,10 @@ class Result(_TableAttributes):
                 transactions `frr`, `gfrr` and `far` hold at one threshold, so only `forest` and `trend` take them.
             variable: Default: the first.
             system: Default: all of them, but the first for `cross_group`.
+            ax: Matplotlib axes to draw into, whose figure is then returned. `sweep` and `distributions` have a panel
+                for each system unless all have one threshold, and then take a list of axes.
         """
-        return plot(self._results, kind, metric, variable, system)
+        return plot(self._results, kind, metric, variable, system, ax)
 
     def write(
         self,

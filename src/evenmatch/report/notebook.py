@@ -10,9 +10,10 @@ them, just as they do for the report.
 - A *sweep* is a group's error rate at each of a range of thresholds.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
 from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_order
@@ -31,6 +32,7 @@ from evenmatch.result.model import Results
 from evenmatch.result.values import Value
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 PlotKind = Literal["forest", "det", "sweep", "cross_group", "distributions", "trend"]
@@ -82,21 +84,25 @@ def _values_by_group(view: View, system_metric: SystemMetric, variable: str | No
 
 
 def group_summary(results: Results, variable: str | None, system: str | None) -> pl.DataFrame:
-    """Return a table with a row for each group, and the estimate and limits of each rate and duration as columns."""
+    """Return a table with a row for each group, and the estimate and limits of each rate and duration as columns.
+
+    A group that has neither people in any trial nor a figure is left out.
+    """
     view = View(results)
     systems = _choose_systems(view, system)
     system_metrics = [key for key in view.system_metrics if key.system in systems and not is_score(key.metric)]
     variable = _choose("variable", variable, _variables_of(view, system_metrics))
 
-    all_groups: list[str] = []
+    is_occupied: dict[str, bool] = {}
     values_by_column = {}
     for system_metric in system_metrics:
         values = _values_by_group(view, system_metric, variable)
-        all_groups.extend(values)
+        for group, value in values.items():
+            is_occupied[group] = is_occupied.get(group, False) or value.estimate is not None or bool(value.subjects)
         if any(value.estimate is not None for value in values.values()):
             column = f"{system_metric.system} {system_metric.metric}" if len(systems) > 1 else system_metric.metric
             values_by_column[column] = values
-    return _summary_frame(list(dict.fromkeys(all_groups)), values_by_column)
+    return _summary_frame([group for group, occupied in is_occupied.items() if occupied], values_by_column)
 
 
 def _summary_frame(groups: Sequence[str], values_by_column: Mapping[str, Mapping[str, Value]]) -> pl.DataFrame:
@@ -134,12 +140,15 @@ def _is_main_error_rate(metric: str) -> bool:
 class _PlotRequest:
     """The systems, metric and variable that a user asked to see, and the means to pick their rows from a table."""
 
-    def __init__(self, results: Results, metric: str | None, variable: str | None, system: str | None) -> None:
+    def __init__(
+        self, results: Results, metric: str | None, variable: str | None, system: str | None, axes_count: int
+    ) -> None:
         self.results = results
         self.view = View(results)
         self.systems = _choose_systems(self.view, system)
         self._metric = metric
         self._variable = variable
+        self._axes_count = axes_count  # How many axes the user gave to draw into.
 
     def choose_metric(self, available: Iterable[str]) -> str:
         """Return the metric to draw: the one that the user named, or else the first available in the catalogue's order.
@@ -198,10 +207,24 @@ class _PlotRequest:
         values = self.view.groups(SystemMetric(row.system, row.metric), row.variable)
         return row.group in values and values[row.group].withheld
 
-    def shared_threshold(self) -> float | None:
-        """Return the operating threshold if it is the same for all the systems to show, and otherwise None."""
-        thresholds = {row.value for row in self.results.thresholds if row.system in self.systems}
+    def shared_threshold(self, systems: Collection[str]) -> float | None:
+        """Return the operating threshold if it is the same for all of these systems, and otherwise None."""
+        thresholds = {row.value for row in self.results.thresholds if row.system in systems}
         return thresholds.pop() if len(thresholds) == 1 else None
+
+    def panels(self, lines: Mapping[str, list[_RowT]]) -> list[tuple[dict[str, list[_RowT]], float | None]]:
+        """Return the lines of each panel of a chart whose axis is the score, with the threshold to mark in it.
+
+        Systems with different thresholds may score on different scales, so each gets a panel. So does each system if
+        the user gave several axes.
+        """
+        lines_by_system: dict[str, dict[str, list[_RowT]]] = {}
+        for label, rows in lines.items():
+            lines_by_system.setdefault(rows[0].system, {})[label] = rows
+        threshold = self.shared_threshold(lines_by_system)
+        if threshold is not None and self._axes_count <= 1:
+            return [(dict(lines), threshold)]
+        return [(own_lines, self.shared_threshold([system])) for system, own_lines in lines_by_system.items()]
 
 
 def _labels_to_colour(labels: Iterable[str]) -> list[str]:
@@ -220,7 +243,7 @@ def _forest(request: _PlotRequest) -> list[Picture]:
     for system_metric in system_metrics:
         heading = variable or ""
         if len(system_metrics) > 1:
-            heading = f"{system_metric.system}, {heading}"
+            heading = f"{system_metric.system}, {variable}" if variable else system_metric.system
         parts[heading] = [
             ForestLine(group, span_of(value), "withheld" if value.withheld else "plain")
             for group, value in _values_by_group(view, system_metric, variable).items()
@@ -239,8 +262,10 @@ def _sweep(request: _PlotRequest) -> list[Picture]:
     """Return the chart of an error rate against the threshold."""
     rows = request.system_rows(request.results.sweep)
     metric = request.choose_metric(row.metric for row in rows)
-    sweeps = request.rows_by_label(rows, metric)
-    return charts.sweep_chart(sweeps, _labels_to_colour(sweeps), metric, threshold=request.shared_threshold())
+    pictures = []
+    for sweeps, threshold in request.panels(request.rows_by_label(rows, metric)):
+        pictures += charts.sweep_chart(sweeps, _labels_to_colour(sweeps), metric, threshold=threshold)
+    return pictures
 
 
 def _det(request: _PlotRequest) -> list[Picture]:
@@ -309,10 +334,10 @@ def _distributions(request: _PlotRequest) -> list[Picture]:
     """Return the chart of each group's distribution of mated or of non-mated scores."""
     bins = charts.drawable_bins(request.system_rows(request.results.score_bins))
     metric = request.choose_metric(row.metric for row in bins)
-    histograms = request.rows_by_label(bins, metric)
-    return charts.distribution_chart(
-        histograms, _labels_to_colour(histograms), metric, threshold=request.shared_threshold()
-    )
+    pictures = []
+    for histograms, threshold in request.panels(request.rows_by_label(bins, metric)):
+        pictures += charts.distribution_chart(histograms, _labels_to_colour(histograms), metric, threshold=threshold)
+    return pictures
 
 
 def _trend(request: _PlotRequest) -> list[Picture]:
@@ -343,7 +368,7 @@ class _ChartKind(NamedTuple):
     """One kind of chart that `plot` offers."""
 
     pictures: Callable[[_PlotRequest], list[Picture]]
-    """Returns a list with the picture, or an empty list if the result has nothing to draw."""
+    """Returns a picture for each panel, or an empty list if the result has nothing to draw."""
     needs: str
     """What a result must hold for it, in words for the error message."""
     takes_transactions: bool = False
@@ -360,8 +385,13 @@ _CHART_KINDS = {
 }
 
 
-def plot(results: Results, kind: str, metric: str | None, variable: str | None, system: str | None) -> "Figure":
-    """Return one chart as a Matplotlib figure, or raise an `InputError` that says why it cannot be drawn."""
+def plot(
+    results: Results, kind: str, metric: str | None, variable: str | None, system: str | None, ax: Any = None
+) -> "Figure":
+    """Return one chart as a Matplotlib figure, or raise an `InputError` that says why it cannot be drawn.
+
+    `ax` is the user's axes to draw into, or a sequence with axes for each panel. Without it, the figure is a new one.
+    """
     if kind not in _CHART_KINDS:
         raise InputError(f"{kind!r} is not a kind of plot. {suggestion(str(kind), _CHART_KINDS)}")
     chart = _CHART_KINDS[kind]
@@ -371,9 +401,33 @@ def plot(results: Results, kind: str, metric: str | None, variable: str | None, 
             "the threshold that was run, since that decided who tried again.",
             "Draw its forest or trend plot, or name a rate of attempts: 'fnmr' or 'fmr'.",
         )
-    pictures = chart.pictures(_PlotRequest(results, metric, variable, system))
+    all_axes = _axes_list(ax)
+    pictures = chart.pictures(_PlotRequest(results, metric, variable, system, len(all_axes)))
     if not pictures:
         raise InputError(
             f"This result has nothing for a {kind} plot. It takes {chart.needs}, for groups that are compared."
         )
-    return style.live_figure(pictures[0])
+    if not all_axes:
+        return style.live_figure(*pictures)
+    if len(pictures) == 1 and len(all_axes) > 1:
+        raise InputError(f"This {kind} plot has one panel, and `ax` holds {len(all_axes)} axes.", "Give one of them.")
+    if len(pictures) != len(all_axes):
+        raise InputError(
+            f"This {kind} plot has a panel for each of {len(pictures)} systems, since their scores may be on different "
+            "scales.",
+            f"Add system= to draw one of them, or give a list of {len(pictures)} axes as `ax`.",
+        )
+    figures = [style.draw_into(picture, axes) for picture, axes in zip(pictures, all_axes, strict=True)]
+    return figures[0]
+
+
+def _axes_list(ax: Any) -> list["Axes"]:
+    """Return the argument `ax` as a list. It may be None, one Matplotlib axes, or a list or an array of them."""
+    from matplotlib.axes import Axes
+
+    if ax is None:
+        return []
+    all_axes = list(np.ravel(ax))
+    if not all_axes or not all(isinstance(axes, Axes) for axes in all_axes):
+        raise InputError(f"ax: give Matplotlib axes, as from `figure, ax = plt.subplots()`, not {type(ax).__name__}.")
+    return all_axes

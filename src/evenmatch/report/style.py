@@ -12,6 +12,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -65,6 +66,7 @@ _LETTER_WIDTH = 0.059
 _CAPITAL_WIDTH = 0.072
 _WIDE_LETTER_WIDTH = 0.1
 
+_PANEL_HEIGHT = 2.5
 _LEGEND_ROW_HEIGHT = 0.17
 _LEGEND_KEY_WIDTH = 0.42
 """The width that an entry of a legend needs besides its label, for the sample of its line and for spacing."""
@@ -112,6 +114,9 @@ _MATPLOTLIB_SETTINGS: dict[Any, Any] = {
     "ytick.major.size": 2,
 }
 
+_GIVEN_AXES: ContextVar[Axes | None] = ContextVar("given_axes", default=None)
+"""The axes that `draw_into` is filling. While it is set, `canvas` returns them, so every chart can be drawn there."""
+
 
 # Drawing a picture
 
@@ -125,10 +130,44 @@ def image(picture: Picture, image_format: str) -> bytes:
     return content.getvalue()
 
 
-def live_figure(picture: Picture) -> Figure:
-    """Draw the picture, and return it as a Matplotlib figure that a user can change, save or show in a notebook."""
+def draw_into(picture: Picture, axes: Axes) -> Figure:
+    """Draw the picture into these axes, with the fonts and the grid that they have, and return their figure."""
+    import matplotlib
+
+    # A group's name may hold dollar signs, which are no mathematics.
+    for label in (*axes.get_xticklabels(), *axes.get_yticklabels()):
+        label.set_parse_math(False)
+    token = _GIVEN_AXES.set(axes)
+    try:
+        with matplotlib.rc_context({"text.parse_math": False}):
+            return _figure_of(picture.plot(**picture.data))
+    finally:
+        _GIVEN_AXES.reset(token)
+
+
+def has_own_figure(axes: Axes) -> bool:
+    """Return whether a chart's axes have a figure to themselves, so that it may write in the figure's margins."""
+    return axes is not _GIVEN_AXES.get()
+
+
+def room_for_names(axes: Axes) -> float:
+    """Return the `text_width` of the names that fit along given axes, whose ticks may have a font of any size."""
+    font_size = axes.xaxis.get_major_ticks()[0].label1.get_fontproperties().get_size_in_points()
+    return axes.bbox.width / axes.figure.dpi * FONT_SIZE / font_size
+
+
+def live_figure(*pictures: Picture) -> Figure:
+    """Return a Matplotlib figure that a user can change, save or show in a notebook, with a panel for each picture."""
+    from matplotlib.figure import Figure
+
     with _house_style("png"):
-        figure = _figure_of(picture.plot(**picture.data))
+        if len(pictures) == 1:
+            figure = _figure_of(pictures[0].plot(**pictures[0].data))
+        else:
+            rows = math.ceil(len(pictures) / 2)
+            figure = Figure(figsize=(FULL_WIDTH, rows * _PANEL_HEIGHT), layout="constrained")
+            for number, picture in enumerate(pictures, 1):
+                draw_into(picture, figure.add_subplot(rows, 2, number))
         # Matplotlib makes the ticks on the first drawing, with the settings of that moment.
         figure.draw_without_rendering()
     # Without this method, a notebook would show the figure only once pyplot is in use.
@@ -185,18 +224,24 @@ def canvas(
     top: float = 0.26,
     bottom: float = 0.42,
 ) -> Axes:
-    """Return the axes of a new figure of this size, inside these margins.
+    """Return the axes of a new figure of this size, inside these margins. Under `draw_into`, return its axes.
 
     The margins are fixed because Matplotlib's layout engines would double the time of drawing.
     """
     from matplotlib.figure import Figure
 
+    given_axes = _GIVEN_AXES.get()
+    if given_axes is not None:
+        return given_axes
     box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
     return Figure(figsize=(width, height)).add_axes(box)
 
 
 def add_heading(axes: Axes, text: str) -> None:
-    """Write a title in the top left corner of the figure, shortened to fit its width."""
+    """Write a title in the top left corner of the figure, shortened to fit its width, or else above the axes."""
+    if not has_own_figure(axes):
+        axes.set_title(printable(text))
+        return
     figure = _figure_of(axes)
     most_letters = int(_HEADING_LETTERS_PER_INCH * figure.get_figwidth())
     figure.text(0.005, 1 - 0.13 / figure.get_figheight(), shortened(text, most_letters), weight="bold")
@@ -224,20 +269,24 @@ def legend_height(labels: Sequence[str], width: float = HALF_WIDTH) -> float:
 
 
 def add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Put a legend under the axes. `handles` are the drawn lines or markers, one for each label."""
+    """Put a legend under the axes, or inside them if they share a figure. `handles` has a line or marker to a label."""
     figure = _figure_of(axes)
     # Matplotlib may drop an entry whose label begins with "_", so the real labels are set afterwards.
-    legend = figure.legend(
-        handles,
-        ["x"] * len(labels),
-        ncols=_legend_columns(labels, figure.get_figwidth()),
-        loc="lower center",
-        borderaxespad=0,
-        borderpad=0.1,
-        columnspacing=1.1,
-        handletextpad=0.5,
-        labelspacing=0.3,
-    )
+    placeholders = ["x"] * len(labels)
+    if has_own_figure(axes):
+        legend = figure.legend(
+            handles,
+            placeholders,
+            ncols=_legend_columns(labels, figure.get_figwidth()),
+            loc="lower center",
+            borderaxespad=0,
+            borderpad=0.1,
+            columnspacing=1.1,
+            handletextpad=0.5,
+            labelspacing=0.3,
+        )
+    else:
+        legend = axes.legend(handles, placeholders)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
 

@@ -80,8 +80,6 @@ def _draw(
     log: bool,
 ) -> Axes:
     """Draw the plot that `forest` describes. Each subheading and each line takes one row, counted from the top."""
-    from matplotlib.transforms import blended_transform_factory
-
     heading_at_row, line_at_row = _assign_rows(parts)
     lines = list(line_at_row.values())
     row_count = len(heading_at_row) + len(line_at_row)
@@ -94,13 +92,8 @@ def _draw(
     landmarks.extend(band or ())
     low, high = _axis_range(lines, landmarks, log, from_zero=percent)
 
-    # Names are placed across the figure from its left edge, and down it by their row.
-    margin = blended_transform_factory(axes.figure.transFigure, axes.transData)
-    for row, heading in heading_at_row.items():
-        text = style.shortened(heading, most_letters=44)
-        axes.text(0.005, row, text, transform=margin, va="center", style="italic", color=style.GREY)
+    _write_names(axes, heading_at_row, line_at_row)
     for row, line in line_at_row.items():
-        axes.text(0.03, row, style.shortened(line.name, _LONGEST_NAME), transform=margin, va="center")
         if line.remark:
             x = low if guide is None else guide
             alignment = "left" if _more_room_on_the_right(x, low, high, log) else "right"
@@ -114,10 +107,32 @@ def _draw(
         span_at_row = {row: line.span for row, line in line_at_row.items() if line.kind == kind}
         _draw_spans(axes, span_at_row, kind, low, high)
 
-    axes.set(xlim=(low, high), ylim=(row_count - 0.4, -0.5), yticks=[])
+    axes.set(xlim=(low, high), ylim=(row_count - 0.4, -0.5))
     axes.spines["left"].set_visible(False)
     style.set_ticks(axes, "x", percent=percent, log=log)
     return axes
+
+
+def _write_names(axes: Axes, heading_at_row: Mapping[int, str], line_at_row: Mapping[int, ForestLine]) -> None:
+    """Write the subheadings and the lines' names to the left of the axes."""
+    from matplotlib.transforms import blended_transform_factory
+
+    headings = {row: style.shortened(heading, most_letters=44) for row, heading in heading_at_row.items()}
+    names = {row: style.shortened(line.name, _LONGEST_NAME) for row, line in line_at_row.items()}
+    if not style.has_own_figure(axes):
+        # As the labels of ticks, they get their room from the layout of the user's figure.
+        axes.set_yticks([*headings, *names], [*headings.values(), *names.values()])
+        axes.tick_params(axis="y", length=0)
+        for label in axes.get_yticklabels()[: len(headings)]:
+            label.set(style="italic", color=style.GREY)
+        return
+    # They are placed across the figure from its left edge, and down it by their row.
+    margin = blended_transform_factory(axes.figure.transFigure, axes.transData)
+    for row, text in headings.items():
+        axes.text(0.005, row, text, transform=margin, va="center", style="italic", color=style.GREY)
+    for row, text in names.items():
+        axes.text(0.03, row, text, transform=margin, va="center")
+    axes.set_yticks([])
 
 
 def _assign_rows(parts: Mapping[str, Sequence[ForestLine]]) -> tuple[dict[int, str], dict[int, ForestLine]]:

@@ -127,6 +127,8 @@ def _canvas(row_names: Sequence[str], column_names: Sequence[str], width: float,
 
     axes = style.canvas(width, height, left=left, right=right, top=0.08, bottom=bottom)
     axes.grid(False)
+    if not style.has_own_figure(axes):
+        names_upright = style.text_width(column_names) > style.room_for_names(axes) / len(column_names)
     return _HeatCanvas(
         axes,
         name_size=style.FONT_SIZE if cell_width > 0.15 else 6,

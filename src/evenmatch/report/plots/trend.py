@@ -135,7 +135,8 @@ def _limit_height(axes: Axes, highest_rate: float) -> None:
 def _label_periods(axes: Axes, periods: Sequence[str]) -> None:
     """Name the periods along the horizontal axis: every one, or as many as fit."""
     width_of_all_names = len(periods) * (style.text_width(periods) + 0.12)
-    stride = math.ceil(width_of_all_names / (style.FULL_WIDTH - 0.9))
+    room = style.FULL_WIDTH - 0.9 if style.has_own_figure(axes) else style.room_for_names(axes)
+    stride = math.ceil(width_of_all_names / room)
     axes.set_xticks(range(0, len(periods), stride), [style.shortened(period) for period in periods[::stride]])
     axes.set_xlim(-0.5, len(periods) - 0.5)
     axes.grid(False, axis="x")
