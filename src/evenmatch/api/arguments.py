@@ -1,13 +1,15 @@
 """The kinds of argument that the public calls share: paths, tables and lists of choices.
 
-A table may be given as a data frame in place of a file. A plan holds only text, so each frame gets a name in angle
-brackets, such as `<scores>`, which stands in the plan as its path.
+A table may be given as a data frame or as a mapping of columns in place of a file, and vectors as an array. A plan
+holds only text, so each of those gets a name in angle brackets, such as `<scores>`, which stands in the plan as its
+path.
 """
 
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
+from evenmatch.api.arrays import has_named_columns, is_array, named_columns, to_frame, to_matrix
 from evenmatch.errors import InputError
 
 
@@ -24,14 +26,29 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self) -> object: ...
 
 
+class HasArray(Protocol):
+    """A NumPy array, a pandas or Polars series, a tensor, or anything else that NumPy can read."""
+
+    def __array__(self) -> Any: ...
+
+
 PathLike = str | os.PathLike[str]
 
-TableLike: TypeAlias = PathLike | FrameLike | ArrowStream | Sequence[PathLike | FrameLike]
-"""One table: a file, a frame, or a list of files or frames that each hold some of its rows."""
+ColumnLike: TypeAlias = HasArray | Sequence[Any]
+"""A value for each row: an array, a series or a list."""
+
+TableLike: TypeAlias = PathLike | FrameLike | ArrowStream | Sequence[PathLike | FrameLike] | Mapping[str, ColumnLike]
+"""One table: a file, a frame, a mapping of its columns, or a list of files or frames that each hold some rows."""
+
+VectorsLike: TypeAlias = PathLike | FrameLike | ColumnLike
+"""A vector for each row: a matrix, a frame of numbers, a list or a series of vectors, or a file."""
+
+_KEYS_OF_TABLES = (".path", "embeddings.samples", "embeddings.pairs")
+"""The ends of the keys at which a plan takes a mapping of columns."""
 
 
 def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only: bool = False) -> Any:
-    """Return a copy of nested settings in which every path is text, and every frame is replaced by a name.
+    """Return a copy of nested settings in which every path is text, and every frame or array is replaced by a name.
 
     Args:
         value: The settings, or any value within them.
@@ -41,6 +58,10 @@ def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only
     """
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if key.endswith("embeddings.path") and _holds_values(value):
+        return _named(to_matrix(value, key), key, frames)
+    if (tables_only or key.endswith(_KEYS_OF_TABLES)) and _is_table_of_arrays(value):
+        return _named(to_frame(named_columns(value), key), key, frames)
     if isinstance(value, Mapping):
         return {
             name: with_text_paths(item, f"{key}.{name}".lstrip("."), frames, tables_only)
@@ -49,12 +70,40 @@ def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only
     if isinstance(value, list | tuple):
         return [with_text_paths(item, f"{key}[{number}]", frames, tables_only) for number, item in enumerate(value, 1)]
     if _is_frame(value):
-        name = f"<{key.removesuffix('.path')}>"
-        frames[name] = value
-        return name
+        return _named(value, key, frames)
     if tables_only and not isinstance(value, str | None):
-        raise InputError(f"{key}: give a path or a Polars, pandas or Arrow frame, not {type(value).__name__}.")
+        raise InputError(
+            f"{key}: give a path or a Polars, pandas or Arrow frame, not {type(value).__name__}.",
+            "Arrays go in a mapping from each column's name to its values.",
+        )
     return value
+
+
+def _named(data: object, key: str, frames: dict[str, object]) -> str:
+    """Add a frame or an array to `frames`, and return the name that stands for it in the plan."""
+    name = f"<{key.removesuffix('.path')}>"
+    frames[name] = data
+    return name
+
+
+def _holds_values(value: object) -> bool:
+    """Return whether a value is an array, or a list of anything but paths and frames."""
+    if isinstance(value, list | tuple):
+        return any(
+            not isinstance(item, str | os.PathLike) and (is_array(item) or not _is_frame(item)) for item in value
+        )
+    return is_array(value)
+
+
+def _is_table_of_arrays(value: object) -> bool:
+    """Return whether a value is a mapping of columns or a NumPy array of records.
+
+    A mapping of systems is none, since its values are paths and frames. Nor is a section of a plan, which has a `path`.
+    """
+    if isinstance(value, Mapping):
+        is_section = "path" in value and not is_array(value["path"])
+        return not is_section and any(map(_holds_values, value.values()))
+    return has_named_columns(value) and not _is_frame(value)
 
 
 def _is_frame(value: object) -> bool:

@@ -5,13 +5,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from evenmatch.api.arguments import PathLike, TableLike, choice_list, with_text_paths
+from evenmatch.api.arguments import (
+    ColumnLike,
+    FrameLike,
+    PathLike,
+    TableLike,
+    VectorsLike,
+    choice_list,
+    with_text_paths,
+)
+from evenmatch.api.arrays import to_frame
+from evenmatch.api.labelled_vectors import chosen_groups, embedding_systems, group_columns, sample_table
 from evenmatch.api.progress import ProgressCallback
 from evenmatch.api.provenance import plan_logo
 from evenmatch.api.result import Result
 from evenmatch.api.run import run_plan, runner_for
 from evenmatch.errors import InputError
-from evenmatch.plan.load import advice_without_plan, as_plan, parse_plan, quick_plan
+from evenmatch.plan.load import (
+    ONLY_SYSTEM,
+    advice_without_plan,
+    as_plan,
+    parse_plan,
+    quick_plan,
+    quick_variables,
+    score_systems,
+)
 from evenmatch.plan.model import Plan
 
 _ABSENT_WITHOUT_PLAN = (
@@ -24,30 +42,45 @@ def evaluate(
     plan: PathLike | Plan | Mapping[str, Any] | None = None,
     *,
     scores: TableLike | Mapping[str, TableLike] | None = None,
+    embeddings: VectorsLike | Mapping[str, VectorsLike] | None = None,
+    labels: ColumnLike | None = None,
+    groups: Mapping[str, ColumnLike] | FrameLike | ColumnLike | None = None,
+    samples: ColumnLike | None = None,
+    metric: Literal["cosine", "dot", "euclidean"] | None = None,
     subjects: TableLike | None = None,
     by: str | Sequence[str] = (),
     bins: Mapping[str, Sequence[float]] | None = None,
-    threshold: float | None = None,
-    target_fmr: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    target_fmr: float | Mapping[str, float] | None = None,
+    criteria: Sequence[Mapping[str, Any]] | None = None,
     direction: Literal["similarity", "distance"] | None = None,
     absent: Literal["non_match", "not_compared"] | None = None,
     skip: str | Sequence[str] = (),
     scheduler: Any = None,
     progress: ProgressCallback | None = None,
 ) -> Result:
-    """Evaluate the systems of a plan, or tables of 1:1 scores.
+    """Evaluate the systems of a plan, tables of 1:1 scores, or embeddings.
 
     Args:
         plan: A plan file, a `Plan`, or a mapping with the keys of a plan file. A mapping takes a frame in place of
-            the path of any table.
-        scores: In place of a plan: a path, or a Polars, pandas or Arrow frame, with the columns `probe_subject`,
-            `reference_subject` and `score`. For several systems, a mapping from each one's name to its table.
-        subjects: With `scores`: the same for the subject table, which has the column `subject`.
-        by: With `scores`: the columns to compare groups by. `"sex+age"` is an intersection.
-        bins: With `scores`: the cut points of columns of numbers, such as `{"age": [30, 50]}`.
-        threshold: With `scores`: a fixed threshold.
-        target_fmr: With `scores`, in place of `threshold`: the false match rate to set it for.
-        direction: With `scores`: `"distance"` where lower scores are more alike.
+            the path of any table, and an array in place of the path of embeddings. With a plan, give none of the
+            arguments from `scores` to `absent`.
+        scores: In place of a plan: a path, a Polars, pandas or Arrow frame, or a mapping of arrays, with the columns
+            `probe_subject`, `reference_subject` and `score`. For several systems, a mapping from each one's name to
+            its table.
+        embeddings: In place of a plan: a matrix with a row for each sample, of which every pair is compared. For
+            several models, a mapping from each one's name to its matrix, with the rows in one order.
+        labels: With `embeddings`: the person of each row.
+        groups: With `embeddings`: the groups of each row, as a frame or a mapping such as `{"sex": sexes}`.
+        samples: With `embeddings`: a name for each row, which `inspect` shows. Default: its number, from 0.
+        metric: With `embeddings`: how two vectors are scored. Default: `"cosine"`.
+        subjects: A table of the people, with the column `subject`, in any form that `scores` takes.
+        by: The columns to compare groups by. `"sex+age"` is an intersection. Default: all of `groups`.
+        bins: The cut points of columns of numbers, such as `{"age": [30, 50]}`.
+        threshold: A fixed threshold, or a mapping from each system's name to its own.
+        target_fmr: In place of `threshold`: the false match rate to set each system's threshold for.
+        criteria: Acceptance criteria, each with the keys that it has in a plan.
+        direction: `"distance"` where lower scores are more alike. With `embeddings`, that is the Euclidean distance.
         absent: With `scores`: what a pair that is left out or blank means. `"non_match"` is for a list that holds
             only matches. It is needed only where the scores look like such a list.
         skip: Any of `"scores"`, `"sweep"` and `"robustness"`, beyond those that the plan skips.
@@ -61,17 +94,23 @@ def evaluate(
     full_plan, frames = plan_and_frames(
         plan,
         scores=scores,
+        embeddings=embeddings,
+        labels=labels,
+        groups=groups,
+        samples=samples,
+        metric=metric,
         subjects=subjects,
         by=by,
         bins=bins,
         threshold=threshold,
         target_fmr=target_fmr,
+        criteria=criteria,
         direction=direction,
         absent=absent,
         skip=skip,
     )
-    # The command line can give neither frames nor bins.
-    command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)
+    # The command line can give no frames, bins or criteria.
+    command = None if frames or bins or criteria else _equivalent_command(full_plan, skip, from_arguments=plan is None)
     logo = plan_logo(full_plan)
     with runner_for(scheduler, progress) as runner, errors_for_caller(full_plan, from_arguments=plan is None):
         return run_plan(full_plan, frames, runner, command, logo)
@@ -81,29 +120,61 @@ def plan_and_frames(
     plan: PathLike | Plan | Mapping[str, Any] | None = None,
     *,
     scores: TableLike | Mapping[str, TableLike] | None = None,
+    embeddings: VectorsLike | Mapping[str, VectorsLike] | None = None,
+    labels: ColumnLike | None = None,
+    groups: Mapping[str, ColumnLike] | FrameLike | ColumnLike | None = None,
+    samples: ColumnLike | None = None,
+    metric: Literal["cosine", "dot", "euclidean"] | None = None,
     subjects: TableLike | None = None,
     by: str | Sequence[str] = (),
     bins: Mapping[str, Sequence[float]] | None = None,
-    threshold: float | None = None,
-    target_fmr: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    target_fmr: float | Mapping[str, float] | None = None,
+    criteria: Sequence[Mapping[str, Any]] | None = None,
     direction: Literal["similarity", "distance"] | None = None,
     absent: Literal["non_match", "not_compared"] | None = None,
     skip: str | Sequence[str] = (),
 ) -> tuple[Plan, dict[str, object]]:
     """Return the plan that the arguments of `evaluate` stand for, and its frames and arrays by their names in it."""
     frames: dict[str, object] = {}
-    if plan is None:
-        score_paths = with_text_paths(scores, "scores", frames, tables_only=True)
-        subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
-        variables = [by] if isinstance(by, str) else by
-        full_plan = quick_plan(
-            score_paths, subject_paths, variables, bins or {}, threshold, target_fmr, direction, absent
-        )
-    elif by or any(value is not None for value in (scores, subjects, bins, threshold, target_fmr, direction, absent)):
-        raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
-    else:
+    by = [by] if isinstance(by, str) else list(by if by is not None else ())
+    of_embeddings = {"labels": labels, "groups": groups, "samples": samples, "metric": metric}
+    if plan is not None:
         full_plan = as_plan(with_text_paths(plan, key="", frames=frames) if isinstance(plan, Mapping) else plan)
+        data = {"scores": scores, "embeddings": embeddings, **of_embeddings, "subjects": subjects, "by": by or None}
+        settings = {"bins": bins, "threshold": threshold, "target_fmr": target_fmr, "criteria": criteria}
+        _refuse(
+            {**data, **settings, "direction": direction, "absent": absent},
+            "Give either a plan, or scores or embeddings with their groups and threshold, but not both.",
+        )
+        return _with_skips(full_plan, choice_list(skip)), frames
+
+    if embeddings is None:
+        _refuse(
+            of_embeddings,
+            "It goes with embeddings=. A table of scores names its people in the columns probe_subject and "
+            "reference_subject, and takes their groups from subjects= and by=.",
+        )
+        systems = score_systems(with_text_paths(scores, "scores", frames, tables_only=True), direction, absent)
+        variables = quick_variables(by, bins or {})
+    else:
+        _refuse({"scores": scores, "absent": absent}, "It does not go with embeddings=, which are all compared.")
+        columns = group_columns(groups)
+        variables = quick_variables(by or list(columns), bins or {}, known_columns=columns)
+        columns = chosen_groups(columns, variables["variables"], has_subject_table=subjects is not None)
+        systems = embedding_systems(embeddings, sample_table(labels, columns, samples), metric, direction, frames)
+    if isinstance(subjects, Mapping):
+        subjects = to_frame(subjects, "subjects")
+    subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
+    full_plan = quick_plan(systems, subject_paths, variables, threshold, target_fmr, criteria)
     return _with_skips(full_plan, choice_list(skip)), frames
+
+
+def _refuse(arguments: Mapping[str, object], remedy: str) -> None:
+    """Raise an error that names the first of these arguments that was given, if any was."""
+    for name, value in arguments.items():
+        if value is not None:
+            raise InputError(f"{name}= has no place in this call.", remedy)
 
 
 @contextmanager
@@ -153,9 +224,9 @@ def _command_options(plan: Plan) -> list[str]:
 
     The list is empty unless the plan has a single file of scores for one unnamed system, which is called "system".
     """
-    if list(plan.systems) != ["system"]:
+    if list(plan.systems) != [ONLY_SYSTEM]:
         return []
-    scores = plan.systems["system"].comparisons
+    scores = plan.systems[ONLY_SYSTEM].comparisons
     if scores is None or not isinstance(scores.path, str) or plan.threshold is None:
         return []
     values = {

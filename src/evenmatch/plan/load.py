@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,12 @@ _DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".npy", ".gz", ".zip"}
 _LOOKALIKE_CATEGORIES = ("Zs", "Cf", "Pd", "Sm")
 """Unicode's spaces, invisible marks, dashes and mathematical signs, which a word processor puts for plain ones."""
 
+ONLY_SYSTEM = "system"
+"""The name of a quick run's system, if it has one and gives it no name."""
+
 _Paths = str | list[str]
+_Target = float | Mapping[str, float] | None
+"""A threshold or a target FMR: one for all systems, or one for each by its name."""
 
 
 def as_plan(plan: object) -> Plan:
@@ -35,7 +40,7 @@ def as_plan(plan: object) -> Plan:
         return load_plan(Path(plan))
     raise InputError(
         f"A plan is a path, a Plan or a mapping, and not a {type(plan).__name__}. "
-        "To evaluate a table of scores, pass it as scores=..."
+        "To evaluate a table of scores, pass it as scores=..., and pass vectors as embeddings=..."
     )
 
 
@@ -105,55 +110,80 @@ def _toml_remedy(text: str, message: str) -> str:
     return "Text goes in straight quotes, and text with a backslash (a Windows path, a pattern) in single quotes."
 
 
-def quick_plan(
-    scores: _Paths | Mapping[str, _Paths] | None,
-    subjects: _Paths | None,
-    by: Sequence[str],
-    bins: Mapping[str, Sequence[float]],
-    threshold: float | None,
-    target_fmr: float | None,
-    direction: str | None,
-    absent: str | None = None,
-) -> Plan:
-    """Return the plan of a quick run.
-
-    `scores` holds the files of one system, or maps the name of each of several systems to its files. Each entry of `by`
-    is a demographic column, or several joined by + for their intersection, as in "sex+age". `bins` holds the cut points
-    of any of those columns that are continuous. Exactly one of `threshold` and `target_fmr` must be given.
-    """
+def score_systems(
+    scores: _Paths | Mapping[str, _Paths] | None, direction: str | None, absent: str | None
+) -> dict[str, dict[str, Any]]:
+    """Return the section `systems` of a quick run, given one system's files or a mapping from names to files."""
     if scores is None:
-        raise InputError("Give a plan, or a table of scores (--scores).")
-    if (threshold is None) == (target_fmr is None):
-        raise InputError("Give one of a threshold (--threshold) and a target FMR (--target-fmr).")
-    variables, intersections = _quick_variables(by, bins)
-    systems = scores if isinstance(scores, Mapping) else {"system": scores}
+        raise InputError("Give a plan, or a table of scores (--scores). In Python, embeddings with labels do too.")
+    paths = scores if isinstance(scores, Mapping) else {ONLY_SYSTEM: scores}
     settings = {"direction": direction} if direction else {}
     if absent is not None:
         settings["absent"] = absent
-    data: dict[str, Any] = {
-        "format": 1,
-        "variables": variables,
-        "intersections": [{"of": parts} for parts in intersections],
-        "threshold": {"target_fmr": target_fmr} if threshold is None else {"value": threshold},
-        "systems": {name: {"comparisons": {"path": path, **settings}} for name, path in systems.items()},
-    }
+    return {str(name): {"comparisons": {"path": path, **settings}} for name, path in paths.items()}
+
+
+def quick_plan(
+    systems: Mapping[str, Mapping[str, Any]],
+    subjects: _Paths | None,
+    variables: Mapping[str, Any],
+    threshold: _Target,
+    target_fmr: _Target,
+    criteria: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None,
+) -> Plan:
+    """Return the plan of a quick run.
+
+    `systems` is that section of the plan, and `variables` is what `quick_variables` gave. Exactly one of `threshold`
+    and `target_fmr` must be given.
+    """
+    if (threshold is None) == (target_fmr is None):
+        raise InputError(
+            "Give one of a threshold (--threshold) and a target FMR (--target-fmr).",
+            "In Python, write threshold=0.4 or target_fmr=0.001.",
+        )
+    data: dict[str, Any] = {"format": 1, **variables, "systems": systems}
+    argument, key, target = ("threshold", "value", threshold)
+    if threshold is None:
+        argument, key, target = ("target_fmr", "target_fmr", target_fmr)
+    if isinstance(target, Mapping):
+        targets = _one_for_each_system(target, systems, argument)
+        data["systems"] = {name: {**system, "threshold": {key: targets[name]}} for name, system in systems.items()}
+    else:
+        data["threshold"] = {key: target}
     if subjects is not None:
         data["subjects"] = {"path": subjects}
+    if criteria is not None:
+        data["criteria"] = [criteria] if isinstance(criteria, Mapping) else criteria
     return parse_plan(data, source="the arguments")
 
 
-def _quick_variables(
-    by: Sequence[str], bins: Mapping[str, Sequence[float]]
-) -> tuple[dict[str, object], list[tuple[str, ...]]]:
-    """Return the plan's section `variables` for the arguments `by` and `bins`, and the variables of each intersection.
+def _one_for_each_system(values: Mapping[str, float], systems: Collection[str], argument: str) -> dict[str, float]:
+    """Return the values of an argument by the systems' names. Every system must have one, and nothing else may."""
+    by_name = {str(name): value for name, value in values.items()}
+    for name in by_name:
+        if name not in systems:
+            is_unnamed = list(systems) == [ONLY_SYSTEM]
+            remedy = "There is one system, so give one number." if is_unnamed else suggestion(name, systems)
+            raise InputError(f"{argument}: there is no system {name!r}.", remedy)
+    for name in systems:
+        if by_name.get(name) is None:
+            raise InputError(f"{argument}: {name!r} has none.", "Give a number for each system, or one for all.")
+    return by_name
 
-    For example, `by=["sex+age"]` and `bins={"age": [30]}` give `{"sex": {}, "age": {"bins": [30]}}` and
-    `[("sex", "age")]`.
+
+def quick_variables(
+    by: Sequence[str], bins: Mapping[str, Sequence[float]], known_columns: Collection[str] = ()
+) -> dict[str, Any]:
+    """Return the plan's sections `variables` and `intersections` for the arguments `by` and `bins`.
+
+    Each entry of `by` is a column, or several joined by + for their intersection. One of `known_columns` is never
+    split. For example, `by=["sex+age"]` and `bins={"age": [30]}` give the variables
+    `{"sex": {}, "age": {"bins": [30]}}` and the intersections `[{"of": ("sex", "age")}]`.
     """
     variables: dict[str, object] = {}
     intersections = []
     for entry in by:
-        parts = tuple(part.strip() for part in split_crossed_name(entry))
+        parts = (entry,) if entry in known_columns else tuple(part.strip() for part in split_crossed_name(entry))
         for name in parts:
             variables[name] = {}
         if len(parts) > 1 and parts not in intersections:
@@ -164,7 +194,7 @@ def _quick_variables(
         if name not in variables:
             raise InputError(f"bins: {name!r} is not among the columns of `by`.", suggestion(str(name), variables))
         variables[name] = {"bins": cuts}
-    return variables, intersections
+    return {"variables": variables, "intersections": [{"of": parts} for parts in intersections]}
 
 
 def advice_without_plan(plan: Plan) -> str:
@@ -174,4 +204,6 @@ def advice_without_plan(plan: Plan) -> str:
     """
     if any("," in name for name in plan.variables):
         return "Give --by once for each variable, or cross several with +."
+    if any(system.embeddings for system in plan.systems.values()):
+        return "Any other setting goes in a plan, which may be a mapping that holds your arrays."
     return "Any other setting goes in a plan file. `evenmatch init FILE...` drafts one from your files."

@@ -79,7 +79,7 @@ def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) 
     matrix = arrays[choices[0]]
     # An array in a group of an HDF5 file goes by the last part of its path.
     others = {label.rpartition("/")[2]: array for label, array in arrays.items() if label != choices[0]}
-    columns = [_as_column(label, array) for label, array in others.items() if _is_list_of(array, len(matrix))]
+    columns = [as_column(label, array) for label, array in others.items() if _is_list_of(array, len(matrix))]
     return StoredVectors(matrix, _with_usual_names(pl.DataFrame(columns)), pickled=pickled)
 
 
@@ -88,11 +88,13 @@ def _is_list_of(array: NDArray[Any], length: int) -> bool:
     return array.size == length == max(array.shape, default=0) and array.dtype.kind in "fiubUS"
 
 
-def _as_column(name: str, array: NDArray[Any]) -> pl.Series:
+def as_column(name: str, array: NDArray[Any]) -> pl.Series:
     """Return an array as a column, with bytes decoded and numbers in this machine's byte order."""
     if array.dtype.kind == "S":
-        return pl.Series(name, np.char.decode(array.ravel(), errors="replace"))
-    return pl.Series(name, array.ravel().astype(array.dtype.newbyteorder("=")))
+        return pl.Series(name, np.char.decode(array.ravel(), errors="backslashreplace"))
+    if array.dtype.kind == "f":  # Half and extended precision become the two kinds of float that the readers know.
+        return pl.Series(name, array.ravel().astype(np.float32 if array.itemsize <= 4 else np.float64, copy=False))
+    return pl.Series(name, array.ravel().astype(array.dtype.newbyteorder("="), copy=False))
 
 
 def _with_usual_names(frame: pl.DataFrame) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import TableFile
 from evenmatch.plan.systems import Embeddings
@@ -48,7 +48,10 @@ _MAX_COLUMNS_SUGGESTED = 500
 
 
 class VectorFile:
-    """A file of vectors. It is pickled without them, so that a worker is sent the path and loads them on first use."""
+    """A file of vectors. It is pickled without them, so that a worker is sent the path and loads them on first use.
+
+    A caller's own array has no path to send, and travels with the function that loads it.
+    """
 
     def __init__(self, path: Path, load: Callable[[], StoredVectors]) -> None:
         self.path = path
@@ -85,23 +88,7 @@ class VectorFile:
 
     def lengths_and_hashes(self) -> tuple[Floats, Ints]:
         """Return each vector's Euclidean length, which is NaN for a failed template, and a hash of its values."""
-        matrix = self.matrix()
-        count, width = matrix.shape
-        lengths = np.empty(count)
-        hashes = np.empty(count, np.uint64)
-        # The hash is a sum of the values' bits, each times a fixed odd number.
-        weights = np.random.PCG64(0).random_raw(width) | np.uint64(1)
-        step = max(1, _VALUES_SCANNED_AT_ONCE // width)
-        for start in range(0, count, step):
-            rows = slice(start, start + step)
-            with np.errstate(over="ignore", invalid="ignore"):
-                values = np.ascontiguousarray(matrix[rows], np.float64)
-                length = np.sqrt(np.vecdot(values, values))
-            failed = ~np.isfinite(values).all(axis=1) | (length < _SHORTEST_VECTOR)
-            length[failed] = np.nan
-            lengths[rows] = length
-            bits = values.view(np.uint64)
-            hashes[rows] = (bits ^ (bits >> np.uint64(32))) @ weights
+        lengths, hashes = _lengths_and_hashes(self.matrix())
         too_long = lengths > _LONGEST_VECTOR
         if too_long.any():
             raise InputError(
@@ -128,6 +115,33 @@ class VectorFile:
         return array
 
 
+def failed_templates(matrix: Floats) -> Bools:
+    """Return which rows of a matrix are failed templates."""
+    lengths, _ = _lengths_and_hashes(matrix)
+    return np.isnan(lengths)
+
+
+def _lengths_and_hashes(matrix: Floats) -> tuple[Floats, Ints]:
+    """Return each row's length, or NaN for a failed template, and its hash. Only a few rows are copied at a time."""
+    count, width = matrix.shape
+    lengths = np.empty(count)
+    hashes = np.empty(count, np.uint64)
+    # The hash is a sum of the values' bits, each times a fixed odd number.
+    weights = np.random.PCG64(0).random_raw(width) | np.uint64(1)
+    step = max(1, _VALUES_SCANNED_AT_ONCE // width)
+    for start in range(0, count, step):
+        rows = slice(start, start + step)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.ascontiguousarray(matrix[rows], np.float64)
+            length = np.sqrt(np.vecdot(values, values))
+        failed = ~np.isfinite(values).all(axis=1) | (length < _SHORTEST_VECTOR)
+        length[failed] = np.nan
+        lengths[rows] = length
+        bits = values.view(np.uint64)
+        hashes[rows] = (bits ^ (bits >> np.uint64(32))) @ weights
+    return lengths, hashes
+
+
 class _VectorLoader(NamedTuple):
     """How to load a file of vectors."""
 
@@ -146,7 +160,7 @@ def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFil
     """Load the vectors, and put them in the order of the table that describes them."""
     if inputs.is_frame(spec.path):
         path = Path(spec.path)
-        loader = _table_loader(path, spec, inputs, key)
+        loader = _memory_loader(path, spec, inputs, key)
     else:
         path = inputs.path(spec.path, f"{key}.path")
         loader = _file_loader(path, spec, inputs, key)
@@ -182,6 +196,14 @@ def _expected_columns(spec: Embeddings) -> tuple[str, ...]:
 def _stated_vector(spec: Embeddings) -> str | None:
     """Return the name of the vectors' array or column if the user wrote one in the plan, or else None."""
     return spec.vector if "vector" in spec.model_fields_set else None
+
+
+def _memory_loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> _VectorLoader:
+    """Return the loader of the matrix or the data frame that a caller gave in place of a file."""
+    vectors = inputs.frame(spec.path)
+    if isinstance(vectors, np.ndarray):
+        return _VectorLoader(partial(StoredVectors, vectors))
+    return _table_loader(path, spec, inputs, key)
 
 
 def _file_loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> _VectorLoader:
