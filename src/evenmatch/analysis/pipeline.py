@@ -39,6 +39,7 @@ from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.rates import metric_rows
 from evenmatch.analysis.regression.models import regression_rows
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
+from evenmatch.analysis.suspects import Suspects, suspect_rows
 from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
 from evenmatch.analysis.unscored import guarded_differentials
 from evenmatch.catalogue.metrics import METRICS
@@ -71,6 +72,8 @@ class MeasuredSystem:
     """For a 1:1 system."""
     searches: "CountedSearches | None" = None
     """For a 1:N system that has a threshold."""
+    suspects: Suspects | None = None
+    """For a 1:1 system that has scores."""
 
 
 def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]]) -> list[Measurements]:
@@ -116,12 +119,20 @@ def measure_system(study: Study, name: str) -> MeasuredSystem:
         searches, search_measurements = _measure_searches(study, name, inputs.searches)
         measurements = measurements.merged_with(search_measurements)
     measurements = _with_log_and_attempts(study, inputs, trials, measurements)
+    suspects = None
+    if trials is not None and trials.has_scores:
+        from evenmatch.analysis.verification.suspects import find_suspects
+        from evenmatch.analysis.verification.without_suspects import rates_without
+
+        suspects = find_suspects(trials)
+        without = rates_without(suspects, measurements.metrics, len(study.population))
+        measurements = measurements.merged_with(Measurements(name, suspects=without))
 
     # The needs of 1:1 trials were met during their passes. Rates of searches, attempts and templates remain.
     in_memory_breakdowns = event_breakdowns(study, measurements, needs)
     notes = too_many_levels_notes(name, in_memory_breakdowns, measurements.breakdowns, study.limits.levels)
     measurements = measurements.merged_with(Measurements(name, breakdowns=in_memory_breakdowns, rows=notes))
-    return MeasuredSystem(measurements, trials, searches)
+    return MeasuredSystem(measurements, trials, searches, suspects)
 
 
 def _check_plan(study: Study, conditions: ConditionLevels) -> None:
@@ -246,6 +257,7 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
         for metric in measurements.metrics:
             results.add(metric_rows(plan, metric))
         results.add(measurements.rows)
+        results.add(suspect_rows(study, measurements))
         results.add(sweep.sweep_rows(plan, measurements))
         results.add(regression_rows(study, measurements))
     results.add(list(sweep.sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))

@@ -1,11 +1,12 @@
-"""Whether each finding survives another interval, another threshold, and the loss of a few people.
+"""Whether each finding survives another interval, another threshold, and the loss of a few people or of suspects.
 
 A *finding* here is a differential that is significant, or a result that lies beyond a limit of the plan. Each is
 worked out again, among the same groups and comparisons:
 
 - with Korn and Graubard's interval as published;
 - at the thresholds one step to either side of the operating one;
-- without the people who have most errors.
+- without the people who have most errors;
+- without the trials of *suspects*: the pairs of ids, and the samples, that are likely errors of ground truth.
 
 The default interval adds an allowance of our own to Korn and Graubard's, and a *step* is the spacing of the sweep's
 grid of thresholds. A *case* is all the findings of one metric and variable. A `Split` holds each person's trials and
@@ -16,7 +17,7 @@ differential that means no gap, such as 1 for a ratio.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -32,12 +33,13 @@ from evenmatch.analysis.rates import (
     uses_published_interval,
     with_analysis,
 )
-from evenmatch.analysis.study import Measurements, Study
+from evenmatch.analysis.study import Measurements, Study, WithoutSuspects
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
+from evenmatch.result.verdicts import CriterionRow
 from evenmatch.stats.estimate import Interval, intervals
 
 TOP_SUBJECTS = 3
@@ -54,6 +56,8 @@ class FindingToCheck:
     versus: str | None
     kind: Literal["significant", "failed"]
     estimate: float | None
+    lower: float | None
+    upper: float | None
     limit: float = math.nan
     """The limit that the result failed. NaN for a finding of the kind "significant"."""
 
@@ -67,6 +71,8 @@ class RobustnessCase:
     findings: Sequence[FindingToCheck]
     groups: Sequence[str]
     pairs: Sequence[tuple[str, str]]
+    suspects: WithoutSuspects | None = None
+    """None unless suspects can move the metric."""
 
     @property
     def needs_all_trials(self) -> bool:
@@ -99,7 +105,8 @@ def cases_to_check(plan: Plan, results: Results, measurements: Measurements) -> 
     cases = []
     if "robustness" not in plan.analysis.skip:
         for metric in measurements.metrics:
-            cases += cases_of_metric(plan, results, metric)
+            suspects = measurements.suspects.get(metric.name)
+            cases += [replace(case, suspects=suspects) for case in cases_of_metric(plan, results, metric)]
     return cases
 
 
@@ -113,6 +120,7 @@ def rows(study: Study, cases: Sequence[RobustnessCase], breakdowns: Breakdowns) 
     checks: list[_Check] = []
     for case in cases:
         checks += _checks_of_case(study, case, breakdowns)
+        yield from _rows_with_no_suspects(case)
     if not checks:
         return
     comparisons = [check.comparison for check in checks if check.comparison is not None]
@@ -144,6 +152,19 @@ def _checks_of_case(study: Study, case: RobustnessCase, breakdowns: Breakdowns) 
         scope = "" if case.variable is None else " in each group"
         note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
         yield _check(plan, case, _without_top_subjects(study, case), "without_top_subjects", note)
+    suspects = case.suspects
+    if suspects is not None and suspects.metric is not None and suspects.metric is not metric:
+        note = joined("Without the trials of suspect identities.", suspects.note)
+        yield _check(plan, case, _counts_of(suspects.metric, case.variable), "without_suspects", note)
+
+
+def _rows_with_no_suspects(case: RobustnessCase) -> Iterator[RobustnessRow]:
+    """Yield each finding as it stands, if suspects were looked for and none was found, to show that it was checked."""
+    if case.suspects is None or case.suspects.metric is not case.metric:
+        return
+    note = joined("No suspect identity was found, so the figures are the same.", case.suspects.note)
+    for finding in case.findings:
+        yield _row(case, finding, "without_suspects", figures=finding, survives=True, note=note)
 
 
 def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[RobustnessCase]:
@@ -178,22 +199,30 @@ def _differential_findings(plan: Plan, differentials: Sequence[DifferentialRow])
     """
     for row in differentials:
         if row.significant:
-            yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "significant", row.estimate)
+            yield _finding(row, "significant")
         if row.operational == "exceeds":
-            limit = plan.effect_limit(row.metric, row.measure) or 0.0
-            yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "failed", row.estimate, limit)
+            yield _finding(row, "failed", limit=plan.effect_limit(row.metric, row.measure) or 0.0)
 
 
 def _failed_criteria(results: Results, metric: Metric) -> Iterator[FindingToCheck]:
     """Yield a finding for each criterion of the plan whose limit this metric failed.
 
     A row that has a `rule` judges how the figure was measured, and not its value, so it is skipped. So is a row that
-    holds the limit at one level of a condition.
+    holds the limit at one level of a condition, or against another system.
     """
     for row in results.criteria:
-        is_failed_figure = row.verdict == "fail" and not row.rule and row.by is None
+        is_failed_figure = row.verdict == "fail" and not row.rule and row.by is None and row.versus_system is None
         if (row.system, row.metric) == (metric.system, metric.name) and is_failed_figure:
-            yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "failed", row.estimate, row.limit)
+            yield _finding(row, "failed", row.limit)
+
+
+def _finding(
+    row: DifferentialRow | CriterionRow, kind: Literal["significant", "failed"], limit: float = math.nan
+) -> FindingToCheck:
+    """Return the finding that a row of the result makes."""
+    return FindingToCheck(
+        row.variable, row.measure, row.group, row.versus, kind, row.estimate, row.lower, row.upper, limit
+    )
 
 
 def _counts_of(metric: Metric, variable: str | None) -> _CaseCounts:
@@ -269,21 +298,34 @@ def _check_rows(check: _Check, differentials: Sequence[DifferentialRow]) -> Iter
         if row is None:
             # These counts do not give this differential, so an empty row stands in for it.
             row = DifferentialRow(system=system, variable=None, metric=name, measure=finding.measure)
-        yield RobustnessRow(
-            system=system,
-            variable=case.variable,
-            metric=name,
-            measure=finding.measure,
-            group=finding.group,
-            versus=finding.versus,
-            finding=finding.kind,
-            check=check.name,
-            estimate=row.estimate,
-            lower=row.lower,
-            upper=row.upper,
-            survives=_survives(finding, row),
-            note=joined(check.note, _missing_number_note(row)),
-        )
+        note = joined(check.note, _missing_number_note(row))
+        yield _row(case, finding, check.name, figures=row, survives=_survives(finding, row), note=note)
+
+
+def _row(
+    case: RobustnessCase,
+    finding: FindingToCheck,
+    check: str,
+    figures: DifferentialRow | FindingToCheck,
+    survives: bool,
+    note: str | None,
+) -> RobustnessRow:
+    """Return the row of one check of one finding. `figures` has the estimate and the limits that the check gave."""
+    return RobustnessRow(
+        system=case.metric.system,
+        variable=case.variable,
+        metric=case.metric.name,
+        measure=finding.measure,
+        group=finding.group,
+        versus=finding.versus,
+        finding=finding.kind,
+        check=check,
+        estimate=figures.estimate,
+        lower=figures.lower,
+        upper=figures.upper,
+        survives=survives,
+        note=note,
+    )
 
 
 def _missing_number_note(row: DifferentialRow) -> str | None:

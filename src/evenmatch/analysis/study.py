@@ -101,6 +101,21 @@ class SystemScores:
 _NO_SCORES = SystemScores()
 
 
+class WithoutSuspects(NamedTuple):
+    """One rate without the trials of its *suspects*, which are likely errors of ground truth."""
+
+    metric: Metric | None
+    """The rate itself if it has no suspects, and None if they could not be looked for."""
+    pairs: Ints
+    """A row of two subject numbers for each pair of ids that score like one person."""
+    owners: Ints
+    """The subject whose id each suspect sample bears."""
+    note: str | None = None
+    """What limited the search, if anything did."""
+    others: Ints | None = None
+    """The subject whom each suspect sample matches. None unless each trial of the rate has two people."""
+
+
 class MainRates(NamedTuple):
     """The two rates that a threshold trades against each other: FMR and FNMR, or FPIR and FNIR."""
 
@@ -129,6 +144,8 @@ class Measurements:
     facts: Sequence[pl.DataFrame] = ()
     """Frames with the columns `subject`, `fact` and `value`, which say what samples each subject gave and what
     conditions they met: for example (7, "probe_sample", "a.jpg") or (7, "date", "2024-03-01")."""
+    suspects: Mapping[str, WithoutSuspects] = field(default_factory=dict)
+    """By its name, each of `metrics` that suspect identities can move."""
     rows: Sequence[Row] = ()
     """Finished rows of the result that are particular to the input, such as its ledger, threshold and warnings."""
 
@@ -147,6 +164,7 @@ class Measurements:
             durations={**self.durations, **later.durations},
             roles={**self.roles, **later.roles},
             facts=[*self.facts, *later.facts],
+            suspects={**self.suspects, **later.suspects},
             rows=[*self.rows, *later.rows],
         )
 

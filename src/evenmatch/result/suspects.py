@@ -10,7 +10,8 @@ from evenmatch.result.base import GroupValue, Tables
 class SuspectRow(GroupValue):
     """How many suspects lie behind one error rate, for everyone or for one group, and how many of its errors they made.
 
-    A system that was searched has a row for everyone for each such rate, even if nothing was found.
+    A system that has scores has a row for everyone for each such rate, even if nothing was found. A rate that has
+    suspects also has a row for each group. A group's FMR counts only the suspects whose two people are both in it.
     """
 
     pairs: int
@@ -21,6 +22,8 @@ class SuspectRow(GroupValue):
     """The rate's errors in the trials of those pairs and samples."""
     share: float | None
     """Those errors over all the rate's errors. Null if it has none."""
+    searched: bool = True
+    """False if suspects could not be looked for, so that the counts of 0 mean nothing. The note says why."""
     note: str | None = None
 
 

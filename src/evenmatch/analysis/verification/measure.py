@@ -125,6 +125,7 @@ def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: Co
         histograms=includes("scores") or advises_on_threshold,
         nearby_thresholds=includes("robustness"),
         strict_thresholds=advises_on_threshold,
+        suspects=system.has_scores and not population.anonymous,
     )
     # Variables are packed together, so that one count of the trials serves several of them.
     packs = pack_variables(population.groupings.values(), len(population))

@@ -1,0 +1,211 @@
+"""Looking for suspect identities among the trials that the first pass over a 1:1 system kept.
+
+A *suspect* is a pair of ids that score like one person, or a sample that scores like an impostor against its own person
+and like a mate of someone else. `stats.suspects` has the rule, and says what a *mate-like* score and an *innocent* tail
+are. The trials come from the `Tail`, which holds the highest non-mated scores and the lowest mated ones, so the input
+is not read again. Higher is more alike, whatever the system's own scale.
+
+A sample is *estranged* if over half of its mated trials score like an impostor's. A dark or blurred capture is
+estranged too, so that alone makes no suspect. A trial has two *sides*: its probe and its reference.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evenmatch._arrays import Floats, Ints
+from evenmatch.analysis.suspects import Suspects, SuspectSample
+from evenmatch.analysis.verification.outcomes import CountedTrials
+from evenmatch.analysis.verification.pair_sizes import PairSizes, pair_keys
+from evenmatch.read.trials.model import NON_MATED, Trials
+from evenmatch.read.trials.samples import NO_SAMPLE
+from evenmatch.stats import suspects as rule
+from evenmatch.tally.counters import values_at
+from evenmatch.tally.people import MATED_SCORED
+from evenmatch.tally.rules import thresholds_of
+from evenmatch.tally.tail import Tail
+
+_LEAST_TRIALS_SEARCHED, _LEAST_PAIRS_SEARCHED = 50_000, 500
+"""The search takes this many of the highest non-mated scores, or as many as this many pairs have if that is more."""
+_IMPOSTOR_SHARE = 0.01
+"""A mated trial looks like an impostor's unless it is above all but this share of the non-mated scores."""
+_SAMPLE_CAUTION = 3
+"""Samples are allowed this many times fewer innocents than pairs, since one bad capture holds many real errors."""
+_NO_SAMPLES = "Only pairs of ids were looked for, since no ids of samples were read."
+
+
+class _Bounds(NamedTuple):
+    """What scores are judged against."""
+
+    mate_like: float
+    innocent: rule.UpperTail
+
+
+class _Sides(NamedTuple):
+    """Both sides of some trials: first every probe, and then every reference."""
+
+    subject: Ints
+    sample: Ints
+    """The sample's key, or `NO_SAMPLE` for a side that names none."""
+    score: Floats
+
+    @classmethod
+    def of(cls, trials: Trials) -> "_Sides":
+        """Return the sides of trials that name their samples."""
+        assert trials.probe_sample is not None and trials.reference_sample is not None
+        subject = np.concatenate([trials.probe, trials.reference])
+        sample = np.concatenate([trials.probe_sample, trials.reference_sample])
+        return cls(subject, sample, np.tile(trials.score, 2))
+
+
+def find_suspects(trials: CountedTrials) -> Suspects:
+    """Return the suspects of a 1:1 system that has scores, or the reason why they cannot be looked for."""
+    tail = trials.passes.tail
+    assert tail is not None
+    if trials.outcomes.population.anonymous:
+        return _not_searched("the trials have no subject ids")
+    mated_scores = _mated_scores(trials, tail)
+    if len(mated_scores) < rule.FEWEST_MATED:
+        return _not_searched("too few mated trials have a score to show what a mate scores")
+    non_mated = trials.metrics["fmr"].overall
+    if not non_mated.total_trials:
+        return _not_searched("there are no non-mated trials")
+    if tail.lowest == math.inf:
+        return _not_searched("the false matches are too many to be kept in memory")
+
+    mate_like = rule.mate_like_score(mated_scores)
+    high = _highest_non_mated(trials, tail)
+    _, mated = tail.trials()
+    note = _NO_SAMPLES if mated.probe_sample is None or (len(high) and high.probe_sample is None) else None
+    if tail.lowest <= mate_like and not (high.score >= mate_like).any():
+        return Suspects(note=note)
+    subject_count = len(trials.outcomes.population)
+    pairs, pair_of_trial = np.unique(pair_keys(high.probe, high.reference, subject_count), return_inverse=True)
+    innocent = rule.innocent_tail(high.score, pair_of_trial, non_mated.total_trials, mate_like)
+    if innocent is None:
+        return _not_searched("the non-mated scores are too few, or too coarse, to show how high an impostor can score")
+
+    bounds = _Bounds(mate_like, innocent)
+    pairs = _suspect_pairs(trials, pairs, pair_of_trial, high.score, bounds)
+    samples: Sequence[SuspectSample] = ()
+    if note is None:
+        samples, pairs = _suspect_samples(trials, mated, high.where(high.score >= mate_like), pairs, bounds)
+    return Suspects(np.column_stack(np.divmod(pairs, subject_count)), samples, note=note)
+
+
+def _not_searched(reason: str) -> Suspects:
+    """Return the outcome of a search that cannot be made."""
+    return Suspects(searched=False, note=f"Suspect identities were not looked for, since {reason}.")
+
+
+def _mated_scores(trials: CountedTrials, tail: Tail) -> Floats:
+    """Return all the finite mated scores if they were kept, and otherwise those of the pilot, which is a sample."""
+    if tail.highest == math.inf:
+        _, mated = tail.trials()
+        return mated.score[np.isfinite(mated.score)]
+    pilot = trials.first_pass.pilot
+    return np.empty(0) if pilot is None else pilot.mated
+
+
+def _highest_non_mated(trials: CountedTrials, tail: Tail) -> Trials:
+    """Return the non-mated trials with the highest finite scores. Tied trials are all taken, or none of them."""
+    high, _ = tail.trials()
+    is_wanted = (high.kind == NON_MATED) & np.isfinite(high.score)
+    trials_per_pair = trials.metrics["fmr"].overall.repetition_columns().get("trials_per_pair", 1.0)
+    most = max(_LEAST_TRIALS_SEARCHED, int(_LEAST_PAIRS_SEARCHED * trials_per_pair))
+    scores = high.score[is_wanted]
+    if len(scores) > most:
+        scores.partition(-most - 1)
+        is_wanted &= high.score > scores[-most - 1]
+    return high.where(is_wanted)
+
+
+def _suspect_pairs(trials: CountedTrials, pairs: Ints, pair_of_trial: Ints, scores: Floats, bounds: _Bounds) -> Ints:
+    """Return the keys of the pairs that score like one person. `pair_of_trial` has positions in the keys `pairs`."""
+    fmr, subject_count = trials.metrics["fmr"], len(trials.outcomes.population)
+    assert fmr.pairs is not None and fmr.pairs.with_trials is not None
+    sizes = PairSizes(fmr.pairs.with_trials, subject_count)
+    pair_trials = np.maximum(sizes.of(*np.divmod(pairs, subject_count)), np.bincount(pair_of_trial))
+    majority = rule.majority_scores(scores, pair_of_trial, pair_trials)
+    classes = rule.size_classes(pair_trials)
+
+    # The list may be a sample of the pairs, so it is scaled up. No class is smaller than what has been seen of it.
+    seen = np.bincount(classes, minlength=rule.CLASS_COUNT)
+    listed = np.bincount(rule.size_classes(sizes.counts), minlength=rule.CLASS_COUNT)
+    class_sizes = np.maximum(seen, listed * (fmr.overall.total_trials / max(1, int(sizes.counts.sum()))))
+    return pairs[rule.suspect_pairs(majority, classes, class_sizes, bounds.innocent, bounds.mate_like)]
+
+
+def _suspect_samples(
+    trials: CountedTrials, mated: Trials, mate_like: Trials, pairs: Ints, bounds: _Bounds
+) -> tuple[list[SuspectSample], Ints]:
+    """Return the suspect samples, and those of the suspect `pairs` that no such sample explains.
+
+    `mated` are the kept mated trials, and `mate_like` the non-mated trials that score like mated ones. A sample
+    explains a pair if it is in all of the pair's mate-like trials. Otherwise the pair explains the sample.
+    """
+    subject_count = len(trials.outcomes.population)
+    estranged, tests = _estranged_samples(trials, mated, bounds)
+    sides = _Sides.of(mate_like)
+    is_estranged = np.isin(sides.sample, estranged)
+    # Two bad captures may match each other, so the sample on the other side must be at home with its own person.
+    is_match = is_estranged & ~np.roll(is_estranged, len(mate_like))
+    is_match &= sides.score > bounds.innocent.bound(_SAMPLE_CAUTION * tests)
+    other = np.roll(sides.subject, len(mate_like))
+    pair_of_side = pair_keys(sides.subject, other, subject_count)
+
+    matches = np.flatnonzero(is_match)
+    matches = matches[np.lexsort((other[matches], -sides.score[matches], sides.sample[matches]))]
+    _, best_of_each_sample = np.unique(sides.sample[matches], return_index=True)
+    chosen, explained = [], []
+    for row in matches[best_of_each_sample].tolist():
+        if pair_of_side[row] in pairs:
+            on_owners_side = (pair_of_side == pair_of_side[row]) & (sides.subject == sides.subject[row])
+            if (sides.sample[on_owners_side] != sides.sample[row]).any():
+                continue
+            explained.append(pair_of_side[row])
+        chosen.append(row)
+
+    trial_counts, error_counts = _mated_counts(trials, mated, sides.sample[chosen])
+    columns = [sides.subject[chosen], sides.sample[chosen], other[chosen], trial_counts, error_counts]
+    samples = [SuspectSample(*values) for values in np.column_stack(columns).tolist()]
+    return sorted(samples), pairs[~np.isin(pairs, explained)]
+
+
+def _estranged_samples(trials: CountedTrials, mated: Trials, bounds: _Bounds) -> tuple[Ints, float]:
+    """Return the keys of the estranged samples, and about how many non-mated trials they had."""
+    subject_count = len(trials.outcomes.population)
+    impostor_like = min(bounds.mate_like, math.nextafter(bounds.innocent.exceeded_by(_IMPOSTOR_SHARE), math.inf))
+    has_low_score = np.bincount(mated.probe[mated.score < impostor_like], minlength=subject_count) > 0
+    if not has_low_score.any():
+        return np.empty(0, np.int64), 0.0
+    mated = mated.where(has_low_score[mated.probe])
+    sides = _Sides.of(mated)
+    samples, first_side, sample_of_side = np.unique(sides.sample, return_index=True, return_inverse=True)
+    owner = sides.subject[first_side]
+    samples_of_owner = np.bincount(owner)[owner]
+
+    # Of very many mated trials only the lowest are kept. A person's others are shared out among their samples.
+    not_kept = trials.outcomes.attempts_by_subject[:, MATED_SCORED] - np.bincount(mated.probe, minlength=subject_count)
+    sample_trials = np.bincount(sample_of_side) + 2 * not_kept[owner] / samples_of_owner
+    is_estranged = 2 * np.bincount(sample_of_side, sides.score < impostor_like) > sample_trials
+    is_estranged &= samples != NO_SAMPLE
+
+    non_mated = trials.metrics["fmr"].overall
+    non_mated_trials = values_at(non_mated.subjects, non_mated.trials, owner) / samples_of_owner
+    return samples[is_estranged], float(non_mated_trials[is_estranged].sum())
+
+
+def _mated_counts(trials: CountedTrials, mated: Trials, samples: Ints) -> tuple[Ints, Ints]:
+    """Return the kept mated trials, and the errors, of each of some ascending samples. No trial counts twice."""
+    if not len(samples):
+        return samples, samples
+    positions = values_at(samples, np.arange(1, len(samples) + 1), _Sides.of(mated).sample)
+    of_probe, of_reference = np.split(positions, 2)
+    # Position 0 takes the trials of all other samples.
+    position = np.where(of_probe > 0, of_probe, of_reference)
+    is_error = mated.score < thresholds_of(trials.first_pass.rule, mated)
+    size = len(samples) + 1
+    return np.bincount(position, minlength=size)[1:], np.bincount(position[is_error], minlength=size)[1:]

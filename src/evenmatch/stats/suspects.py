@@ -1,0 +1,178 @@
+"""The rule that tells an error of ground truth from a false match: scores that are a mate's, and no impostor's.
+
+Real false matches crowd just past the threshold, whereas a person with two ids scores like a mated pair. A score is
+therefore suspect only if it passes two bounds. It must be *mate-like*, which is usual among the mated scores. It must
+also lie beyond what the *innocent* non-mated scores can be expected to reach, given how many were looked at. The first
+bound protects look-alikes under a strong matcher, and the second protects everyone under a weak one.
+
+Only the highest non-mated scores are needed, with the number of all. Higher is more alike. A *unit* is whatever is
+suspected as a whole, such as a pair of people, and is known by a number from 0. docs/methods.md gives the reasoning.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenmatch._arrays import Bools, Floats, Ints
+
+FEWEST_MATED = 10
+"""With fewer mated scores than this, it cannot be said what a mate scores."""
+INNOCENTS = 0.6
+"""How many innocent units are expected to pass the bound of `UpperTail`."""
+TAIL_SHAPE = 0.8
+"""A tail is extended as a straight line against this power of minus the logarithm of the share of higher scores. The
+power is near 0.5 for a normal distribution, and is 1 for an exponential one."""
+_UPPER_RANK, _RANK_RATIO = 10, 15
+"""The line goes through the score of this rank from the top, and the one whose rank is so many times greater."""
+_FEWEST_INNOCENT = 20
+_FEWEST_TRIALS_OF_CLASS = (1, 2, 3, 6, 16)
+"""The median of few trials varies more than that of many, so pairs are judged among those with about as many."""
+CLASS_COUNT = len(_FEWEST_TRIALS_OF_CLASS)
+_FEWEST_PAIRS_OF_CLASS = 200
+"""With fewer pairs than this, a class is judged by the tail of single trials, and not by that of its own medians."""
+
+
+def mate_like_score(mated: Floats) -> float:
+    """Return the score from which a trial looks mated, given a sample of the mated scores.
+
+    It is their 10th percentile, or two standard deviations below their median if that is lower. The deviation is
+    judged from the lower quartile, so that bad captures do not widen it.
+
+    >>> mate_like_score(np.arange(101.0))
+    0.0
+    """
+    lowest, tenth, quartile, median = np.quantile(mated, [0, 0.1, 0.25, 0.5], method="lower").tolist()
+    return float(max(lowest, min(tenth, median - 3 * (median - quartile))))
+
+
+@dataclass(frozen=True)
+class UpperTail:
+    """The highest of some innocent scores, from which it is judged how high such scores can reach."""
+
+    ascending: Floats
+    """Every score from the lowest of these upwards."""
+    total: int
+    """The number of all the scores."""
+
+    @property
+    def can_be_extended(self) -> bool:
+        """Whether there are enough scores, and enough different ones, to show how the tail falls off."""
+        return len(self.ascending) >= _FEWEST_INNOCENT and self._anchors[0] > self._anchors[1]
+
+    def exceeded_by(self, share: float) -> float:
+        """Return the score that at most this share of all exceed, or the lowest known score if that is higher."""
+        return float(self.ascending[max(0, len(self.ascending) - 1 - int(share * self.total))])
+
+    def bound(self, tests: float) -> float:
+        """Return the score that `INNOCENTS` of so many scores are expected to exceed."""
+        # A line through few scores is unsure, so fewer innocents are allowed for.
+        share = INNOCENTS * min(1.0, len(self.ascending) / (_UPPER_RANK * _RANK_RATIO)) / max(1.0, tests)
+        upper, lower = self._anchors
+        upper_share, lower_share = self._share_from(upper), self._share_from(lower)
+        if share >= upper_share:
+            return self.exceeded_by(share)
+        slope = (upper - lower) / (_rarity(upper_share) - _rarity(lower_share))
+        return upper + slope * (_rarity(share) - _rarity(upper_share))
+
+    @property
+    def _anchors(self) -> tuple[float, float]:
+        """The higher and the lower of the two scores through which the tail is extended."""
+        usable = min(len(self.ascending), self.total // 2 + 1)
+        upper = float(self.ascending[-min(_UPPER_RANK, math.ceil(usable / 5))])
+        # Coarse scores have ties, which make a score's true rank greater than the one that was asked for.
+        upper_rank = round(self._share_from(upper) * self.total)
+        return upper, float(self.ascending[-min(usable, _RANK_RATIO * upper_rank)])
+
+    def _share_from(self, score: float) -> float:
+        """Return the share of all the scores that reach this one."""
+        return (len(self.ascending) - int(np.searchsorted(self.ascending, score))) / self.total
+
+
+def _rarity(share: float) -> float:
+    """Return the scale on which a tail is taken to be straight."""
+    return math.pow(-math.log(share), TAIL_SHAPE)
+
+
+def innocent_tail(scores: Floats, units: Ints, total: int, mate_like: float) -> UpperTail | None:
+    """Return the tail of the non-mated scores without the units that stand out from it. None if too little is known.
+
+    Errors of ground truth would stretch the tail, and so hide themselves. So every unit that has a mate-like score is
+    first set aside, up to half of the units. Those that do not pass the bound of the remaining scores are put back,
+    until no more are.
+
+    Args:
+        scores: Every finite non-mated score from some value upwards.
+        units: The unit of each score.
+        total: The number of all the non-mated scores.
+        mate_like: The result of `mate_like_score`.
+    """
+    if len(scores) < _FEWEST_INNOCENT:
+        return None
+    order = np.argsort(scores)
+    scores, units = scores[order], units[order]
+    highest = np.full(int(units.max()) + 1, -np.inf)
+    np.maximum.at(highest, units, scores)
+    is_aside = (highest >= mate_like) & (highest > np.median(highest[np.isfinite(highest)]))
+    while True:
+        is_innocent = ~is_aside[units]
+        tail = UpperTail(scores[is_innocent], max(total, len(scores)) - int(np.count_nonzero(~is_innocent)))
+        stays_aside = np.zeros_like(is_aside)
+        if tail.can_be_extended:
+            stays_aside = is_aside & (highest > tail.bound(total))
+        if np.array_equal(stays_aside, is_aside):
+            return tail if tail.can_be_extended else None
+        is_aside = stays_aside
+
+
+def majority_scores(scores: Floats, units: Ints, trials: Ints) -> Floats:
+    """Return the score that over half of each unit's trials reach: its median, or the lower of the middle two.
+
+    `scores` are the highest ones, and `trials` has each unit's number of all its trials. The result is minus infinity
+    for a unit that has no more than half of them among the scores.
+
+    >>> majority_scores(np.array([9.0, 7.0, 8.0]), np.array([0, 0, 1]), trials=np.array([3, 2])).tolist()
+    [7.0, -inf]
+    """
+    known = np.bincount(units, minlength=len(trials))
+    has_majority = known > trials // 2
+    of_those = has_majority[units]
+    scores, units = scores[of_those], units[of_those]
+    ascending_by_unit = scores[np.lexsort((scores, units))]
+    ends = np.cumsum(known[has_majority])
+    majority = np.full(len(trials), -np.inf)
+    majority[has_majority] = ascending_by_unit[ends - 1 - trials[has_majority] // 2]
+    return majority
+
+
+def size_classes(trials: Ints) -> Ints:
+    """Return the class of each pair by its number of trials, which is at least 1. Classes are numbered from 0."""
+    return np.searchsorted(_FEWEST_TRIALS_OF_CLASS, trials, side="right") - 1
+
+
+def suspect_pairs(majority: Floats, classes: Ints, class_sizes: Floats, tail: UpperTail, mate_like: float) -> Bools:
+    """Return which pairs of people score like one person.
+
+    Each class of pairs has its own bound, which comes from the majority scores of its pairs. It thus allows for people
+    who look alike, whose trials all score high together. A class with too few of those takes the bound of single
+    trials, as if each pair's trials had one and the same score.
+
+    Args:
+        majority: The result of `majority_scores` for some pairs.
+        classes: The result of `size_classes` for those pairs.
+        class_sizes: The number of pairs of each class in the whole study.
+        tail: The innocent tail of single trials.
+        mate_like: The result of `mate_like_score`.
+    """
+    is_suspect = majority >= mate_like
+    # The classes share the allowance of innocents in proportion to the square roots of their sizes.
+    sum_of_roots = float(np.sqrt(class_sizes).sum())
+    for number in np.unique(classes[is_suspect]).tolist():
+        in_class = classes == number
+        pair_count = max(round(class_sizes[number]), int(np.count_nonzero(in_class)))
+        known = majority[in_class & np.isfinite(majority)]
+        own_tail = None
+        if pair_count >= _FEWEST_PAIRS_OF_CLASS:
+            own_tail = innocent_tail(known, np.arange(len(known)), pair_count, mate_like)
+        is_suspect[in_class] &= majority[in_class] > (own_tail or tail).bound(math.sqrt(pair_count) * sum_of_roots)
+    return is_suspect
