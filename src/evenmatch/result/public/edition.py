@@ -20,9 +20,11 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.result.base import SUPPRESSED, Row, joined
+from evenmatch.result.corrections import CorrectedVerdictRow
 from evenmatch.result.findings import FindingRow, Standing
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.blinding import PublicNames, system_aliases
+from evenmatch.result.public.corrections import public_changes, public_correction_counts
 from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.public.levels import LevelDisclosure
 from evenmatch.result.public.notes import public_notes
@@ -133,6 +135,7 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
         *_public_criteria(results, disclosure),
         *_public_confounding(results, disclosure),
         *_public_stages(results),
+        *public_changes(results, disclosure, lambda row: _shows_gap(disclosure, row)),
         *public_notes(results, disclosure),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
@@ -148,6 +151,7 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
     published_plan = public_plan(results, plan, disclosure, names) if plan else None
     public = Results(provenance=provenance, plan=published_plan)
     public.add(_one_per_key(blinded_rows))
+    public.add(public_correction_counts(results))
     if results.has_findings:
         public.findings = [_blinded(row, names) for row in _public_findings(results, disclosure, findings_among)]
     public.add(_copy(row, _CONFORMANCE_COLUMNS, detail=_DETAIL_OF_STATUS[row.status]) for row in results.conformance)
@@ -268,7 +272,7 @@ def _search_settings(results: Results, row: RateRow) -> list[str]:
 # ---- Differentials, criteria and confounding
 
 
-def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> bool:
+def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow | CorrectedVerdictRow) -> bool:
     """Return whether every value behind a differential or a verdict may be shown."""
     is_summary = row.variable is not None and row.group is None
     if is_summary:
@@ -282,7 +286,7 @@ def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> b
     elif row.versus:
         groups.append(row.versus)
     # Together with this system's rate, a ratio to another system would give away that one's.
-    other_system = row.versus_system if isinstance(row, CriterionRow) else None
+    other_system = None if isinstance(row, DifferentialRow) else row.versus_system
     if other_system and not disclosure.shows(other_system, row.metric, row.variable, row.group):
         return False
     return all(disclosure.shows(row.system, row.metric, row.variable, group) for group in groups)
