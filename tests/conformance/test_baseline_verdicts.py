@@ -78,6 +78,13 @@ def test_a_rate_that_doubles_in_one_group_fails_there_in_every_output(tmp_path):
         pytest.param(scores(NO_ERRORS), scores(NO_ERRORS), "inconclusive", "no_errors", id="both flawless"),
         pytest.param(scores(OLD), scores(OLD, HARDNESS < 0.2), "inconclusive", "unscored", id="refuses"),
         pytest.param(scores(OLD), scores(OLD).filter(HARDNESS > 0.2), "inconclusive", "unscored", id="drops rows"),
+        pytest.param(
+            scores(OLD).filter(HARDNESS < 0.98),
+            scores(OLD).filter(HARDNESS > 0.2),
+            "inconclusive",
+            "unscored",
+            id="both drop",
+        ),
         pytest.param(scores(OLD, HARDNESS < 0.06), scores(OLD), "inconclusive", "baseline_refused", id="old refuses"),
         pytest.param(scores(OLD, HARDNESS > 0.7), scores(OLD, HARDNESS > 0.7), "pass", None, id="both refuse"),
         pytest.param(

@@ -74,8 +74,11 @@ def _failed_limits(results: Results, verdicts: Collection[str]) -> list[str]:
 
 
 def _against_baseline(rows: Sequence[CriterionRow]) -> str:
-    """Say for whom a system most surely does not pass a limit against another system, and by how much."""
-    row = max((row for row in rows if row.verdict != "pass"), key=lambda row: (row.verdict == "fail", row.lower or 0))
+    """Say for whom a system is furthest from passing a limit against another system, and by how much."""
+    unpassed = [row for row in rows if row.verdict != "pass"]
+    row = max(unpassed, key=lambda row: (row.verdict == "fail", row.estimate or row.lower or 0))
+    if row.reason == "not_measured":
+        return row.note or f"It was not measured against {row.versus_system!r}."
     whom = "everyone"
     if row.variable:
         whom = f"{row.group!r} ({row.variable})" if row.group else f"the groups by {row.variable}"

@@ -27,6 +27,9 @@ from evenmatch.result.comparison import SystemRatioRow
 from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, Refusals
 from evenmatch.stats.paired import PairedRates
 
+_SHARED_IN_ONE_LIST = 0.8
+"""Two systems were given one list of trials if both have at least this share of the shorter list."""
+
 
 class _BothRates(NamedTuple):
     """One rate of a system, and the same rate of its baseline."""
@@ -57,13 +60,13 @@ def _guards(refusals: Refusals, metrics: Mapping[str, Mapping[str, Metric]], rat
     if metric_entry(name).error_type != "false_negative":
         return []
     if name != "fnmr":
-        return [rates._replace(fills_in=_are_nested(rates.system.overall, rates.baseline.overall))]
+        return [rates._replace(fills_in=_share_a_list(rates.system.overall, rates.baseline.overall))]
 
     own = metrics[system][refusals.source_of(system, "fnmr_with_failures")]
     theirs = metrics[baseline][refusals.source_of(baseline, "fnmr_with_failures")]
     # Where people try again until they match, the better system has fewer trials and has left none out.
     both_have_retries = _has_retries(metrics[system], own) and _has_retries(metrics[baseline], theirs)
-    guards = [_BothRates(own, theirs, fills_in=_are_nested(own.overall, theirs.overall) and not both_have_retries)]
+    guards = [_BothRates(own, theirs, fills_in=_share_a_list(own.overall, theirs.overall) and not both_have_retries)]
     have_like_logs = refusals.logs_capture(system) and refusals.stages(system) == refusals.stages(baseline)
     if have_like_logs and "false_reject" in metrics[system] and "false_reject" in metrics[baseline]:
         guards.append(_BothRates(metrics[system]["false_reject"], metrics[baseline]["false_reject"]))
@@ -75,16 +78,15 @@ def _has_retries(metrics: Mapping[str, Metric], attempts: Metric) -> bool:
     return "frr" in metrics and metrics["frr"].overall.total_trials < attempts.overall.total_trials
 
 
-def _are_nested(first: Counts, second: Counts) -> bool:
-    """Return whether one system has fewer trials than the other of some people, and more of nobody.
+def _share_a_list(first: Counts, second: Counts) -> bool:
+    """Return whether two systems seem to have been given one list of trials, less the rows that each could not score.
 
-    That is how a list of trials looks once a system has dropped the rows that it could not score.
+    That is so if, person by person, the system with more trials has most of those of the other.
     """
     if first.independent or second.independent:
         return False
-    first_lacks_some = _filled_in(first, second).total_trials > first.total_trials
-    second_lacks_some = _filled_in(second, first).total_trials > second.total_trials
-    return first_lacks_some != second_lacks_some
+    shared = first.total_trials + second.total_trials - _filled_in(first, second).total_trials
+    return shared >= _SHARED_IN_ONE_LIST * min(first.total_trials, second.total_trials)
 
 
 def _filled_in(counts: Counts, other: Counts) -> Counts:
