@@ -27,3 +27,5 @@ class Limits:
     """The most bins in the histogram of mated scores, and in that of non-mated scores."""
     levels: int = 2000
     """The most combinations of conditions, such as site and device, that rates are broken down by."""
+    listed_cases: int = 3_000_000
+    """The most samples, and the most pairs of people, that `inspect` lists for one system."""
