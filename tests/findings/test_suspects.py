@@ -32,7 +32,7 @@ def test_an_unchecked_near_copy_falls_with_its_original():
 
 
 def test_suspects_in_one_group_do_not_hide_a_real_gap_in_another():
-    rows = [*pair(1e-6, "B", ratio=8), *pair(1e-6, "C")[1:]]
+    rows = [*pair(1e-6, "B", ratio=8), *pair(1e-6, "C")[1:], *pair(0.3, "B", "C", ratio=2, lower=0.8)[2:]]
     rows += [check("without_suspects", False), check("without_suspects", True, 3, group="C")]
     assert table(*rows, columns=("group", "standing")) == [("C", "established")]
     assert "“B” fared worse still" in opening(*rows) and "suspect identities" in opening(*rows)
@@ -46,7 +46,7 @@ def test_a_public_edition_still_says_that_the_gap_rests_on_suspects():
 
 
 def test_the_first_page_counts_suspects_and_their_share_of_the_errors():
-    everyone = rate(None, 0.01, variable=None, metric="fmr", errors=289)
+    everyone = rate(None, 0.01).model_copy(update={"variable": None, "metric": "fmr", "errors": 289})
     found = SuspectRow(system="s", variable=None, group=None, metric="fmr", pairs=3, samples=0, errors=217, share=0.75)
     remarks = page_text(View(made(everyone, found))).remarks["Suspect identities"]
     assert "3 pairs of ids" in remarks[0] and "217 of the 289 errors in the false match rate (75%)" in remarks[0]
