@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 __version__ = "1.1.0"
 __all__ = [
     "InputError",
+    "Inspection",
     "Plan",
     "Result",
     "Simulation",
@@ -17,6 +18,7 @@ __all__ = [
     "compare",
     "evaluate",
     "init",
+    "inspect",
     "load",
     "measures",
     "simulate",
@@ -26,6 +28,7 @@ __all__ = [
 # Each public name is imported on first use, so that the command's help needs no heavy library.
 _MODULE_OF = {
     "InputError": "evenmatch.errors",
+    "Inspection": "evenmatch.api.inspect",
     "Plan": "evenmatch.plan.model",
     "Result": "evenmatch.api.result",
     "Simulation": "evenmatch.api.simulate",
@@ -34,6 +37,7 @@ _MODULE_OF = {
     "compare": "evenmatch.api.compare",
     "evaluate": "evenmatch.api.evaluate",
     "init": "evenmatch.api.init",
+    "inspect": "evenmatch.api.inspect",
     "load": "evenmatch.api.result",
     "measures": "evenmatch.measures",
     "simulate": "evenmatch.api.simulate",
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from evenmatch.api.compare import compare
     from evenmatch.api.evaluate import evaluate
     from evenmatch.api.init import init
+    from evenmatch.api.inspect import Inspection, inspect
     from evenmatch.api.result import Result, load
     from evenmatch.api.sample_size import size
     from evenmatch.api.simulate import Simulation, simulate

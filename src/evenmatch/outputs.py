@@ -40,6 +40,10 @@ FORMATS = {
     "png": OutputFormat("figures/*.png"),
 }
 
+INSPECTION_FILES = {"people": "people.csv", "samples": "samples.csv", "pairs": "pairs.csv", "page": "inspection.html"}
+"""The files that `inspect` writes. No other output holds ids."""
+INSPECTION_FOLDER = "evenmatch-inspection"
+
 
 def check_formats(names: Iterable[str]) -> None:
     """Raise `InputError` for a format that is unknown, or whose extra is not installed."""

@@ -4,9 +4,11 @@
 deleted, since someone may have edited them. Those that come from earlier results are *stale*, and get a warning.
 
 A *public* result is one that was prepared for publication, with systems' names and small groups hidden. It is never
-written to a folder that has leftovers, since they may show what it hides.
+written to a folder that has leftovers, since they may show what it hides. Nor does it share a folder with the files of
+`inspect`, which name people.
 """
 
+import json
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -15,7 +17,7 @@ from typing import NamedTuple
 
 from evenmatch._files import abandoned_files, write_files
 from evenmatch.errors import InputError
-from evenmatch.outputs import FORMATS, check_formats
+from evenmatch.outputs import FORMATS, INSPECTION_FILES, check_formats
 from evenmatch.report.render import render
 from evenmatch.report.renderers.word_template import open_template
 from evenmatch.report.wording import listed
@@ -45,8 +47,54 @@ def check_output(folder: Path, formats: Sequence[str], template: Path | None, pu
     if template:
         open_template(template)  # It is opened only for the error that an unusable file raises.
     if public:
-        _refuse_beside_public(folder, _outputs_in(folder, FORMATS.keys() - all_formats))
+        _refuse_beside_public(folder, [*_outputs_in(folder, FORMATS.keys() - all_formats), *_inspection_in(folder)])
     return all_formats
+
+
+def check_inspection_output(folder: Path) -> None:
+    """Raise `InputError` if the files of `inspect` would stand beside a public result, or replace the user's own."""
+    if _is_public(folder / FORMATS["json"].path):
+        raise InputError(
+            f"{folder}: holds a public edition, and the files of inspect name people.",
+            "Choose another folder with --out.",
+        )
+    ours = _inspection_in(folder)
+    for name in INSPECTION_FILES.values():
+        if (folder / name).is_file() and folder / name not in ours:
+            raise InputError(
+                f"{folder / name}: inspect did not write this file, so it may be an input, and will not be replaced.",
+                "Choose another folder with --out.",
+            )
+
+
+def _is_public(results_file: Path) -> bool:
+    """Return whether a file is the results.json of a public result."""
+    try:
+        return bool(json.loads(results_file.read_bytes())["provenance"]["public"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _inspection_in(folder: Path) -> list[Path]:
+    """Return the files of `inspect` in a folder, with any that a killed run left half written.
+
+    The user's own tables may have the same names, so a CSV file counts only if it has our columns.
+    """
+    paths = []
+    for name in INSPECTION_FILES.values():
+        paths += abandoned_files(folder, name)
+        path = folder / name
+        if path.is_file() and (path.suffix != ".csv" or {"system", "errors", "suspect"} <= set(_header(path))):
+            paths.append(path)
+    return paths
+
+
+def _header(path: Path) -> list[str]:
+    """Return the words in the first line of a CSV file. There are none if it cannot be read."""
+    if not os.access(path, os.R_OK):
+        return []
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return re.findall(r"\w+", file.readline(10_000))
 
 
 def write_outputs(
@@ -130,11 +178,9 @@ def _is_users_csv(path: Path) -> bool:
     """
     if path.suffix != ".csv" or not os.access(path, os.R_OK):
         return False
-    with path.open(encoding="utf-8", errors="replace") as file:
-        header = re.findall(r"\w+", file.readline(10_000))
     # These are the columns that identify a row of our table of that name, and that come first in its CSV file.
     key_columns = list(row_types()[path.stem].key)
-    return header[: len(key_columns)] != key_columns
+    return _header(path)[: len(key_columns)] != key_columns
 
 
 def _recorded_inputs(results: Results, folder: Path) -> list[Path]:

@@ -15,9 +15,11 @@ import click
 import evenmatch
 from evenmatch.catalogue.measures import LIMITABLE
 from evenmatch.catalogue.reasons import FAILURE_KINDS
+from evenmatch.cli.inspect import inspect_command
 from evenmatch.cli.options import (
     PATH,
     comma_separated,
+    data_options,
     folder_option,
     public_option,
     repeatable_list,
@@ -47,26 +49,7 @@ def demo_command(out: Path) -> None:
 
 @click.command("evaluate")
 @click.argument("plan", type=PATH, required=False)
-@value_option("--scores", "FILE", "In place of a plan: columns probe_subject, reference_subject and score.")
-@value_option("--subjects", "FILE", "With --scores: a column subject, and the demographics.")
-@value_option(
-    "--by",
-    "NAME",
-    "With --scores: a column of groups, or several joined by +. Repeatable. To bin numbers, use a plan.",
-    multiple=True,
-)
-@value_option("--threshold", "T", "With --scores: a fixed threshold.", type=float)
-@value_option("--target-fmr", "P", "With --scores: set the threshold for this false match rate.", type=float)
-@click.option(
-    "--direction",
-    type=click.Choice(["similarity", "distance"]),
-    help="With --scores: whether high or low scores match.",
-)
-@click.option(
-    "--absent",
-    type=click.Choice(["non_match", "not_compared"]),
-    help="With --scores: what a pair that is left out or blank means, in a list that holds only matches.",
-)
+@data_options
 @report_options
 @value_option(
     "--fail-on",
@@ -329,6 +312,7 @@ def simulate_command(out: Path, **settings: Any) -> None:
 COMMANDS = {
     "demo": demo_command,
     "evaluate": evaluate_command,
+    "inspect": inspect_command,
     "init": init_command,
     "check": check_command,
     "size": size_command,

@@ -61,6 +61,35 @@ def folder_option(default: str) -> _Decorator:
     return value_option("--out", "DIR", "The folder to write to.", type=PATH, default=default)
 
 
+def data_options(command: Any) -> Any:
+    """Give a command the options that stand for a plan."""
+    options = [
+        value_option("--scores", "FILE", "In place of a plan: columns probe_subject, reference_subject and score."),
+        value_option("--subjects", "FILE", "With --scores: a column subject, and the demographics."),
+        value_option(
+            "--by",
+            "NAME",
+            "With --scores: a column of groups, or several joined by +. Repeatable. To bin numbers, use a plan.",
+            multiple=True,
+        ),
+        value_option("--threshold", "T", "With --scores: a fixed threshold.", type=float),
+        value_option("--target-fmr", "P", "With --scores: set the threshold for this false match rate.", type=float),
+        click.option(
+            "--direction",
+            type=click.Choice(["similarity", "distance"]),
+            help="With --scores: whether high or low scores match.",
+        ),
+        click.option(
+            "--absent",
+            type=click.Choice(["non_match", "not_compared"]),
+            help="With --scores: what a pair that is left out or blank means, in a list that holds only matches.",
+        ),
+    ]
+    for option in reversed(options):  # The decorator that is applied last comes first in the help.
+        command = option(command)
+    return command
+
+
 def report_options(command: Any) -> Any:
     """Give a command the options that say where and how a report is written."""
     options = [

@@ -63,6 +63,12 @@ def _print_safely(line: str, stream: TextIO) -> None:
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
+def print_lines(lines: Sequence[str]) -> None:
+    """Print lines that may hold the user's text."""
+    for line in lines:
+        _print_safely(line, sys.stdout)
+
+
 def print_json(result: Result) -> None:
     """Print a result in the form of results.json."""
     click.echo(results_of(result).to_json(), nl=False)

@@ -23,6 +23,7 @@ class Cases(NamedTuple):
     """The key is `subject` and `sample`, which is an id. `other` is the subject whom a suspect sample scores like."""
     pairs: pl.DataFrame
     """The key is `subject` and `other`. `mean_score` is on the system's own scale. `subject_sample` and `other_sample`
-    may give the ids of the two samples that scored most alike."""
+    may give the ids of the two samples that scored most alike. Here and in `samples`, `other_id` names an `other`
+    who is only in a gallery, and so is not in the population."""
     notes: Sequence[str] = ()
     """Sentences, without ids, that say what is missing and why."""

@@ -3,6 +3,8 @@
 import csv
 import io
 
+import polars as pl
+
 from evenmatch.errors import printable
 from evenmatch.outputs import FORMATS
 from evenmatch.result.frames import columns
@@ -27,6 +29,22 @@ def csv_tables(results: Results) -> dict[str, bytes]:
             writer.writerow([_csv_value(getattr(row, column)) for column in column_names])
         files[FORMATS["csv"].file(table)] = text.getvalue().encode()
     return files
+
+
+def csv_of_frame(frame: pl.DataFrame) -> bytes:
+    """Return a frame as a UTF-8 file whose text is as safe as that of `csv_tables`. It may have millions of rows."""
+    safe_columns = []
+    for column in frame:
+        if column.dtype == pl.String:
+            # Plain ASCII that starts with a letter or a digit is written as it is, and is nearly all that there is.
+            unusual = column.filter(~column.str.contains("^[A-Za-z0-9][ -~]*$")).unique()
+            safe_columns.append(column.replace({text: _csv_value(text) for text in unusual}))
+        else:
+            safe_columns.append(column)
+    header = io.StringIO()
+    csv.writer(header).writerow([_csv_value(name) for name in frame.columns])
+    rows = pl.DataFrame(safe_columns).write_csv(include_header=False, line_terminator="\r\n")
+    return (header.getvalue() + rows).encode()
 
 
 def _csv_value(value: object) -> object:
