@@ -42,8 +42,10 @@ def suspects_section(view: View) -> Section:
             Bullets(suspect_sentences(view)),
             folded_if_long(_suspects_table(view), _LONGEST_UNFOLDED_TABLE),
         ]
-    else:
+    elif any(row.searched for row in view.results.suspects):
         blocks = [Text(paragraph(_INTRODUCTION, "No suspect was found.", *notes))]
+    else:
+        blocks = [Text(paragraph(*notes))]  # They say why no search could be made.
     return Section("Suspect identities", blocks, clause="5.2.1")
 
 
