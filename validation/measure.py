@@ -8,13 +8,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Kind = Literal["coverage", "false alarms", "power", "wrong advice", "extra people", "established", "described"]
-"""What is measured. The kind "established" is the power of a whole study, and "described" has no target."""
+Kind = Literal[
+    "coverage", "false alarms", "power", "wrong advice", "extra people", "established", "described",
+    "listed", "innocents", "misled", "lost",
+]  # fmt: skip
+"""What is measured. The kind "established" is the power of a whole study, and "described" has no target. The last four
+are of suspect identities: the planted ones that are listed, the number of innocent ones that are, the fair studies in
+which they get a finding established, and the real gaps that are lost to the check without them."""
 SLACK = 1.3
 """An interval may miss, and a test may raise a false alarm, this many times alpha: 6.5% for 5%."""
 LEAST_POWER = 0.75
 LEAST_ESTABLISHED = 0.8
 MOST_EXTRA_PEOPLE = 0.15
+LEAST_LISTED, MOST_INNOCENTS, MOST_MISLED, MOST_LOST = 0.9, 1.0, 0.1, 0.05
+ONE_TRIAL = "1 trial a pair (no target)"
 MOST_ROUNDS = 8
 OURS, TRIAL_LEVEL, PUBLISHED = "evenmatch", "trial level", "Korn-Graubard"
 
@@ -66,7 +73,7 @@ class Scenario:
     counts the calls."""
     stated_shortfall: float = 0.0
     """How far it is known to miss its target, for a reason that the page gives. Only a worse miss fails the command.
-    It never applies to coverage or to false alarms."""
+    It never applies to coverage, to false alarms, or to innocent suspects."""
 
     @property
     def name(self) -> str:
@@ -74,8 +81,8 @@ class Scenario:
 
     @property
     def in_scope(self) -> bool:
-        """The targets hold up to strong clustering."""
-        return self.labels.get("clustering") != "extreme clustering"
+        """The targets hold up to strong clustering, and those of suspects need several trials a pair."""
+        return self.labels.get("clustering") != "extreme clustering" and self.labels.get("trials") != ONE_TRIAL
 
 
 @dataclass
@@ -111,13 +118,17 @@ class Finding:
             "extra people": MOST_EXTRA_PEOPLE,
             "established": LEAST_ESTABLISHED,
             "described": 0.0,
+            "listed": LEAST_LISTED,
+            "innocents": MOST_INNOCENTS,
+            "misled": MOST_MISLED,
+            "lost": MOST_LOST,
         }
         return targets[self.kind]
 
     @property
     def margin(self) -> float:
         """How far it is on the good side of its target."""
-        if self.kind in ("false alarms", "wrong advice", "extra people"):
+        if self.kind in ("false alarms", "wrong advice", "extra people", "innocents", "misled", "lost"):
             return self.target - self.share
         return self.share - self.target
 
@@ -132,7 +143,7 @@ class Finding:
     @property
     def failed(self) -> bool:
         """It misses by more than chance explains. No warning of the product excuses that."""
-        allowed = 0.0 if self.kind in ("coverage", "false alarms") else self.scenario.stated_shortfall
+        allowed = 0.0 if self.kind in ("coverage", "false alarms", "innocents") else self.scenario.stated_shortfall
         return self.judged and self.margin + allowed < -2 * self.error
 
     @property

@@ -15,6 +15,10 @@ _HEADINGS = {
     "wrong advice": "Advice that leaves a group above the limit, in %, mean / worst scenario",
     "extra people": "People needed for 80% power beyond an exactly calibrated test, in %, mean / worst scenario",
     "established": "Studies that establish a true gap, in %",
+    "listed": "Planted suspects that are listed, in %",
+    "innocents": "Innocent suspects in 100 studies",
+    "misled": "Fair studies with an established finding, in %",
+    "lost": "Studies whose real gap is lost to the check, in %",
     "described": "Without a target, in %",
 }
 
@@ -27,7 +31,8 @@ def section(findings: Sequence[Finding]) -> str:
     blocks = []
     for kind, heading in _HEADINGS.items():
         if chosen := [found for found in findings if found.kind == kind]:
-            blocks.append(_grid(heading, chosen, "clustering", _shares))
+            across = "trials" if all("trials" in found.scenario.labels for found in chosen) else "clustering"
+            blocks.append(_grid(heading, chosen, across, _shares))
     measured = [f for f in findings if f.judged and f.scenario.alpha == 0.05 and not math.isnan(f.relative_width)]
     if measured and all("size" in found.scenario.labels for found in measured):
         blocks.append(_grid("Median width over the ideal", measured, "size", _widths))

@@ -125,7 +125,7 @@ def measure_system(study: Study, name: str) -> MeasuredSystem:
         from evenmatch.analysis.verification.without_suspects import rates_without
 
         suspects = find_suspects(trials)
-        without = rates_without(suspects, measurements.metrics, len(study.population))
+        without = rates_without(study, measurements, suspects)
         measurements = measurements.merged_with(Measurements(name, suspects=without))
 
     # The needs of 1:1 trials were met during their passes. Rates of searches, attempts and templates remain.

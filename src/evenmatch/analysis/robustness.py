@@ -162,7 +162,7 @@ def _rows_with_no_suspects(case: RobustnessCase) -> Iterator[RobustnessRow]:
     """Yield each finding as it stands, if suspects were looked for and none was found, to show that it was checked."""
     if case.suspects is None or case.suspects.metric is not case.metric:
         return
-    note = joined("No suspect identity was found, so the figures are the same.", case.suspects.note)
+    note = joined("No suspect identity was found behind this rate, so the figures are the same.", case.suspects.note)
     for finding in case.findings:
         yield _row(case, finding, "without_suspects", figures=finding, survives=True, note=note)
 

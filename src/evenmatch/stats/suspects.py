@@ -153,9 +153,9 @@ def size_classes(trials: Ints) -> Ints:
 def suspect_pairs(majority: Floats, classes: Ints, class_sizes: Floats, tail: UpperTail, mate_like: float) -> Bools:
     """Return which pairs of people score like one person.
 
-    Each class of pairs has its own bound, which comes from the majority scores of its pairs. It thus allows for people
-    who look alike, whose trials all score high together. A class with too few of those takes the bound of single
-    trials, as if each pair's trials had one and the same score.
+    Each class of pairs has its own bound. At first that is the bound of single trials, as if all the trials of a pair
+    had one and the same score. The majority scores of a large class may show that a lower bound will do. Since they
+    are the pairs' own, they allow for people who look alike, whose trials all score high together.
 
     Args:
         majority: The result of `majority_scores` for some pairs.
@@ -170,9 +170,12 @@ def suspect_pairs(majority: Floats, classes: Ints, class_sizes: Floats, tail: Up
     for number in np.unique(classes[is_suspect]).tolist():
         in_class = classes == number
         pair_count = max(round(class_sizes[number]), int(np.count_nonzero(in_class)))
-        known = majority[in_class & np.isfinite(majority)]
-        own_tail = None
-        if pair_count >= _FEWEST_PAIRS_OF_CLASS:
+        tests = math.sqrt(pair_count) * sum_of_roots
+        bound = tail.bound(tests)
+        if number > 0 and pair_count >= _FEWEST_PAIRS_OF_CLASS:
+            known = majority[in_class & np.isfinite(majority)]
             own_tail = innocent_tail(known, np.arange(len(known)), pair_count, mate_like)
-        is_suspect[in_class] &= majority[in_class] > (own_tail or tail).bound(math.sqrt(pair_count) * sum_of_roots)
+            if own_tail is not None:
+                bound = min(bound, own_tail.bound(tests))
+        is_suspect[in_class] &= majority[in_class] > bound
     return is_suspect

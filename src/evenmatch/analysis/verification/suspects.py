@@ -27,8 +27,10 @@ from evenmatch.tally.people import MATED_SCORED
 from evenmatch.tally.rules import thresholds_of
 from evenmatch.tally.tail import Tail
 
-_LEAST_TRIALS_SEARCHED, _LEAST_PAIRS_SEARCHED = 50_000, 500
-"""The search takes this many of the highest non-mated scores, or as many as this many pairs have if that is more."""
+_LEAST_TRIALS_SEARCHED, _MOST_TRIALS_SEARCHED = 20_000, 200_000
+"""The bounds on how many of the highest non-mated scores are searched, which keep the search quick."""
+_LEAST_PAIRS_SEARCHED = 2000
+"""Within those bounds, the search takes as many scores as this many pairs have."""
 _IMPOSTOR_SHARE = 0.01
 """A mated trial looks like an impostor's unless it is above all but this share of the non-mated scores."""
 _SAMPLE_CAUTION = 3
@@ -36,11 +38,24 @@ _SAMPLE_CAUTION = 3
 _NO_SAMPLES = "Only pairs of ids were looked for, since no ids of samples were read."
 
 
-class _Bounds(NamedTuple):
+class _Yardsticks(NamedTuple):
     """What scores are judged against."""
 
     mate_like: float
     innocent: rule.UpperTail
+    pair_sizes: PairSizes
+    """The non-mated trials of each pair of people."""
+
+
+class _Estranged(NamedTuple):
+    """The estranged samples."""
+
+    keys: Ints
+    """Ascending."""
+    owners_samples: Ints
+    """For each, how many samples its owner is known to have."""
+    non_mated_trials: float
+    """About how many non-mated trials they had in all."""
 
 
 class _Sides(NamedTuple):
@@ -76,7 +91,7 @@ def find_suspects(trials: CountedTrials) -> Suspects:
         return _not_searched("the false matches are too many to be kept in memory")
 
     mate_like = rule.mate_like_score(mated_scores)
-    high = _highest_non_mated(trials, tail)
+    high = _highest_non_mated(trials, tail, mate_like)
     _, mated = tail.trials()
     note = _NO_SAMPLES if mated.probe_sample is None or (len(high) and high.probe_sample is None) else None
     if tail.lowest <= mate_like and not (high.score >= mate_like).any():
@@ -87,11 +102,13 @@ def find_suspects(trials: CountedTrials) -> Suspects:
     if innocent is None:
         return _not_searched("the non-mated scores are too few, or too coarse, to show how high an impostor can score")
 
-    bounds = _Bounds(mate_like, innocent)
-    pairs = _suspect_pairs(trials, pairs, pair_of_trial, high.score, bounds)
+    details = trials.metrics["fmr"].pairs
+    assert details is not None and details.with_trials is not None
+    against = _Yardsticks(mate_like, innocent, PairSizes(details.with_trials, subject_count))
+    pairs = _suspect_pairs(trials, pairs, pair_of_trial, high.score, against)
     samples: Sequence[SuspectSample] = ()
     if note is None:
-        samples, pairs = _suspect_samples(trials, mated, high.where(high.score >= mate_like), pairs, bounds)
+        samples, pairs = _suspect_samples(trials, mated, high.where(high.score >= mate_like), pairs, against)
     return Suspects(np.column_stack(np.divmod(pairs, subject_count)), samples, note=note)
 
 
@@ -109,24 +126,27 @@ def _mated_scores(trials: CountedTrials, tail: Tail) -> Floats:
     return np.empty(0) if pilot is None else pilot.mated
 
 
-def _highest_non_mated(trials: CountedTrials, tail: Tail) -> Trials:
+def _highest_non_mated(trials: CountedTrials, tail: Tail, mate_like: float) -> Trials:
     """Return the non-mated trials with the highest finite scores. Tied trials are all taken, or none of them."""
     high, _ = tail.trials()
     is_wanted = (high.kind == NON_MATED) & np.isfinite(high.score)
     trials_per_pair = trials.metrics["fmr"].overall.repetition_columns().get("trials_per_pair", 1.0)
-    most = max(_LEAST_TRIALS_SEARCHED, int(_LEAST_PAIRS_SEARCHED * trials_per_pair))
     scores = high.score[is_wanted]
+    # The search must reach well below the suspects, however many there are, to see the innocent scores.
+    wanted = max(_LEAST_PAIRS_SEARCHED * trials_per_pair, 2 * np.count_nonzero(scores >= mate_like))
+    most = int(np.clip(wanted, _LEAST_TRIALS_SEARCHED, _MOST_TRIALS_SEARCHED))
     if len(scores) > most:
         scores.partition(-most - 1)
         is_wanted &= high.score > scores[-most - 1]
     return high.where(is_wanted)
 
 
-def _suspect_pairs(trials: CountedTrials, pairs: Ints, pair_of_trial: Ints, scores: Floats, bounds: _Bounds) -> Ints:
+def _suspect_pairs(
+    trials: CountedTrials, pairs: Ints, pair_of_trial: Ints, scores: Floats, against: _Yardsticks
+) -> Ints:
     """Return the keys of the pairs that score like one person. `pair_of_trial` has positions in the keys `pairs`."""
     fmr, subject_count = trials.metrics["fmr"], len(trials.outcomes.population)
-    assert fmr.pairs is not None and fmr.pairs.with_trials is not None
-    sizes = PairSizes(fmr.pairs.with_trials, subject_count)
+    sizes = against.pair_sizes
     pair_trials = np.maximum(sizes.of(*np.divmod(pairs, subject_count)), np.bincount(pair_of_trial))
     majority = rule.majority_scores(scores, pair_of_trial, pair_trials)
     classes = rule.size_classes(pair_trials)
@@ -135,11 +155,11 @@ def _suspect_pairs(trials: CountedTrials, pairs: Ints, pair_of_trial: Ints, scor
     seen = np.bincount(classes, minlength=rule.CLASS_COUNT)
     listed = np.bincount(rule.size_classes(sizes.counts), minlength=rule.CLASS_COUNT)
     class_sizes = np.maximum(seen, listed * (fmr.overall.total_trials / max(1, int(sizes.counts.sum()))))
-    return pairs[rule.suspect_pairs(majority, classes, class_sizes, bounds.innocent, bounds.mate_like)]
+    return pairs[rule.suspect_pairs(majority, classes, class_sizes, against.innocent, against.mate_like)]
 
 
 def _suspect_samples(
-    trials: CountedTrials, mated: Trials, mate_like: Trials, pairs: Ints, bounds: _Bounds
+    trials: CountedTrials, mated: Trials, mate_like: Trials, pairs: Ints, against: _Yardsticks
 ) -> tuple[list[SuspectSample], Ints]:
     """Return the suspect samples, and those of the suspect `pairs` that no such sample explains.
 
@@ -147,16 +167,10 @@ def _suspect_samples(
     explains a pair if it is in all of the pair's mate-like trials. Otherwise the pair explains the sample.
     """
     subject_count = len(trials.outcomes.population)
-    estranged, tests = _estranged_samples(trials, mated, bounds)
     sides = _Sides.of(mate_like)
-    is_estranged = np.isin(sides.sample, estranged)
-    # Two bad captures may match each other, so the sample on the other side must be at home with its own person.
-    is_match = is_estranged & ~np.roll(is_estranged, len(mate_like))
-    is_match &= sides.score > bounds.innocent.bound(_SAMPLE_CAUTION * tests)
     other = np.roll(sides.subject, len(mate_like))
     pair_of_side = pair_keys(sides.subject, other, subject_count)
-
-    matches = np.flatnonzero(is_match)
+    matches = _matches_of_others(_estranged_samples(trials, mated, against), sides, other, against)
     matches = matches[np.lexsort((other[matches], -sides.score[matches], sides.sample[matches]))]
     _, best_of_each_sample = np.unique(sides.sample[matches], return_index=True)
     chosen, explained = [], []
@@ -174,13 +188,31 @@ def _suspect_samples(
     return sorted(samples), pairs[~np.isin(pairs, explained)]
 
 
-def _estranged_samples(trials: CountedTrials, mated: Trials, bounds: _Bounds) -> tuple[Ints, float]:
-    """Return the keys of the estranged samples, and about how many non-mated trials they had."""
+def _matches_of_others(estranged: _Estranged, sides: _Sides, other: Ints, against: _Yardsticks) -> Ints:
+    """Return the positions of the sides of mate-like trials at which an estranged sample matches another person.
+
+    `other` has the person on the other side. The score must pass the innocent bound, and at least half of the sample's
+    trials with that person must be mate-like. Those trials are taken to be an equal share of its owner's.
+    """
+    owners_samples = values_at(estranged.keys, estranged.owners_samples, sides.sample)
+    is_estranged = owners_samples > 0
+    # Two bad captures may match each other, so the sample on the other side must be at home with its own person.
+    rows = np.flatnonzero(is_estranged & ~np.roll(is_estranged, len(other) // 2))
+    sample_and_other = np.column_stack([sides.sample[rows], other[rows]])
+    _, position, mate_like_trials = np.unique(sample_and_other, axis=0, return_inverse=True, return_counts=True)
+    trials_with_other = against.pair_sizes.of(sides.subject[rows], other[rows]) / owners_samples[rows]
+    is_usual = 2 * mate_like_trials[position.ravel()] >= trials_with_other
+    is_extreme = sides.score[rows] > against.innocent.bound(_SAMPLE_CAUTION * estranged.non_mated_trials)
+    return rows[is_usual & is_extreme]
+
+
+def _estranged_samples(trials: CountedTrials, mated: Trials, against: _Yardsticks) -> _Estranged:
+    """Return the samples that score like an impostor's in over half of their mated trials."""
     subject_count = len(trials.outcomes.population)
-    impostor_like = min(bounds.mate_like, math.nextafter(bounds.innocent.exceeded_by(_IMPOSTOR_SHARE), math.inf))
+    impostor_like = min(against.mate_like, math.nextafter(against.innocent.exceeded_by(_IMPOSTOR_SHARE), math.inf))
     has_low_score = np.bincount(mated.probe[mated.score < impostor_like], minlength=subject_count) > 0
     if not has_low_score.any():
-        return np.empty(0, np.int64), 0.0
+        return _Estranged(np.empty(0, np.int64), np.empty(0, np.int64), 0.0)
     mated = mated.where(has_low_score[mated.probe])
     sides = _Sides.of(mated)
     samples, first_side, sample_of_side = np.unique(sides.sample, return_index=True, return_inverse=True)
@@ -195,7 +227,7 @@ def _estranged_samples(trials: CountedTrials, mated: Trials, bounds: _Bounds) ->
 
     non_mated = trials.metrics["fmr"].overall
     non_mated_trials = values_at(non_mated.subjects, non_mated.trials, owner) / samples_of_owner
-    return samples[is_estranged], float(non_mated_trials[is_estranged].sum())
+    return _Estranged(samples[is_estranged], samples_of_owner[is_estranged], non_mated_trials[is_estranged].sum())
 
 
 def _mated_counts(trials: CountedTrials, mated: Trials, samples: Ints) -> tuple[Ints, Ints]:

@@ -5,29 +5,41 @@ between the two ids of a suspect pair, and between the owner of a suspect sample
 of rejections loses the mated trials of suspect samples. All other trials of those people stay, as does the threshold.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.metric import Counts, Metric, Split
-from evenmatch.analysis.study import WithoutSuspects
+from evenmatch.analysis.study import Measurements, Study, WithoutSuspects
 from evenmatch.analysis.suspects import Suspects, SuspectSample
 from evenmatch.analysis.verification.pair_sizes import PairSizes
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.result.base import joined
 from evenmatch.stats.rates import PairSums
 
+_THRESHOLD_NOTE = (
+    "The threshold for the target FMR was set with the suspects’ trials included. If they are errors of ground truth, "
+    "it is too strict, and rejections are overstated."
+)
 
-def rates_without(suspects: Suspects, metrics: Iterable[Metric], subject_count: int) -> dict[str, WithoutSuspects]:
-    """Return, by name, each of the rates that suspects can move, without their trials."""
+
+def rates_without(study: Study, measurements: Measurements, suspects: Suspects) -> dict[str, WithoutSuspects]:
+    """Return, by name, each of a system's rates that suspects can move, without their trials."""
+    subject_count = len(study.population)
     owners = np.array([sample.subject for sample in suspects.samples], np.int64)
     others = np.array([sample.other for sample in suspects.samples], np.int64)
     of_samples = np.sort(np.column_stack([owners, others]), axis=1)
     lost_pairs = np.unique(np.concatenate([suspects.pairs, of_samples]), axis=0)
 
+    threshold = study.plan.threshold_of(measurements.system)
+    rejection_note = suspects.note
+    if len(lost_pairs) and threshold is not None and threshold.target_fmr is not None:
+        rejection_note = joined(_THRESHOLD_NOTE, suspects.note)
+
     rates = {}
-    for metric in metrics:
+    for metric in measurements.metrics:
         entry = metric_entry(metric.name)
         if metric.pairs is not None:
             remaining = _without_pairs(metric, lost_pairs, subject_count)
@@ -35,7 +47,7 @@ def rates_without(suspects: Suspects, metrics: Iterable[Metric], subject_count: 
             rates[metric.name] = WithoutSuspects(remaining, suspects.pairs, owners, note, others)
         elif entry.trial_kind == "verify" or (entry.trial_kind == "mated" and entry.by_threshold):
             remaining = _without_samples(metric, suspects.samples, subject_count)
-            rates[metric.name] = WithoutSuspects(remaining, suspects.pairs[:0], owners, suspects.note)
+            rates[metric.name] = WithoutSuspects(remaining, suspects.pairs[:0], owners, rejection_note)
     if suspects.searched:
         return rates
     return {name: rate._replace(metric=None) for name, rate in rates.items()}
