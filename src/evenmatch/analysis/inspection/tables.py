@@ -28,7 +28,14 @@ _TYPES = {
     "subject_sample": pl.String,
     "other_sample": pl.String,
     "other_id": pl.String,
+    "failed_comparisons": pl.Int64,
+    "unlike_own": pl.Boolean,
+    "mean_mated_score": pl.Float64,
+    "closest": pl.Int64,
+    "closest_sample": pl.String,
+    "closest_score": pl.Float64,
 }
+"""The type of every column but those of groups and of the kinds of error. People are still numbers here."""
 _PEOPLE_COLUMNS = ("system", "subject", "trials", "errors", "suspect")
 _SAMPLE_COLUMNS = ("system", "subject", "sample", "trials", "errors", "suspect", "other")
 _PAIR_COLUMNS = ("system", "subject", "other", "trials", "errors", "mean_score", "suspect")
@@ -120,6 +127,8 @@ def _with_ids(
 ) -> pl.DataFrame:
     """Return a table with ids in place of subject numbers, and with the groups of its people."""
     numbers = {"subject": table["subject"]}
+    if "closest" in table.columns:
+        numbers["closest"] = table["closest"]
     if "other" in table.columns:
         # A gallery may hold people who are not in the study. They are numbered past it, and have `other_id`.
         numbers["other"] = table["other"].set((table["other"] >= len(population)).fill_null(False), None)

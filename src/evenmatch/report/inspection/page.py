@@ -32,7 +32,7 @@ _MOST_ROWS_OF_A_TABLE = 300
 _FEWEST_ROWS_OF_A_TABLE = 10
 _ROWS_IN_A_NOTEBOOK = 10
 _ROOM_FOR_SUSPECTS = 40_000_000
-_ROOM_FOR_OTHER_ROWS = 8_000_000
+_ROOM_FOR_OTHER_ROWS = 5_000_000
 """These two are the characters of embedded media."""
 _SAMPLES_OF_A_SUSPECT = 3
 _EVERYONE = "everyone"
@@ -73,21 +73,24 @@ def overview(cases: InspectedCases, with_notes: bool = False) -> list[str]:
 def inspection_page(cases: InspectedCases, media: MediaFolder | None) -> bytes:
     """Return the content of inspection.html."""
     variables: dict[str, GroupColumns | None] = dict(cases.variables) or {_EVERYONE: None}
-    table_count = len(cases.notes) * (2 + 4 * len(variables))
+    table_count = len(cases.notes) * (3 + 4 * len(variables))
     most_rows = min(_MOST_ROWS_OF_A_TABLE, max(_FEWEST_ROWS_OF_A_TABLE, _ROWS_OF_THE_PAGE // table_count))
-    suspects, groups = [], []
+    suspects, odd_samples, groups = [], [], []
     for system in cases.notes:
         own = _of_system(cases, system)
         of_system = f" in {system_name(system)}" if len(cases.notes) > 1 else ""
         suspects.append(PagePart(f"Suspects{of_system}", _suspect_tables(cases, own, most_rows), own))
+        if odd_tables := _odd_sample_tables(cases, own, most_rows):
+            odd_samples.append(PagePart(f"Odd samples{of_system}", odd_tables, own))
         for variable, columns in variables.items():
             heading = f"Errors by {variable}" if columns else "Errors"
             groups.append(PagePart(heading + of_system, _group_tables(own, columns, most_rows), own))
     if media is not None:
         media.room = _ROOM_FOR_SUSPECTS
         _add_media(suspects, media, _SAMPLES_OF_A_SUSPECT)
-        media.room = _ROOM_FOR_OTHER_ROWS
-        _add_media(groups, media, 1)
+        for parts in (odd_samples, groups):
+            media.room = _ROOM_FOR_OTHER_ROWS
+            _add_media(parts, media, 1)
 
     script = (files("evenmatch.report") / "templates" / "sorting.js").read_text("utf-8")
     values = {
@@ -95,6 +98,7 @@ def inspection_page(cases: InspectedCases, media: MediaFolder | None) -> bytes:
         "overview": overview(cases, with_notes=True),
         "media": media.account() if media else None,
         "suspects": suspects,
+        "odd_samples": odd_samples,
         "groups": groups,
         "script": script,
         # The page's content security policy lets this one script run, and knows it by its hash.
@@ -150,18 +154,27 @@ def _with_all_groups(rows: pl.DataFrame, cases: InspectedCases) -> pl.DataFrame:
 
 def _suspect_tables(cases: InspectedCases, own: SystemCases, most_rows: int) -> list[CaseTable]:
     """Return a table of a system's suspect pairs and one of its suspect samples, where it has any."""
-    layouts = [
-        ("pairs", own.pairs, "Two ids that score like one person", ["subject", "other"]),
-        ("samples", own.samples, "Samples that score like a mate of the other person", ["subject", "sample", "other"]),
-    ]
-    tables = []
-    for table, rows, heading, key in layouts:
-        suspects = rows.filter("suspect")
-        if suspects.height:
-            shown = _with_all_groups(suspects.head(most_rows), cases)
-            caption = _caption(shown.height, suspects.height, table)
-            tables.append(case_table(heading, caption, shown, [*key, "errors", "trials", "mean_score", "groups"]))
-    return tables
+    pairs = _listed(cases, own.pairs.filter("suspect"), "pairs", "Two ids that score like one person", most_rows)
+    heading = "Samples that score like a mate of the other person"
+    return pairs + _listed(cases, own.samples.filter("suspect"), "samples", heading, most_rows)
+
+
+def _odd_sample_tables(cases: InspectedCases, own: SystemCases, most_rows: int) -> list[CaseTable]:
+    """Return a table of the samples that are unlike their person's others and are not suspects, if there are any."""
+    if "unlike_own" not in own.samples.columns:
+        return []
+    odd = own.samples.filter(pl.col("unlike_own") & ~pl.col("suspect"))
+    return _listed(cases, odd, "samples", "Samples that are unlike their person's others", most_rows)
+
+
+def _listed(cases: InspectedCases, rows: pl.DataFrame, table: str, heading: str, most_rows: int) -> list[CaseTable]:
+    """Return a table of the first of some samples or pairs, with their groups. The list is empty if there are none."""
+    if rows.is_empty():
+        return []
+    shown = _with_all_groups(rows.head(most_rows), cases)
+    other = ["other"] if shown["other"].count() else []
+    columns = ["subject", "sample", *other, "errors", "trials", "mean_score", "mean_mated_score", "groups"]
+    return [case_table(heading, _caption(shown.height, rows.height, table), shown, columns)]
 
 
 def _with_group(rows: pl.DataFrame, column: str | None) -> pl.DataFrame:
@@ -215,7 +228,7 @@ def _add_media(parts: list[PagePart], media: MediaFolder, most: int) -> None:
             people_to_show = [(subject, row.case.get("subject_sample")), (other, row.case.get("other_sample"))]
             if sample is not None:
                 row.sides.append(MediaSide("This sample", [media.sample(subject, sample)]))
-                if not row.case["suspect"]:
+                if not (row.case["suspect"] or row.case.get("unlike_own")):
                     continue
             for person, first in people_to_show:
                 if person is not None:
@@ -226,9 +239,9 @@ def _add_media(parts: list[PagePart], media: MediaFolder, most: int) -> None:
 
 
 def _samples_to_show(samples: pl.DataFrame, subjects: set[str], most: int) -> dict[str, list[str]]:
-    """Return the ids of a few samples of each of these people. Those that are not suspects themselves come first."""
-    theirs = samples.filter(pl.col("subject").is_in(list(subjects))).sort("suspect", maintain_order=True)
-    return dict(theirs.group_by("subject").agg(pl.col("sample").head(most)).iter_rows())
+    """Return the ids of a few samples of each of these people. The most typical, with fewest errors, come first."""
+    theirs = samples.filter(pl.col("subject").is_in(list(subjects))).sort("suspect", "errors", "sample")
+    return dict(theirs.group_by("subject").agg(pl.col("sample").head(most + 1)).iter_rows())
 
 
 def _media_of(media: MediaFolder, subject: str, samples: list[str | None], most: int) -> list[Medium]:

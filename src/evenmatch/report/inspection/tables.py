@@ -25,6 +25,7 @@ _TITLES = {
     "trials": "Trials",
     "errors": "Errors",
     "mean_score": "Mean score",
+    "mean_mated_score": "Mean mated score",
     "suspect": "Suspect",
     "kind": "Kind of error",
     "people": "People",
@@ -33,7 +34,7 @@ _TITLES = {
     "half": "People who have half",
     "worst_share": "Share of the worst one",
 } | {kind.errors: kind.words.capitalize() for kind in ERROR_KINDS.values()}
-_NUMBER_FORMATS = {"mean_score": score, "rate": percent, "worst_share": percent}
+_NUMBER_FORMATS = {"mean_score": score, "mean_mated_score": score, "rate": percent, "worst_share": percent}
 
 
 class CaseCell(NamedTuple):
