@@ -71,7 +71,7 @@ class MeasuredSystem:
     trials: "CountedTrials | None" = None
     """For a 1:1 system."""
     searches: "CountedSearches | None" = None
-    """For a 1:N system that has a threshold."""
+    """For a 1:N system."""
     suspects: Suspects | None = None
     """For a 1:1 system that has scores."""
 
@@ -202,7 +202,7 @@ def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measure
         refinements += 1
 
 
-def _measure_searches(study: Study, name: str, searches: Searches) -> tuple["CountedSearches | None", Measurements]:
+def _measure_searches(study: Study, name: str, searches: Searches) -> tuple["CountedSearches", Measurements]:
     """Read a 1:N system's candidate lists, for each search's best scores and then for the rank of its mate."""
     from evenmatch.analysis.identification import measure, outcomes
     from evenmatch.tally.searches import count_searches

@@ -17,7 +17,7 @@ This sets the threshold, and warns of searches that seem misread or that cannot 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,13 @@ import numpy as np
 from evenmatch._arrays import Bools, Floats
 from evenmatch.analysis.identification import tables
 from evenmatch.analysis.identification.outcomes import SearchDecisions, SearchOutcomes
+from evenmatch.analysis.identification.suspects import (
+    NO_SCORES,
+    SearchSuspects,
+    find_search_suspects,
+    not_searched,
+    rates_without,
+)
 from evenmatch.analysis.metric import Counts, Curve, Metric, single_person_curves
 from evenmatch.analysis.needs import (
     AtThresholds,
@@ -64,17 +71,25 @@ class CountedSearches:
 
     decisions: SearchDecisions
     metrics: Mapping[str, Metric]
-    deciding: Mapping[str, DecidingScores]
-    grid: Floats
-    """The thresholds of the sweep, without the operating one."""
+    suspects: SearchSuspects
+    deciding: Mapping[str, DecidingScores] = field(default_factory=dict)
+    grid: Floats | None = None
+    """The thresholds of the sweep, without the operating one. None if the plan gives only a rank or the system gives
+    only alerts, so that the searches can be counted at no other threshold."""
 
 
-def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSearches | None, Measurements]:
+def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSearches, Measurements]:
     """Return the searches as counted at the plan's threshold, and the system's measurements.
 
-    If the plan gives only a rank and no threshold, the first item is None and the only metric is FNIR. It is None
-    too for a system that gives only alerts, which can be counted at no other threshold.
+    If the plan gives only a rank and no threshold, the only metric is FNIR.
     """
+    counted, measurements = _count_and_measure(study, outcomes)
+    suspects = rates_without(counted.suspects, counted.decisions, counted.metrics)
+    return counted, replace(measurements, suspects=suspects)
+
+
+def _count_and_measure(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSearches, Measurements]:
+    """Return the counted searches and their measurements, in the way that the plan's threshold or its lack allows."""
     name = outcomes.settings.system
     sign = outcomes.settings.sign
     searches = outcomes.searches
@@ -89,8 +104,9 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
         decisions = outcomes.decide(threshold=-math.inf)  # Every listed candidate is an alert.
         rows += tables.false_alert_rows(study, decisions)
         rows.append(NoteRow(system=name, level="note", text=_ALERTS_HAVE_NO_ORDER))
-        rates = [decisions.metric(metric) for metric in outcomes.deciding_scores()]
-        return None, Measurements(name, metrics=rates, roles=roles, rows=rows)
+        metrics = {metric: decisions.metric(metric) for metric in outcomes.deciding_scores()}
+        counted = CountedSearches(decisions, metrics, not_searched(decisions, NO_SCORES))
+        return counted, Measurements(name, metrics=list(metrics.values()), roles=roles, rows=rows)
 
     totals = _mated_score_totals(outcomes)
     threshold = study.plan.threshold_of(name)
@@ -99,7 +115,8 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
         decisions = outcomes.decide(threshold=-math.inf)
         rows += tables.rank_rows(decisions)
         fnir = decisions.metric("fnir")
-        return None, Measurements(
+        counted = CountedSearches(decisions, {"fnir": fnir}, find_search_suspects(decisions))
+        return counted, Measurements(
             name, metrics=[fnir], scores=SystemScores(sign), totals=totals, roles=roles, rows=rows
         )
 
@@ -111,10 +128,11 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
 
     deciding = outcomes.deciding_scores()
     metrics = {metric: decisions.metric(metric) for metric in deciding}
-    counted = CountedSearches(decisions, metrics, deciding, _sweep_grid(decisions))
+    grid = _sweep_grid(decisions)
+    counted = CountedSearches(decisions, metrics, find_search_suspects(decisions), deciding, grid)
     sweep, breakdowns = None, Breakdowns()
     if "sweep" not in study.plan.analysis.skip:
-        sweep = AtThresholds(tuple(np.union1d(counted.grid, decisions.threshold).tolist()))
+        sweep = AtThresholds(tuple(np.union1d(grid, decisions.threshold).tolist()))
         breakdowns = search_breakdowns(counted, Needs(at_thresholds=[sweep]))
     return counted, Measurements(
         name,
@@ -129,6 +147,8 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
 
 def search_breakdowns(counted: CountedSearches, needs: Needs) -> Breakdowns:
     """Return the counts at other thresholds that `needs` asks for. Counts by condition come from `analysis.events`."""
+    if counted.grid is None:
+        return Breakdowns()
     outcomes = counted.decisions.outcomes
     curves: dict[tuple[str, AtThresholds], CurvesByVariable] = {}
     for need in needs.at_thresholds:

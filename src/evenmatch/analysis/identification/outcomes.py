@@ -94,6 +94,13 @@ class SearchOutcomes:
         scores: Floats = self.best.other.max(axis=1)
         return scores
 
+    @property
+    def best_other_person(self) -> Ints:
+        """The person who has each search's `best_other` score, or `NOBODY`. A tie goes to the lowest person number."""
+        is_best = self.best.other == self.best_other[:, None]
+        people: Ints = np.where(is_best, self.best.other_person, NOBODY).min(axis=1)
+        return people
+
     @cached_property
     def mate_listed(self) -> Bools:
         """Whether each search has its mate in its list."""

@@ -25,7 +25,7 @@ from evenmatch.read.embeddings.grid import MatrixTile, as_slice, split_range
 from evenmatch.read.embeddings.samples import VectorSamples, embeddings_of
 from evenmatch.read.people.population import MISSING, Population
 from evenmatch.read.searches.candidates import label_of_each_person
-from evenmatch.read.searches.model import CandidateBlock, Searches
+from evenmatch.read.searches.model import CandidateBlock, ReferenceScores, Searches, SearchIds
 from evenmatch.read.trials.instances import OTHER_INSTANCE, only_other_instances_enrolled
 from evenmatch.read.trials.model import Source
 from evenmatch.read.trials.system_labels import group_thresholds_of
@@ -138,7 +138,13 @@ def choose_probes(samples: VectorSamples, is_reference: Bools) -> SearchProbes:
 
 
 def vector_searches(
-    plan: Plan, system: str, samples: VectorSamples, is_probe: Bools, is_reference: Bools, tile_side: int
+    plan: Plan,
+    system: str,
+    samples: VectorSamples,
+    sample_ids: pl.Series,
+    is_probe: Bools,
+    is_reference: Bools,
+    tile_side: int,
 ) -> Searches:
     """Return the searches of the marked probes in a gallery of the marked references.
 
@@ -163,6 +169,11 @@ def vector_searches(
     parts = []
     for rows in split_range(range(len(usable_searches)), tile_side):
         parts += [MatrixTile(rows, columns) for columns in column_ranges]
+    ids = SearchIds(
+        probes=sample_ids.filter(is_probe),
+        references=sample_ids.filter(is_reference).filter(~references.failed),
+        filler=sample_ids.clear(),
+    )
     reader = _SearchReader(usable_searches, probes.take(usable_searches), gallery)
     return Searches(
         gallery=references.subjects,
@@ -171,6 +182,7 @@ def vector_searches(
         candidates=Source(reader, parts, name=spec.path, rows=len(usable_searches) * len(np.unique(gallery.subjects))),
         table=None,  # The candidates are computed, and come from no table.
         complete=True,  # Every search is scored against the whole gallery.
+        ids=ids,
         labels=labels,
         conditions=probes.conditions.levels,
         baseline=samples.conditions.baseline,
@@ -202,7 +214,8 @@ class _SearchReader:
         rows, columns = as_slice(part.rows), as_slice(part.columns)
         scorer = self.probes.scorer
         scores: Floats = scorer.matrix(scorer.vectors(rows), self.gallery.scorer.vectors(columns))
+        by_reference = ReferenceScores(np.arange(columns.start, columns.stop), self.gallery.subjects[columns], scores)
         people, first_columns = np.unique(self.gallery.subjects[columns], return_index=True)
         if len(people) < len(part.columns):
             scores = np.maximum.reduceat(scores, first_columns, axis=1)
-        yield CandidateBlock(self.search_of_probe[rows], people, scores)
+        yield CandidateBlock(self.search_of_probe[rows], people, scores, by_reference)

@@ -126,7 +126,7 @@ def read_vector_searches(
     _check_both_roles(spec, key, is_reference)
     samples = vectors.with_conditions(~is_reference)
     is_probe, set_aside = choose_probes(samples, is_reference)
-    searches = vector_searches(plan, system, samples, is_probe, is_reference, tiling.side)
+    searches = vector_searches(plan, system, samples, vectors.sample_ids, is_probe, is_reference, tiling.side)
     templates = _account_for_vectors(vectors, samples, population, is_probe, is_reference, set_aside)
     return replace(searches, warnings=warnings), templates
 

@@ -31,7 +31,7 @@ from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import IdIndex, normalise_numbers
 from evenmatch.read.people.naming import SubjectIdReader
 from evenmatch.read.people.population import Population
-from evenmatch.read.searches.model import Candidates, Searches
+from evenmatch.read.searches.model import Candidates, Searches, SearchIds
 from evenmatch.read.trials.conditions import ConditionReader
 from evenmatch.read.trials.facts import condition_facts, sample_facts
 from evenmatch.read.trials.instances import OTHER_INSTANCE, only_other_instances_enrolled
@@ -111,12 +111,14 @@ class SearchSide:
     """Which eye or finger each is of, if the input says."""
     candidate_ids: CandidateIds
     """Finds which of these probes or references a row of the table of candidates refers to."""
+    unknown_ids: pl.Series | None = None
+    """For references, the subject id of each whose person is not in the subject table, and otherwise null."""
 
 
 def gallery_people(
     id_reader: SubjectIdReader, inputs: Inputs, population: Population, references: Batch
-) -> tuple[Ints, tuple[str, ...]]:
-    """Return each reference's person number, and a warning if some references' ids are not in the subject table.
+) -> tuple[Ints, pl.Series, tuple[str, ...]]:
+    """Return each reference's person number, its id if the subject table lacks that, and a warning if there are such.
 
     Those references are filler. Filler references that share a subject id are one person, and each reference without a
     subject id is a filler person of its own.
@@ -125,11 +127,14 @@ def gallery_people(
     people = np.full(len(references), -1, np.intp)
     people[named] = SubjectFinder(id_reader, inputs, population, unknown="exclude").numbers(references.take(named))
     unknown = named[people[named] < 0]
+    unknown_ids = pl.Series(dtype=pl.String).clear(len(references))
     warnings: tuple[str, ...] = ()
     if len(unknown):
+        ids = id_reader.ids(references.take(unknown))
+        unknown_ids = unknown_ids.scatter(unknown, ids)
         # A dense rank numbers the distinct ids from 1. A sample that the sample table lacks has no subject id, so it
         # gets 0 here, and a person of its own below.
-        ranks = id_reader.ids(references.take(unknown)).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+        ranks = ids.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         people[unknown] = np.where(ranks > 0, len(population) + ranks - 1, -1)
         warnings = (
             f"{len(unknown):,} of the gallery's {len(people):,} references belong to people who are not in "
@@ -138,7 +143,7 @@ def gallery_people(
     nameless = np.flatnonzero(people < 0)
     next_number = max(len(population), int(people.max()) + 1)
     people[nameless] = next_number + np.arange(len(nameless))
-    return people, warnings
+    return people, unknown_ids, warnings
 
 
 def searches_from_table(
@@ -205,6 +210,7 @@ def searches_from_table(
         candidates=Source(reader, table.parts, table.name, table.rows),
         table="scores" if spec.scores else "candidates",
         complete=spec.scores is not None,
+        ids=SearchIds(probes.sample_ids.filter(counted), references.sample_ids, _filler_ids(references, population)),
         labels=_threshold_labels(system_labels, search_rows, subjects, references),
         ledger=ledger,
         facts=pl.concat(facts),
@@ -212,6 +218,13 @@ def searches_from_table(
         baseline=baseline,
         subject_conditions=condition_reader.subject_conditions,
     )
+
+
+def _filler_ids(references: SearchSide, population: Population) -> pl.Series:
+    """Return an id for each filler person, in the order of their numbers: their subject id, or their reference's."""
+    assert references.unknown_ids is not None
+    people, first_references = np.unique(references.people, return_index=True)
+    return references.unknown_ids.fill_null(references.sample_ids).gather(first_references[people >= len(population)])
 
 
 def _score_column(plan: Plan, system: str, table: AnyTable) -> ScoreColumn | None:
@@ -329,10 +342,11 @@ class _CandidateReader:
             kept &= ~marked
 
         search, score = search[kept], score[kept]
-        person = self.person_of_reference[self.reference_ids.positions(batch)]
+        reference = self.reference_ids.positions(batch)
+        person = self.person_of_reference[reference]
         if self.mated_column is not None:
             same_person = self.subject_of_search[search] == person
             check_labels_against_ids(
                 batch, batch.flags(self.mated_column), same_person, other_instance=self.has_instances
             )
-        return Candidates(search, person, score, batch.set_aside)
+        return Candidates(search, person, score, batch.set_aside, reference)

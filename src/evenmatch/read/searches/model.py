@@ -12,6 +12,7 @@ is mated if its subject is enrolled. A gallery may be padded with filler: people
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,9 +33,21 @@ class Candidates:
     """Float64 and finite. Higher is more alike."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
     """How many rows were read and are not in the arrays, by reason."""
+    reference: Ints | None = None
+    """Which reference each candidate is, as a position in `SearchIds.references`."""
 
     def __len__(self) -> int:
         return len(self.score)
+
+
+class ReferenceScores(NamedTuple):
+    """A matrix of some searches against some references."""
+
+    reference: Ints
+    """The reference of each column, as a position in `SearchIds.references`."""
+    person: Ints
+    """The person of each column."""
+    score: Floats
 
 
 @dataclass(frozen=True)
@@ -50,9 +63,22 @@ class CandidateBlock:
     """The person of each column, ascending."""
     score: Floats
     """A float32 matrix, which the code that counts it may overwrite. Higher is more alike."""
+    by_reference: ReferenceScores
+    """The same searches against each reference of those people. Overwriting `score` may change it."""
 
     def __len__(self) -> int:
         return self.score.size
+
+
+class SearchIds(NamedTuple):
+    """The ids that only `inspect` shows. They are personal data, and must reach no other output."""
+
+    probes: pl.Series
+    """Each search's id, or that of its sample."""
+    references: pl.Series
+    """Each reference's id, or null where it has none of its own."""
+    filler: pl.Series
+    """An id for each filler person, in the order of their numbers: their subject id, or else their reference's."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +97,7 @@ class Searches:
     """The ledger's name for the table of candidates. None where they were computed from vectors."""
     complete: bool
     """Whether each search was compared with the whole gallery, so that no list was cut off."""
+    ids: SearchIds
     labels: Ints | None = None
     """If the system has a threshold for each group: which one applies, as a position in the plan's
     `threshold.by_group.values`. There is an entry for each search if the probe's group picks the threshold, and an

@@ -207,7 +207,8 @@ class ScoreList:
         subjects = finder.numbers(probes.rows)
         if (subjects < 0).all():
             raise InputError(f"{table.name}: none of its probes' subjects is in the subject table. Check the ids.")
-        people, warnings = gallery_people(self._id_reader("reference", table.key), inputs, population, references.rows)
+        id_reader = self._id_reader("reference", table.key)
+        people, unknown_ids, warnings = gallery_people(id_reader, inputs, population, references.rows)
 
         references_per_id = self._references_per_id(probes, references)
         is_also_reference = np.zeros(len(subjects), bool)
@@ -224,6 +225,7 @@ class ScoreList:
         instances = PairInstances.find(plan, inputs, table, self._sample_columns)
         probe_side = self._search_side("probe", probes, subjects, instances, conditions.columns)
         reference_side = self._search_side("reference", references, people, instances, condition_columns=())
+        reference_side = replace(reference_side, unknown_ids=unknown_ids)
         if references_per_id.max() > 1:
             # The references are listed by subject id, so their sample ids are unknown and are made null.
             reference_side = replace(reference_side, sample_ids=references.sample_ids.clear(len(references.rows)))

@@ -120,7 +120,7 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
     columns = [reference_column, reference_naming.column, *reference_instance_columns]
     reference_rows = _one_row_each(manifest, "reference", columns + label_columns if by_reference else columns)
     id_reader = SubjectIdReader(plan, inputs, key, reference_naming)
-    people, warnings = gallery_people(id_reader, inputs, population, reference_rows)
+    people, unknown_ids, warnings = gallery_people(id_reader, inputs, population, reference_rows)
 
     search_ids = search_rows.text(search_column)
     probes = SearchSide(
@@ -147,6 +147,7 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
             noun="reference",
             listed_in=f"the gallery ({manifest.name})",
         ),
+        unknown_ids=unknown_ids,
     )
     is_also_reference = np.zeros(
         len(subjects), np.bool_
