@@ -43,7 +43,7 @@ TableLike: TypeAlias = PathLike | FrameLike | ArrowStream | Sequence[PathLike | 
 VectorsLike: TypeAlias = PathLike | FrameLike | ColumnLike
 """A vector for each row: a matrix, a frame of numbers, a list or a series of vectors, or a file."""
 
-_KEYS_OF_TABLES = (".path", "embeddings.samples", "embeddings.pairs")
+_KEYS_OF_TABLES = (".path", "embeddings.samples", "embeddings.pairs", "subjects.corrections")
 """The ends of the keys at which a plan takes a mapping of columns."""
 
 
@@ -60,7 +60,7 @@ def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only
         return os.fspath(value)
     if key.endswith("embeddings.path") and _holds_values(value):
         return _named(to_matrix(value, key), key, frames)
-    if (tables_only or key.endswith(_KEYS_OF_TABLES)) and _is_table_of_arrays(value):
+    if (tables_only or key.endswith(_KEYS_OF_TABLES)) and _is_table_of_arrays(value, key):
         return _named(to_frame(named_columns(value), key), key, frames)
     if isinstance(value, Mapping):
         return {
@@ -95,14 +95,16 @@ def _holds_values(value: object) -> bool:
     return is_array(value)
 
 
-def _is_table_of_arrays(value: object) -> bool:
-    """Return whether a value is a mapping of columns or a NumPy array of records.
+def _is_table_of_arrays(value: object, key: str) -> bool:
+    """Return whether the value at a key is a mapping of columns or a NumPy array of records.
 
-    A mapping of systems is none, since its values are paths and frames. Nor is a section of a plan, which has a `path`.
+    Lists of text are columns too, except where they may be files: in `scores`, which may map each system to its files,
+    and in a section of a plan, which has a `path`.
     """
     if isinstance(value, Mapping):
-        is_section = "path" in value and not is_array(value["path"])
-        return not is_section and any(map(_holds_values, value.values()))
+        may_list_files = key == "scores" or "path" in value
+        has_lists = any(isinstance(item, list | tuple) for item in value.values())
+        return any(map(_holds_values, value.values())) or (has_lists and not may_list_files)
     return has_named_columns(value) and not _is_frame(value)
 
 

@@ -14,7 +14,6 @@ from evenmatch.api.arguments import (
     choice_list,
     with_text_paths,
 )
-from evenmatch.api.arrays import to_frame
 from evenmatch.api.labelled_vectors import chosen_groups, embedding_systems, group_columns, sample_table
 from evenmatch.api.progress import ProgressCallback
 from evenmatch.api.provenance import plan_logo
@@ -163,8 +162,6 @@ def plan_and_frames(
         variables = quick_variables(by or list(columns), bins or {}, known_columns=columns)
         columns = chosen_groups(columns, variables["variables"], has_subject_table=subjects is not None)
         systems = embedding_systems(embeddings, sample_table(labels, columns, samples), metric, direction, frames)
-    if isinstance(subjects, Mapping):
-        subjects = to_frame(subjects, "subjects")
     subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
     full_plan = quick_plan(systems, subject_paths, variables, threshold, target_fmr, criteria)
     return _with_skips(full_plan, choice_list(skip)), frames

@@ -146,7 +146,7 @@ class Result(_TableAttributes):
         return Result(make_public(self._results, findings_of), self._inputs)
 
     def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
-        """Return a row for each group that took part, with its name, its people, and each rate with the limits of its interval.
+        """Return a row for each group that took part: its name, its people, and each rate with its interval.
 
         Args:
             variable: Default: the first.
