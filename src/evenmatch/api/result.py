@@ -64,6 +64,7 @@ class _TableAttributes:
     systems: pl.DataFrame
     front_steps: pl.DataFrame
     system_differences: pl.DataFrame
+    system_ratios: pl.DataFrame
     aggregates: pl.DataFrame
     aggregate_audit: pl.DataFrame
     aggregate_agreement: pl.DataFrame
@@ -86,6 +87,11 @@ class _TableAttributes:
     projections: pl.DataFrame
     discard: pl.DataFrame
     suspects: pl.DataFrame
+    corrections: pl.DataFrame
+    corrected_people: pl.DataFrame
+    corrected_figures: pl.DataFrame
+    corrected_verdicts: pl.DataFrame
+    corrected_findings: pl.DataFrame
     representation: pl.DataFrame
     ledger: pl.DataFrame
     groups: pl.DataFrame
