@@ -21,7 +21,7 @@ from tests.analysis.helpers import study
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
-GUIDES += [ROOT / "docs" / "comparing.md", ROOT / "docs" / "sizing.md"]
+GUIDES += [ROOT / "docs" / "comparing.md", ROOT / "docs" / "deciding.md", ROOT / "docs" / "sizing.md"]
 PROMISED = {
     "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 3 passed"],
     "identity-service": [
@@ -37,6 +37,7 @@ PROMISED = {
         "far overall: pass",
         "fmr overall: inconclusive",
     ],
+    "deciding": ["older ┆ 0.1 ┆ 42.1 ┆ 0.286 ┆ 0.007003 ┆ true", "younger ┆ 0.1 ┆ 42.1 ┆ 0.038"],
     "iris-study": ["“55+” (age) is wrongly rejected"],
     "operators": ["“R3” (region) is wrongly rejected", "mostly accounted for", "2025-05"],
     "sizing": ["5,016", "3 423 533 10 178 334 30 112 282", "225 people"],

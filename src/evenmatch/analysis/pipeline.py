@@ -23,6 +23,7 @@ appends each row to the table of its type.
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, get_args
 
 from threadpoolctl import threadpool_limits
@@ -84,6 +85,10 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
 
     The last step records which groups must be hidden if the result is published, to protect the people in small groups.
     """
+    if study.plan.discard is not None:
+        from evenmatch.analysis.discard import check_quality
+
+        check_quality(study)
     # The statistics' matrices are so small that BLAS threads wait for each other longer than they work.
     with threadpool_limits(1, "blas"):
         systems = [measure_system(study, name) for name in study.plan.systems]
@@ -119,6 +124,9 @@ def measure_system(study: Study, name: str) -> MeasuredSystem:
         searches, search_measurements = _measure_searches(study, name, inputs.searches)
         measurements = measurements.merged_with(search_measurements)
     measurements = _with_log_and_attempts(study, inputs, trials, measurements)
+    if study.plan.discard is not None:
+        discard_rows = _measure_discard(study, inputs.trials, trials, measurements)
+        measurements = measurements.merged_with(Measurements(name, rows=discard_rows))
     suspects = None
     if trials is not None and trials.has_scores:
         from evenmatch.analysis.verification.suspects import find_suspects
@@ -202,6 +210,25 @@ def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measure
         refinements += 1
 
 
+def _measure_discard(
+    study: Study, sources: TrialSources | None, trials: "CountedTrials | None", measurements: Measurements
+) -> list[Row]:
+    """Return a system's discard curves. One pass or two find the cuts, and one more counts the attempts by them."""
+    from evenmatch.analysis import discard
+    from evenmatch.tally.discard import DiscardCounts, find_cuts
+
+    name = measurements.system
+    if sources is None or trials is None or not discard.has_mated_trials(measurements):
+        return [discard.no_curves_note(study, name)]
+    source = discard.source_of_mated_trials(sources)
+    cuts = find_cuts(study.runner, source, discard.SHARES, study.limits.distinct_scores)
+    if cuts is None:
+        return [discard.no_curves_note(study, name)]
+    make_empty = partial(DiscardCounts, len(study.population), trials.first_pass.rule, cuts)
+    counted = study.runner.run_pass(source, make_empty, "Counting by quality")
+    return list(discard.rows(study, name, cuts, counted))
+
+
 def _measure_searches(study: Study, name: str, searches: Searches) -> tuple["CountedSearches", Measurements]:
     """Read a 1:N system's candidate lists, for each search's best scores and then for the rank of its mate."""
     from evenmatch.analysis.identification import measure, outcomes
@@ -278,6 +305,7 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
     results.confounding = imbalance.confounding_with_unequal_use(plan, results, measurements.system)
     results.add(adjusted.rows(study, measurements, results.differentials))
     results.add(accuracy.rows(plan, measurements))
+    results.add(accuracy.rate_spread_rows(measurements.system, results.rates))
     results.add(projections.rows(study, measurements, results.cross_group))
 
     # These analyses look at what was found, and say what else must be counted.

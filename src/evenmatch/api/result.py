@@ -172,13 +172,14 @@ class Result(_TableAttributes):
         """Return one chart, as a Matplotlib figure.
 
         Args:
-            kind: `forest`, `det`, `sweep`, `cross_group`, `distributions` or `trend`.
+            kind: `forest`, `det`, `sweep`, `cross_group`, `distributions`, `trend` or `discard`.
             metric: Default: the first that the chart can show. For `distributions`, the mated scores. The rates of
                 transactions `frr`, `gfrr` and `far` hold at one threshold, so only `forest` and `trend` take them.
             variable: Default: the first.
             system: Default: all of them, but the first for `cross_group`.
             ax: Matplotlib axes to draw into, whose figure is then returned. `sweep` and `distributions` have a panel
-                for each system unless all have one threshold, and then take a list of axes.
+                for each system unless all have one threshold, and then take a list of axes. `discard` takes two, for
+                FNMR and for the share that each group loses, or one for FNMR alone.
         """
         return plot(self._results, kind, metric, variable, system, ax)
 

@@ -141,6 +141,14 @@ class Plan(PlanStatements):
         usual = [name for name in USUAL_CONDITIONS if name not in self.variables]
         return list(dict.fromkeys((*self.conditions, *usual)))
 
+    @property
+    def gives_accuracy(self) -> bool:
+        """Whether the EER and the other threshold-free figures are wanted.
+
+        They are left out only if both "scores" and "sweep" are skipped, which leaves just the operating threshold.
+        """
+        return "scores" not in self.analysis.skip or "sweep" not in self.analysis.skip
+
     def parts_of(self, name: str) -> tuple[str, ...]:
         """Return the variables or conditions that a name in the results stands for: ("sex", "age") for "sex+age".
 
@@ -273,7 +281,7 @@ class Plan(PlanStatements):
 
     @model_validator(mode="after")
     def _conditions_exist(self) -> Self:
-        """Refuse a name that is both a condition and a variable, and check the names in each `adjust.by`."""
+        """Refuse a name that is both a condition and a variable, and check the names in `discard` and `adjust`."""
         variables = self.variable_names
         for name in self.conditions:
             if name in variables:
@@ -281,6 +289,11 @@ class Plan(PlanStatements):
                     f"{name!r} is both a variable and a condition. Keep it as a variable if it belongs to a person, "
                     "and as a condition if it belongs to a trial or sample"
                 )
+        if self.discard is not None and self.discard.quality in variables:
+            raise ValueError(
+                f"discard.quality: {self.discard.quality!r} is a variable. Name a column that gives a number to each "
+                "trial or sample"
+            )
         known = [*variables, *self.condition_names]
         for adjust in self.adjust:
             for name in adjust.by:
@@ -308,6 +321,13 @@ class Plan(PlanStatements):
             if name in self.variable_names:
                 remedy = "It is a variable, so name it in `variable`"
             raise ValueError(f"criteria.each: {name!r} is not a condition. {remedy}")
+        return self
+
+    @model_validator(mode="after")
+    def _criteria_name_systems(self) -> Self:
+        """Check that a criterion against another system names one, and that there is a system to hold against it."""
+        for criterion in self.criteria:
+            criterion.check_systems(list(self.systems))
         return self
 
     @model_validator(mode="after")

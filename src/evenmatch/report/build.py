@@ -24,6 +24,7 @@ from evenmatch.report.sections.comparison import comparison_sections
 from evenmatch.report.sections.conditions import conditions_section
 from evenmatch.report.sections.conformance import conformance_section
 from evenmatch.report.sections.criteria import criteria_section
+from evenmatch.report.sections.discard import discard_section
 from evenmatch.report.sections.findings import findings_section
 from evenmatch.report.sections.methods import methods_section
 from evenmatch.report.sections.monitoring import monitoring_section
@@ -77,6 +78,7 @@ def _evaluation_report(view: View) -> Iterator[Section]:
         yield aggregates_section(view)  # On measures that merge FMR and FNMR, such as GARBE.
     yield criteria_section(view)
     yield advice_section(view)
+    yield discard_section(view)
     yield projections_section(view)
     yield accuracy_section(view)
     yield conformance_section(view)

@@ -1,8 +1,8 @@
 """The charts that both the report and `Result.plot` draw from the rows of a result.
 
 The caller chooses the groups, and passes each group's rows under the label that the legend should show. The functions
-here turn those rows into points and axes. Each returns a list with one picture, or an empty list if there is nothing
-to draw. Forest plots and heat maps need no such step: `plots.forest` and `plots.heat` take the estimates as they are.
+here turn those rows into points and axes. Each returns a list of its pictures, which is empty if there is nothing to
+draw. Forest plots and heat maps need no such step: `plots.forest` and `plots.heat` take the estimates as they are.
 
 These arguments mean the same in every function:
 
@@ -21,6 +21,7 @@ from evenmatch.report.document import Picture
 from evenmatch.report.plots.curves import Axis, curves
 from evenmatch.report.plots.trend import trend
 from evenmatch.report.wording import chart_title
+from evenmatch.result.discard import DiscardRow
 from evenmatch.result.explain import ChangeRow, PeriodRow
 from evenmatch.result.rates import SweepRow
 from evenmatch.result.scores import ScoreBinRow
@@ -83,6 +84,28 @@ def det_chart(
     x = Axis(x_title, percent=True, scale="log")
     y = Axis(y_title, percent=True, scale="log")
     return curves(lines, coloured, x, y, alt, marked=marked, name=name)
+
+
+def discard_charts(rows: Mapping[str, Sequence[DiscardRow]], coloured: Sequence[str], name: str = "") -> list[Picture]:
+    """Return two charts against the share of everyone's attempts that is discarded, with their intervals.
+
+    The first has each group's FNMR among the attempts that are kept, and the second the share that it loses.
+    """
+    rates, rate_bands, losses, loss_bands = {}, {}, {}, {}
+    for label, curve in rows.items():
+        rates[label] = [(row.share, row.estimate) for row in curve]
+        rate_bands[label] = [(row.share, row.lower, row.upper) for row in curve]
+        losses[label] = [(row.share, row.discarded) for row in curve]
+        loss_bands[label] = [(row.share, row.discarded_lower, row.discarded_upper) for row in curve]
+    x = Axis("Share of all attempts discarded, at most", percent=True)
+    rate_axis = Axis("FNMR of the attempts that are kept", percent=True)
+    loss_axis = Axis("Share of the group’s attempts discarded", percent=True)
+    rate_alt = "Each group’s FNMR against the share of all attempts that is discarded for low quality."
+    loss_alt = "The share of its attempts that each group loses, against the share of all attempts that is discarded."
+    return [
+        *curves(rates, coloured, x, rate_axis, rate_alt, bands=rate_bands, name=f"{name} fnmr".strip()),
+        *curves(losses, coloured, x, loss_axis, loss_alt, bands=loss_bands, name=f"{name} lost".strip()),
+    ]
 
 
 def drawable_bins(bins: Iterable[ScoreBinRow]) -> list[ScoreBinRow]:

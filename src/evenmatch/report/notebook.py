@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PlotKind = Literal["forest", "det", "sweep", "cross_group", "distributions", "trend"]
+PlotKind = Literal["forest", "det", "sweep", "cross_group", "distributions", "trend", "discard"]
 
 _MOST_GROUPS = 200
 """A forest plot or a heat map of more groups than this would be too large to read."""
@@ -148,7 +148,7 @@ class _PlotRequest:
         self.systems = _choose_systems(self.view, system)
         self._metric = metric
         self._variable = variable
-        self._axes_count = axes_count  # How many axes the user gave to draw into.
+        self.axes_count = axes_count  # How many axes the user gave to draw into.
 
     def choose_metric(self, available: Iterable[str]) -> str:
         """Return the metric to draw: the one that the user named, or else the first available in the catalogue's order.
@@ -222,7 +222,7 @@ class _PlotRequest:
         for label, rows in lines.items():
             lines_by_system.setdefault(rows[0].system, {})[label] = rows
         threshold = self.shared_threshold(lines_by_system)
-        if threshold is not None and self._axes_count <= 1:
+        if threshold is not None and self.axes_count <= 1:
             return [(dict(lines), threshold)]
         return [(own_lines, self.shared_threshold([system])) for system, own_lines in lines_by_system.items()]
 
@@ -364,6 +364,16 @@ def _trend(request: _PlotRequest) -> list[Picture]:
     return charts.trend_chart(kept_periods, alarms, title, shade_baseline=False)
 
 
+def _discard(request: _PlotRequest) -> list[Picture]:
+    """Return the charts of each group's FNMR, and of the share that it loses, as attempts are discarded."""
+    rows = request.system_rows(request.results.discard)
+    curves = request.rows_by_label(rows, request.choose_metric(row.metric for row in rows))
+    turned_away = {label for label, curve in curves.items() if any(row.turned_away for row in curve)}
+    kept = _labels_to_colour(sorted(curves, key=lambda label: label not in turned_away))
+    pictures = charts.discard_charts(curves, [label for label in curves if label in kept])
+    return pictures[:1] if request.axes_count == 1 else pictures
+
+
 class _ChartKind(NamedTuple):
     """One kind of chart that `plot` offers."""
 
@@ -382,6 +392,7 @@ _CHART_KINDS = {
     "cross_group": _ChartKind(_cross_group, "the table `cross_group`, from non-mated 1:1 trials and a variable"),
     "distributions": _ChartKind(_distributions, "the table `score_bins`, which needs 1:1 scores and can be skipped"),
     "trend": _ChartKind(_trend, "the table `periods`, from [monitor] in the plan", takes_transactions=True),
+    "discard": _ChartKind(_discard, "the table `discard`, from [discard] in the plan"),
 }
 
 
@@ -411,6 +422,8 @@ def plot(
         return style.live_figure(*pictures)
     if len(pictures) == 1 and len(all_axes) > 1:
         raise InputError(f"This {kind} plot has one panel, and `ax` holds {len(all_axes)} axes.", "Give one of them.")
+    if kind == "discard" and len(pictures) != len(all_axes):
+        raise InputError(f"A discard plot has two panels, and `ax` holds {len(all_axes)} axes.", "Give one or two.")
     if len(pictures) != len(all_axes):
         raise InputError(
             f"This {kind} plot has a panel for each of {len(pictures)} systems, since their scores may be on different "

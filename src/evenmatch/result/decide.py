@@ -36,12 +36,13 @@ class AccuracyRow(Estimated):
 
 
 class AccuracySpreadRow(Row):
-    """How far a threshold-free figure spreads across the groups of a variable."""
+    """How far a threshold-free figure, or an error rate at the threshold, spreads across a variable's groups."""
 
     key = ("system", "variable", "metric")
     system: str
     variable: str
     metric: str
+    """A metric of the table `accuracy`, or `fmr`, `fnmr`, `fpir` or `fnir` at the operating threshold."""
     groups: int
     """How many groups are not withheld."""
     sd: float
@@ -103,7 +104,7 @@ class DecideTables(Tables):
     accuracy: list[AccuracyRow] = []
     """EER, AUC and other threshold-free figures by group. They are not differentials of the standard."""
     accuracy_spread: list[AccuracySpreadRow] = []
-    """How far those figures spread across groups. Plain figures, with no interval and no test."""
+    """How far those figures, and the error rates at the threshold, spread across groups. No interval and no test."""
     advice: list[AdviceRow] = []
     """The loosest thresholds at which every group meets a limit, and the rates there."""
     projections: list[ProjectionRow] = []

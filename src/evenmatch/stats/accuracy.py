@@ -229,14 +229,17 @@ class TradeOff:
 
         return self._figure_of_curves(at_target)
 
-    def min_dcf(self, prior: float) -> AccuracyFigure:
-        """Return the least of `(prior FNMR + (1 - prior) FMR) / min(prior, 1 - prior)` over all thresholds.
+    def min_dcf(self, prior: float, cost_miss: float = 1.0, cost_false_alarm: float = 1.0) -> AccuracyFigure:
+        """Return the least of `(a FNMR + b FMR) / min(a, b)` over all thresholds.
 
-        `prior` is the chance that a trial is mated.
+        `prior` is the chance that a trial is mated. `a` is `cost_miss prior`, and `b` is
+        `cost_false_alarm (1 - prior)`. The divisor is the lesser of the costs of accepting and of rejecting everyone.
         """
+        miss_weight = cost_miss * prior
+        false_alarm_weight = cost_false_alarm * (1 - prior)
 
         def least_cost(fnmr: Floats, fmr: Floats) -> _CurveReading:
-            costs = (prior * fnmr + (1 - prior) * fmr) / min(prior, 1 - prior)
+            costs = (miss_weight * fnmr + false_alarm_weight * fmr) / min(miss_weight, false_alarm_weight)
             return _CurveReading(float(costs.min()), position=float(costs.argmin()))
 
         return self._figure_of_curves(least_cost)

@@ -104,9 +104,9 @@ def search_for_threshold(
             # The window's distinct scores were few enough to hold, so the threshold can be read off them.
             keys, counts = window.distinct.items()
             threshold = loosest_threshold(
-                _scores_of_keys(keys), allowed_in_window, counts, next_above=window.lowest_above
+                scores_of_keys(keys), allowed_in_window, counts, next_above=window.lowest_above
             )
-            (key_of_failure,) = _ordered_keys(np.array([-np.inf]))
+            (key_of_failure,) = ordered_keys(np.array([-np.inf]))
             only_failures = keys[-1] <= key_of_failure
             # A threshold is not `resolved` if it had to be put above the highest score.
             if only_failures and not threshold.resolved:
@@ -141,7 +141,7 @@ class _Window:
     def add(self, batch: Any) -> None:
         """Count a batch's scores: those in the window by bin and by distinct key, and those above it in total."""
         scores = self._scores_of(batch)
-        keys = _ordered_keys(scores)
+        keys = ordered_keys(scores)
         above = keys > self._high
         self.trials += len(keys)
         self.trials_above += int(np.count_nonzero(above))
@@ -165,7 +165,7 @@ class _Window:
             self.distinct.add(*other.distinct.items())
 
 
-def _ordered_keys(scores: Floats) -> Ints:
+def ordered_keys(scores: Floats) -> Ints:
     """Return an integer for each score, such that the integers sort as the scores do.
 
     The bits of positive floats already sort so. Those of negative floats sort backwards, so all but their sign bit
@@ -175,6 +175,6 @@ def _ordered_keys(scores: Floats) -> Ints:
     return bits ^ ((bits >> 63) & _HIGHEST_KEY)
 
 
-def _scores_of_keys(keys: Ints) -> Floats:
-    """Return the scores that `_ordered_keys` turned into these keys."""
+def scores_of_keys(keys: Ints) -> Floats:
+    """Return the scores that `ordered_keys` turned into these keys."""
     return (keys ^ ((keys >> 63) & _HIGHEST_KEY)).view(np.float64)

@@ -67,6 +67,33 @@ def test_figures_equal_those_from_sorting(tmp_path, rows, digits, direction, fai
     assert not set(result.differentials["metric"]) & set(result.accuracy["metric"])
 
 
+@pytest.mark.parametrize(("prior", "miss", "false_alarm"), [(0.01, 10, 1), (0.5, 100, 2)])
+def test_min_dcf_with_costs_equals_the_least_over_every_threshold(tmp_path, prior, miss, false_alarm):
+    trials, subjects = study(3, people=40, rows=60_000, digits=9, gap=0.6)
+    result = evaluated(tmp_path, trials, subjects, prior=prior, cost_miss=miss, cost_false_alarm=false_alarm)
+    for row in result.accuracy.filter(metric="min_dcf").to_dicts():
+        mated, non_mated = scores_of(trials, subjects, row["variable"], row["group"])
+        cuts = np.append(np.unique([*mated, *non_mated]), np.inf)
+        fnmr = np.searchsorted(np.sort(mated), cuts) / len(mated)
+        fmr = 1 - np.searchsorted(np.sort(non_mated), cuts) / len(non_mated)
+        costs = miss * prior * fnmr + false_alarm * (1 - prior) * fmr
+        assert row["estimate"] == pytest.approx(costs.min() / min(miss * prior, false_alarm * (1 - prior)), rel=0.01)
+        assert row["lower"] <= row["estimate"] <= row["upper"]
+
+
+def test_only_skipping_both_the_scores_and_the_sweep_leaves_the_figures_out(tmp_path):
+    plan = plan_for(tmp_path, *study(4), {"value": 1.0}, analysis={"skip": ["robustness"]}, intersections=[])
+    kept = evenmatch.evaluate(plan, skip="scores")
+    assert kept.accuracy.equals(evenmatch.evaluate(plan).accuracy)
+    assert kept.score_bins.is_empty()
+
+    quick = evenmatch.evaluate(plan, skip="scores,sweep")
+    assert quick.accuracy.is_empty()
+    assert set(quick.accuracy_spread["metric"]) == {"fmr", "fnmr"}
+    sites = quick.rates.filter(pl.col("group").is_not_null(), variable="site", metric="fnmr")["estimate"]
+    assert quick.accuracy_spread.filter(variable="site", metric="fnmr")["sd"].item() == pytest.approx(sites.std())
+
+
 def test_perfect_separation_thin_groups_and_one_kind_of_trial(tmp_path):
     trials, subjects = study(2, people=30)
     mated = pl.col("probe_subject") == pl.col("reference_subject")

@@ -10,7 +10,6 @@ estimates. For the intervals, people are dealt into *folds*, and each fold is co
 
 import math
 import statistics
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,11 +22,13 @@ from evenmatch.analysis.histograms import BothClasses, SharedBins
 from evenmatch.analysis.metric import Counts
 from evenmatch.analysis.rates import uses_published_interval
 from evenmatch.analysis.study import Measurements
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
-from evenmatch.result.base import Row, finite, joined
+from evenmatch.result.base import Row, finite, grouped, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
+from evenmatch.result.rates import RateRow
 from evenmatch.stats.accuracy import AccuracyFigure, FoldedScores, TradeOff
 from evenmatch.stats.rates import RateDesigns
 
@@ -50,10 +51,10 @@ class _GroupTrials(NamedTuple):
 def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
     """Yield the figures of everyone, and then those of each variable's groups with their spread.
 
-    There are none for a system without 1:1 scores, or if the plan skips the analysis of scores.
+    There are none for a system without 1:1 scores, or if the plan skips both the scores and the sweep.
     """
     rates = measurements.main_rates
-    if "scores" in plan.analysis.skip or measurements.scores.histograms is None or rates is None:
+    if not plan.gives_accuracy or measurements.scores.histograms is None or rates is None:
         return
     fmr, fnmr = rates
     everyone = _GroupTrials(variable=None, label=None, position=0, mated=fnmr.overall, non_mated=fmr.overall)
@@ -65,7 +66,13 @@ def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
             group = _GroupTrials(variable, label, position, mated[label], non_mated[label])
             group_rows += _group_rows(plan, measurements, group)
         yield from group_rows
-        yield from _spread_rows(measurements.system, variable, group_rows)
+        yield from _spread_rows(measurements.system, group_rows)
+
+
+def rate_spread_rows(system: str, rates: Sequence[RateRow]) -> Iterator[AccuracySpreadRow]:
+    """Yield the spread of the groups' FMR, FNMR, FPIR and FNIR at the operating threshold, from the table `rates`."""
+    of_groups = [row for row in rates if row.system == system and row.group is not None]
+    yield from _spread_rows(system, [row for row in of_groups if metric_entry(row.metric).error_type is not None])
 
 
 def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> Iterator[AccuracyRow]:
@@ -134,7 +141,8 @@ def _figures(
         non_mated = _with_failures(non_mated, bins.non_mated, group.non_mated)
     curve = trade_off(mated, non_mated)
 
-    figures = {"eer": curve.eer(), "auc": curve.auc(), "min_dcf": curve.min_dcf(plan.accuracy.prior)}
+    min_dcf = curve.min_dcf(plan.accuracy.prior, plan.accuracy.cost_miss, plan.accuracy.cost_false_alarm)
+    figures = {"eer": curve.eer(), "auc": curve.auc(), "min_dcf": min_dcf}
     notes = {}
     if plan.accuracy.llr and not has_failures:
         figures["cllr"] = curve.cllr()
@@ -190,14 +198,11 @@ def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[Fo
     return None
 
 
-def _spread_rows(system: str, variable: str, group_rows: Sequence[AccuracyRow]) -> Iterator[AccuracySpreadRow]:
+def _spread_rows(system: str, group_rows: Sequence[AccuracyRow | RateRow]) -> Iterator[AccuracySpreadRow]:
     """Yield how much each figure varies across a variable's groups, if at least two of them have it."""
-    estimates = defaultdict(list)
-    for row in group_rows:
-        if not row.withheld and row.estimate is not None:
-            estimates[row.metric].append(row.estimate)
-    for metric, values in estimates.items():
-        if len(values) > 1:
+    for (variable, metric), figures in grouped(group_rows, lambda row: (row.variable, row.metric)).items():
+        values = [row.estimate for row in figures if not row.withheld and row.estimate is not None]
+        if variable is not None and len(values) > 1:
             yield AccuracySpreadRow(
                 system=system,
                 variable=variable,

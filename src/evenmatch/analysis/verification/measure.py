@@ -122,7 +122,7 @@ def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: Co
     scope = FirstPassScope(
         goal,
         sweep=includes("sweep"),
-        histograms=includes("scores") or advises_on_threshold,
+        histograms=(system.has_scores and plan.gives_accuracy) or advises_on_threshold,
         nearby_thresholds=includes("robustness"),
         strict_thresholds=advises_on_threshold,
         suspects=system.has_scores and not population.anonymous,

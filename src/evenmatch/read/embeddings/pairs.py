@@ -183,6 +183,7 @@ def _trials_of_pairs(
         set_aside=set_aside,
         conditions=conditions,
         samples=TrialSamples(samples.ids_at(probe), samples.ids_at(reference), len(probe)),
+        quality=samples.conditions.quality_of_trials(probe, reference),
     )
 
 

@@ -21,7 +21,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import Embeddings
@@ -66,6 +66,9 @@ class SampleConditions:
     """Under [monitor], the names of the baseline periods. Otherwise None."""
     subject_conditions: frozenset[str] = frozenset()
     """The conditions that come from the subject table."""
+    quality: Floats | None = None
+    """Under [discard], each sample's quality, if the samples have one."""
+    quality_rule: PairRule = "probe"
 
     @classmethod
     def read(
@@ -81,19 +84,31 @@ class SampleConditions:
         fitted = reader.with_date_order_of(batch).fitted(
             lambda: [IdentifiedRows(batch.take(rows), probe=subjects[rows], reference=subjects[rows])]
         )
-        levels = fitted.levels_of(IdentifiedRows(batch, probe=subjects, reference=subjects))
+        all_rows = IdentifiedRows(batch, probe=subjects, reference=subjects)
+        levels = fitted.levels_of(all_rows)
         rules: dict[str, PairRule] = dict.fromkeys(levels, "probe" if has_sides else "shared")
         for column in reader.located:
             # A continuous condition also has a second form, cut at its deciles, which follows the same rule.
             for name in (column.name, bands_of(column.name)):
                 if name in levels:
                     rules[name] = _pair_rule(column, has_sides)
-        return cls(levels, rules, fitted.baseline, reader.subject_conditions)
+        quality_rule = "probe" if reader.quality is None else _pair_rule(reader.quality, has_sides)
+        return cls(levels, rules, fitted.baseline, reader.subject_conditions, reader.quality_of(all_rows), quality_rule)
 
     def take(self, positions: Ints | Bools) -> "SampleConditions":
         """Return the conditions of some of the samples."""
         levels = {name: replace(levels, codes=levels.codes[positions]) for name, levels in self.levels.items()}
-        return replace(self, levels=levels)
+        return replace(self, levels=levels, quality=None if self.quality is None else self.quality[positions])
+
+    def quality_of_trials(self, probes: Ints, references: Ints) -> Floats | None:
+        """Return the quality of trials, given the positions of their probes and of their references, or None."""
+        if self.quality is None:
+            return None
+        if self.quality_rule == "probe":
+            return self.quality[probes]
+        if self.quality_rule == "reference":
+            return self.quality[references]
+        return np.minimum(self.quality[probes], self.quality[references])
 
     def of_trials(self, probes: Ints, references: Ints) -> dict[str, Levels]:
         """Return the levels of trials, given the positions of their probes and of their references among the samples.

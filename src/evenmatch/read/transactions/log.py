@@ -11,7 +11,7 @@ transactions they make.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -109,6 +109,8 @@ def read_log(
     if len(grouped.attempts):
         attempts = _as_attempts(parsed)
         trials, trial_rows = trials_of(attempts, parsed.is_verify_row, parsed.species, plan.systems[system].has_scores)
+        if trials is not None and parsed.quality is not None:
+            trials = replace(trials, quality=parsed.quality[attempts.frame["row"].to_numpy()[trial_rows]])
     first_rows = grouped.transactions["row"].to_numpy()
     return Log(
         transactions=grouped.transactions.select("subject", "stage", "failed", "seconds"),

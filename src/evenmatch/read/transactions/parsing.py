@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.files import Transactions
 from evenmatch.plan.model import Plan
@@ -33,7 +33,7 @@ from evenmatch.read.transactions.times import Clock
 from evenmatch.read.transactions.transactions import GroupedRows, group_rows
 from evenmatch.read.transactions.trials import RowScores, read_scores
 from evenmatch.read.transactions.words import BLANK, VERIFY, read_exceptions, read_meanings, rows_by_exception
-from evenmatch.read.trials.conditions import DATE, ConditionEdges, ConditionReader
+from evenmatch.read.trials.conditions import DATE, ConditionEdges, ConditionReader, IdentifiedRows
 from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import date_order_of, named_levels
 from evenmatch.read.trials.model import ATTACK, MATED, PERIOD, Levels
@@ -57,6 +57,8 @@ class ParsedLog:
     scores: RowScores
     species: Levels | None
     conditions: Mapping[str, Levels]
+    quality: Floats | None
+    """Under [discard], if the log has that column."""
     subject_conditions: frozenset[str]
     """The conditions that come from the subject table."""
     baseline: frozenset[str] | None
@@ -124,6 +126,7 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
         scores=scores,
         species=species_columns.levels(batch, claims.kind == ATTACK) if species_columns else None,
         conditions=conditions,
+        quality=condition_reader.quality_of(IdentifiedRows(batch, claims.subject, claims.subject)),
         subject_conditions=condition_reader.subject_conditions,
         baseline=baseline,
         exception_rows=rows_by_exception(exceptions.take(genuine), meanings.opt_outs.take(genuine)),
@@ -151,7 +154,7 @@ def _read_whole(
     words = [*columns_of("subject", "reference_subject", "reference", "stage", "outcome", "exception"), *label_columns]
     numbers = columns_of("score", "duration", "attempt")
     times = columns_of("start", "end")
-    for condition in condition_reader.located:
+    for condition in condition_reader.read_columns:
         if condition.location.table != "rows":
             continue
         if condition.spec.continuous:

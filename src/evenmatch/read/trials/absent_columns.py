@@ -17,6 +17,7 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
+from evenmatch.plan.analysis import Condition
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.cells import quote_cell
@@ -61,12 +62,16 @@ def sample_properties(
 ) -> list[SampleProperty]:
     """Return the properties that an evaluation would read from a list's own columns."""
     properties = []
-    for name, condition in wanted_conditions(plan).items():
+    conditions = wanted_conditions(plan)
+    quality = plan.discard.quality if plan.discard else None
+    if quality is not None:
+        conditions.setdefault(quality, Condition())
+    for name, condition in conditions.items():
         location = locate_condition(plan, inputs, name, table, sample_columns, subject_columns=(), probe_only=False)
         if location is not None and location.table == "rows":
             column_name = condition.column or name
             columns = _columns_of_sides(table, column_name) | dict(location.columns)
-            properties.append(SampleProperty(column_name, columns, is_declared(plan, name)))
+            properties.append(SampleProperty(column_name, columns, is_declared(plan, name) or name == quality))
 
     if spec.probe_instance and spec.reference_instance:
         stated: dict[Side, str] = {

@@ -215,6 +215,7 @@ class TrialTableReader:
             set_aside=batch.set_aside,
             conditions=conditions,
             samples=self._samples_of(batch),
+            quality=self.conditions.quality_of(rows),
         )
         if results.outcomes is not None:
             is_explained = (rows.kind == NON_MATED) & np.isnan(results.score) & (results.outcomes >= 0)

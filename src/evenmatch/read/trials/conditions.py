@@ -14,6 +14,7 @@ them (`codes`), with -1 for no level.
   serve adjusted rates.
 - If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
   the *baseline*. The period of a row's date is then one more condition, `PERIOD`.
+- If the plan has a [discard] section, the condition that it names is also read as plain numbers: the rows' *quality*.
 
 A `ConditionReader` is used in three steps: `find` locates the columns, `fitted` learns the periods and the edges of
 bins from all the rows, and `levels_of` then gives the levels of any batch of rows.
@@ -70,6 +71,9 @@ CONDITIONS = (*USUAL_CONDITIONS, *OCCASIONS)
 MAX_LEVELS = 10_000
 
 _BANDS = 10
+_QUALITY_QUANTILES = 4
+"""The levels into which a declared quality is cut if the plan gives it no bins, and its values are too many."""
+_FIRST_ROWS = 10_000
 _MAX_FRACTIONAL_LEVELS = 100
 """A column with more distinct numbers than this, not all of them whole, holds measurements and not names of levels."""
 
@@ -224,6 +228,30 @@ def combine_sides(sides: Sequence[Levels], lower: bool) -> Levels:
     return replace(sides[0], codes=codes)
 
 
+def _are_too_many_levels(labels: Sequence[str]) -> bool:
+    """Return whether a column's distinct cells are over `MAX_LEVELS`, or are many numbers that are not all whole."""
+    if len(labels) <= _MAX_FRACTIONAL_LEVELS:
+        return False
+    numbers = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
+    has_fractions = not numbers.has_nulls() and bool((numbers % 1 != 0).any())
+    return len(labels) > MAX_LEVELS or has_fractions
+
+
+def _first_batches(table: AnyTable, column: str) -> Iterator[Batch]:
+    """Yield the batches of one column, until they have held `_FIRST_ROWS` rows."""
+    rows = 0
+    for batch in table.batches([column]):
+        yield batch
+        rows += len(batch)
+        if rows >= _FIRST_ROWS:
+            return
+
+
+def _as_continuous(spec: Condition) -> Condition:
+    """Return a condition's settings with quantiles in place of its levels, so that its cells are read as numbers."""
+    return spec.model_copy(update={"bins": None, "quantiles": _QUALITY_QUANTILES})
+
+
 @dataclass(frozen=True)
 class ConditionColumn:
     """One condition of an input: where it is, and how its cells are read."""
@@ -258,11 +286,7 @@ class ConditionColumn:
 
     def _check_few_levels(self, labels: Sequence[str], column: str) -> None:
         """Refuse a column with more than `MAX_LEVELS` distinct cells, or with many numbers that are not whole."""
-        if len(labels) <= _MAX_FRACTIONAL_LEVELS:
-            return
-        numbers = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
-        has_fractions = not numbers.has_nulls() and (numbers % 1 != 0).any()
-        if len(labels) > MAX_LEVELS or has_fractions:
+        if _are_too_many_levels(labels):
             raise InputError(
                 f"conditions.{self.name}: column {column!r} holds {len(labels):,} different values or more, "
                 f"where the limit is {MAX_LEVELS:,} names or {_MAX_FRACTIONAL_LEVELS} fractions. Cut a number into "
@@ -280,6 +304,30 @@ class ConditionColumn:
             return self
         _, unread = day_levels(whole, column, order=None)
         return replace(self, date_order=evident_date_order(pl.Series(unread.labels, dtype=pl.String)))
+
+    def looked_up(self, plan: Plan, inputs: Inputs, population: Population) -> "ConditionColumn":
+        """Return this column with its `lookup`, if it is in the sample table or the subject table."""
+        if self.location.table == "rows":
+            return self
+        return self.with_lookup(self._whole_table(plan, inputs, population))
+
+    def holds_measurements(self, plan: Plan, inputs: Inputs, population: Population, table: AnyTable) -> bool:
+        """Return whether the column has too many values for each to be a level. Of `table` only the start is read."""
+        column = self.location.first_column
+        if self.location.table == "rows":
+            batches = list(_first_batches(table, column))
+        else:
+            batches = [self._whole_table(plan, inputs, population)]
+        labels: set[str] = set()
+        for batch in batches:
+            labels.update(named_levels(batch, column, self.spec.missing).labels)
+        return _are_too_many_levels(list(labels))
+
+    def _whole_table(self, plan: Plan, inputs: Inputs, population: Population) -> Batch:
+        """Return all the rows of the sample table or the subject table, whichever has this column."""
+        if self.location.table == "samples":
+            return read_sample_columns(plan, inputs, [self.location.first_column])
+        return _subject_table_rows(plan, population)
 
     def with_lookup(self, whole: Batch) -> "ConditionColumn":
         """Return this column with its `lookup` read from the whole of the sample table or the subject table."""
@@ -310,6 +358,8 @@ class ConditionReader:
     edges: Mapping[str, Mapping[str, Sequence[float]]] = field(default_factory=dict)
     """Once fitted, for each continuous condition: the edges of its bins under its own name, and the edges of its bands
     under `bands_of(name)`."""
+    quality: ConditionColumn | None = None
+    """Under [discard], the column of the rows' quality, if the input has it. It gives numbers, and no levels."""
 
     @classmethod
     def find(
@@ -333,11 +383,10 @@ class ConditionReader:
             location = locate_condition(plan, inputs, name, table, sample_columns, subject_table.columns, probe_only)
             if location is not None:
                 column = ConditionColumn(name, spec, location, declared, plan.monitor, date_order_of(plan))
-                if location.table == "samples":
-                    column = column.with_lookup(read_sample_columns(plan, inputs, [location.first_column]))
-                elif location.table == "subjects":
-                    column = column.with_lookup(_subject_table_rows(plan, population))
-                located.append(column)
+                is_uncut_quality = plan.discard is not None and name == plan.discard.quality and not spec.continuous
+                if is_uncut_quality and column.holds_measurements(plan, inputs, population, table):
+                    column = replace(column, spec=_as_continuous(spec))
+                located.append(column.looked_up(plan, inputs, population))
             elif name == PERIOD:
                 inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no period.")
             elif declared and name != SPECIES:
@@ -351,7 +400,15 @@ class ConditionReader:
         has_dates = any(column.name == DATE for column in located)
         for note in unread_column_notes(plan, table, subject_table, CONDITIONS, has_dates):
             inputs.note(note)
-        uses_sample_table = any(column.location.table == "samples" for column in located)
+        quality = None
+        if plan.discard is not None:
+            name = plan.discard.quality
+            location = locate_condition(plan, inputs, name, table, sample_columns, subject_table.columns, probe_only)
+            if location is not None:
+                spec = _as_continuous(plan.conditions.get(name, Condition()))
+                quality = ConditionColumn(name, spec, location, declared=True, monitor=None, date_order=None)
+                quality = quality.looked_up(plan, inputs, population)
+        uses_sample_table = any(column and column.location.table == "samples" for column in (*located, quality))
         sample_index = read_sample_owners(plan, inputs).index if uses_sample_table else None
         return cls(
             input_name=table.name,
@@ -360,7 +417,27 @@ class ConditionReader:
             sample_columns=sample_columns,
             sample_index=sample_index,
             monitor=plan.monitor,
+            quality=quality,
         )
+
+    def check_quality(self, table: AnyTable) -> None:
+        """Raise an `InputError` if the first rows of the input, `table`, hold a quality that is not a number."""
+        if self.quality is None or self.quality.location.table != "rows":
+            return  # Any other table has been read whole.
+        for column in self.quality.location.columns.values():
+            for batch in _first_batches(table, column):
+                self.quality.read(batch, column)
+
+    def quality_of(self, rows: IdentifiedRows) -> Floats | None:
+        """Return each row's quality, which is the lower of two if both sides decide, or None if the input has none."""
+        if self.quality is None:
+            return None
+        return reduce(np.minimum, self._numbers_by_side(self.quality, rows, sample_positions={}))
+
+    @property
+    def read_columns(self) -> list[ConditionColumn]:
+        """The conditions that the input has, and then its quality if it has that."""
+        return [*self.located] if self.quality is None else [*self.located, self.quality]
 
     def without_occasions_in(self, columns: Collection[str]) -> "ConditionReader":
         """Return this reader without any undeclared date, day or session whose column has another use in the input."""
@@ -376,7 +453,7 @@ class ConditionReader:
         """The input's columns to read: those of conditions, and the sample ids to look up in the sample table."""
         condition_columns: list[str] = []
         id_columns: list[str] = []
-        for column in self.located:
+        for column in self.read_columns:
             if column.location.table == "rows":
                 condition_columns += column.location.columns.values()
             elif column.location.table == "samples":

@@ -96,6 +96,8 @@ class Trials:
     probe_sample: Ints | None = None
     """The key of each probe's sample (see `samples.py`). Only `with_sample_keys` fills it in."""
     reference_sample: Ints | None = None
+    quality: Floats | None = None
+    """Under [discard], each trial's quality, or NaN if it has none. None if the input has no such column."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -117,6 +119,7 @@ class Trials:
             samples=None if self.samples is None else self.samples.take(rows),
             probe_sample=None if self.probe_sample is None else self.probe_sample[rows],
             reference_sample=None if self.reference_sample is None else self.reference_sample[rows],
+            quality=None if self.quality is None else self.quality[rows],
         )
 
     def with_sample_keys(self) -> "Trials":
