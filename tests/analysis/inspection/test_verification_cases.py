@@ -80,7 +80,7 @@ def assert_as_loops(cases, rows, matches, count_failures=False, sign=1, has_scor
                 of_pair[min(a, b), max(a, b)].append((score, match, (x, y) if a < b else (y, x)))
         for person in {a, b}:
             people[person].update(counts)
-        for sample, other in dict([((a, x), (b, y)), ((b, y), (a, x))]).items():
+        for sample, other in {(a, x): (b, y), (b, y): (a, x)}.items():
             samples[sample].update(counts)
             if not failed:
                 (mated if a == b else non_mated)[sample].append((score, *other))

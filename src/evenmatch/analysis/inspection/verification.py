@@ -117,7 +117,7 @@ def _count_erring_samples(trials: CountedTrials, suspect_keys: Ints) -> SampleTo
 def _people(system: MeasuredSystem, failed_comparisons: Ints, suspect_people: Ints) -> pl.DataFrame:
     """Return a row for each person who had a comparison. `failed_comparisons` has an item for every subject."""
     subjects = len(failed_comparisons)
-    counts = {kind: np.zeros(subjects, np.int64) for kind in _KINDS}
+    counts: dict[str, Ints] = {kind: np.zeros(subjects, np.int64) for kind in _KINDS}
     counts["failed_comparisons"] = failed_comparisons
     for metric in system.measurements.metrics:
         if metric.name in _COLUMNS_OF_METRIC:
