@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
 GUIDES += [ROOT / "docs" / "comparing.md", ROOT / "docs" / "deciding.md", ROOT / "docs" / "sizing.md"]
+GUIDES += [ROOT / "docs" / "inspecting.md"]
 PROMISED = {
     "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 3 passed"],
     "identity-service": [
@@ -38,6 +39,7 @@ PROMISED = {
         "fmr overall: inconclusive",
     ],
     "deciding": ["older ┆ 0.1 ┆ 42.1 ┆ 0.286 ┆ 0.007003 ┆ true", "younger ┆ 0.1 ┆ 42.1 ┆ 0.038"],
+    "inspecting": ["P007 ┆ P008 ┆ 16 ┆ 16", "P050 ┆ 0 ┆ P000", "F ┆ fmr ┆ 1 ┆ 1 ┆ 19 ┆ 0.904762"],
     "iris-study": ["“55+” (age) is wrongly rejected"],
     "operators": ["“R3” (region) is wrongly rejected", "mostly accounted for", "2025-05"],
     "sizing": ["5,016", "3 423 533 10 178 334 30 112 282", "225 people"],
@@ -84,7 +86,9 @@ def test_voxceleb_guide_runs_on_the_same_scores(shared_data, tmp_path):
     (target / "resnetse34v2_H-eval_scores.csv").write_bytes(gzip.decompress((data / "scores.csv.gz").read_bytes()))
     shutil.copy(data / "speakers.csv", target / "vox1_meta.csv")
     after_download = (ROOT / "docs/guides/voxceleb.md").read_text(encoding="utf-8").partition("## Evaluate")[2]
-    assert "2.0199" in "".join(run_blocks(after_download, tmp_path))
+    printed = " ".join("".join(run_blocks(after_download, tmp_path)).split())
+    assert "2.0199" in printed and "0 suspect pairs and 0 suspect samples" in printed
+    assert "id10769 ┆ Norway ┆ 440 ┆ 304" in printed
 
 
 def test_the_identity_guide_has_the_criteria_of_the_example():

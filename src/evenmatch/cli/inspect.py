@@ -19,7 +19,7 @@ from evenmatch.outputs import INSPECTION_FOLDER
 @value_option(
     "--skip",
     "LIST",
-    "Accepted as for evaluate. None of those analyses is run here.",
+    "As for evaluate.",
     callback=comma_separated("scores", "sweep", "robustness"),
 )
 def inspect_command(plan: Path | None, out: Path, media: Path | None, **arguments: Any) -> None:

@@ -62,10 +62,12 @@ def inspect_study(study: Study) -> InspectedCases:
 
 
 def _without_analyses(plan: Plan) -> Plan:
-    """Return the plan without the analyses whose counts would slow the passes. None of them moves a threshold."""
-    skip = tuple(dict.fromkeys((*plan.analysis.skip, "scores", "sweep")))
-    analysis = plan.analysis.model_copy(update={"skip": skip})
-    return plan.model_copy(update={"analysis": analysis, "adjust": (), "subgroups": None, "discard": None})
+    """Return the plan without the analyses whose counts would slow the passes.
+
+    The sweep and the histograms stay. They decide which scores a pass over a large table samples and keeps, and the
+    suspects must be those that `evaluate` finds.
+    """
+    return plan.model_copy(update={"adjust": (), "subgroups": None, "discard": None})
 
 
 def _system_cases(study: Study, name: str) -> Cases:

@@ -79,6 +79,10 @@ class MediaFolder:
             return [self._shown(subject, subject, self._find(subject))]
         return [self._shown(subject, path.relative_to(self._root).as_posix(), path) for path in paths]
 
+    def has_folder_of(self, subject: str) -> bool:
+        """Return whether a person has a folder with an image or a recording in it."""
+        return next(self._files_in(subject), None) is not None
+
     def account(self) -> str:
         """Return sentences that say how many files are shown, and how many are not and why."""
         states = list(self._states.values())

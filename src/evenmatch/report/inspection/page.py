@@ -197,9 +197,9 @@ def _group_tables(own: SystemCases, columns: GroupColumns | None, most_rows: int
     if spread.height:
         shown = spread.filter(pl.int_range(pl.len()).over("kind") < max(1, most_rows // spread["kind"].n_unique()))
         caption = (
-            "If few people have half of a group's errors, look at them first. An error between two people counts for "
-            f"both, so these are not the report's rates. This shows {count(shown.height)} of "
-            f"{counted(spread.height, 'row')}."
+            "If few people make half of a group's errors, look at them first. A false match counts for both of its "
+            "people, whatever their groups, so its rate here may differ from the report's. "
+            f"This shows {count(shown.height)} of {counted(spread.height, 'row')}."
         )
         shown_columns = ["kind", "group", "people", "errors", "rate", "with_errors", "half", "worst_share"]
         tables.append(case_table("Are the errors spread, or do they come from a few?", caption, shown, shown_columns))
@@ -245,8 +245,11 @@ def _samples_to_show(samples: pl.DataFrame, subjects: set[str], most: int) -> di
 
 
 def _media_of(media: MediaFolder, subject: str, samples: list[str | None], most: int) -> list[Medium]:
-    """Return the first few of a person's samples, or files from the person's folder if no sample is named."""
+    """Return the first few of a person's samples, or files from the person's folder if none is named or found."""
     named = [sample for sample in dict.fromkeys(samples) if sample is not None]
     if not named:
         return media.person(subject, most)
-    return [media.sample(subject, sample) for sample in named[:most]]
+    found = [media.sample(subject, sample) for sample in named[:most]]
+    if all(medium.state == "missing" for medium in found) and media.has_folder_of(subject):
+        return [found[0], *media.person(subject, most)]
+    return found

@@ -31,7 +31,7 @@ _TITLES = {
     "people": "People",
     "rate": "Errors per trial",
     "with_errors": "People with any",
-    "half": "People who have half",
+    "half": "People who make half",
     "worst_share": "Share of the worst one",
 } | {kind.errors: kind.words.capitalize() for kind in ERROR_KINDS.values()}
 _NUMBER_FORMATS = {"mean_score": score, "mean_mated_score": score, "rate": percent, "worst_share": percent}
