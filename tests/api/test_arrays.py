@@ -105,6 +105,7 @@ def test_vectors_in_any_form_give_one_matrix(vectors):
 
 def test_a_matrix_is_not_copied_and_can_be_sent_to_a_worker(tmp_path):
     assert np.shares_memory(matrix_of(embeddings=X[:, ::2]), X)
+    assert np.shares_memory(matrix_of(embeddings=pd.DataFrame(X, copy=False)), X)
     plan, frames = prepared()
     file, _ = open_vectors(plan.systems["system"].embeddings, Inputs(tmp_path, frames), "key")
     assert np.shares_memory(file.matrix(), X)
@@ -186,6 +187,7 @@ def test_columns_of_scores_are_one_table_and_not_three_systems():
         ({"labels": Y + 2.0**60}, "digits are lost"),
         ({"groups": {"sex": [*SEX[:-1], "X"]}}, r"groups\['sex'\]: rows \d+ and 119 both have the label"),
         ({"groups": {"sex": SEX, "person": Y}}, r"groups\['person'\]: .* ids and not groups"),
+        ({"groups": pd.DataFrame({"a": SEX, "b": AGE}).set_axis(["g", "g"], axis=1)}, "Two columns"),
         ({"groups": ["sex"]}, "by="),
         ({"by": "sez"}, "Did you mean 'sex'"),
         ({"metric": "cosine", "direction": "distance"}, "1 - d"),

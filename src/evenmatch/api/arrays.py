@@ -36,7 +36,12 @@ def named_columns(table: Any) -> dict[str, Any]:
     if isinstance(table, np.ndarray):
         return {name: table[name] for name in table.dtype.names or ()}
     if hasattr(type(table), "items"):  # A mapping, or a pandas frame.
-        return {str(name): column for name, column in table.items()}
+        columns = {}
+        for name, column in table.items():
+            if str(name) in columns:
+                raise InputError(f"Two columns of a frame are called {name!r}.", "Give each a name of its own.")
+            columns[str(name)] = column
+        return columns
     frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
     return frame.to_dict()
 
@@ -171,6 +176,8 @@ def _numbers_of_frame(frame: Any, name: str) -> Any:
 
     A column of whole numbers among floats is probably an id, and would spoil every score.
     """
+    if hasattr(type(frame), "isna") and set(map(str, frame.dtypes)) in ({"float32"}, {"float64"}):
+        return frame  # NumPy can read such a pandas frame without a copy.
     columns = named_columns(frame)
     if len(columns) == 1:
         return next(iter(columns.values()))
