@@ -73,6 +73,13 @@ def test_planted_faults_are_counted_and_cost_a_false_gap_its_standing(tmp_path):
     assert result.findings.filter(metric="fpir")["standing"].to_list() == ["confounded"]
 
 
+def test_a_near_miss_with_a_false_alert_is_no_suspect(tmp_path):
+    case = planted()
+    case.candidates.append((STRAY, "r-p12", 4.9))
+    samples = evenmatch.inspect(written(case, tmp_path, threshold={"value": 5})).samples
+    assert samples.filter(sample=STRAY)["errors", "suspect"].rows() == [(1, False)]
+
+
 def test_alerts_without_scores_are_not_searched_and_the_row_says_so(tmp_path):
     plan = written(planted(), tmp_path, threshold={"undisclosed": True})
     rows = evenmatch.evaluate(plan).suspects.to_dicts()

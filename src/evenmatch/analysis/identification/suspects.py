@@ -5,7 +5,7 @@ There are two kinds of *suspect*:
 
 - A *pair* is a searcher and the person whom over half of their searches hit, with scores like a mate's. If the
   searcher is not enrolled, they seem to be in the gallery under another id. If they are, they seem to be in it twice.
-- A *probe* is a mated search that misses its own mate, and whose hit scores like a mate.
+- A *probe* is a mated search that misses its own mate by far, and whose hit scores like a mate.
 
 The rule is that of `stats.suspects`. A hit's score is the highest of a whole gallery, and so far above a usual
 non-mated score. It is therefore judged among the hits of the other searches, and no list is read again.
@@ -35,9 +35,10 @@ from evenmatch.stats.suspects import (
 NO_SCORES = "Suspects were not looked for, because the system gives alerts and no scores."
 _FEW_MATES = "Suspects were not looked for, because too few searches list their mate to show how a mate scores."
 _FEW_HITS = "Suspects were not looked for, because the lists have too few different scores of other people."
+_SHARE_OF_HIGH_HITS = 0.1
+"""A probe is unlike its mate only if the mate scores below this share of the hits. A near miss is not."""
 _FEWEST_HITS_JUDGED = 10_000
-_SHARE_OF_HITS_JUDGED = 0.1
-"""Of very many hits only the highest are looked at, which keeps the work small."""
+"""Of more hits than this only the high ones are looked at, which keeps the work small."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def find_search_suspects(decisions: SearchDecisions) -> SearchSuspects:
         return not_searched(decisions, _FEW_HITS)
 
     # A probe that is unlike its own mate is no sign that its person and its hit are one, so it counts for no pair.
-    is_stray = decisions.events("fnir").is_error & (mate_scores < mate_like)
+    is_unlike_mate = mate_scores < min(mate_like, tail.exceeded_by(_SHARE_OF_HIGH_HITS))
+    is_stray = decisions.events("fnir").is_error & is_unlike_mate
     counts_for_pair = ~is_stray[judged]
     search_counts = np.bincount(subjects)
     majority = majority_scores(scores[counts_for_pair], units[counts_for_pair], search_counts[searchers])
@@ -123,7 +125,7 @@ def rates_without(
 
 def _highest(scores: Floats) -> Ints:
     """Return the positions of every finite score from some value upwards."""
-    wanted = max(_FEWEST_HITS_JUDGED, int(_SHARE_OF_HITS_JUDGED * len(scores)))
+    wanted = max(_FEWEST_HITS_JUDGED, int(_SHARE_OF_HIGH_HITS * len(scores)))
     is_kept = scores > -np.inf
     if wanted < len(scores):
         is_kept &= scores >= np.partition(scores, -wanted)[-wanted]
