@@ -1,7 +1,7 @@
 """Running a plan: from its inputs to a judged result."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from evenmatch.analysis.pipeline import analyse
@@ -13,10 +13,12 @@ from evenmatch.api.result import Result
 from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration
-from evenmatch.findings.table import add_findings
+from evenmatch.errors import InputError
+from evenmatch.findings.table import add_findings, findings_of
 from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.corrections import Corrections, read_corrections, without_corrections
 from evenmatch.result.model import InputFile, Results
 from evenmatch.tally.runner import LocalRunner, Runner
 
@@ -41,6 +43,9 @@ def run_plan(plan: Plan, frames: Mapping[str, object], runner: Runner, command: 
         # This fills the tables of `results`, and calls `criteria_rows` for the verdicts on the plan's limits.
         measured_systems = analyse(study, results, criteria_rows)
         add_power(results)  # This adds the gaps that a study of this size could have detected.
+        corrections = read_corrections(plan, inputs)
+        if corrections is not None:
+            _disclose_corrections(study, corrections, results, Inputs(plan_folder(plan), frames))
         hashed_files = hashes.input_files(plan)
     inputs.check_unchanged()  # It raises an error if a file has changed since it was read.
 
@@ -59,6 +64,31 @@ def run_plan(plan: Plan, frames: Mapping[str, object], runner: Runner, command: 
     add_findings(results)
     plan_files = [plan.file, registration.path if registration else None]
     return Result(results, inputs=[path for path in (*plan_files, *inputs.files) if path])
+
+
+def _disclose_corrections(study: Study, corrections: Corrections, results: Results, fresh_inputs: Inputs) -> None:
+    """Add the tables that say what the corrections were and what they changed, for which the study is run without them.
+
+    That run leaves out the sweep, the power and the conformance, on which no verdict and no standing depends. It reads
+    `fresh_inputs`, so that its notes stay out of the result.
+    """
+    from evenmatch.analysis import corrections as disclosure  # Most runs have no corrections.
+
+    results.add(disclosure.correction_rows(study, corrections))
+    results.ledger = disclosure.ledger_with_changes(study, results.ledger)
+    plan = without_corrections(study.plan)
+    analysis = plan.analysis.model_copy(update={"skip": (*plan.analysis.skip, "sweep")})
+    before = Results(provenance=results.provenance, plan=plan.model_copy(update={"analysis": analysis}))
+    assert before.plan is not None
+    population = None
+    # The corrections may mend the very fault for which the inputs are refused. The report then says that it has no
+    # figures from before.
+    with suppress(InputError):
+        population = read_population(before.plan, fresh_inputs)
+        analyse(Study(before.plan, fresh_inputs, population, study.runner), before, criteria_rows)
+        before.findings = findings_of(before)
+        results.add(disclosure.change_rows(before, results.model_copy(update={"findings": findings_of(results)})))
+    results.add(disclosure.people_rows(study.inputs, corrections, population))
 
 
 @contextmanager

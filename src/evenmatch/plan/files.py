@@ -82,7 +82,7 @@ class Subjects(TableFile):
 
     path: str | tuple[str, ...] = ()
     """One or more file names or globs, relative to the plan. Without it, the demographics are on the rows of the
-    trials or the log, and `date`, `rule`, `missing`, `numeric_ids` and `date_order` apply to those."""
+    trials or the log, and `date`, `rule`, `missing`, `numeric_ids`, `date_order` and `corrections` apply to those."""
     subject: str = "subject"
     """The column of subject ids."""
     numeric_ids: bool | None = None
@@ -96,6 +96,9 @@ class Subjects(TableFile):
     """Which of a person's values counts, by `date`, where they differ."""
     date_order: DateOrder | None = None
     """How to read a date such as 01/02/2024. Needed only where the dates do not show it."""
+    corrections: Annotated[TableFile, path_or_table(TableFile)] | None = None
+    """A table that excludes people or samples, or says that they are someone else's. Its columns are `subject`,
+    `sample`, `action` (`exclude` or `same_as`), `other` and `reason`. The report discloses what it changed."""
 
     @model_validator(mode="after")
     def _keys_have_a_purpose(self) -> Self:
@@ -107,7 +110,7 @@ class Subjects(TableFile):
         if self.rule is not None and self.date is None:
             raise ValueError("`rule` needs `date`, the column that puts a person's rows in order")
         has_keys_for_trial_rows = self.date or self.missing or self.date_order or self.numeric_ids is not None
-        if self.path == () and not has_keys_for_trial_rows:
+        if self.path == () and not has_keys_for_trial_rows and self.corrections is None:
             raise ValueError("the key `path` is missing or empty. Name the subject table in it")
         return self
 

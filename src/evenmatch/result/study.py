@@ -19,10 +19,11 @@ NOT_AN_EVALUATION = (
 )
 _TREATMENT = "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
 
-REASONS_THAT_LOSE_NO_DATA = ("used", "presentation_attack", "repeated")
+REASONS_THAT_LOSE_NO_DATA = ("used", "presentation_attack", "repeated", "merged_id")
 """The ledger's reasons that do not count as lost data.
 
 Presentation attacks are set aside but get a rate of their own, and a repeated row only duplicates one that was used.
+So does the subject table's row of an id that a correction merged into another.
 """
 
 

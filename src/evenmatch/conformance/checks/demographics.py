@@ -138,10 +138,17 @@ def collected_for_purpose(evidence: Evidence) -> Assessment:
     """Check that the data were collected for this test, and that the plan says how identities were established."""
     data = evidence.plan.data
     if data.origin is None:
-        return unmet("The plan does not say whether the data were collected for this test.", "data.origin")
-    if data.origin == "historical":
-        return deviation("The data were collected for another purpose.", "data.origin")
-    return assess_statement(data.identity_ground_truth, "data.identity_ground_truth")
+        assessment = unmet("The plan does not say whether the data were collected for this test.", "data.origin")
+    elif data.origin == "historical":
+        assessment = deviation("The data were collected for another purpose.", "data.origin")
+    else:
+        assessment = assess_statement(data.identity_ground_truth, "data.identity_ground_truth")
+    corrections = sum(row.corrections for row in evidence.results.corrections)
+    if not corrections:
+        return assessment
+    return assessment.followed_by(
+        f"The tester made {count_of(corrections, 'correction')} to the people and samples, as the report discloses."
+    )
 
 
 def no_proxy_for(*claimed_kinds: VariableKind, source: VariableKind | None = None) -> Check:

@@ -31,7 +31,8 @@ from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
 from evenmatch.read.people.columns import SIDES, Side, side_column
-from evenmatch.read.people.ids import normalise_numbers
+from evenmatch.read.people.corrections import read_corrections
+from evenmatch.read.people.ids import PRECEDENCE, normalise_numbers
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
 from evenmatch.read.searches.sources import open_search_table, other_subject_ids
 from evenmatch.read.transactions.log import open_log_table
@@ -54,6 +55,7 @@ from evenmatch.read.trials.unnamed import UNNAMED, id_readers_by_side, link_unna
 SUBJECT = "(subject)"
 _DATE = "(date)"
 _TABLE = "(table)"
+_PRECEDENCE = "(precedence)"
 
 _MIN_ROWS_TO_COMPACT = 100_000
 """Repeats are not dropped until more than this many rows have gathered."""
@@ -76,6 +78,8 @@ class DiscoveredPeople:
     """Whether the trials name nobody."""
     baseline_ids: pl.Series | None
     """Under [monitor], the ids of those who have a row in the baseline periods."""
+    precedence: Ints | None
+    """As in `PersonRecords`, for each of `rows`."""
 
 
 def tables_of_people(plan: Plan, inputs: Inputs) -> list[SidedTable]:
@@ -135,9 +139,12 @@ def discover_people(plan: Plan, inputs: Inputs) -> DiscoveredPeople:
         return source_name if anonymous else f"{source_name}, subject {quote_cell(people[SUBJECT][row])}"
 
     key = describing[0].table.key if describing else "subjects"
-    batch = Batch(people.drop(_DATE), place, key, decimal=_declared_decimal_mark(plan))
+    precedence = None
+    if read_corrections(plan, inputs) is not None:
+        precedence = people[_PRECEDENCE].cast(pl.Int32).fill_null(0).to_numpy()
+    batch = Batch(people.drop(_DATE, _PRECEDENCE), place, key, decimal=_declared_decimal_mark(plan))
     dates = people[_DATE] if people[_DATE].count() else None
-    return DiscoveredPeople(batch, dates, anonymous, gathered.baseline_ids())
+    return DiscoveredPeople(batch, dates, anonymous, gathered.baseline_ids(), precedence)
 
 
 def baseline_people(plan: Plan, inputs: Inputs) -> pl.Series | None:
@@ -298,16 +305,29 @@ def _people_in(
         dates = row_dates.read(batch) if row_dates else None
         for side in sides:
             rows = _rows_with_a_person(sided, side, kinds, len(batch))
+            precedence_columns = [PRECEDENCE[side]] if batch.has(PRECEDENCE[side]) else []
             if dates is None:
-                rows = _first_distinct_rows(batch, columns_of_side[side], rows)
+                rows = _first_distinct_rows(batch, columns_of_side[side] + precedence_columns, rows)
             chosen = batch.take(rows)
             ids = id_readers[side].ids(chosen) if id_readers else group_combination_ids(chosen, described[side])
             values = {SUBJECT: ids} | {name: chosen.text(column) for name, column in described[side].items()}
             if dates is not None:
                 values[_DATE] = dates.gather(rows)
             frame = pl.DataFrame(values)
+            if precedence_columns:
+                frame = _with_precedence(frame, chosen.raw(PRECEDENCE[side]))
             # From the side that names nobody, keep only the unnamed people. The rest are described on the other side.
             yield frame.filter(pl.col(SUBJECT).str.starts_with(UNNAMED)) if side == sided.unnamed_side else frame
+
+
+def _with_precedence(people: pl.DataFrame, precedence: pl.Series) -> pl.DataFrame:
+    """Return rows of people from a corrected table, with `_PRECEDENCE` for those that come from a merged id.
+
+    The row of a reassigned sample describes the person who no longer has it, so its values are made blank.
+    """
+    precedence = precedence.fill_null(0)
+    people = people.with_columns(pl.when(pl.lit(precedence) >= 0).then(pl.exclude(SUBJECT, _DATE)).name.keep())
+    return people.with_columns(precedence.cast(pl.String).set(precedence <= 0, None).alias(_PRECEDENCE))
 
 
 def _rows_with_a_person(sided: SidedTable, side: Side, kinds: Ints | None, row_count: int) -> Ints:
@@ -346,7 +366,7 @@ class _GatheredPeople:
         self._monitor = plan.monitor
         keep_last = plan.monitor is None and plan.subjects is not None and plan.subjects.rule == "last"
         self._kept_date = pl.max(_DATE) if keep_last else pl.min(_DATE)
-        schema = dict.fromkeys([SUBJECT, _TABLE, *columns], pl.String)
+        schema = dict.fromkeys([SUBJECT, _TABLE, *columns, _PRECEDENCE], pl.String)
         self._compacted = pl.DataFrame(schema=schema).with_columns(pl.lit(None, pl.Datetime("us")).alias(_DATE))
         self._pending: list[pl.DataFrame] = []
         self._periods: set[str] = set()

@@ -39,6 +39,9 @@ class PersonRecords:
     """What to tell the user to do about rows that disagree."""
     counted: Bools | None = None
     """For each row, whether a person's value may come from it. None if every row may be used."""
+    precedence: Ints | None = None
+    """If the plan has corrections: 0 for a row under the person's own id, and otherwise the number of the id that was
+    merged into it. Of a person's rows that have a value, only those with the lowest number count."""
 
     @cached_property
     def has_repeats(self) -> bool:
@@ -68,6 +71,7 @@ class PersonRecords:
         """
         if self.counted is not None:
             row_counts = np.where(self.counted, row_counts, 0)
+        row_counts = np.where(self._take_precedence(row_counts > 0), row_counts, 0)
         values = row_sums.to_numpy()
         rows = np.flatnonzero(row_counts)
         # Summing in order of size gives the same last digit whatever the order of the rows.
@@ -104,7 +108,23 @@ class PersonRecords:
     def _rows_with_value(self, values: pl.Series) -> pl.DataFrame:
         """Return the `row`, `person`, `value` and `date` of the rows whose value is not blank."""
         rows = pl.DataFrame({"person": self.person, "value": values, "date": self.dates}).with_row_index("row")
-        return rows.drop_nulls("value")
+        return rows.filter(self._take_precedence(values.is_not_null().to_numpy()))
+
+    def _take_precedence(self, has_value: Bools) -> Bools:
+        """Return which rows have a value that no other id of the same person overrules."""
+        if self.precedence is None:
+            return has_value
+        lowest = np.full(len(self.ids), self.precedence.max())
+        np.minimum.at(lowest, self.person[has_value], self.precedence[has_value])
+        return np.asarray(has_value & (self.precedence == lowest[self.person]))
+
+    def overruled(self, values: pl.Series) -> set[int]:
+        """Return the `precedence` of each merged id none of whose values is among those that count for the person."""
+        if self.precedence is None:
+            return set()
+        rows = pl.DataFrame({"person": self.person, "value": values, "id": self.precedence}).drop_nulls("value")
+        agreeing = rows.join(self._rows_with_value(values), on=["person", "value"], how="semi")
+        return set(rows["id"]) - set(agreeing["id"])
 
     def _disagreement(self, rows: pl.DataFrame, conflict: int, description: str) -> InputError:
         """Return the error for the row at position `conflict`, which disagrees with an earlier one."""

@@ -24,6 +24,7 @@ from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import Subjects
 from evenmatch.plan.model import Plan
+from evenmatch.read.demographics.corrections import check_corrections
 from evenmatch.read.demographics.discovery import (
     SUBJECT,
     DiscoveredPeople,
@@ -37,9 +38,11 @@ from evenmatch.read.demographics.variables import DemographicRows, VariableReade
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES
+from evenmatch.read.people.corrected_table import corrected_table
+from evenmatch.read.people.corrections import Fate, read_corrections
 from evenmatch.read.people.groups import crossed
-from evenmatch.read.people.ids import IdIndex, looks_like_summary, normalise_subject_ids
-from evenmatch.read.people.naming import has_subject_table
+from evenmatch.read.people.ids import PRECEDENCE, IdIndex, looks_like_summary, normalise_subject_ids
+from evenmatch.read.people.naming import Naming, has_subject_table, id_columns
 from evenmatch.read.people.population import MISSING, Grouping, Population
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_owners
 from evenmatch.read.trials.conditions import is_declared, locate_condition, wanted_conditions
@@ -65,6 +68,9 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
             baseline_ids = baseline_people(plan, inputs)
     else:
         _check_conditions_exist(plan, inputs, subject_columns=())
+        corrections = read_corrections(plan, inputs)
+        if corrections is not None:
+            check_corrections(plan, inputs, corrections)
         discovered = discover_people(plan, inputs)
         rows = _rows_of_discovered(plan, discovered)
         anonymous = discovered.anonymous  # The trials have no subject ids.
@@ -95,6 +101,7 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
         anonymous=anonymous,
         ledger=ledger,
         notes=tuple(notes),
+        overruled=frozenset(reader.overruled),
     )
 
 
@@ -109,8 +116,20 @@ def _read_subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> Demograph
     require_column(table, batch, subject_column, key="subject")  # This raises an error if any file lacks the column.
     ids = batch.required_text(subject_column)
     _check_footer(inputs, batch, subject_column, ids)
+    precedence = None
+    corrections = read_corrections(plan, inputs)
+    if corrections is not None:
+        sides = [id_columns(plan, inputs, table.key, Naming(subject_column))]
+        corrected = corrected_table(inputs, table, corrections, sides).correct(batch)
+        check_corrections(plan, inputs, corrections)
+        if not len(corrected):
+            raise corrections.rows[-1].error("the corrections exclude everyone.", "Remove some of them.")
+        precedence = corrected.raw(PRECEDENCE["probe"]).to_numpy()
+        batch = replace(corrected, frame=corrected.frame.drop(PRECEDENCE["probe"]))
+        ids = batch.text(subject_column)
     # If one side of the trials has no subject ids, its people get made-up ids, which no subject table can list.
     records = _number_people(batch, normalise_subject_ids(plan, ids), unnamed_people_ids(plan, inputs))
+    records = replace(records, precedence=precedence)
     rows = DemographicRows(records, table)
 
     date_column = None
@@ -168,7 +187,8 @@ def _rows_of_discovered(plan: Plan, discovered: DiscoveredPeople) -> Demographic
         "Correct the rows or, if people's values change, set subjects.date to the rows' column of dates and "
         'subjects.rule to "first" or "last". For that, [subjects] needs no path.'
     )
-    return DemographicRows(replace(records, dates=discovered.dates, rule=rule, remedy=remedy))
+    records = replace(records, dates=discovered.dates, rule=rule, remedy=remedy, precedence=discovered.precedence)
+    return DemographicRows(records)
 
 
 def _rows_for_other_variables(plan: Plan, inputs: Inputs, rows: DemographicRows) -> dict[str, DemographicRows]:
@@ -199,7 +219,8 @@ def _rows_for_other_variables(plan: Plan, inputs: Inputs, rows: DemographicRows)
     if not len(listed):
         return {}
     remedy = "Correct the rows, or put the variable in the subject table."
-    records = PersonRecords(discovered.rows.take(listed), ids, person[listed], remedy=remedy)
+    precedence = None if discovered.precedence is None else discovered.precedence[listed]
+    records = PersonRecords(discovered.rows.take(listed), ids, person[listed], remedy=remedy, precedence=precedence)
     if plan.monitor and discovered.dates is not None:
         records = _first_period_only(plan, inputs, replace(records, dates=discovered.dates.gather(listed)))
     return dict.fromkeys(lacking, DemographicRows(records))
@@ -221,7 +242,8 @@ def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> Pe
         # A discovered row with an id and no demographics must not decide which period is a person's first.
         describes = frame.select(pl.any_horizontal(pl.exclude(SUBJECT).is_not_null())).to_series()
         rows = rows.with_columns(pl.when(describes).then("period"))
-    in_first_period = pl.col("period") == pl.col("period").min().over("person")
+    rows = rows.with_columns(recorded_id=0 if records.precedence is None else records.precedence)
+    in_first_period = pl.col("period") == pl.col("period").min().over("person", "recorded_id")
     counted = rows.select(in_first_period.fill_null(True)).to_series().to_numpy()
     return replace(records, rule="first", counted=counted)
 
@@ -229,7 +251,14 @@ def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> Pe
 def _subject_table_ledger(records: PersonRecords) -> dict[str, int]:
     """Return what became of the subject table's rows."""
     people = len(np.unique(records.person))
-    return _row_counts(used=people, rows=len(records.person)) | dict(records.batch.set_aside)
+    merged = 0
+    if records.precedence is not None:
+        has_own_row = np.isin(records.person, records.person[records.precedence == 0])
+        merged = int(np.count_nonzero(has_own_row & (records.precedence > 0)))
+    counts = _row_counts(used=people, rows=len(records.person) - merged)
+    if merged:
+        counts[Fate.MERGED_ID.ledger_reason] = merged
+    return counts | dict(records.batch.set_aside)
 
 
 def _sample_table_ledger(plan: Plan, inputs: Inputs, ids: pl.Series) -> dict[str, int]:

@@ -109,6 +109,8 @@ class VariableReader:
     notes: list[str] = field(default_factory=list)
     changed: dict[str, int] = field(default_factory=dict)
     """For each variable, how many people have rows with different values."""
+    overruled: set[int] = field(default_factory=set)
+    """The merged ids that had a value other than the one that stands, each by its `PersonRecords.precedence`."""
 
     def grouping(self, name: str, rows: DemographicRows) -> Grouping:
         """Return the grouping of the plan's variable of that name."""
@@ -140,6 +142,7 @@ class VariableReader:
     def _one_value_each(self, name: str, records: PersonRecords, values: pl.Series) -> pl.Series:
         """Return each person's value, given each row's, and record how many people's values changed."""
         self.changed[name] = records.count_varying(values)
+        self.overruled |= records.overruled(values)
         return records.one_value_each(values, name)
 
     def _grouping_by_label(self, name: str, records: PersonRecords, column: str) -> Grouping:
@@ -214,6 +217,7 @@ class VariableReader:
             captures = pl.DataFrame({"person": records.person, "date": dates[1]})
         else:
             captures = self._captures_in_sample_table(name, variable.capture_date, records.ids)
+        self.overruled |= records.overruled(dates[0].dt.date())
         ages = _ages_at_first_capture(records, name, dates[0], captures).to_numpy()
         self._note_impossible(name, kind="age", readings=ages[:, None], person=np.arange(len(ages)))
         return ages

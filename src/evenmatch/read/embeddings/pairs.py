@@ -29,10 +29,12 @@ from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import PairList
+from evenmatch.read.embeddings.corrected import with_pairs_corrected
 from evenmatch.read.embeddings.grid import MatrixTile, Tiling, as_slice, pieces, strips, tiles
 from evenmatch.read.embeddings.samples import SystemVectors, VectorSamples
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.corrected_table import CorrectedTable
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.trials.instances import OTHER_INSTANCE
 from evenmatch.read.trials.labels import KindLabels, check_labels_against_ids
@@ -310,6 +312,11 @@ def listed_pairs(
     probe_column = table.column(spec.probe, "probe")
     reference_column = table.column(spec.reference, "reference")
     labels = KindLabels.find(table, mated_column=table.find("mated"), used=[probe_column, reference_column])
+    if isinstance(vectors.table, CorrectedTable):
+        listed_part = _LFW_IMAGE_PATH if spec.layout == "lfw" else None
+        table = with_pairs_corrected(
+            inputs, table, [probe_column, reference_column], labels, vectors.table, listed_part
+        )
     # The last entry takes the position -1, of an unknown id.
     is_probe = np.zeros(len(index) + 1, np.bool_)
     if vectors.condition_reader.monitor:

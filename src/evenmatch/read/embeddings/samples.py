@@ -25,12 +25,14 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import Embeddings
+from evenmatch.read.embeddings.corrected import VECTOR, with_vectors_corrected
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.embeddings.scores import Scorer
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import Side
+from evenmatch.read.people.corrected_table import CorrectedTable
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import looks_like_summary
 from evenmatch.read.people.naming import Naming, Route, SubjectIdReader, choose_route
@@ -43,6 +45,7 @@ from evenmatch.read.trials.samples import SampleColumn, hashes_of_ids
 from evenmatch.read.trials.scores import Float32Ties
 from evenmatch.read.trials.sides import SidedTable
 from evenmatch.read.trials.system_labels import SystemLabels
+from evenmatch.read.views import AnyTable
 
 _PROBE, _REFERENCE = 0, 1
 _ROLE_OF_WORD = {
@@ -238,8 +241,10 @@ class SystemVectors:
     """Sorted by subject, and as yet without their conditions."""
     sample_ids: pl.Series
     """The id of each sample. One that has none is named after its row of the matrix, counted from 0, as "#12"."""
+    table: AnyTable
+    """The table that describes the vectors."""
     rows: Batch
-    """The row of each sample in the table that describes the vectors."""
+    """The row of each sample in that table."""
     condition_reader: ConditionReader
     excluded_ids: pl.Series
     """The sample ids of the vectors whose subject is not in the subject table."""
@@ -281,7 +286,8 @@ def open_vector_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
     sample_column = table.find(spec.sample)
     sample_columns: dict[Side, str] = {"probe": sample_column} if sample_column else {}
     no_prefix = ""  # The pattern's other named groups become columns, under their own names.
-    sided = SidedTable.of_one_person(with_pattern_columns(table, pattern, {no_prefix: naming.column}), naming)
+    described = with_pattern_columns(table, pattern, {no_prefix: naming.column})
+    sided = SidedTable.of_one_person(with_vectors_corrected(plan, inputs, described, naming, sample_column), naming)
     return replace(sided, sample_columns=sample_columns)
 
 
@@ -294,16 +300,19 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
     table = sided.table
     condition_reader = ConditionReader.find(plan, inputs, population, table, sided.sample_columns, probe_only=True)
     frame, batch = _read_table(plan, system, inputs, population, sided, condition_reader.columns)
-    if len(frame) != len(lengths):
+    row_count = len(table.recorded_samples()[0]) if isinstance(table, CorrectedTable) else len(frame)
+    if row_count != len(lengths):
         raise InputError(
-            f"{table.name}: has {len(frame):,} rows, and {file.path} has {len(lengths):,} vectors. "
+            f"{table.name}: has {row_count:,} rows, and {file.path} has {len(lengths):,} vectors. "
             f"Give {key}.samples one row for each vector, in the same order."
         )
 
-    frame = frame.with_columns(hash=hashes).with_row_index("row")
+    # The two differ where corrections have left rows out.
+    vector_of_row = batch.raw(VECTOR).to_numpy() if batch.has(VECTOR) else np.arange(len(frame))
+    frame = frame.with_columns(hash=hashes[vector_of_row], vector=vector_of_row).with_row_index("row")
     excluded_ids = frame.filter(pl.col("subject") < 0)["sample"]
     leading = ["subject", "sample", "session", "hash"]
-    frame = frame.filter(pl.col("subject") >= 0).sort(*leading, pl.exclude("row", *leading))
+    frame = frame.filter(pl.col("subject") >= 0).sort(*leading, pl.exclude("row", "vector", *leading))
     if frame.is_empty():
         raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {key}.subject.")
     first_listing = pl.col("position").min().over("subject", "sample", "hash")
@@ -311,7 +320,7 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
         identity=pl.when(pl.col("sample").is_null()).then("position").otherwise(first_listing),
         session=pl.col("session").rank("dense").cast(pl.Int64).fill_null(-1),
         instance=pl.col("instance").rank("dense").cast(pl.Int64).fill_null(-1),
-        sample=pl.col("sample").fill_null(pl.format("#{}", "row")),
+        sample=pl.col("sample").fill_null(pl.format("#{}", "vector")),
     )
 
     rows = frame["row"].to_numpy().astype(np.intp)
@@ -319,8 +328,8 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
         scorer=Scorer(
             file=file,
             metric=spec.metric,
-            file_rows=rows,
-            lengths=lengths[rows],
+            file_rows=vector_of_row[rows],
+            lengths=lengths[vector_of_row[rows]],
             ties=Float32Ties.of_system(plan, system, spec.direction),
         ),
         subjects=frame["subject"].to_numpy().astype(np.intp),
@@ -334,6 +343,7 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
     return SystemVectors(
         samples=samples,
         sample_ids=frame["sample"],
+        table=table,
         rows=batch.take(rows),
         condition_reader=condition_reader,
         excluded_ids=excluded_ids,

@@ -106,6 +106,10 @@ class Batch:
 
     # Columns as the file holds them.
 
+    def has(self, column: str) -> bool:
+        """Return whether the batch has a column."""
+        return column in self._encoded_frame.stored.columns
+
     def raw(self, column: str) -> pl.Series:
         """Return a column in the type that the file gave, untidied."""
         return self._encoded_frame.column(column)

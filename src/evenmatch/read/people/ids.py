@@ -19,6 +19,10 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import as_text
 from evenmatch.read.formats.lookup import ValueLookup
 
+PRECEDENCE = {"probe": "(probe precedence)", "reference": "(reference precedence)"}
+"""The columns that a table with corrections adds to its batches, for each side. They hold 0 where the person is the
+recorded one, a positive number for each id that was merged, and a negative one for each sample that was reassigned."""
+
 _SUMMARY_WORD = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*(\(.*\))?:?"
 
 
@@ -28,11 +32,19 @@ def normalise_numbers(ids: pl.Series) -> pl.Series:
 
 
 def transaction_ids(batch: Batch, column: str) -> pl.Series:
-    """Return a column of transaction ids as text, with null for a blank. The ids 1.0 and 001 are the id 1."""
+    """Return a column of transaction ids as text, with null for a blank. The ids 1.0 and 001 are the id 1.
+
+    The transactions of an id that a correction merged stay apart from the other id's, which may have the same numbers.
+    """
     ids = batch.text(column)
     # The check is far quicker than the regular expression.
     may_change = ids.str.starts_with("0") | ids.str.contains_any([".0", ",0"])
-    return normalise_numbers(ids) if may_change.any() else ids
+    if may_change.any():
+        ids = normalise_numbers(ids)
+    if batch.has(PRECEDENCE["probe"]):
+        merged_id = batch.raw(PRECEDENCE["probe"])
+        ids = ids.zip_with(merged_id <= 0, ids + " of merged id " + merged_id.cast(pl.String))
+    return ids
 
 
 def normalise_subject_ids(plan: Plan, ids: pl.Series) -> pl.Series:

@@ -18,6 +18,7 @@ or None. `table.column` raises an error in place of None.
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 import polars as pl
 
@@ -29,7 +30,9 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import OTHER_SIDE, SIDES, Side, find_sample_column, require_sample_column
-from evenmatch.read.people.ids import gather_or_null, normalise_numbers
+from evenmatch.read.people.corrected_table import IdColumns, corrected_table
+from evenmatch.read.people.corrections import read_corrections, without_corrections
+from evenmatch.read.people.ids import IdIndex, gather_or_null, normalise_numbers
 from evenmatch.read.people.sample_table import SampleOwners, open_sample_table, read_sample_owners
 from evenmatch.read.views import AnyTable
 
@@ -178,6 +181,8 @@ class SubjectIdReader:
         self.numeric_ids = plan.subjects.numeric_ids if plan.subjects else None
         """Whether ids that are whole numbers are written plainly, as 123 for 00123. None if the plan does not say."""
         self.owners = owners
+        self._corrections = read_corrections(plan, inputs) if self.pattern is not None else None
+        """On the other routes the corrections have been made already, in the table itself or in the sample table."""
         self._group = 1
         """Which capture group of the pattern is the subject id: the one named `subject`, or else the first."""
         if self.pattern is not None:
@@ -193,11 +198,8 @@ class SubjectIdReader:
     def ids(self, batch: Batch) -> pl.Series:
         """Return each row's subject id, or null for a sample that the sample table lacks."""
         cells = batch.required_text(self.column)
-        if self.owners is not None:
-            return gather_or_null(self.owners.subjects, self.owners.index.exact_positions(cells))
-        ids = cells
-        if self.pattern is not None:
-            ids = cells.str.extract(self.pattern, self._group)
+        ids = self.ids_of_cells(cells)
+        if self.pattern is not None and self.owners is None:
             row = first_true(ids.is_null() | (ids == ""))
             if row is not None:
                 raise batch.error(
@@ -205,4 +207,39 @@ class SubjectIdReader:
                     f"the pattern {self.pattern} finds no subject in {quote_cell(cells[row])}. Change "
                     f"{self.key}.subject_pattern.",
                 )
+        return self._corrections.apply(ids, cells).subjects if self._corrections else ids
+
+    def ids_of_cells(self, cells: pl.Series) -> pl.Series:
+        """Return the subject id that each of some cells of `column` gives, or null if it gives none."""
+        if self.owners is not None:
+            return _owners_of(self.owners.index, self.owners.subjects, cells)
+        ids = cells if self.pattern is None else cells.str.extract(self.pattern, self._group)
         return normalise_numbers(ids) if self.numeric_ids else ids
+
+
+def _owners_of(listed: IdIndex, subjects: pl.Series, samples: pl.Series) -> pl.Series:
+    """Return whose some samples are, given the subject id of each `listed` sample. It is null for any other."""
+    return gather_or_null(subjects, listed.exact_positions(samples))
+
+
+def id_columns(plan: Plan, inputs: Inputs, key: str, naming: Naming, sample_column: str | None = None) -> IdColumns:
+    """Return how a corrected table reads the ids of one side, as they were recorded."""
+    reader = SubjectIdReader(without_corrections(plan), inputs, key, naming)
+    if naming.by_sample:
+        return IdColumns(naming.column, reader.ids_of_cells, False, sample_column or naming.column)
+    return IdColumns(naming.column, reader.ids_of_cells, True, sample_column)
+
+
+def columns_of_listed_samples(column: str, samples: pl.Series, subjects: pl.Series) -> IdColumns:
+    """Return how a corrected table reads a column of sample ids, given the recorded subject id of each sample."""
+    return IdColumns(column, partial(_owners_of, IdIndex(samples), subjects), False, column)
+
+
+def with_people_corrected(
+    plan: Plan, inputs: Inputs, table: AnyTable, naming: Naming, sample_column: str | None = None
+) -> AnyTable:
+    """Return a table of one person to a row with the plan's corrections made, or as it is if there are none."""
+    corrections = read_corrections(plan, inputs)
+    if corrections is None:
+        return table
+    return corrected_table(inputs, table, corrections, [id_columns(plan, inputs, table.key, naming, sample_column)])

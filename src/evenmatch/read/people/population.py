@@ -52,6 +52,8 @@ class Population:
     reason."""
     notes: tuple[str, ...] = ()
     """What the reader of the report should know about how the groups were made."""
+    overruled: frozenset[int] = frozenset()
+    """The ids that a correction merged into one with other demographics, each by its `Corrections.precedence_of`."""
 
     def __len__(self) -> int:
         return len(self.ids)

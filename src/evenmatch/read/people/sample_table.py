@@ -6,6 +6,7 @@ from. `Inputs` opens the tables of one run, and `inputs.once` keeps a result so 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PureWindowsPath
 
 import polars as pl
@@ -14,9 +15,11 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
-from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.corrected_table import IdColumns, corrected_table
+from evenmatch.read.people.corrections import read_corrections
 from evenmatch.read.people.ids import IdIndex, normalise_subject_ids
+from evenmatch.read.views import AnyTable
 
 _ENDINGS_WITH_HEADER = (".csv", ".tsv", ".parquet", ".xlsx")
 
@@ -37,8 +40,8 @@ class SampleOwners:
     """How many rows were read and left out, by reason."""
 
 
-def open_sample_table(plan: Plan, inputs: Inputs) -> InputTable:
-    """Return the sample table. A file called utt2spk is taken to have Kaldi's layout, which has no header."""
+def open_sample_table(plan: Plan, inputs: Inputs) -> AnyTable:
+    """Return the sample table, with any corrections made. A file called utt2spk is taken to have Kaldi's layout."""
     spec = plan.samples
     if spec is None:
         raise InputError("The plan has no [samples] table to say whose the samples are. Add it.")
@@ -47,12 +50,19 @@ def open_sample_table(plan: Plan, inputs: Inputs) -> InputTable:
         stem = PureWindowsPath(spec.path).name.split(".")[0]
         if stem == "utt2spk":
             layout = "utt2spk"
-    return inputs.table(spec, "samples", layout=layout)
+    table = inputs.table(spec, "samples", layout=layout)
+    corrections = read_corrections(plan, inputs)
+    subject_column = table.find(spec.subject) if corrections else None
+    if corrections is None or subject_column is None:
+        return table
+    ids = IdColumns(subject_column, partial(normalise_subject_ids, plan), True, table.column(spec.sample, "sample"))
+    return corrected_table(inputs, table, corrections, [ids])
 
 
 def read_sample_owners(plan: Plan, inputs: Inputs) -> SampleOwners:
     """Return the samples of the sample table and their owners, which are read once in a run."""
-    return inputs.once("samples", lambda: _read_owners(plan, open_sample_table(plan, inputs)))
+    is_corrected = read_corrections(plan, inputs) is not None
+    return inputs.once(("samples", is_corrected), lambda: _read_owners(plan, open_sample_table(plan, inputs)))
 
 
 def read_sample_columns(plan: Plan, inputs: Inputs, columns: Sequence[str]) -> Batch:
@@ -65,7 +75,7 @@ def read_sample_columns(plan: Plan, inputs: Inputs, columns: Sequence[str]) -> B
     return batch.take(first_rows)
 
 
-def _read_owners(plan: Plan, table: InputTable) -> SampleOwners:
+def _read_owners(plan: Plan, table: AnyTable) -> SampleOwners:
     """Read whose each sample is. A sample may be listed again, but not with another owner."""
     assert plan.samples is not None
     sample_column = table.column(plan.samples.sample, "sample")

@@ -55,9 +55,11 @@ def identification_of(plan: Plan, system: str) -> tuple[Identification, str]:
 
 
 def joined_ids(batch: Batch, columns: tuple[str, ...]) -> pl.Series:
-    """Return one id for each row: the cell of a single column, or the subject id and the sample id joined."""
-    ids = [batch.required_text(column) for column in columns]
-    return ids[0] if len(ids) == 1 else ids[0] + "\0" + ids[1]
+    """Return one id for each row: the cell of a single column, or the cells of several joined."""
+    ids = batch.required_text(columns[0])
+    for column in columns[1:]:
+        ids = ids + "\0" + batch.required_text(column)
+    return ids
 
 
 @dataclass(frozen=True)

@@ -28,12 +28,15 @@ from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side, find_sample_column, require_sample_column
+from evenmatch.read.people.corrected_table import corrected_table
+from evenmatch.read.people.corrections import Corrections, read_corrections
 from evenmatch.read.people.finder import SubjectFinder
-from evenmatch.read.people.ids import IdIndex, gather_or_null
+from evenmatch.read.people.ids import PRECEDENCE, IdIndex, gather_or_null
 from evenmatch.read.people.naming import (
     Naming,
     Route,
     SubjectIdReader,
+    columns_of_listed_samples,
     naming_of_side,
     route_of_side,
     subject_pattern_of,
@@ -49,6 +52,7 @@ from evenmatch.read.searches.candidates import (
 )
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.trials.conditions import ConditionReader
+from evenmatch.read.trials.corrected import trial_labels, with_corrections
 from evenmatch.read.trials.instances import PairInstances
 from evenmatch.read.trials.labels import KindLabels, WithoutAttacks
 from evenmatch.read.trials.protocols import open_trials, with_pattern_columns
@@ -159,13 +163,35 @@ class ScoreList:
         if self._route is not None:
             self._namings = {side: naming_of_side(plan, table, scores, side, self._route) for side in SIDES}
 
+        self._corrections: Corrections | None = None
         # The labels are any columns that mark mated trials or presentation attacks. Attacks are left out.
         used = [*self._id_columns("probe"), *self._id_columns("reference"), table.find(scores.score)]
         labels = KindLabels.find(table, table.find("mated"), used)
         prefixed_columns = {f"{side}_": column for side, column in self._sample_columns.items()}
         table = with_pattern_columns(table, subject_pattern_of(plan, table, scores), prefixed_columns)
-        self._table = WithoutAttacks(table, labels) if labels.columns else table
+        self._table: AnyTable = WithoutAttacks(table, labels) if labels.columns else table
         self._true_pairs = TruePairs(scores.true_pairs, inputs, table.key) if scores.true_pairs else None
+        self._recorded_probes: pl.Series | None = None
+        """If there are both true pairs and corrections: the ids of all the probes, excluded ones too."""
+        corrections = read_corrections(plan, inputs)
+        if corrections is not None:
+            self._table = self._corrected(corrections, labels)
+            self._corrections = corrections
+
+    def _corrected(self, corrections: Corrections, labels: KindLabels) -> AnyTable:
+        """Return the list with the corrections made. With true pairs, this takes a pass to find the recorded people."""
+        if self._true_pairs is not None:
+            recorded = self._read_distinct_samples()
+            self._recorded_probes = recorded[0].sample_ids
+            if self._route is None:
+                sides = [
+                    columns_of_listed_samples(
+                        self._sample_columns[side], each.sample_ids, each.rows.text(_TRUE_SUBJECT)
+                    )
+                    for side, each in zip(SIDES, recorded, strict=True)
+                ]
+                return corrected_table(self._inputs, self._table, corrections, sides, trial_labels(labels))
+        return with_corrections(self._plan, self._inputs, self._table, self._namings, self._sample_columns, labels)
 
     def _id_columns(self, side: Side) -> tuple[str, ...]:
         """Return the columns that together tell one side's samples apart.
@@ -176,6 +202,8 @@ class ScoreList:
         if self._route is Route.SUBJECT_COLUMN:
             columns.append(self._namings[side].column)
         if side in self._sample_columns:
+            if columns and self._corrections is not None:
+                columns.append(PRECEDENCE[side])  # So may two ids that a correction has merged.
             columns.append(self._sample_columns[side])
         return tuple(columns)
 
@@ -217,9 +245,11 @@ class ScoreList:
         warnings += _incompleteness_warnings(probes, int(references_per_id.sum()), is_also_reference)
         ledger = {}
         if self._true_pairs is not None:
-            self._true_pairs.check(probes.sample_ids, subjects, references.sample_ids, people)
-            ledger["true_pairs"] = self._true_pairs.ledger(probes.sample_ids)
-            warnings += self._true_pairs.warnings(probes.sample_ids)
+            corrected = self._corrections.samples if self._corrections else references.sample_ids.clear()
+            self._true_pairs.check(probes.sample_ids, subjects, references.sample_ids, people, corrected)
+            scored_probes = probes.sample_ids if self._recorded_probes is None else self._recorded_probes
+            ledger["true_pairs"] = self._true_pairs.ledger(scored_probes)
+            warnings += self._true_pairs.warnings(scored_probes)
 
         conditions = ConditionReader.find(plan, inputs, population, table, self._sample_columns, probe_only=True)
         instances = PairInstances.find(plan, inputs, table, self._sample_columns)
@@ -307,6 +337,9 @@ class ScoreList:
         probes, references = probe_collector.finish(), reference_collector.finish()
         if self._route is None and self._true_pairs is not None:
             probe_subjects, reference_subjects = self._true_pairs.subject_ids(probes.sample_ids, references.sample_ids)
+            if self._corrections is not None:
+                probe_subjects = self._corrections.apply(probe_subjects, probes.sample_ids).subjects
+                reference_subjects = self._corrections.apply(reference_subjects, references.sample_ids).subjects
             return probes.with_true_subjects(probe_subjects), references.with_true_subjects(reference_subjects)
         return probes, references
 
@@ -391,11 +424,19 @@ class TruePairs:
         reference_subjects = gather_or_null(pairs["subject"], IdIndex(self._references).exact_positions(references))
         return probe_subjects.fill_null(probes), reference_subjects.fill_null(references)
 
-    def check(self, probes: pl.Series, probe_people: Ints, references: pl.Series, reference_people: Ints) -> None:
-        """Refuse a true pair whose two samples belong to different people, given each side's sample ids and people."""
+    def check(
+        self, probes: pl.Series, probe_people: Ints, references: pl.Series, reference_people: Ints, corrected: pl.Series
+    ) -> None:
+        """Refuse a true pair whose two samples belong to different people, given each side's sample ids and people.
+
+        A pair is not checked if the tester has `corrected` one of its samples.
+        """
         # The appended -1 serves a sample that the list of scores lacks.
         probe_person = np.append(probe_people, -1)[IdIndex(probes).exact_positions(self._probes)]
         reference_person = np.append(reference_people, -1)[IdIndex(references).exact_positions(self._references)]
+        probe_person[
+            (self._probes.is_in(corrected.implode()) | self._references.is_in(corrected.implode())).to_numpy()
+        ] = -1
         wrong = np.flatnonzero((probe_person >= 0) & (reference_person >= 0) & (probe_person != reference_person))
         if len(wrong):
             raise self._rows.error(

@@ -22,11 +22,11 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
-from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.corrected_table import CorrectedTable, corrected_table
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import IdIndex
-from evenmatch.read.people.naming import Naming, SubjectIdReader
+from evenmatch.read.people.naming import Naming, SubjectIdReader, columns_of_listed_samples, with_people_corrected
 from evenmatch.read.people.population import Population
 from evenmatch.read.searches.candidates import (
     CandidateIds,
@@ -41,6 +41,7 @@ from evenmatch.read.trials.conditions import ConditionReader
 from evenmatch.read.trials.instances import has_instance_column, instance_columns, instance_names
 from evenmatch.read.trials.sides import SidedTable
 from evenmatch.read.trials.system_labels import SystemLabels, threshold_side
+from evenmatch.read.views import AnyTable
 
 
 def read_searches(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:
@@ -56,10 +57,10 @@ def open_search_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable | N
 
     The result is None if the list of scores has no subject ids, and only a file of true pairs tells people apart.
     """
-    spec, key = identification_of(plan, system)
+    spec, _ = identification_of(plan, system)
     if spec.searches is None:
         return open_score_list(plan, system, inputs).as_comparisons()
-    table = inputs.table(spec.searches, f"{key}.searches")
+    table = _open_searches(plan, system, inputs)
     return SidedTable.of_one_person(table, Naming(table.column(spec.searches.subject, "subject")))
 
 
@@ -75,7 +76,7 @@ def other_subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple
         if only_true_pairs_name_people:
             yield from score_list.subject_ids()
         return
-    table = inputs.table(spec.gallery, f"{key}.gallery")
+    table = open_gallery(plan, system, inputs)
     id_reader = SubjectIdReader(plan, inputs, key, Naming(table.column(spec.gallery.subject, "subject")))
     for batch in table.batches([id_reader.column]):
         # A reference without a subject id only pads the gallery.
@@ -83,13 +84,45 @@ def other_subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple
         yield table.name, id_reader.ids(named)
 
 
+def _open_searches(plan: Plan, system: str, inputs: Inputs) -> AnyTable:
+    """Return the table of searches, with any corrections made. A search's id is that of its sample."""
+    spec, key = identification_of(plan, system)
+    assert spec.searches is not None
+    table = inputs.table(spec.searches, f"{key}.searches")
+    naming = Naming(table.column(spec.searches.subject, "subject"))
+    return with_people_corrected(plan, inputs, table, naming, table.column(spec.searches.search, "search"))
+
+
+def open_gallery(plan: Plan, system: str, inputs: Inputs) -> AnyTable:
+    """Return the gallery's manifest, with any corrections made. A reference's id is that of its sample."""
+    spec, key = identification_of(plan, system)
+    assert spec.gallery is not None
+    table = inputs.table(spec.gallery, f"{key}.gallery")
+    naming = Naming(table.column(spec.gallery.subject, "subject"))
+    return with_people_corrected(plan, inputs, table, naming, table.column(spec.gallery.reference, "reference"))
+
+
+def _open_candidates(plan: Plan, system: str, inputs: Inputs, searches: AnyTable, manifest: AnyTable) -> AnyTable:
+    """Return the table of candidates, without those of any searches and references that corrections exclude."""
+    spec, key = identification_of(plan, system)
+    assert spec.candidates is not None
+    table = inputs.table(spec.candidates, f"{key}.candidates")
+    if not isinstance(searches, CorrectedTable) or not isinstance(manifest, CorrectedTable):
+        return table
+    sides = [
+        columns_of_listed_samples(table.column(spec.candidates.search, "search"), *searches.recorded_samples()),
+        columns_of_listed_samples(table.column(spec.candidates.reference, "reference"), *manifest.recorded_samples()),
+    ]
+    return corrected_table(inputs, table, searches.corrections, sides)
+
+
 def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:
     """Return the searches that a table of searches, a table of candidates and a gallery's manifest describe."""
     spec, key = identification_of(plan, system)
     assert spec.searches and spec.gallery and spec.candidates
-    search_table = inputs.table(spec.searches, f"{key}.searches")
-    manifest = inputs.table(spec.gallery, f"{key}.gallery")
-    candidate_table = inputs.table(spec.candidates, f"{key}.candidates")
+    search_table = _open_searches(plan, system, inputs)
+    manifest = open_gallery(plan, system, inputs)
+    candidate_table = _open_candidates(plan, system, inputs, search_table, manifest)
 
     by_reference = threshold_side(plan, system) == "reference"
     system_labels = SystemLabels.find(plan, system, population, manifest if by_reference else search_table)
@@ -158,7 +191,7 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
     return replace(searches, warnings=warnings)
 
 
-def _one_row_each(table: InputTable, noun: str, columns: list[str]) -> Batch:
+def _one_row_each(table: AnyTable, noun: str, columns: list[str]) -> Batch:
     """Return some columns of a table with one row for each id, sorted by id. The ids are in `columns[0]`.
 
     Exact duplicates are dropped and counted. An id that is repeated with other values is an error, in which `noun` says

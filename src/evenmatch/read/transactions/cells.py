@@ -16,9 +16,9 @@ from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.container import EncodedFrame
 from evenmatch.read.formats.lookup import distinct_rows
-from evenmatch.read.formats.table import InputTable
 from evenmatch.read.transactions.times import with_iso_times
 from evenmatch.read.trials.facts import copied_text
+from evenmatch.read.views import AnyTable
 
 MAX_LOG_ROWS = 50_000_000
 """The rows of a log, which is held in memory."""
@@ -27,7 +27,7 @@ _ESTIMATE_MARGIN = 1.5
 
 
 def read_cells(
-    table: InputTable, words: Collection[str], numbers: Collection[str], times: Collection[str], others: Collection[str]
+    table: AnyTable, words: Collection[str], numbers: Collection[str], times: Collection[str], others: Collection[str]
 ) -> Batch:
     """Return some columns of a whole log as one batch, or refuse a log of more than `MAX_LOG_ROWS` rows.
 
@@ -61,7 +61,7 @@ def read_cells(
     return _with_joined_dictionaries(replace(join_batches(batches), place=place), dictionaries)
 
 
-def _too_long_error(table: InputTable) -> InputError:
+def _too_long_error(table: AnyTable) -> InputError:
     """Return the error for a log that is too long to hold."""
     return InputError(
         f"{table.name}: a log is held in memory, and this one passes the limit of {MAX_LOG_ROWS:,} rows.",
@@ -69,7 +69,7 @@ def _too_long_error(table: InputTable) -> InputError:
     )
 
 
-def _place_of_row(table: InputTable, columns: Sequence[str], row: int) -> str:
+def _place_of_row(table: AnyTable, columns: Sequence[str], row: int) -> str:
     """Return the file and line of a row, for a message.
 
     The log is read again to find it. A batch's own way of naming its rows would keep all its text in memory.

@@ -18,12 +18,11 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.catalogue.outcomes import Outcome
 from evenmatch.plan.files import Transactions
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.table import InputTable
 from evenmatch.read.transactions.words import BLANK, LIVENESS
 from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
-from evenmatch.read.views import TableView, preview_text_columns
+from evenmatch.read.views import AnyTable, TableView, preview_text_columns
 
 _SPECIES_COLUMNS = ("species", "pai_species", "attack_species", "pai_type", "spoof_type", "attack_kind")
 """Further names of a column that names the species of an attack, and so marks it as one."""
@@ -42,7 +41,7 @@ class Claims(NamedTuple):
     """Whether the row itself says who was claimed."""
 
 
-def find_attack_labels(spec: Transactions, table: InputTable, used: Sequence[str]) -> KindLabels:
+def find_attack_labels(spec: Transactions, table: AnyTable, used: Sequence[str]) -> KindLabels:
     """Return the columns that mark attacks: the one that the plan names, or else any that plainly does.
 
     That is a column with a name such as `attack_type`, or one that calls its rows "genuine" or "attack". The words
@@ -149,7 +148,7 @@ class PeopleOfLog(TableView):
     An attack's subject is the person attacked. Each reference also has a row, in which all other cells are blank.
     """
 
-    def __init__(self, table: InputTable, subject_column: str, reference_column: str, labels: KindLabels) -> None:
+    def __init__(self, table: AnyTable, subject_column: str, reference_column: str, labels: KindLabels) -> None:
         super().__init__(table)
         self._subject_column = subject_column
         self._reference_column = reference_column

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from evenmatch.errors import InputError, with_advice
 from evenmatch.plan.files import Transactions
-from evenmatch.read.formats.table import InputTable
+from evenmatch.read.views import AnyTable
 
 _COLUMN_KEYS = (
     *("subject", "reference", "stage", "transaction", "attempt"),
@@ -19,7 +19,7 @@ _CLAIMED_COLUMNS = ("claimed_id", "claimed_identity", "claimed_subject")
 _RESULT_KEYS = ("outcome", "score", "duration", "end")
 
 
-def find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
+def find_columns(spec: Transactions, table: AnyTable) -> dict[str, str]:
     """Return the log's columns by their plan keys. Those that the plan names must be there.
 
     Durations come from a column of their own or from the times of start and end, so the result never has both
@@ -47,14 +47,14 @@ def find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
     return columns
 
 
-def find_claimed_column(spec: Transactions, table: InputTable) -> str | None:
+def find_claimed_column(spec: Transactions, table: AnyTable) -> str | None:
     """Return the column of the identities that were claimed: the one that the plan names, or else one plainly named."""
     if "reference_subject" in spec.model_fields_set:
         return table.column(spec.reference_subject, "reference_subject") if spec.reference_subject else None
     return next(filter(None, map(table.find, (spec.reference_subject, *_CLAIMED_COLUMNS))), None)
 
 
-def _check_columns(spec: Transactions, table: InputTable, columns: Mapping[str, str]) -> None:
+def _check_columns(spec: Transactions, table: AnyTable, columns: Mapping[str, str]) -> None:
     """Refuse a log that has nothing to measure, or that does not say in exactly one way which stage a row is of."""
     has_results = any(key in columns for key in _RESULT_KEYS)
     # Asking the table for an absent column raises the error that suggests a similar one.
@@ -70,7 +70,7 @@ def _check_columns(spec: Transactions, table: InputTable, columns: Mapping[str, 
         raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
 
 
-def unread_column_notes(table: InputTable, columns: Mapping[str, str]) -> Iterator[str]:
+def unread_column_notes(table: AnyTable, columns: Mapping[str, str]) -> Iterator[str]:
     """Yield a note for each unread column that may hold the outcome, duration or exception which the log lacks.
 
     Such a column has that word in its name, as `final_outcome` does.

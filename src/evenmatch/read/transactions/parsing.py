@@ -19,26 +19,29 @@ from evenmatch.plan.files import Transactions
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.container import Place
-from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.columns import Side
+from evenmatch.read.people.corrections import read_corrections
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import transaction_ids
 from evenmatch.read.people.naming import Naming, SubjectIdReader
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.cells import read_cells
 from evenmatch.read.transactions.claims import Claims, check_claims, find_attack_labels, read_claims
-from evenmatch.read.transactions.columns import find_columns, unread_column_notes
+from evenmatch.read.transactions.columns import find_claimed_column, find_columns, unread_column_notes
 from evenmatch.read.transactions.rows import LogCells, check_scores, complete_outcomes, read_rows, read_times
 from evenmatch.read.transactions.times import Clock
 from evenmatch.read.transactions.transactions import GroupedRows, group_rows
 from evenmatch.read.transactions.trials import RowScores, read_scores
 from evenmatch.read.transactions.words import BLANK, VERIFY, read_exceptions, read_meanings, rows_by_exception
 from evenmatch.read.trials.conditions import DATE, ConditionEdges, ConditionReader, IdentifiedRows
+from evenmatch.read.trials.corrected import with_corrections
 from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import date_order_of, named_levels
 from evenmatch.read.trials.model import ATTACK, MATED, PERIOD, Levels
 from evenmatch.read.trials.species import SpeciesColumns
 from evenmatch.read.trials.system_labels import SystemLabels
+from evenmatch.read.views import AnyTable
 
 _LARGEST_RANK = 2**31
 
@@ -136,15 +139,23 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
     )
 
 
-def open_log(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, InputTable]:
-    """Return a system's [transactions] section and the table that it names."""
+def open_log(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, AnyTable]:
+    """Return a system's [transactions] section and the table that it names, with any corrections made."""
     spec = plan.systems[system].transactions
     assert spec is not None
-    return spec, inputs.table(spec, f"systems.{system}.transactions")
+    table = inputs.table(spec, f"systems.{system}.transactions")
+    if read_corrections(plan, inputs) is None:
+        return spec, table
+    namings: dict[Side, Naming] = {"probe": Naming(table.column(spec.subject, "subject"))}
+    claimed_column = find_claimed_column(spec, table)
+    if claimed_column is not None:
+        namings["reference"] = Naming(claimed_column)
+    labels = find_attack_labels(spec, table, used=list(find_columns(spec, table).values()))
+    return spec, with_corrections(plan, inputs, table, namings, sample_columns={}, labels=labels)
 
 
 def _read_whole(
-    table: InputTable, columns: Mapping[str, str], condition_reader: ConditionReader, label_columns: Sequence[str]
+    table: AnyTable, columns: Mapping[str, str], condition_reader: ConditionReader, label_columns: Sequence[str]
 ) -> Batch:
     """Return all the rows of the columns that are needed, each held in the way that suits its cells."""
 

@@ -25,6 +25,7 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side
+from evenmatch.read.people.corrected_table import changed_rows
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
@@ -128,6 +129,8 @@ class TrialClassifier:
             opposite_kind = 1 - kind.view(np.int8)
             contradicted = labels == opposite_kind
             contradicted[np.concatenate([attacks, *rows_to_set_aside.values()])] = False
+            if contradicted.any() and self._sided.labels.default_kind == NON_MATED:
+                contradicted &= ~changed_rows(batch)
             if contradicted.any():
                 raise self._contradiction_error(rows, int(contradicted.argmax()))
         return rows.without(rows_to_set_aside)
@@ -195,8 +198,8 @@ class TrialClassifier:
         return rows_by_reason
 
     def _check_none_is_mated(self, rows: ClassifiedRows, rows_to_set_aside: Mapping[str, Ints]) -> None:
-        """Refuse a mated row in a table of impostors, unless it is to be set aside."""
-        mated = rows.kind == MATED
+        """Refuse a mated row in a table of impostors, unless it is to be set aside or a correction made it so."""
+        mated = (rows.kind == MATED) & ~changed_rows(rows.batch)
         for positions in rows_to_set_aside.values():
             mated[positions] = False
         if not mated.any():

@@ -20,13 +20,16 @@ from evenmatch.catalogue.outcomes import SPECIES, Outcome
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.container import fold_name
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.corrected_table import CorrectedTable
+from evenmatch.read.people.corrections import read_corrections
 from evenmatch.read.people.finder import SubjectFinder
-from evenmatch.read.people.naming import Naming, SubjectIdReader
+from evenmatch.read.people.naming import Naming, SubjectIdReader, id_columns
 from evenmatch.read.people.population import Population
 from evenmatch.read.trials.attempts import Attempts
 from evenmatch.read.trials.comparisons import TrialTableReader
 from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, ReadAllRows
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, PERIOD, Levels, Source, Trials, level_order
+from evenmatch.read.views import AnyTable
 
 _ROWS_IN_PART = 1 << 19
 _PEOPLE_AND_KIND = ["subject", "reference", "kind"]
@@ -38,8 +41,11 @@ def scored_rows_of_log(
     """Return what `fit_together` needs for the log's rows with a score to have a say in the periods and the bins."""
     spec = plan.systems[system].transactions
     assert spec is not None and spec.score is not None
-    table = inputs.table(spec, f"systems.{system}.transactions")
+    table: AnyTable = inputs.table(spec, f"systems.{system}.transactions")
     naming = Naming(table.column(spec.subject, "subject"))
+    corrections = read_corrections(plan, inputs)
+    if corrections is not None:
+        table = CorrectedTable(table, corrections, [id_columns(plan, inputs, table.key, naming)])
     score_column = table.column(spec.score, "score")
     reader = ConditionReader.find(plan, inputs, population, table, sample_columns={}, probe_only=True)
 

@@ -38,6 +38,7 @@ from evenmatch.read.people.columns import (
     sample_column_in_all,
     side_column,
 )
+from evenmatch.read.people.corrections import without_corrections
 from evenmatch.read.people.naming import (
     Naming,
     choose_route,
@@ -47,6 +48,7 @@ from evenmatch.read.people.naming import (
     route_of_side,
     subject_pattern_of,
 )
+from evenmatch.read.trials.corrected import with_corrections
 from evenmatch.read.trials.labels import UNLABELLED, KindLabels
 from evenmatch.read.trials.model import ATTACK, NON_MATED
 from evenmatch.read.trials.protocols import open_trials, with_pattern_columns
@@ -216,7 +218,13 @@ def _open_comparisons(
     if spec.absent == "non_match" and kind != ATTACK:
         from evenmatch.read.trials.absent import ListColumns, with_absent_pairs
 
-        table = with_absent_pairs(plan, inputs, system, spec, table, ListColumns(namings, sample_columns, labels))
+        # The comparisons that were made are those of the recorded ids, so the list is completed before it is corrected.
+        columns = ListColumns(namings, sample_columns, labels)
+        table = with_absent_pairs(without_corrections(plan), inputs, system, spec, table, columns)
+    # A table of impostors may gain mated trials only if the system has others, or they alone would make its FNMR.
+    takes_mated = kind != NON_MATED or bool(plan.systems[system].comparisons or plan.systems[system].embeddings)
+    can_change_kind = takes_mated and spec.subject is None
+    table = with_corrections(plan, inputs, table, namings, sample_columns, labels, can_change_kind)
 
     # The pattern's other named groups, such as (?P<region>...), become columns such as `probe_region`.
     matched_columns = {side: naming.column for side, naming in namings.items() if naming.by_sample} or sample_columns

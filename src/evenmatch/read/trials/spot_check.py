@@ -18,6 +18,7 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.people.columns import SIDES, Side
+from evenmatch.read.people.corrected_table import changed_rows
 from evenmatch.read.trials.model import ATTACK, Trials
 
 _ROWS_TO_CHECK = 50_000
@@ -83,6 +84,7 @@ class SpotSampler:
         probe, reference = trials.probe[rows], trials.reference[rows]
         rows = rows[np.where(probe == reference, self.mated_people[probe], self.non_mated_people[reference])]
         rows = rows[(trials.kind[rows] != ATTACK) & np.isfinite(trials.score[rows])]
+        rows = rows[~changed_rows(batch)[rows]]  # The trials of two ids that a correction merged are no repeats.
         probe, reference = trials.probe[rows], trials.reference[rows]
 
         sample_hashes: Ints = np.zeros(len(rows), np.uint64)

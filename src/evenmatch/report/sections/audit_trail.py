@@ -18,6 +18,11 @@ _REASON_WORDS = {
     "failed_comparison": "failed comparison: it gave no score",
     "later_attempt": "later attempt: beyond those that a transaction may have",
     "presentation_attack": "presentation attack: counted in IAPAR only",
+    "excluded_subject": "correction: the person is excluded",
+    "excluded_sample": "correction: the sample is excluded",
+    "merged_id": "correction: the id is merged into another",
+    "reassigned_sample": "correction: the sample is another person’s",
+    "other_kind_after_correction": "correction: the trial became of a kind that this table cannot hold",
 }
 """The words for the ledger's tables and reasons whose own name, with spaces for underscores, would not be clear."""
 
@@ -30,11 +35,16 @@ def ledger_section(view: View) -> Section:
         title = (
             f"{_TABLE_WORDS.get(input_table, input_table)}{view.caption_suffix(system)}: {count(rows_read)} rows read"
         )
-        rows = [
-            [_REASON_WORDS.get(entry.reason, entry.reason.replace("_", " ")), count(entry.rows)] for entry in entries
-        ]
+        rows = []
+        for entry in entries:
+            words = _REASON_WORDS.get(entry.reason, entry.reason.replace("_", " "))
+            rows.append([words, "", count(entry.changed)] if entry.changed else [words, count(entry.rows), ""])
         parts.append((title, rows))
-    columns = [Column("Used, or why not", "prose"), Column("Rows", "number")]
+    columns = [
+        Column("Used, or why not", "prose"),
+        Column("Rows", "number"),
+        Column("Rows changed", "number"),
+    ]
     table = Table("What became of every input row", columns, banded(parts))
     return Section("Ledger of the data", [folded_if_long(table)])
 
