@@ -10,6 +10,9 @@ import pytest
 import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.read.people.reasons import folded, without_ids
+from evenmatch.report.sentences.corrections import corrections_sentence
+from evenmatch.report.view import View
+from evenmatch.result.storage import read_results
 
 PEOPLE = [f"p{number:02}" for number in range(12)]
 SEX = {person: "FM"[number % 2] for number, person in enumerate(PEOPLE)}
@@ -54,57 +57,60 @@ def pairs(samples, which=None):
     return pl.DataFrame(rows, schema=names.split(), orient="row")
 
 
-def study(kind, samples):
-    """Return the plan of one kind of input, for some samples."""
-    people = sorted({person for _, person, _ in samples})
-    listed = pl.DataFrame(samples, schema=["position", "subject", "sample"], orient="row").drop("position")
-    plan = {"subjects": {"path": pl.DataFrame({"subject": people, "sex": [SEX[each] for each in people]})}}
+def inputs_of(kind, samples, listed):
+    """Return a system's section of the plan, with one kind of input. `listed` is the table of the samples."""
     trials = pairs(samples)
     bare = trials.select("probe", "reference", "mated", "score")
     gallery = [each for each in samples if each[2].endswith("a")]
     probes = [each for each in samples if each not in gallery]
     searched = pairs(samples, itertools.product(probes, gallery))
     vectors = pl.DataFrame({"embedding": VECTORS[[position for position, _, _ in samples]]}).hstack(listed)
-    system = {"threshold": {"value": 0.5}}
-    if kind in ("columns", "no subject table"):
-        system["comparisons"] = {"path": trials}
-    elif kind in ("sample table", "only matches"):
-        system["comparisons"] = {"path": bare}
+    renamed = {sample: f"{person}_{sample}" for _, person, sample in samples if not sample.startswith(person)}
+    named_by_owner = bare.with_columns(pl.col("probe", "reference").replace(renamed))
+    attacked = [(person, SCORES[position, 35]) for position, person, _ in gallery]
+    log = trials.select("reference_subject", "mated", "score", subject="probe_subject", stage=pl.lit("verify"))
+    return {
+        "columns": {"comparisons": {"path": trials}},
+        "no subject table": {"comparisons": {"path": trials}},
+        "sample table": {"comparisons": {"path": bare}},
+        "only matches": {"comparisons": {"path": bare.filter(pl.col("score") > 0.3), "absent": "non_match"}},
+        "pattern": {"comparisons": {"path": named_by_owner, "subject_pattern": "^([^_]+)"}},
+        "one side named": {"comparisons": {"path": searched.drop("probe_subject"), "probe_subject": ""}},
+        "impostors": {
+            "comparisons": {"path": trials.filter(mated=1).drop("mated")},
+            "impostors": {"path": trials.filter(mated=0).drop("mated")},
+            "attacks": {"path": pl.DataFrame(attacked, schema=["reference_subject", "score"], orient="row")},
+        },
+        "embeddings": {"embeddings": {"path": vectors}},
+        "pair list": {"embeddings": {"path": vectors, "trials": "pair_list", "pairs": {"path": bare.drop("score")}}},
+        "log": {"transactions": {"path": log, "score": "score"}},
+        "score list": {"identification": {"scores": {"path": searched}}},
+        "candidates": {
+            "identification": {
+                "searches": {"path": searched.select(search="probe", subject="probe_subject").unique()},
+                "gallery": {"path": searched.select("reference", subject="reference_subject").unique()},
+                "candidates": {"path": searched.select("reference", "score", search="probe")},
+            }
+        },
+    }[kind]
+
+
+def study(kind, samples):
+    """Return the plan of one kind of input, for some samples."""
+    people = sorted({person for _, person, _ in samples})
+    listed = pl.DataFrame(samples, schema=["position", "subject", "sample"], orient="row").drop("position")
+    plan = {
+        "format": 1,
+        "subjects": {"path": pl.DataFrame({"subject": people, "sex": [SEX[each] for each in people]})},
+        "variables": {"sex": {}},
+        "systems": {"a": inputs_of(kind, samples, listed) | {"threshold": {"value": 0.5}}},
+        "analysis": {"skip": ["scores", "sweep", "robustness"], "min_subjects": 2},
+    }
+    if kind in ("sample table", "only matches"):
         plan["samples"] = {"path": listed}
-        if kind == "only matches":
-            system["comparisons"] = {"path": bare.filter(pl.col("score") > 0.3), "absent": "non_match"}
-    elif kind == "pattern":
-        renamed = {sample: f"{person}_{sample}" for _, person, sample in samples if not sample.startswith(person)}
-        bare = bare.with_columns(pl.col("probe", "reference").replace(renamed))
-        system["comparisons"] = {"path": bare, "subject_pattern": "^([^_]+)"}
-    elif kind == "one side named":
-        system["comparisons"] = {"path": searched.drop("probe_subject"), "probe_subject": ""}
-    elif kind == "impostors":
-        system["comparisons"] = {"path": trials.filter(mated=1).drop("mated")}
-        system["impostors"] = {"path": trials.filter(mated=0).drop("mated")}
-        system["attacks"] = {"path": searched.filter(mated=0).select("reference_subject", "score").unique("score")}
-    elif kind in ("embeddings", "pair list"):
-        system["embeddings"] = {"path": vectors}
-        if kind == "pair list":
-            system["embeddings"]["pairs"] = {"path": bare.drop("score")}
-    elif kind == "log":
-        log = trials.select("reference_subject", "mated", "score", subject="probe_subject", stage=pl.lit("verify"))
-        system["transactions"] = {"path": log, "score": "score"}
-    elif kind == "score list":
-        system["identification"] = {"scores": {"path": searched}}
-    elif kind == "candidates":
-        system["identification"] = {
-            "searches": {"path": searched.select(search="probe", subject="probe_subject").unique()},
-            "gallery": {"path": searched.select("reference", subject="reference_subject").unique()},
-            "candidates": {"path": searched.select("reference", "score", search="probe")},
-        }
-    if kind == "impostors":
-        attacked = pl.DataFrame([(person, SCORES[i, 35]) for i, person, _ in gallery], orient="row")
-        system["attacks"] = {"path": attacked.select(reference_subject="column_0", score="column_1")}
     if kind == "no subject table":
         plan["subjects"] = {"numeric_ids": False}
-    analysis = {"skip": ["scores", "sweep", "robustness"], "min_subjects": 2}
-    return plan | {"systems": {"a": system}, "variables": {"sex": {}}, "analysis": analysis}
+    return plan
 
 
 def corrected(kind, rows=(*OF_PEOPLE, *OF_SAMPLES), **sections):
@@ -113,9 +119,13 @@ def corrected(kind, rows=(*OF_PEOPLE, *OF_SAMPLES), **sections):
     return evenmatch.evaluate(plan)
 
 
-def stored(result, folder):
+def written(result, folder):
     result.write(folder, formats=["json"])
-    return json.loads((folder / "results.json").read_text())
+    return folder / "results.json"
+
+
+def stored(result, folder):
+    return json.loads(written(result, folder).read_text())
 
 
 KINDS = [
@@ -145,12 +155,12 @@ def test_the_disclosure_counts_the_rows_and_names_a_changed_verdict(tmp_path):
     criteria = [{"metric": "fnmr", "measure": "rate", "limit": 0.01}]
     result = corrected("columns", [(each, None, "exclude", None, "<b>poor</b>") for each in worst], criteria=criteria)
 
-    ledger = dict(result.table("ledger").filter(table="comparisons").select("reason", "rows").rows())
+    ledger = dict(result.ledger.filter(table="comparisons").select("reason", "rows").rows())
     touched = sum(a in worst or b in worst for a, b in recorded.select("probe_subject", "reference_subject").rows())
     assert ledger == {"used": len(recorded) - touched, "excluded_subject": touched}
-    fnmr = result.table("corrected_figures").filter(pl.col("variable").is_null(), metric="fnmr")
+    fnmr = result.corrected_figures.filter(pl.col("variable").is_null(), metric="fnmr")
     assert fnmr.select("before", "after").row(0) == (pytest.approx((recorded.filter(mated=1)["score"] < 0.5).mean()), 0)
-    assert result.table("corrected_verdicts").filter(pl.col("variable").is_null())["before"].to_list() == ["fail"]
+    assert result.corrected_verdicts.filter(pl.col("variable").is_null())["before"].to_list() == ["fail"]
 
     result.write(tmp_path / "full", formats=["html"])
     page = (tmp_path / "full" / "report.html").read_text()
@@ -158,15 +168,15 @@ def test_the_disclosure_counts_the_rows_and_names_a_changed_verdict(tmp_path):
     assert "&lt;b&gt;poor" in page
     result.public().write(tmp_path / "public", formats=["json"])
     public = evenmatch.load(tmp_path / "public" / "results.json")
-    assert public.table("corrections").select("reason", "corrections").rows() == [("", len(worst))]
+    assert public.corrections.select("reason", "corrections").rows() == [("", len(worst))]
 
 
-def test_inputs_that_only_the_corrections_make_readable_have_no_figures_from_before():
+def test_inputs_that_only_the_corrections_make_readable_have_no_figures_from_before(tmp_path):
     plan = study("columns", RECORDED)
     subjects = plan["subjects"]["path"].filter(pl.col("subject") != "p00")
     result = corrected("columns", OF_PEOPLE[:1], subjects={"path": subjects})
-    assert result.table("corrected_figures").is_empty()
-    assert "cannot be evaluated without them" in " ".join(str(result).split())
+    assert result.corrected_figures.is_empty()
+    assert "cannot be evaluated without them" in corrections_sentence(View(read_results(written(result, tmp_path))))
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from evenmatch.report.sections.benchmarks import benchmarks_section
 from evenmatch.report.sections.comparison import comparison_sections
 from evenmatch.report.sections.conditions import conditions_section
 from evenmatch.report.sections.conformance import conformance_section
+from evenmatch.report.sections.corrections import corrections_section
 from evenmatch.report.sections.criteria import criteria_section
 from evenmatch.report.sections.discard import discard_section
 from evenmatch.report.sections.findings import findings_section
@@ -82,6 +83,7 @@ def _evaluation_report(view: View) -> Iterator[Section]:
     yield projections_section(view)
     yield accuracy_section(view)
     yield conformance_section(view)
+    yield corrections_section(view)
     yield ledger_section(view)  # On what became of every input row.
     yield methods_section(view)
     yield provenance_section(view)

@@ -21,7 +21,7 @@ _MOST_IDS_TO_SUGGEST_FROM = 20_000
 def check_corrections(plan: Plan, inputs: Inputs, corrections: Corrections) -> None:
     """Refuse a correction of an id that no input has, or of a sample that is not its subject's.
 
-    Any subject table must have been opened. Add a note for each table that a sample's correction cannot reach.
+    Any subject table must have been opened. Add a note for each table of trials that names no samples to correct.
     """
     # Opening a table puts it among those that are surveyed.
     tables = tables_of_people(plan, inputs)
@@ -39,7 +39,7 @@ def check_corrections(plan: Plan, inputs: Inputs, corrections: Corrections) -> N
     for table, survey in surveys(inputs):
         subjects |= survey.subjects
         names_samples = any(side.sample_column for side in table.sides)
-        if len(corrections.samples) and not names_samples and table.key != "subjects":
+        if len(corrections.samples) and not names_samples and table.key.endswith((".comparisons", ".impostors")):
             inputs.note(f"{table.key} names no samples, so the corrections of single samples do not apply to it.")
     owners = sample_owners(inputs)
     for row in corrections.rows:

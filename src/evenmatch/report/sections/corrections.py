@@ -33,7 +33,12 @@ def corrections_section(view: View) -> Section:
     elif not changes and not view.public:
         effect = "They changed no verdict and no established gap."
     opening = f"All other figures in this report follow the tester’s corrections: {corrections_made(view)}."
-    blocks: list[Block] = [Text(paragraph(opening, effect)), Bullets(changes), _reasons_table(view), _people_table(view)]
+    blocks: list[Block] = [
+        Text(paragraph(opening, effect)),
+        Bullets(changes),
+        _reasons_table(view),
+        _people_table(view),
+    ]
     for system, figures in grouped(results.corrected_figures, lambda row: row.system).items():
         blocks.append(_figures_table(view, system, figures))
     return Section("Corrections", blocks)

@@ -17,7 +17,7 @@ NOT_COMPARED = "The inputs cannot be evaluated without them, so what they change
 
 
 def corrections_sentence(view: View) -> str:
-    """Say that the tester made corrections, and which verdicts and findings those changed. It is "" if there are none."""
+    """Say that the tester made corrections, and which verdicts and findings those changed, or "" with none."""
     results = view.results
     if not results.corrections:
         return ""

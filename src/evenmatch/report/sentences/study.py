@@ -19,6 +19,7 @@ from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.left_out import Outlier
 from evenmatch.findings.metrics import MetricFindings
+from evenmatch.report.sentences.corrections import corrections_sentence
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
@@ -76,7 +77,8 @@ def notes_at_level(view: View, level: str) -> list[str]:
 
 def notices(view: View) -> list[str]:
     """Return what no report may leave off its first page, such as that thresholds differ by group."""
-    return list(dict.fromkeys([*notes_at_level(view, "notice"), *public_notices(view.results)]))
+    texts = [corrections_sentence(view), *notes_at_level(view, "notice"), *public_notices(view.results)]
+    return [text for text in dict.fromkeys(texts) if text]
 
 
 def grave_warnings(view: View) -> list[str]:
