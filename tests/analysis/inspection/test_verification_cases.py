@@ -162,6 +162,14 @@ def test_trials_without_samples_give_people_and_pairs(tmp_path):
     assert cases.pairs["errors"].sum() == sum(a != b and score >= 1 for a, b, score in trials.rows())
 
 
+def test_a_side_without_samples_counts_for_none(tmp_path):
+    trials, subjects = table(5)
+    _, cases = inspected(plan_for(tmp_path, trials.drop("reference"), subjects, {"value": 1.0}))
+    expected = Counter((a, x) for a, x, _, _, _ in as_tuples(trials))
+    assert {(a, x): count for a, x, count in cases.samples.select("subject", "sample", "trials").rows()} == expected
+    assert any("do not name both" in note for note in cases.notes)
+
+
 def test_past_the_limit_the_listed_cases_are_still_exact(tmp_path):
     trials, subjects = table(6)
     plan = plan_for(tmp_path, trials, subjects, {"value": 1.0}, files=3)

@@ -51,6 +51,7 @@ def verification_cases(study: Study, name: str, system: MeasuredSystem) -> Cases
       most alike non-mated trial. For a suspect, `other_sample` repeats that sample if it is one of `other`'s.
 
     A pair's `closest_score` is that of its most alike trial, whose samples are `subject_sample` and `other_sample`.
+    A mean leaves out the trials that have only a decision.
     """
     trials = system.trials
     assert trials is not None
@@ -78,8 +79,8 @@ def verification_cases(study: Study, name: str, system: MeasuredSystem) -> Cases
     if not sample_totals.is_complete():
         sample_totals = _count_erring_samples(trials, suspect_samples["key"].to_numpy())
         notes.append(f"There are over {most:,} samples, so only some are listed: up to that many that have an error.")
-    elif sample_totals.totals.frame() is None:
-        notes.append("The trials name no samples, so none are listed.")
+    else:
+        notes += _unnamed_sample_notes(trials, sample_totals)
 
     failed = trials.outcomes.attempts_by_subject[:, MATED_FAILED] + failed_pairings.tally.by_subject
     suspect_people = np.concatenate([suspect_pairs.ravel(), suspect_samples["subject"].to_numpy()])
@@ -101,6 +102,19 @@ def _suspect_lists(suspects: Suspects | None) -> tuple[Ints, pl.DataFrame]:
         return np.empty((0, 2), np.int64), pl.DataFrame(schema=schema)
     samples = [(sample.subject, sample.key, sample.other) for sample in suspects.samples]
     return suspects.pairs, pl.DataFrame(samples, schema=schema, orient="row")
+
+
+def _unnamed_sample_notes(trials: CountedTrials, every_sample: SampleTotals) -> list[str]:
+    """Return a note if the samples' counts fall short of the people's, because trials do not name their samples."""
+    totals = every_sample.totals.frame()
+    if totals is None:
+        return ["The trials name no samples, so none are listed."]
+    # A mated trial may have one id on both sides, and then counts only once.
+    lacks_mated = totals["mated_trials"].sum() < trials.metrics["fnmr"].overall.total_trials
+    lacks_non_mated = totals["non_mated_trials"].sum() < 2 * trials.metrics["fmr"].overall.total_trials
+    if lacks_mated or lacks_non_mated:
+        return ["Some trials do not name both of their samples. A sample's counts are of the trials that name it."]
+    return []
 
 
 def _count_erring_samples(trials: CountedTrials, suspect_keys: Ints) -> SampleTotals:
