@@ -73,7 +73,7 @@ class Scenario:
     counts the calls."""
     stated_shortfall: float = 0.0
     """How far it is known to miss its target, for a reason that the page gives. Only a worse miss fails the command.
-    It never applies to coverage, to false alarms, or to innocent suspects."""
+    It never applies to coverage or to false alarms."""
 
     @property
     def name(self) -> str:
@@ -82,7 +82,7 @@ class Scenario:
     @property
     def in_scope(self) -> bool:
         """The targets hold up to strong clustering, and those of suspects need several trials a pair."""
-        return self.labels.get("clustering") != "extreme clustering" and self.labels.get("trials") != ONE_TRIAL
+        return self.labels.get("clustering") != "extreme clustering" and self.labels.get("pairs") != ONE_TRIAL
 
 
 @dataclass
@@ -143,7 +143,7 @@ class Finding:
     @property
     def failed(self) -> bool:
         """It misses by more than chance explains. No warning of the product excuses that."""
-        allowed = 0.0 if self.kind in ("coverage", "false alarms", "innocents") else self.scenario.stated_shortfall
+        allowed = 0.0 if self.kind in ("coverage", "false alarms") else self.scenario.stated_shortfall
         return self.judged and self.margin + allowed < -2 * self.error
 
     @property

@@ -31,7 +31,7 @@ def section(findings: Sequence[Finding]) -> str:
     blocks = []
     for kind, heading in _HEADINGS.items():
         if chosen := [found for found in findings if found.kind == kind]:
-            across = "trials" if all("trials" in found.scenario.labels for found in chosen) else "clustering"
+            across = "pairs" if all("pairs" in found.scenario.labels for found in chosen) else "clustering"
             blocks.append(_grid(heading, chosen, across, _shares))
     measured = [f for f in findings if f.judged and f.scenario.alpha == 0.05 and not math.isnan(f.relative_width)]
     if measured and all("size" in found.scenario.labels for found in measured):

@@ -20,17 +20,16 @@ FEWEST_MATED = 10
 """With fewer mated scores than this, it cannot be said what a mate scores."""
 INNOCENTS = 0.6
 """How many innocent units are expected to pass the bound of `UpperTail`."""
-TAIL_SHAPE = 0.8
-"""A tail is extended as a straight line against this power of minus the logarithm of the share of higher scores. The
-power is near 0.5 for a normal distribution, and is 1 for an exponential one."""
 _UPPER_RANK, _RANK_RATIO = 10, 15
-"""The line goes through the score of this rank from the top, and the one whose rank is so many times greater."""
+"""A tail is extended as an exponential one, through the score of this rank from the top and the one whose rank is so
+many times greater."""
 _FEWEST_INNOCENT = 20
+_SHARE_ABOVE_FLOOR = 0.25
 _FEWEST_TRIALS_OF_CLASS = (1, 2, 3, 6, 16)
-"""The median of few trials varies more than that of many, so pairs are judged among those with about as many."""
+"""The mean of few trials varies more than that of many, so pairs are judged among those with about as many."""
 CLASS_COUNT = len(_FEWEST_TRIALS_OF_CLASS)
 _FEWEST_PAIRS_OF_CLASS = 200
-"""With fewer pairs than this, a class is judged by the tail of single trials, and not by that of its own medians."""
+"""With fewer pairs than this, a class is judged by the tail of single trials, and not by that of its own means."""
 
 
 def mate_like_score(mated: Floats) -> float:
@@ -66,14 +65,14 @@ class UpperTail:
 
     def bound(self, tests: float) -> float:
         """Return the score that `INNOCENTS` of so many scores are expected to exceed."""
-        # A line through few scores is unsure, so fewer innocents are allowed for.
+        # A tail of few scores is unsure, so fewer innocents are allowed for.
         share = INNOCENTS * min(1.0, len(self.ascending) / (_UPPER_RANK * _RANK_RATIO)) / max(1.0, tests)
         upper, lower = self._anchors
         upper_share, lower_share = self._share_from(upper), self._share_from(lower)
         if share >= upper_share:
             return self.exceeded_by(share)
-        slope = (upper - lower) / (_rarity(upper_share) - _rarity(lower_share))
-        return upper + slope * (_rarity(share) - _rarity(upper_share))
+        slope = (upper - lower) / math.log(lower_share / upper_share)
+        return upper + slope * math.log(upper_share / share)
 
     @property
     def _anchors(self) -> tuple[float, float]:
@@ -87,11 +86,6 @@ class UpperTail:
     def _share_from(self, score: float) -> float:
         """Return the share of all the scores that reach this one."""
         return (len(self.ascending) - int(np.searchsorted(self.ascending, score))) / self.total
-
-
-def _rarity(share: float) -> float:
-    """Return the scale on which a tail is taken to be straight."""
-    return math.pow(-math.log(share), TAIL_SHAPE)
 
 
 def innocent_tail(scores: Floats, units: Ints, total: int, mate_like: float) -> UpperTail | None:
@@ -150,32 +144,44 @@ def size_classes(trials: Ints) -> Ints:
     return np.searchsorted(_FEWEST_TRIALS_OF_CLASS, trials, side="right") - 1
 
 
-def suspect_pairs(majority: Floats, classes: Ints, class_sizes: Floats, tail: UpperTail, mate_like: float) -> Bools:
+def suspect_pairs(
+    scores: Floats, pairs: Ints, trials: Ints, class_sizes: Floats, tail: UpperTail, mate_like: float
+) -> Bools:
     """Return which pairs of people score like one person.
 
-    Each class of pairs has its own bound. At first that is the bound of single trials, as if all the trials of a pair
-    had one and the same score. The majority scores of a large class may show that a lower bound will do. Since they
-    are the pairs' own, they allow for people who look alike, whose trials all score high together.
+    Over half of a pair's trials must be mate-like, and it must stand out from its class in one of two ways. Over half
+    of its trials may pass the bound of single trials, which holds even if all the trials of a pair score alike. Or, in
+    a large class, its mean may pass the bound that the other pairs' means give. Since those are of whole pairs, they
+    allow for people who look alike.
 
     Args:
-        majority: The result of `majority_scores` for some pairs.
-        classes: The result of `size_classes` for those pairs.
-        class_sizes: The number of pairs of each class in the whole study.
+        scores: Every finite non-mated score from some value upwards.
+        pairs: The unit of each score, which is its pair.
+        trials: Each of those pairs' number of all its trials.
+        class_sizes: The number of pairs in the whole study, for each class of `size_classes`.
         tail: The innocent tail of single trials.
         mate_like: The result of `mate_like_score`.
     """
-    is_suspect = majority >= mate_like
+    majority, classes = majority_scores(scores, pairs, trials), size_classes(trials)
+    # Low scores count as this floor in a mean, so they need not be known, and a bad capture cannot hide a duplicate.
+    floor = tail.exceeded_by(_SHARE_ABOVE_FLOOR)
+    by_score = np.argsort(scores)  # Sums in this order do not depend on that of the trials.
+    means = floor + np.bincount(pairs[by_score], (scores[by_score] - floor).clip(min=0), len(trials)) / trials
     # The classes share the allowance of innocents in proportion to the square roots of their sizes.
     sum_of_roots = float(np.sqrt(class_sizes).sum())
+
+    is_suspect = majority >= mate_like
     for number in np.unique(classes[is_suspect]).tolist():
         in_class = classes == number
         pair_count = max(round(class_sizes[number]), int(np.count_nonzero(in_class)))
         tests = math.sqrt(pair_count) * sum_of_roots
-        bound = tail.bound(tests)
+        # The bound of single trials is cautious for a pair that has several, so there a class takes an equal share.
+        equal_share = pair_count * np.count_nonzero(class_sizes)
+        stands_out = majority > tail.bound(min(tests, equal_share) if number > 0 else tests)
         if number > 0 and pair_count >= _FEWEST_PAIRS_OF_CLASS:
-            known = majority[in_class & np.isfinite(majority)]
-            own_tail = innocent_tail(known, np.arange(len(known)), pair_count, mate_like)
-            if own_tail is not None:
-                bound = min(bound, own_tail.bound(tests))
-        is_suspect[in_class] &= majority[in_class] > bound
+            known = means[in_class & (means > floor)]
+            of_means = innocent_tail(known, np.arange(len(known)), pair_count, mate_like)
+            if of_means is not None:
+                stands_out |= means > of_means.bound(tests)
+        is_suspect[in_class] &= stands_out[in_class]
     return is_suspect

@@ -148,14 +148,12 @@ def _suspect_pairs(
     fmr, subject_count = trials.metrics["fmr"], len(trials.outcomes.population)
     sizes = against.pair_sizes
     pair_trials = np.maximum(sizes.of(*np.divmod(pairs, subject_count)), np.bincount(pair_of_trial))
-    majority = rule.majority_scores(scores, pair_of_trial, pair_trials)
-    classes = rule.size_classes(pair_trials)
 
     # The list may be a sample of the pairs, so it is scaled up. No class is smaller than what has been seen of it.
-    seen = np.bincount(classes, minlength=rule.CLASS_COUNT)
+    seen = np.bincount(rule.size_classes(pair_trials), minlength=rule.CLASS_COUNT)
     listed = np.bincount(rule.size_classes(sizes.counts), minlength=rule.CLASS_COUNT)
     class_sizes = np.maximum(seen, listed * (fmr.overall.total_trials / max(1, int(sizes.counts.sum()))))
-    return pairs[rule.suspect_pairs(majority, classes, class_sizes, against.innocent, against.mate_like)]
+    return pairs[rule.suspect_pairs(scores, pair_of_trial, pair_trials, class_sizes, against.innocent, against.mate_like)]
 
 
 def _suspect_samples(
