@@ -108,3 +108,23 @@ def test_a_log_gives_its_people(tmp_path):
 def test_anonymous_trials_get_a_plain_message():
     with pytest.raises(evenmatch.InputError, match="name nobody"):
         evenmatch.inspect(scores=pl.DataFrame({"mated": [1, 0, 1, 0], "score": [0.9, 0.1, 0.4, 0.6]}), threshold=0.5)
+
+
+def test_a_search_may_return_someone_who_is_only_in_the_gallery(tmp_path):
+    tables = {
+        "gallery": pl.DataFrame({"reference": ["ra", "rx"], "subject": ["a", "stranger"]}),
+        "searches": pl.DataFrame({"search": ["qa", "qb"], "subject": ["a", "b"]}),
+        "candidates": pl.DataFrame({"search": ["qa", "qb"], "reference": ["ra", "rx"], "score": [0.9, 0.8]}),
+    }
+    found = evenmatch.inspect(
+        {
+            "format": 1,
+            "subjects": {"path": pl.DataFrame({"subject": ["a", "b"], "sex": ["F", "M"]})},
+            "variables": {"sex": {}},
+            "threshold": {"value": 0.5},
+            "systems": {"a": {"identification": tables}},
+        }
+    )
+    columns = ["subject", "other", "errors", "sex", "other_sex"]
+    assert found.pairs.select(columns).rows() == [("b", "stranger", 1, "M", "(missing)")]
+    assert "stranger" in found.write(tmp_path, media=tmp_path)[-1].read_text(encoding="utf-8")

@@ -21,8 +21,7 @@ from tests.analysis.helpers import study
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
-GUIDES += [ROOT / "docs" / "comparing.md", ROOT / "docs" / "deciding.md", ROOT / "docs" / "sizing.md"]
-GUIDES += [ROOT / "docs" / "inspecting.md"]
+GUIDES += [ROOT / "docs" / f"{name}.md" for name in ("comparing", "deciding", "inspecting", "sizing")]
 PROMISED = {
     "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 3 passed"],
     "identity-service": [

@@ -80,7 +80,7 @@ def _inspection_in(folder: Path) -> list[Path]:
 
     The user's own tables may have the same names, so a CSV file counts only if it has our columns.
     """
-    paths = []
+    paths: list[Path] = []
     for name in INSPECTION_FILES.values():
         paths += abandoned_files(folder, name)
         path = folder / name
