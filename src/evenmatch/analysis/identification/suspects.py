@@ -135,7 +135,7 @@ def _highest(scores: Floats) -> Ints:
 def _searchers_who_stand_out(
     scores: Floats, searchers: Ints, search_counts: Ints, tail: UpperTail, mate_like: float
 ) -> Bools:
-    """Return, for each subject, whether over half of their hits score like a mate's and beyond the innocent ones.
+    """Return, for each subject, whether their hits score like a mate's, and beyond those of innocent searchers.
 
     A searcher is judged as a pair of people is in a 1:1 test, with their hits for its trials. It does not matter here
     whom they hit, since few innocent searchers keep to one person, and so few could not show how high the rest reach.
@@ -147,9 +147,6 @@ def _searchers_who_stand_out(
         tail: The innocent tail of single hits.
         mate_like: The score from which a hit looks mated.
     """
-    has_searches = search_counts > 0
-    majority = majority_scores(scores, searchers, search_counts)[has_searches]
-    classes = size_classes(search_counts[has_searches])
-    stands_out = np.zeros(len(search_counts), bool)
-    stands_out[has_searches] = suspect_pairs(majority, classes, np.bincount(classes).astype(float), tail, mate_like)
-    return stands_out
+    class_sizes = np.bincount(size_classes(search_counts[search_counts > 0])).astype(float)
+    # A subject without searches has no hits, and so is no suspect whatever their count.
+    return suspect_pairs(scores, searchers, search_counts.clip(min=1), class_sizes, tail, mate_like)

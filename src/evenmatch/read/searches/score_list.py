@@ -271,6 +271,9 @@ class ScoreList:
             system_labels,
             is_also_reference,
         )
+        if "reference" not in self._sample_columns:  # The references go by their subjects' ids, and have none.
+            no_ids = references.sample_ids.clear(len(references.rows))
+            searches = replace(searches, ids=searches.ids._replace(references=no_ids))
         return replace(searches, gallery=np.repeat(people, references_per_id), ledger=ledger, warnings=warnings)
 
     def _search_side(
