@@ -49,4 +49,4 @@ def test_threshold_follows_the_system_and_results_follow_the_tester(tmp_path, si
     assert all(count == agreement[group, label] for _, _, group, label, count in result.label_agreement.rows())
     assert dict(result.thresholds.select("system_group", "value").rows()) == values
     assert "treats demographic groups differently" in result.notes.filter(level="notice")["text"].item()
-    assert result.robustness["check"].n_unique() == 4
+    assert result.robustness["check"].n_unique() == 5

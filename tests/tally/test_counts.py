@@ -1,6 +1,7 @@
 """Every count and interval against plain loops over the trials."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -108,7 +109,14 @@ def test_the_ways_taken_at_scale_give_the_same_tables(tmp_path, limits, digits):
     trials, subjects = study(5, rows=4000, digits=digits, failed=0.01, gap=1.5)
     plan = plan_for(tmp_path, trials.sort("score"), subjects, {"target_fmr": 0.02}, 5, analysis={"skip": ["scores"]})
     plain, scaled = analysed(plan), analysed(plan, **limits)
-    assert_same_tables(plain, scaled, RATE_TABLES + ["robustness"] * ("pilot_rows" not in limits))
+    assert_same_tables(plain, scaled, RATE_TABLES)
+    checks = plain.robustness
+    if "tail_rows" in limits:
+        # Suspects are looked for in the tail, so without one the result says that they were not.
+        assert set(scaled.suspects["searched"]) == {False}
+        checks = checks.filter(pl.col("check") != "without_suspects")
+    if "pilot_rows" not in limits:
+        assert_same_tables(SimpleNamespace(robustness=checks), scaled, ["robustness"])
     rows, groups = trials.drop_nans("score").rows(), groups_of(subjects)
     for row in scaled.sweep.filter(pl.col("variable").is_null() | (pl.col("group") == "F")).to_dicts():
         check_row(row, outcomes(in_cell(rows, groups, row["variable"], row["group"]), row["threshold"], row["metric"]))

@@ -101,8 +101,11 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
     return measurements
 
 
-def measure_system(study: Study, name: str) -> MeasuredSystem:
-    """Run the first round for one system: read its trials or searches, and then its log and its attempts."""
+def measure_system(study: Study, name: str, compare_scores: bool = True) -> MeasuredSystem:
+    """Run the first round for one system: read its trials or searches, and then its log and its attempts.
+
+    Without `compare_scores` the first pass is the same, but the groups' scores are not compared.
+    """
     inputs = open_inputs(study, name)
     measurements = inputs.measurements
     _check_plan(study, measurements.conditions)
@@ -119,7 +122,8 @@ def measure_system(study: Study, name: str) -> MeasuredSystem:
         setup = _set_up_trials(study, name, inputs.trials, measurements.conditions)
         trials, trial_measurements = _measure_trials(study, setup, needs)
         measurements = measurements.merged_with(trial_measurements)
-        measurements = measurements.merged_with(_measure_scores(study, trials, measurements))
+        if compare_scores:
+            measurements = measurements.merged_with(_measure_scores(study, trials, measurements))
     if inputs.searches is not None:
         searches, search_measurements = _measure_searches(study, name, inputs.searches)
         measurements = measurements.merged_with(search_measurements)
