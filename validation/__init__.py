@@ -2,5 +2,6 @@
 
 SECTIONS = (
     "rates", "attempts", "summaries", "means", "distributions", "regression", "paired", "gate", "adjusted",
-    "subgroups", "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "studies", "voxceleb",
+    "subgroups", "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "studies", "suspects",
+    "voxceleb",
 )  # fmt: skip
