@@ -41,7 +41,7 @@ def assert_equals_fresh(checks, fresh):
 def test_every_finding_gets_every_check(result):
     findings = result.differentials.filter("significant")
     assert set(findings["metric"]) == {"fmr", "fnmr"}
-    assert len(result.robustness.filter(finding="significant")) == 4 * len(findings)
+    assert len(result.robustness.filter(finding="significant")) == 5 * len(findings)
     assert result.robustness.filter(finding="failed", measure="rate")["survives"].to_list() == [True] * 4
 
 
