@@ -42,7 +42,7 @@ def test_every_finding_gets_every_check(result):
     findings = result.differentials.filter("significant")
     assert set(findings["metric"]) == {"fmr", "fnmr"}
     assert len(result.robustness.filter(finding="significant")) == 5 * len(findings)
-    assert result.robustness.filter(finding="failed", measure="rate")["survives"].to_list() == [True] * 4
+    assert result.robustness.filter(finding="failed", measure="rate")["survives"].to_list() == [True] * 5
 
 
 def test_published_interval(result, data, tmp_path):

@@ -1,0 +1,40 @@
+"""The rule for suspects, against plain loops and distributions whose tails are known."""
+
+import math
+
+import numpy as np
+import pytest
+
+from evenmatch.stats import suspects as rule
+
+
+def test_majority_scores_equal_a_plain_loop():
+    rng = np.random.default_rng(0)
+    units = rng.integers(40, size=200)
+    scores, trials = rng.normal(size=200), np.bincount(units)
+    is_kept = scores > -0.2
+    expected = []
+    for unit, count in enumerate(trials):
+        median = sorted(scores[units == unit], reverse=True)[count // 2] if count else -math.inf
+        expected.append(median if median > -0.2 else -math.inf)
+    assert rule.majority_scores(scores[is_kept], units[is_kept], trials).tolist() == expected
+
+
+def test_the_bound_of_an_exponential_tail_is_its_quantile():
+    """The score that k of n exponential scores reach is ln(n / k)."""
+    tail = rule.UpperTail(np.log(100_000 / np.arange(1000, 0, -1)), total=100_000)
+    for tests in (100_000, 10_000_000):
+        assert tail.bound(tests) == pytest.approx(math.log(tests / rule.INNOCENTS))
+
+
+def test_many_duplicates_do_not_hide_each_other():
+    rng = np.random.default_rng(1)
+    scores = np.concatenate([rng.normal(size=2000), rng.normal(12, 1, 200)])
+    tail = rule.innocent_tail(scores, np.arange(2200), total=2200, mate_like=9)
+    assert tail.ascending.tolist() == sorted(scores[:2000])
+
+
+def test_scores_that_are_only_decisions_show_no_tail():
+    scores = np.repeat([0.0, 1.0], [1000, 30])
+    tail = rule.innocent_tail(scores, np.arange(1030), total=1030, mate_like=1)
+    assert tail is None or tail.bound(1030) > 1
