@@ -213,3 +213,44 @@ def test_a_bad_correction_is_refused_with_its_row(rows, message):
 )
 def test_no_id_gets_through_a_reason(reason, expected):
     assert without_ids(reason, set(folded(pl.Series(["ann_lee", "7", "张三", "ann"])))) == expected
+
+
+def test_merged_ids_keep_their_transactions_apart_and_fill_blank_demographics():
+    log = pl.DataFrame({"subject": ["7", "8", "9"], "transaction": 1, "attempt": 1, "stage": "verify"})
+    plan = {
+        "format": 1,
+        "subjects": {
+            "path": pl.DataFrame({"subject": ["007", "008", "009"], "sex": ["F", None, "M"]}),
+            "numeric_ids": True,
+            "corrections": pl.DataFrame({"Subject": [7.0], "Action": " Same As", "Other": "008", "Reason": "is 8"}),
+        },
+        "variables": {"sex": {}},
+        "systems": {
+            "a": {"transactions": {"path": log.with_columns(outcome=pl.Series(["match", "non_match", "match"]))}}
+        },
+    }
+    result = evenmatch.evaluate(plan)
+    assert result.rates.filter(metric="frr", group="F").select("subjects", "trials", "errors").row(0) == (1, 2, 1)
+    assert result.corrections.select("reason", "disagreed").row(0) == ("is [id]", 0)
+
+
+def test_a_matrix_is_corrected_and_the_file_is_a_change_of_plan(tmp_path):
+    names = [sample for _, sample in SAMPLES]
+    pl.DataFrame(SCORES, schema=names).insert_column(0, pl.Series("id", names)).write_csv(tmp_path / "matrix.csv")
+    corrections([*OF_PEOPLE, *OF_SAMPLES]).write_csv(tmp_path / "fixes.csv", separator=";")
+    plan = tmp_path / "plan.toml"
+    plan.write_text(
+        "format = 1\n[systems.a]\nthreshold = { value = 0.5 }\n"
+        'comparisons = { path = "matrix.csv", layout = "matrix", subject_pattern = "^([^_]+)" }\n'
+    )
+    evenmatch.check(plan, register=True)
+    plan.write_text(plan.read_text() + '[subjects]\ncorrections = "fixes.csv"\n')
+    result = evenmatch.evaluate(plan)
+
+    mated = [SCORES[i, j] for (i, a, _), (j, b, _) in itertools.permutations(by_hand(), 2) if a == b]
+    expected = (len(mated), sum(score < 0.5 for score in mated))
+    assert result.rates.filter(metric="fnmr").select("trials", "errors").row(0) == expected
+    assert result.ledger["rows"].sum() == SCORES.size
+    assert result.departures.filter(source="plan")["field"].str.starts_with("subjects").any()
+    assert all(file["sha256"] for file in result.provenance["inputs"] if file["path"] == "fixes.csv")
+    assert "fixes.csv" in [file["path"] for file in result.provenance["inputs"]]
