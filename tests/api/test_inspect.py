@@ -128,3 +128,17 @@ def test_a_search_may_return_someone_who_is_only_in_the_gallery(tmp_path):
     columns = ["subject", "other", "errors", "sex", "other_sex"]
     assert found.pairs.select(columns).rows() == [("b", "stranger", 1, "M", "(missing)")]
     assert "stranger" in found.write(tmp_path, media=tmp_path)[-1].read_text(encoding="utf-8")
+
+
+def test_corrections_apply_and_a_wrong_one_is_refused(data):
+    def corrected(subject, sample, action, other):
+        row = {"subject": subject, "sample": sample, "action": action, "other": other, "reason": "Checked"}
+        subjects = {"path": data[2], "corrections": pl.DataFrame([row])}
+        systems = {"a": {"comparisons": {"path": data[1]}}}
+        return evenmatch.inspect({"format": 1, "subjects": subjects, "threshold": {"value": 0.35}, "systems": systems})
+
+    people = corrected("who01", "", "same_as", "who00").people
+    assert "who01" not in people["subject"] and not people["suspect"].any()
+    for subject, sample in [("nobody", ""), ("who01", "nothing")]:
+        with pytest.raises(evenmatch.InputError, match=sample or subject):
+            corrected(subject, sample, "exclude", "")

@@ -72,7 +72,7 @@ def _without_analyses(plan: Plan) -> Plan:
 
 def _system_cases(study: Study, name: str) -> Cases:
     """Measure one system, and return its cases. The code for each kind of input is imported only if it is needed."""
-    system = measure_system(study, name)
+    system = measure_system(study, name, compare_scores=False)
     if system.trials is not None:
         from evenmatch.analysis.inspection.verification import verification_cases
 
