@@ -3,5 +3,5 @@
 SECTIONS = (
     "rates", "attempts", "summaries", "means", "distributions", "regression", "paired", "gate", "adjusted",
     "subgroups", "monitoring", "accuracy", "advice", "projections", "power", "pipeline", "studies", "suspects",
-    "voxceleb",
+    "search_suspects", "voxceleb",
 )  # fmt: skip

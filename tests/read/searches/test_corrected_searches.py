@@ -21,7 +21,8 @@ def corrected_by_hand(case):
         }
 
     gallery, searches = kept(case.gallery), kept(case.searches)
-    return Case(case.sex, gallery, searches, [row for row in case.candidates if row[0] in searches and row[1] in gallery])
+    candidates = [row for row in case.candidates if row[0] in searches and row[1] in gallery]
+    return Case(case.sex, gallery, searches, candidates)
 
 
 @pytest.mark.parametrize("table", ["candidates", "scores"])
