@@ -76,13 +76,11 @@ MATCHERS = {
     "Coarse scores": Matcher(step=0.5),
 }
 SHORTFALLS = {
-    ("Weak matcher (EER 5%)", 3): 0.45,
-    ("Weak matcher (EER 5%)", 9): 0.2,
-    ("Look-alikes", 3): 0.05,
-    ("Skewed scores", 3): 0.15,
-    ("Heavy tails", 3): 0.05,
+    ("Weak matcher (EER 5%)", 3): 0.3,
+    ("Skewed scores", 3): 0.1,
+    ("Heavy tails", 9): 0.4,
 }
-"""How far the share that is listed falls below its target where duplicates and innocent pairs overlap."""
+"""How far the rule misses a target where duplicates and innocent pairs overlap."""
 
 
 def listing(name: str, mated: Floats, innocent: Floats, planted: Floats) -> Iterator[Outcome]:
@@ -90,7 +88,7 @@ def listing(name: str, mated: Floats, innocent: Floats, planted: Floats) -> Iter
     scores = np.concatenate([innocent, planted])
     trials = np.full(len(scores), scores.shape[1])
     units = np.repeat(np.arange(len(scores)), trials)
-    mate_like = rule.mate_like_score(mated.ravel())
+    mate_like = rule.mate_like_score(rule.good_mated_scores(mated.ravel(), np.sort(scores.ravel())))
     tail = rule.innocent_tail(scores.ravel(), units, scores.size, mate_like)
     assert tail is not None
     listed = rule.suspect_pairs(scores.ravel(), units, trials, np.bincount(rule.size_classes(trials)), tail, mate_like)

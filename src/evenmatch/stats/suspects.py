@@ -32,11 +32,21 @@ _FEWEST_PAIRS_OF_CLASS = 200
 """With fewer pairs than this, a class is judged by the tail of single trials, and not by that of its own means."""
 
 
+def good_mated_scores(mated: Floats, non_mated: Floats) -> Floats:
+    """Return the mated scores above the 95th percentile of a sample of non-mated ones, which must be ascending.
+
+    The others may come from bad captures, of which there can be so many that any score would seem usual for a mate.
+    """
+    if not len(non_mated):
+        return mated
+    return mated[mated > non_mated[int(0.95 * (len(non_mated) - 1))]]
+
+
 def mate_like_score(mated: Floats) -> float:
     """Return the score from which a trial looks mated, given a sample of the mated scores.
 
     It is their 10th percentile, or two standard deviations below their median if that is lower. The deviation is
-    judged from the lower quartile, so that bad captures do not widen it.
+    judged from the lower quartile, so that a few very low scores do not widen it.
 
     >>> mate_like_score(np.arange(101.0))
     0.0

@@ -83,7 +83,7 @@ def find_suspects(trials: CountedTrials) -> Suspects:
         return _not_searched("the trials have no subject ids")
     mated_scores = _mated_scores(trials, tail)
     if len(mated_scores) < rule.FEWEST_MATED:
-        return _not_searched("too few mated trials have a score to show what a mate scores")
+        return _not_searched("too few mated trials score well enough to show what a mate scores")
     non_mated = trials.metrics["fmr"].overall
     if not non_mated.total_trials:
         return _not_searched("there are no non-mated trials")
@@ -118,12 +118,14 @@ def _not_searched(reason: str) -> Suspects:
 
 
 def _mated_scores(trials: CountedTrials, tail: Tail) -> Floats:
-    """Return all the finite mated scores if they were kept, and otherwise those of the pilot, which is a sample."""
+    """Return the scores that show what a mate scores. Unless all were kept, they come from the pilot, a sample."""
+    pilot = trials.first_pass.pilot
+    assert pilot is not None
+    scores = pilot.mated
     if tail.highest == math.inf:
         _, mated = tail.trials()
-        return mated.score[np.isfinite(mated.score)]
-    pilot = trials.first_pass.pilot
-    return np.empty(0) if pilot is None else pilot.mated
+        scores = mated.score[np.isfinite(mated.score)]
+    return rule.good_mated_scores(scores, pilot.pool)
 
 
 def _highest_non_mated(trials: CountedTrials, tail: Tail, mate_like: float) -> Trials:
