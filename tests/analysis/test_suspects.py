@@ -51,7 +51,7 @@ OF_STRAY_SAMPLE = pl.any_horizontal(pl.col("probe", "reference").is_in([20 * SAM
 IS_LEFT_OUT = between([*PAIRS, (20, 22), (24, 27)]) | (IS_MATED & OF_STRAY_SAMPLE)
 MORE = {
     "analysis": SKIP | {"metrics": ["fmr", "fnmr", "far", "frr", "false_reject"]},
-    "criteria": [{"metric": "fmr", "limit": 0.0035, "scope": "overall"}],
+    "criteria": [{"metric": "fmr", "limit": 0.002, "scope": "overall"}],
 }
 
 
@@ -87,6 +87,8 @@ def test_the_check_equals_an_evaluation_without_those_trials(result, tmp_path):
     # The gap in false matches came from the duplicates. That in rejections came from bad captures, and is real.
     survival = {"fmr": False, "far": False, "fnmr": True, "frr": True, "false_reject": True}
     assert set(joined.select("metric", "survives").rows()) == set(survival.items())
+    (failed,) = checks.filter(finding="failed").select("estimate", "survives").rows()
+    assert failed == (fresh.criteria["estimate"].item(), False)
 
     # No suspects are left, so each finding is repeated as it stands.
     assert fresh.suspects.select("pairs", "samples", "searched").unique().rows() == [(0, 0, True)]

@@ -154,8 +154,8 @@ def _checks_of_case(study: Study, case: RobustnessCase, breakdowns: Breakdowns) 
         yield _check(plan, case, _without_top_subjects(study, case), "without_top_subjects", note)
     suspects = case.suspects
     if suspects is not None and suspects.metric is not None and suspects.metric is not metric:
-        note = joined("Without the trials of suspect identities.", suspects.note)
-        yield _check(plan, case, _counts_of(suspects.metric, case.variable), "without_suspects", note)
+        counts = _counts_of(suspects.metric, case.variable)
+        yield _check(plan, case, counts, "without_suspects", joined("Without the suspects’ trials.", suspects.note))
 
 
 def _rows_with_no_suspects(case: RobustnessCase) -> Iterator[RobustnessRow]:

@@ -39,7 +39,7 @@ def good_mated_scores(mated: Floats, non_mated: Floats) -> Floats:
     """
     if not len(non_mated):
         return mated
-    return mated[mated > non_mated[int(0.95 * (len(non_mated) - 1))]]
+    return mated[mated > float(non_mated[int(0.95 * (len(non_mated) - 1))])]
 
 
 def mate_like_score(mated: Floats) -> float:
@@ -186,7 +186,7 @@ def suspect_pairs(
         pair_count = max(round(class_sizes[number]), int(np.count_nonzero(in_class)))
         tests = math.sqrt(pair_count) * sum_of_roots
         # The bound of single trials is cautious for a pair that has several, so there a class takes an equal share.
-        equal_share = pair_count * np.count_nonzero(class_sizes)
+        equal_share = pair_count * int(np.count_nonzero(class_sizes))
         stands_out = majority > tail.bound(min(tests, equal_share) if number > 0 else tests)
         if number > 0 and pair_count >= _FEWEST_PAIRS_OF_CLASS:
             known = means[in_class & (means > floor)]

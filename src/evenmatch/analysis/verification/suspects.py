@@ -29,7 +29,7 @@ from evenmatch.tally.tail import Tail
 
 _LEAST_TRIALS_SEARCHED, _MOST_TRIALS_SEARCHED = 20_000, 200_000
 """The bounds on how many of the highest non-mated scores are searched, which keep the search quick."""
-_LEAST_PAIRS_SEARCHED = 2000
+_LEAST_PAIRS_SEARCHED = 400
 """Within those bounds, the search takes as many scores as this many pairs have."""
 _IMPOSTOR_SHARE = 0.01
 """A mated trial looks like an impostor's unless it is above all but this share of the non-mated scores."""
@@ -135,8 +135,8 @@ def _highest_non_mated(trials: CountedTrials, tail: Tail, mate_like: float) -> T
     trials_per_pair = trials.metrics["fmr"].overall.repetition_columns().get("trials_per_pair", 1.0)
     scores = high.score[is_wanted]
     # The search must reach well below the suspects, however many there are, to see the innocent scores.
-    wanted = max(_LEAST_PAIRS_SEARCHED * trials_per_pair, 2 * np.count_nonzero(scores >= mate_like))
-    most = int(np.clip(wanted, _LEAST_TRIALS_SEARCHED, _MOST_TRIALS_SEARCHED))
+    wanted = max(int(_LEAST_PAIRS_SEARCHED * trials_per_pair), 2 * int(np.count_nonzero(scores >= mate_like)))
+    most = min(max(wanted, _LEAST_TRIALS_SEARCHED), _MOST_TRIALS_SEARCHED)
     if len(scores) > most:
         scores.partition(-most - 1)
         is_wanted &= high.score > scores[-most - 1]
@@ -155,7 +155,9 @@ def _suspect_pairs(
     seen = np.bincount(rule.size_classes(pair_trials), minlength=rule.CLASS_COUNT)
     listed = np.bincount(rule.size_classes(sizes.counts), minlength=rule.CLASS_COUNT)
     class_sizes = np.maximum(seen, listed * (fmr.overall.total_trials / max(1, int(sizes.counts.sum()))))
-    return pairs[rule.suspect_pairs(scores, pair_of_trial, pair_trials, class_sizes, against.innocent, against.mate_like)]
+    return pairs[
+        rule.suspect_pairs(scores, pair_of_trial, pair_trials, class_sizes, against.innocent, against.mate_like)
+    ]
 
 
 def _suspect_samples(
