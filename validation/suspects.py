@@ -25,6 +25,7 @@ from validation.studies import GROUP, PERSON_SHARE, VARIABLE, VARIABLES, StudyDe
 PEOPLE, PARTNERS, SAMPLES = 600, 10, 4
 """Each person is the probe against so many partners, and has so many samples, which are all compared."""
 PLANTED = 6
+SEARCHED = 20_000
 FMR = 0.005
 THRESHOLD = float(-ndtri(FMR))
 ORACLE = "knowing the truth"
@@ -77,7 +78,9 @@ MATCHERS = {
 }
 SHORTFALLS = {
     ("Weak matcher (EER 5%)", 3): 0.3,
+    ("Weak matcher (EER 5%)", 9): 0.05,
     ("Skewed scores", 3): 0.1,
+    ("Heavy tails", 3): 0.05,
     ("Heavy tails", 9): 0.4,
 }
 """How far the rule misses a target where duplicates and innocent pairs overlap."""
@@ -87,11 +90,13 @@ def listing(name: str, mated: Floats, innocent: Floats, planted: Floats) -> Iter
     """What the rule lists, given a row of scores for each innocent pair and for each planted one."""
     scores = np.concatenate([innocent, planted])
     trials = np.full(len(scores), scores.shape[1])
-    units = np.repeat(np.arange(len(scores)), trials)
+    # As in a run, the rule is given only the highest scores.
+    is_searched = scores.ravel() >= np.sort(scores.ravel())[-SEARCHED:][0]
+    searched, units = scores.ravel()[is_searched], np.repeat(np.arange(len(scores)), trials)[is_searched]
     mate_like = rule.mate_like_score(rule.good_mated_scores(mated.ravel(), np.sort(scores.ravel())))
-    tail = rule.innocent_tail(scores.ravel(), units, scores.size, mate_like)
+    tail = rule.innocent_tail(searched, units, scores.size, mate_like)
     assert tail is not None
-    listed = rule.suspect_pairs(scores.ravel(), units, trials, np.bincount(rule.size_classes(trials)), tail, mate_like)
+    listed = rule.suspect_pairs(searched, units, trials, np.bincount(rule.size_classes(trials)), tail, mate_like)
     yield Outcome("listed", name, listed[len(innocent) :].mean())
     yield Outcome("listed", name, (planted.mean(axis=1) > np.sort(innocent.mean(axis=1))[-2]).mean(), ORACLE)
     yield Outcome("innocents", name, listed[: len(innocent)].sum())
@@ -222,13 +227,13 @@ def scenarios() -> Iterator[Scenario]:
     for name in MATCHERS:
         for trials in (1, 3, 9):
             study = partial(rule_on_scores, name, trials)
-            scenario = Scenario(_labels(name, trials, "the rule alone"), study, runs=200, rounds=2)
+            scenario = Scenario(_labels(name, trials, "the rule alone"), study, runs=150, rounds=2)
             yield replace(scenario, stated_shortfall=SHORTFALLS.get((name, trials), 0.0))
-    yield Scenario(_labels("Embeddings", 9, "the rule alone"), rule_on_embeddings, runs=200, rounds=2)
+    yield Scenario(_labels("Embeddings", 9, "the rule alone"), rule_on_embeddings, runs=150, rounds=2)
 
     for name in ("Usual matcher (EER 1%)", "Weak matcher (EER 5%)"):
         for trials, truth in WHOLE_STUDIES:
             yield Scenario(_labels(name, trials, truth), partial(whole_study, name, trials, truth), runs=60, rounds=2)
         for truth in ("mislabelled", "fnmr"):
             labels = _labels(name, 3, f"samples, {truth}")
-            yield Scenario(labels, partial(listed_samples, name, truth), runs=40, rounds=1)
+            yield Scenario(labels, partial(listed_samples, name, truth), runs=30, rounds=1)

@@ -24,7 +24,10 @@ _UPPER_RANK, _RANK_RATIO = 10, 15
 """A tail is extended as an exponential one, through the score of this rank from the top and the one whose rank is so
 many times greater."""
 _FEWEST_INNOCENT = 20
-_SHARE_ABOVE_FLOOR = 0.25
+_SHARE_ABOVE_FLOOR = 0.2
+"""The share of the scores that pairs' means need. With a higher floor, the means' tail would curve upwards."""
+_QUANTILE_CAUTION = 2
+"""Pairs that are judged by a quantile of their scores are allowed this many times fewer innocents than by the mean."""
 _FEWEST_TRIALS_OF_CLASS = (1, 2, 3, 6, 16)
 """The mean of few trials varies more than that of many, so pairs are judged among those with about as many."""
 CLASS_COUNT = len(_FEWEST_TRIALS_OF_CLASS)
@@ -68,6 +71,11 @@ class UpperTail:
     def can_be_extended(self) -> bool:
         """Whether there are enough scores, and enough different ones, to show how the tail falls off."""
         return len(self.ascending) >= _FEWEST_INNOCENT and self._anchors[0] > self._anchors[1]
+
+    @property
+    def reaches_floor(self) -> bool:
+        """Whether enough of the scores are known to give the means of pairs."""
+        return len(self.ascending) >= _SHARE_ABOVE_FLOOR * self.total
 
     def exceeded_by(self, share: float) -> float:
         """Return the score that at most this share of all exceed, or the lowest known score if that is higher."""
@@ -129,29 +137,48 @@ def innocent_tail(scores: Floats, units: Ints, total: int, mate_like: float) -> 
         is_aside = stays_aside
 
 
-def majority_scores(scores: Floats, units: Ints, trials: Ints) -> Floats:
+def majority_scores(scores: Floats, units: Ints, trials: Ints, parts: int = 2) -> Floats:
     """Return the score that over half of each unit's trials reach: its median, or the lower of the middle two.
 
     `scores` are the highest ones, and `trials` has each unit's number of all its trials. The result is minus infinity
-    for a unit that has no more than half of them among the scores.
+    for a unit that has no more than half of them among the scores. With other `parts`, such as 4, a quarter of the
+    trials takes the place of half.
 
     >>> majority_scores(np.array([9.0, 7.0, 8.0]), np.array([0, 0, 1]), trials=np.array([3, 2])).tolist()
     [7.0, -inf]
     """
     known = np.bincount(units, minlength=len(trials))
-    has_majority = known > trials // 2
+    has_majority = known > trials // parts
     of_those = has_majority[units]
     scores, units = scores[of_those], units[of_those]
     ascending_by_unit = scores[np.lexsort((scores, units))]
     ends = np.cumsum(known[has_majority])
     majority = np.full(len(trials), -np.inf)
-    majority[has_majority] = ascending_by_unit[ends - 1 - trials[has_majority] // 2]
+    majority[has_majority] = ascending_by_unit[ends - 1 - trials[has_majority] // parts]
     return majority
 
 
 def size_classes(trials: Ints) -> Ints:
     """Return the class of each pair by its number of trials, which is at least 1. Classes are numbered from 0."""
     return np.searchsorted(_FEWEST_TRIALS_OF_CLASS, trials, side="right") - 1
+
+
+def _typical_scores(scores: Floats, pairs: Ints, trials: Ints, in_class: Bools, tail: UpperTail) -> Floats:
+    """Return one score for each pair, by which to compare those of a class. It is minus infinity where it is not known.
+
+    If enough of the scores are known it is the mean, in which lower scores count as a floor. Otherwise it is the score
+    that over half of the trials reach, or a smaller part if too few pairs have that many among the scores.
+    """
+    if tail.reaches_floor:
+        floor = tail.exceeded_by(_SHARE_ABOVE_FLOOR)
+        by_score = np.argsort(scores)  # Sums in this order do not depend on that of the trials.
+        excess = np.bincount(pairs[by_score], (scores[by_score] - floor).clip(min=0), len(trials))
+        return np.where(excess > 0, floor + excess / trials, -np.inf)
+    known = np.bincount(pairs, minlength=len(trials))
+    for parts in (2, 4, 8, 16):
+        if np.count_nonzero(in_class & (known > trials // parts)) >= _UPPER_RANK * _RANK_RATIO:
+            break
+    return majority_scores(scores, pairs, trials, parts)
 
 
 def suspect_pairs(
@@ -161,8 +188,8 @@ def suspect_pairs(
 
     Over half of a pair's trials must be mate-like, and it must stand out from its class in one of two ways. Over half
     of its trials may pass the bound of single trials, which holds even if all the trials of a pair score alike. Or, in
-    a large class, its mean may pass the bound that the other pairs' means give. Since those are of whole pairs, they
-    allow for people who look alike.
+    a large class, its typical score may pass the bound that those of the other pairs give, which allow for people who
+    look alike.
 
     Args:
         scores: Every finite non-mated score from some value upwards.
@@ -173,10 +200,6 @@ def suspect_pairs(
         mate_like: The result of `mate_like_score`.
     """
     majority, classes = majority_scores(scores, pairs, trials), size_classes(trials)
-    # Low scores count as this floor in a mean, so they need not be known, and a bad capture cannot hide a duplicate.
-    floor = tail.exceeded_by(_SHARE_ABOVE_FLOOR)
-    by_score = np.argsort(scores)  # Sums in this order do not depend on that of the trials.
-    means = floor + np.bincount(pairs[by_score], (scores[by_score] - floor).clip(min=0), len(trials)) / trials
     # The classes share the allowance of innocents in proportion to the square roots of their sizes.
     sum_of_roots = float(np.sqrt(class_sizes).sum())
 
@@ -189,9 +212,10 @@ def suspect_pairs(
         equal_share = pair_count * int(np.count_nonzero(class_sizes))
         stands_out = majority > tail.bound(min(tests, equal_share) if number > 0 else tests)
         if number > 0 and pair_count >= _FEWEST_PAIRS_OF_CLASS:
-            known = means[in_class & (means > floor)]
-            of_means = innocent_tail(known, np.arange(len(known)), pair_count, mate_like)
-            if of_means is not None:
-                stands_out |= means > of_means.bound(tests)
+            typical = _typical_scores(scores, pairs, trials, in_class, tail)
+            known = typical[in_class & np.isfinite(typical)]
+            of_pairs = innocent_tail(known, np.arange(len(known)), pair_count, mate_like)
+            if of_pairs is not None:
+                stands_out |= typical > of_pairs.bound(tests if tail.reaches_floor else _QUANTILE_CAUTION * tests)
         is_suspect[in_class] &= stands_out[in_class]
     return is_suspect
