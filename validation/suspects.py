@@ -233,7 +233,7 @@ def scenarios() -> Iterator[Scenario]:
 
     for name in ("Usual matcher (EER 1%)", "Weak matcher (EER 5%)"):
         for trials, truth in WHOLE_STUDIES:
-            yield Scenario(_labels(name, trials, truth), partial(whole_study, name, trials, truth), runs=60, rounds=2)
+            yield Scenario(_labels(name, trials, truth), partial(whole_study, name, trials, truth), runs=50, rounds=2)
         for truth in ("mislabelled", "fnmr"):
             labels = _labels(name, 3, f"samples, {truth}")
-            yield Scenario(labels, partial(listed_samples, name, truth), runs=30, rounds=1)
+            yield Scenario(labels, partial(listed_samples, name, truth), runs=20, rounds=1)

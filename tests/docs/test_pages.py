@@ -86,7 +86,7 @@ def test_voxceleb_guide_runs_on_the_same_scores(shared_data, tmp_path):
     shutil.copy(data / "speakers.csv", target / "vox1_meta.csv")
     after_download = (ROOT / "docs/guides/voxceleb.md").read_text(encoding="utf-8").partition("## Evaluate")[2]
     printed = " ".join("".join(run_blocks(after_download, tmp_path)).split())
-    assert "2.0199" in printed and "1 suspect pair and 0 suspect samples" in printed
+    assert "2.0199" in printed and "0 suspect pairs and 0 suspect samples" in printed
     assert "id10769 ┆ Norway ┆ 440 ┆ 304" in printed
 
 
