@@ -17,6 +17,7 @@ COUNTED = {
     "release-1.1": ["thresholds", "rates", "ledger", "strata", "periods"],
     "attempts": ["thresholds", "rates", "ledger", "strata", "stages", "funnel"],
     "findings": ["thresholds", "rates", "ledger"],
+    "cases": ["thresholds", "rates", "ledger", "discard", "corrections", "corrected_people"],
 }
 """Each stored study, and the tables that its plan must give again."""
 
