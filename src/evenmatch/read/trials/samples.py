@@ -87,7 +87,7 @@ class TrialSamples:
 
     def keys(self, probe_subjects: Ints, reference_subjects: Ints) -> tuple[Ints, Ints]:
         """Return the keys of the probes and of the references, given whose they are."""
-        keys = []
+        keys: list[Ints] = []
         for (column, rows), subjects in zip(self._sides(), (probe_subjects, reference_subjects), strict=True):
             if column is None:
                 keys.append(np.full(len(rows), NO_SAMPLE, np.int64))
@@ -116,7 +116,9 @@ class TrialSamples:
             if isinstance(selection, slice):
                 rows = rows[selection]
                 continue
-            positions = np.flatnonzero(selection) if selection.dtype == np.bool_ else selection
+            positions: Ints = (
+                np.flatnonzero(selection) if selection.dtype == np.bool_ else np.asarray(selection, np.intp)
+            )
             if isinstance(rows, range):
                 rows = positions if rows == range(len(rows)) else rows.start + rows.step * positions
             else:
