@@ -86,6 +86,8 @@ class Column:
     title: str
     kind: Literal["name", "number", "prose"] = "name"
     """Numbers align right and never wrap. Prose takes the width that is left."""
+    above: str = ""
+    """A title over this column and its neighbours that have the same one. Only LaTeX shows it."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from evenmatch.result.rates import RateRow
 from evenmatch.stats.accuracy import AccuracyFigure, FoldedScores, TradeOff
 from evenmatch.stats.rates import RateDesigns
 
+_RATES_WITH_REFUSALS = ("fnmr_with_failures", "false_reject")
 _NEEDS_BOTH_CLASSES = "These figures need both mated and non-mated trials."
 _NO_SUBJECT_IDS = "The trials name nobody, so the interval takes them as independent."
 _UNDEFINED = AccuracyFigure(math.nan, math.nan, math.nan)
@@ -70,9 +71,16 @@ def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
 
 
 def rate_spread_rows(system: str, rates: Sequence[RateRow]) -> Iterator[AccuracySpreadRow]:
-    """Yield the spread of the groups' FMR, FNMR, FPIR and FNIR at the operating threshold, from the table `rates`."""
-    of_groups = [row for row in rates if row.system == system and row.group is not None]
-    yield from _spread_rows(system, [row for row in of_groups if metric_entry(row.metric).error_type is not None])
+    """Yield the spread of the groups' FMR, FNMR, FPIR and FNIR at the operating threshold, from the table `rates`.
+
+    The rates that add refused attempts to FNMR get one too, since refusing can make FNMR look even.
+    """
+    of_groups = []
+    for row in rates:
+        is_wanted = metric_entry(row.metric).error_type is not None or row.metric in _RATES_WITH_REFUSALS
+        if is_wanted and row.system == system and row.group is not None:
+            of_groups.append(row)
+    yield from _spread_rows(system, of_groups)
 
 
 def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> Iterator[AccuracyRow]:

@@ -9,6 +9,7 @@ The document comes as an *outline*: its blocks as nested dictionaries (`Node`). 
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from string import ascii_letters
 
 from evenmatch.report.renderers.outline import Node, cell_text, cells_by_column, walk
@@ -119,6 +120,7 @@ def _tabular_lines(table: Node, rows: Sequence[Node]) -> Iterator[str]:
     columns = table["columns"]
     yield r"\sbox0{" + _command("begin", "tabular", _column_specification(table))
     yield r"\toprule"
+    yield from _spanning_titles(columns)
     yield " & ".join(_column_title(column) for column in columns) + r" \\"
     yield r"\midrule"
     for row in rows:
@@ -130,6 +132,21 @@ def _tabular_lines(table: Node, rows: Sequence[Node]) -> Iterator[str]:
     yield r"\bottomrule"
     yield r"\end{tabular}}"
     yield _SHRINK_TO_FIT
+
+
+def _spanning_titles(columns: Sequence[Node]) -> Iterator[str]:
+    """Yield the row of titles that each stand over several columns, and the rules under them, if there are any."""
+    cells, rules = [], []
+    first = 1
+    for title, spanned in groupby(column["above"] for column in columns):
+        width = len(list(spanned))
+        cells.append(_command("multicolumn", str(width), "c", _escaped(title)))
+        if title:
+            rules.append(_command("cmidrule(lr)", f"{first}-{first + width - 1}"))
+        first += width
+    if rules:
+        yield " & ".join(cells) + r" \\"
+        yield "".join(rules)
 
 
 def _command(name: str, *arguments: str) -> str:

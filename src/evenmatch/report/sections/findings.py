@@ -20,6 +20,7 @@ from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric, adjustment_of, seen_from
 from evenmatch.findings.metrics import MetricFindings
+from evenmatch.findings.suspects import WITHOUT_SUSPECTS
 from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     Block,
@@ -224,6 +225,8 @@ def _robustness_table(view: View) -> Table:
         return checks[0].measure != "difference" and not all(check.survives for check in checks)
 
     fixed_checks = [check for check in view.results.robustness if adjustment_of(check) is None]
+    if not view.findings.suspects:  # The check would only repeat each figure, and its own section says so.
+        fixed_checks = [check for check in fixed_checks if check.check != WITHOUT_SUSPECTS]
     by_metric = grouped(fixed_checks, lambda check: SystemMetric(check.system, check.metric))
     higher_groups = {
         (gap.system, gap.metric, gap.variable, gap.group, gap.versus): gap.higher for gap in view.results.differentials
