@@ -33,7 +33,7 @@ from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.people.columns import SIDES, Side, side_names
 from evenmatch.read.people.groups import same_groups
-from evenmatch.read.trials.conditions import CONDITIONS
+from evenmatch.read.trials.condition_locations import CONDITIONS
 from evenmatch.vocabulary import (
     VariableKind,
     exact_kind,

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch.analysis.attempts.frames import condition_column, condition_columns
-from evenmatch.read.trials.conditions import DATE
+from evenmatch.read.trials.condition_locations import DATE
 from evenmatch.read.trials.model import PERIOD
 
 _PERIOD = condition_column(PERIOD)

@@ -19,7 +19,7 @@ from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING, Grouping
-from evenmatch.read.trials.conditions import CONDITIONS, DATE, UNREAD_DATE
+from evenmatch.read.trials.condition_locations import CONDITIONS, DATE, UNREAD_DATE
 from evenmatch.result.model import Results
 
 BLANK = "(blank)"

@@ -45,7 +45,7 @@ from evenmatch.read.people.ids import PRECEDENCE, IdIndex, looks_like_summary, n
 from evenmatch.read.people.naming import Naming, has_subject_table, id_columns
 from evenmatch.read.people.population import MISSING, Grouping, Population
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_owners
-from evenmatch.read.trials.conditions import is_declared, locate_condition, wanted_conditions
+from evenmatch.read.trials.condition_locations import is_declared, locate_condition, wanted_conditions
 from evenmatch.read.trials.levels import period_names, read_timestamps
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.read.trials.sides import demographic_columns, suggestible_columns, variable_columns

@@ -37,7 +37,9 @@ from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import looks_like_summary
 from evenmatch.read.people.naming import Naming, Route, SubjectIdReader, choose_route
 from evenmatch.read.people.population import Population
-from evenmatch.read.trials.conditions import DATE, ConditionColumn, ConditionReader, IdentifiedRows, combine_sides
+from evenmatch.read.trials.condition_columns import ConditionColumn
+from evenmatch.read.trials.condition_locations import DATE
+from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, combine_sides
 from evenmatch.read.trials.instances import PairInstances, instance_columns, instance_names
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 from evenmatch.read.trials.protocols import with_pattern_columns

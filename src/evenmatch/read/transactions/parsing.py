@@ -34,7 +34,8 @@ from evenmatch.read.transactions.times import Clock
 from evenmatch.read.transactions.transactions import GroupedRows, group_rows
 from evenmatch.read.transactions.trials import RowScores, read_scores
 from evenmatch.read.transactions.words import BLANK, VERIFY, read_exceptions, read_meanings, rows_by_exception
-from evenmatch.read.trials.conditions import DATE, ConditionEdges, ConditionReader, IdentifiedRows
+from evenmatch.read.trials.condition_locations import DATE
+from evenmatch.read.trials.conditions import ConditionEdges, ConditionReader, IdentifiedRows
 from evenmatch.read.trials.corrected import with_corrections
 from evenmatch.read.trials.labels import KindLabels
 from evenmatch.read.trials.levels import date_order_of, named_levels

@@ -26,7 +26,7 @@ from evenmatch.read.people.columns import SIDES, Side, side_column
 from evenmatch.read.people.ids import gather_or_null
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
 from evenmatch.read.trials.absent_samples import KnownSamples, ListedRows
-from evenmatch.read.trials.conditions import is_declared, locate_condition, wanted_conditions
+from evenmatch.read.trials.condition_locations import is_declared, locate_condition, wanted_conditions
 from evenmatch.read.trials.system_labels import group_thresholds_of, label_column
 from evenmatch.read.views import AnyTable
 from evenmatch.vocabulary import INSTANCE_COLUMNS

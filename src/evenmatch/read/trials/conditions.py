@@ -1,13 +1,12 @@
-"""The conditions of trials, searches and transactions: where each is written, and each row's level of it.
+"""The conditions of trials, searches and transactions: each row's level of each.
 
 A *condition* is a circumstance of capture, such as the device or an image's quality. Its *levels* are its values or, if
 it is continuous, its bins. A `Levels` object holds the names of the levels (`labels`) and each row's position among
 them (`codes`), with -1 for no level.
 
-- A condition's column may be in the input's own rows, in the sample table (a row for each sample) or in the subject
-  table (a row for each person).
-- The *usual* conditions (device, site, operator, date, day and session) are read wherever a column has their name,
-  and the date also under a name such as `timestamp`. Others must be *declared* in the plan, the user's settings.
+- `condition_locations` finds a condition's column, and `condition_columns` reads its cells.
+- The device, the date and some others are read wherever a column has their name. The rest must be *declared* in the
+  plan, the user's settings.
 - A *side* is the probe or the reference of a comparison. The *deciding sides* of a condition are those whose cells give
   a trial its level: the probe, the reference, or both.
 - A continuous condition is cut twice: into the bins that the plan asks for, and at its deciles into *bands*, which
@@ -24,62 +23,44 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError
-from evenmatch.plan.analysis import USUAL_CONDITIONS, Condition, Monitor
-from evenmatch.plan.files import DateOrder
+from evenmatch.plan.analysis import Condition, Monitor
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import bin_labels
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.container import fold_name, matching_columns
-from evenmatch.read.formats.dates import evident_date_order
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.columns import SIDES, Side, side_names
+from evenmatch.read.people.columns import Side
 from evenmatch.read.people.groups import quantile_edges_of_counts
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
-from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
-from evenmatch.read.trials.date_column import find_date_column
+from evenmatch.read.people.sample_table import read_sample_owners
+from evenmatch.read.trials.condition_columns import ConditionCells, ConditionColumn, as_continuous, first_batches
+from evenmatch.read.trials.condition_locations import (
+    CONDITIONS,
+    DATE,
+    OCCASIONS,
+    UNREAD_DATE,
+    is_declared,
+    locate_condition,
+    wanted_conditions,
+)
 from evenmatch.read.trials.levels import (
     ValueCounts,
     binned_levels,
     date_order_of,
-    day_levels,
-    named_levels,
-    period_levels,
     renumbered,
 )
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
-from evenmatch.read.trials.scores import Float32Ties
 from evenmatch.read.trials.species import is_named_like_species
 from evenmatch.read.trials.unread_columns import unread_column_notes
 from evenmatch.read.views import AnyTable
 
-DATE = "date"
-UNREAD_DATE = "date_as_written"
-"""The name of the condition that holds, as written, the dates that cannot be put in ISO 8601 without guessing."""
-OCCASIONS = (DATE, "day", "session")
-"""The conditions that say when a trial took place. They serve the checks of balance and of findings."""
-CONDITIONS = (*USUAL_CONDITIONS, *OCCASIONS)
-"""The conditions that are read without being declared."""
-MAX_LEVELS = 10_000
-
 _BANDS = 10
-_QUALITY_QUANTILES = 4
-"""The levels into which a declared quality is cut if the plan gives it no bins, and its values are too many."""
-_FIRST_ROWS = 10_000
-_MAX_FRACTIONAL_LEVELS = 100
-"""A column with more distinct numbers than this, not all of them whole, holds measurements and not names of levels."""
-
-ConditionCells = Mapping[str, Levels] | Floats
-"""A column as it is read: the numbers of a continuous condition, or else levels by the name of their condition.
-A column of dates gives two conditions, `DATE` and `UNREAD_DATE`."""
 ConditionEdges = Mapping[str, Mapping[str, Sequence[float]]]
 """For each continuous condition: the edges of its bins under its own name, and those of its bands under
 `bands_of(name)`."""
@@ -98,123 +79,6 @@ ReadAllRows = Callable[[], Iterable[IdentifiedRows]]
 """Makes a pass over an input."""
 
 
-@dataclass(frozen=True)
-class ConditionLocation:
-    """Where a condition is written."""
-
-    table: Literal["rows", "samples", "subjects"]
-    """The input's own rows, the sample table or the subject table."""
-    columns: Mapping[Side, str]
-    """The column to read for each deciding side."""
-
-    @property
-    def first_column(self) -> str:
-        """The first of `columns`. In the sample table and the subject table, both sides use this one column."""
-        return next(iter(self.columns.values()))
-
-
-def wanted_conditions(plan: Plan) -> dict[str, Condition]:
-    """Return the conditions to look for, each with its settings.
-
-    They are the usual ones, unless a demographic variable has the same name; the declared ones; and under [monitor] the
-    period.
-    """
-    variables = {fold_name(name) for name in plan.variables}
-    wanted = {name: Condition() for name in CONDITIONS if name not in variables}
-    for spec in plan.conditions.values():
-        if spec.column in ("day", "session"):  # The plan reads this column under a name of its own.
-            wanted.pop(spec.column, None)
-    wanted |= plan.conditions
-    if plan.monitor:
-        wanted[PERIOD] = Condition(column=plan.monitor.date)
-    return wanted
-
-
-def is_declared(plan: Plan, name: str) -> bool:
-    """Return whether the plan asks for a condition, so that its absence must be reported."""
-    return name in plan.conditions or name == PERIOD
-
-
-def locate_condition(
-    plan: Plan,
-    inputs: Inputs,
-    name: str,
-    table: AnyTable,
-    sample_columns: Mapping[Side, str],
-    subject_columns: Sequence[str],
-    probe_only: bool,
-) -> ConditionLocation | None:
-    """Return where a condition is written for the rows of a table, or None if it is nowhere.
-
-    For a condition `device`, the first of these is taken:
-
-    1. A column such as `probe_device` in the table, for every deciding side.
-    2. A column `device` in the table, which describes the probe. If the condition's `side` is not "probe", the sample
-       table is tried before this.
-    3. A column `device` in the sample table, if the table has the sample ids of the deciding sides.
-    4. A column `device` in the subject table. The condition `date` is never taken from there. If the plan does not
-       declare it, a column such as `timestamp` is looked for instead, in the table and then in the sample table.
-
-    `sample_columns` are the table's columns of sample ids, and `subject_columns` are the subject table's columns. With
-    `probe_only`, as in a search or a transaction log, the probe is the only deciding side. Otherwise, in case 4, both
-    sides decide unless the plan states a `side` or the condition is the period.
-    """
-    spec = wanted_conditions(plan).get(name) or Condition()
-    wanted = spec.column or name
-    # If only some of the table's files have the column, `find` leads to an error, and `find_in_all` ignores it.
-    find = table.find if is_declared(plan, name) else table.find_in_all
-    sides = _deciding_sides(spec, probe_only)
-
-    side_columns = _columns_named_for_sides(find, sides, wanted)
-    if len(side_columns) == len(sides):
-        return ConditionLocation("rows", side_columns)
-
-    plain_column = find(wanted)
-    prefers_plain = plain_column and spec.side == "probe"
-    has_sample_table = plan.samples is not None and all(side in sample_columns for side in sides)
-    if has_sample_table and not prefers_plain:
-        sample_table_column = open_sample_table(plan, inputs).find_in_all(wanted)
-        if sample_table_column:
-            return ConditionLocation("samples", dict.fromkeys(sides, sample_table_column))
-    if plain_column:
-        return ConditionLocation("rows", {"probe": plain_column})
-
-    if name == DATE and not is_declared(plan, name):
-        if date_column := find_date_column(table):
-            return ConditionLocation("rows", {"probe": date_column})
-        if has_sample_table and (date_column := find_date_column(open_sample_table(plan, inputs))):
-            return ConditionLocation("samples", {"probe": date_column})
-
-    matches = matching_columns(wanted, subject_columns)
-    if name == DATE or not matches:
-        return None
-    if not probe_only and "side" not in spec.model_fields_set and name != PERIOD:
-        # As with a group, a non-mated trial has a person's attribute only where both people have it.
-        sides = SIDES
-    return ConditionLocation("subjects", dict.fromkeys(sides, matches[0]))
-
-
-def _deciding_sides(spec: Condition, probe_only: bool) -> Sequence[Side]:
-    """Return the sides whose cells decide a row's level. `side = "lower"` takes the lower of both sides' values."""
-    if probe_only:
-        return ("probe",)
-    if spec.side == "lower":
-        return SIDES
-    return (spec.side,)
-
-
-def _columns_named_for_sides(find: Callable[[str], str | None], sides: Sequence[Side], name: str) -> dict[Side, str]:
-    """Return, for each of the sides that has one, a column such as `probe_device`. `find` looks a name up."""
-    columns = {}
-    for side in sides:
-        for spelling in side_names(side, name):
-            column = find(spelling)
-            if column:
-                columns[side] = column
-                break
-    return columns
-
-
 def combine_sides(sides: Sequence[Levels], lower: bool) -> Levels:
     """Return the levels of trials, given the levels of their one or two deciding sides, which share their labels.
 
@@ -226,116 +90,6 @@ def combine_sides(sides: Sequence[Levels], lower: bool) -> Levels:
     probe, reference = sides[0].codes, sides[1].codes
     codes = np.minimum(probe, reference) if lower else np.where(probe == reference, probe, np.int32(-1))
     return replace(sides[0], codes=codes)
-
-
-def _are_too_many_levels(labels: Sequence[str]) -> bool:
-    """Return whether a column's distinct cells are over `MAX_LEVELS`, or are many numbers that are not all whole."""
-    if len(labels) <= _MAX_FRACTIONAL_LEVELS:
-        return False
-    numbers = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
-    has_fractions = not numbers.has_nulls() and bool((numbers % 1 != 0).any())
-    return len(labels) > MAX_LEVELS or has_fractions
-
-
-def _first_batches(table: AnyTable, column: str) -> Iterator[Batch]:
-    """Yield the batches of one column, until they have held `_FIRST_ROWS` rows."""
-    rows = 0
-    for batch in table.batches([column]):
-        yield batch
-        rows += len(batch)
-        if rows >= _FIRST_ROWS:
-            return
-
-
-def _as_continuous(spec: Condition) -> Condition:
-    """Return a condition's settings with quantiles in place of its levels, so that its cells are read as numbers."""
-    return spec.model_copy(update={"bins": None, "quantiles": _QUALITY_QUANTILES})
-
-
-@dataclass(frozen=True)
-class ConditionColumn:
-    """One condition of an input: where it is, and how its cells are read."""
-
-    name: str
-    spec: Condition
-    location: ConditionLocation
-    declared: bool
-    monitor: Monitor | None
-    date_order: DateOrder | None
-    lookup: ConditionCells | None = None
-    """For a condition in the sample table or the subject table: the cell of every sample or person, followed by one
-    blank, which the position -1 of an unknown sample or person selects. None for a condition in the input's rows."""
-
-    def read(self, batch: Batch, column: str) -> ConditionCells:
-        """Return the numbers or the levels in one column of a batch. An infinite number counts as missing."""
-        spec = self.spec
-        if self.name == PERIOD and self.monitor:
-            return {PERIOD: period_levels(batch, column, self.date_order, self.monitor.period)}
-        if spec.continuous:
-            values = batch.numbers(column, spec.missing, key=f"conditions.{self.name}.missing")
-            values = np.where(np.isinf(values), np.nan, values)
-            # A float32 value of 0.7 is really 0.699999988, and is raised so that it lies on a bin edge of 0.7.
-            return Float32Ties.at(spec.bins or ()).apply(values) if batch.is_float32(column) else values
-        if self.name == DATE:
-            days, unread = day_levels(batch, column, self.date_order)
-            return {DATE: days, UNREAD_DATE: unread}
-        levels = named_levels(batch, column, spec.missing)
-        if self.declared:
-            self._check_few_levels(levels.labels, column)
-        return {self.name: levels}
-
-    def _check_few_levels(self, labels: Sequence[str], column: str) -> None:
-        """Refuse a column with more than `MAX_LEVELS` distinct cells, or with many numbers that are not whole."""
-        if _are_too_many_levels(labels):
-            raise InputError(
-                f"conditions.{self.name}: column {column!r} holds {len(labels):,} different values or more, "
-                f"where the limit is {MAX_LEVELS:,} names or {_MAX_FRACTIONAL_LEVELS} fractions. Cut a number into "
-                "`bins` or `quantiles`, or check that the column is not an id."
-            )
-
-    def with_date_order_of(self, whole: Batch) -> "ConditionColumn":
-        """Return this column with its `date_order` (day first or month first) inferred from all of a table's rows.
-
-        It is returned unchanged unless it is the condition `DATE`, its cells are not already typed as dates, and the
-        plan states no order.
-        """
-        column = self.location.first_column
-        if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
-            return self
-        _, unread = day_levels(whole, column, order=None)
-        return replace(self, date_order=evident_date_order(pl.Series(unread.labels, dtype=pl.String)))
-
-    def looked_up(self, plan: Plan, inputs: Inputs, population: Population) -> "ConditionColumn":
-        """Return this column with its `lookup`, if it is in the sample table or the subject table."""
-        if self.location.table == "rows":
-            return self
-        return self.with_lookup(self._whole_table(plan, inputs, population))
-
-    def holds_measurements(self, plan: Plan, inputs: Inputs, population: Population, table: AnyTable) -> bool:
-        """Return whether the column has too many values for each to be a level. Of `table` only the start is read."""
-        column = self.location.first_column
-        if self.location.table == "rows":
-            batches = list(_first_batches(table, column))
-        else:
-            batches = [self._whole_table(plan, inputs, population)]
-        labels: set[str] = set()
-        for batch in batches:
-            labels.update(named_levels(batch, column, self.spec.missing).labels)
-        return _are_too_many_levels(list(labels))
-
-    def _whole_table(self, plan: Plan, inputs: Inputs, population: Population) -> Batch:
-        """Return all the rows of the sample table or the subject table, whichever has this column."""
-        if self.location.table == "samples":
-            return read_sample_columns(plan, inputs, [self.location.first_column])
-        return _subject_table_rows(plan, population)
-
-    def with_lookup(self, whole: Batch) -> "ConditionColumn":
-        """Return this column with its `lookup` read from the whole of the sample table or the subject table."""
-        cells = self.with_date_order_of(whole).read(whole, self.location.first_column)
-        if not isinstance(cells, Mapping):
-            return replace(self, lookup=np.append(cells, np.nan))
-        lookup = {name: replace(levels, codes=np.append(levels.codes, np.int32(-1))) for name, levels in cells.items()}
-        return replace(self, lookup=lookup)
 
 
 @dataclass(frozen=True)
@@ -385,7 +139,7 @@ class ConditionReader:
                 column = ConditionColumn(name, spec, location, declared, plan.monitor, date_order_of(plan))
                 is_uncut_quality = plan.discard is not None and name == plan.discard.quality and not spec.continuous
                 if is_uncut_quality and column.holds_measurements(plan, inputs, population, table):
-                    column = replace(column, spec=_as_continuous(spec))
+                    column = replace(column, spec=as_continuous(spec))
                 located.append(column.looked_up(plan, inputs, population))
             elif name == PERIOD:
                 inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no period.")
@@ -405,7 +159,7 @@ class ConditionReader:
             name = plan.discard.quality
             location = locate_condition(plan, inputs, name, table, sample_columns, subject_table.columns, probe_only)
             if location is not None:
-                spec = _as_continuous(plan.conditions.get(name, Condition()))
+                spec = as_continuous(plan.conditions.get(name, Condition()))
                 quality = ConditionColumn(name, spec, location, declared=True, monitor=None, date_order=None)
                 quality = quality.looked_up(plan, inputs, population)
         uses_sample_table = any(column and column.location.table == "samples" for column in (*located, quality))
@@ -425,7 +179,7 @@ class ConditionReader:
         if self.quality is None or self.quality.location.table != "rows":
             return  # Any other table has been read whole.
         for column in self.quality.location.columns.values():
-            for batch in _first_batches(table, column):
+            for batch in first_batches(table, column):
                 self.quality.read(batch, column)
 
     def quality_of(self, rows: IdentifiedRows) -> Floats | None:
@@ -642,12 +396,3 @@ def fit_together(inputs: Sequence[tuple[ConditionReader, ReadAllRows]]) -> list[
         readers.append(replace(reader, periods=tuple(sorted(periods))) if reader.period_column else reader)
         readers[-1].count_values(read_all, counts)
     return [reader.with_edges_from(counts) for reader in readers]
-
-
-def _subject_table_rows(plan: Plan, population: Population) -> Batch:
-    """Return the subject table as a batch with one row for each subject number."""
-
-    def place(row: int) -> str:
-        return f"The subject table, subject {population.ids[row]!r}"
-
-    return Batch(population.columns, place, key="subjects", decimal=plan.subjects.decimal if plan.subjects else None)

@@ -16,7 +16,7 @@ import polars as pl
 from evenmatch._arrays import Ints
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.people.columns import Side
-from evenmatch.read.trials.conditions import CONDITIONS
+from evenmatch.read.trials.condition_locations import CONDITIONS
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 
 _TextColumn = TypeVar("_TextColumn", pl.Series, pl.Expr)

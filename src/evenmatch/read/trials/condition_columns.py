@@ -1,0 +1,163 @@
+"""Reading the cells of one condition, as numbers or as levels.
+
+A *condition* is a circumstance of capture, such as the device or an image's quality. Its *levels* are its values or, if
+it is continuous, its bins. Its column may be in the input's own rows, which are read batch by batch. It may also be in
+the sample table or the subject table, which is read once into a *lookup*. A condition is *declared* if the plan, the
+user's settings, asks for it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Floats
+from evenmatch.errors import InputError
+from evenmatch.plan.analysis import Condition, Monitor
+from evenmatch.plan.files import DateOrder
+from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.dates import evident_date_order
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.population import Population
+from evenmatch.read.people.sample_table import read_sample_columns
+from evenmatch.read.trials.condition_locations import DATE, UNREAD_DATE, ConditionLocation
+from evenmatch.read.trials.levels import (
+    day_levels,
+    named_levels,
+    period_levels,
+)
+from evenmatch.read.trials.model import PERIOD, Levels
+from evenmatch.read.trials.scores import Float32Ties
+from evenmatch.read.views import AnyTable
+
+MAX_LEVELS = 10_000
+_QUALITY_QUANTILES = 4
+"""The levels into which a declared quality is cut if the plan gives it no bins, and its values are too many."""
+_FIRST_ROWS = 10_000
+_MAX_FRACTIONAL_LEVELS = 100
+"""A column with more distinct numbers than this, not all of them whole, holds measurements and not names of levels."""
+
+ConditionCells = Mapping[str, Levels] | Floats
+"""A column as it is read: the numbers of a continuous condition, or else levels by the name of their condition.
+A column of dates gives two conditions, `DATE` and `UNREAD_DATE`."""
+
+
+def _are_too_many_levels(labels: Sequence[str]) -> bool:
+    """Return whether a column's distinct cells are over `MAX_LEVELS`, or are many numbers that are not all whole."""
+    if len(labels) <= _MAX_FRACTIONAL_LEVELS:
+        return False
+    numbers = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
+    has_fractions = not numbers.has_nulls() and bool((numbers % 1 != 0).any())
+    return len(labels) > MAX_LEVELS or has_fractions
+
+
+def first_batches(table: AnyTable, column: str) -> Iterator[Batch]:
+    """Yield the batches of one column, until they have held `_FIRST_ROWS` rows."""
+    rows = 0
+    for batch in table.batches([column]):
+        yield batch
+        rows += len(batch)
+        if rows >= _FIRST_ROWS:
+            return
+
+
+def as_continuous(spec: Condition) -> Condition:
+    """Return a condition's settings with quantiles in place of its levels, so that its cells are read as numbers."""
+    return spec.model_copy(update={"bins": None, "quantiles": _QUALITY_QUANTILES})
+
+
+@dataclass(frozen=True)
+class ConditionColumn:
+    """One condition of an input: where it is, and how its cells are read."""
+
+    name: str
+    spec: Condition
+    location: ConditionLocation
+    declared: bool
+    monitor: Monitor | None
+    date_order: DateOrder | None
+    lookup: ConditionCells | None = None
+    """For a condition in the sample table or the subject table: the cell of every sample or person, followed by one
+    blank, which the position -1 of an unknown sample or person selects. None for a condition in the input's rows."""
+
+    def read(self, batch: Batch, column: str) -> ConditionCells:
+        """Return the numbers or the levels in one column of a batch. An infinite number counts as missing."""
+        spec = self.spec
+        if self.name == PERIOD and self.monitor:
+            return {PERIOD: period_levels(batch, column, self.date_order, self.monitor.period)}
+        if spec.continuous:
+            values = batch.numbers(column, spec.missing, key=f"conditions.{self.name}.missing")
+            values = np.where(np.isinf(values), np.nan, values)
+            # A float32 value of 0.7 is really 0.699999988, and is raised so that it lies on a bin edge of 0.7.
+            return Float32Ties.at(spec.bins or ()).apply(values) if batch.is_float32(column) else values
+        if self.name == DATE:
+            days, unread = day_levels(batch, column, self.date_order)
+            return {DATE: days, UNREAD_DATE: unread}
+        levels = named_levels(batch, column, spec.missing)
+        if self.declared:
+            self._check_few_levels(levels.labels, column)
+        return {self.name: levels}
+
+    def _check_few_levels(self, labels: Sequence[str], column: str) -> None:
+        """Refuse a column with more than `MAX_LEVELS` distinct cells, or with many numbers that are not whole."""
+        if _are_too_many_levels(labels):
+            raise InputError(
+                f"conditions.{self.name}: column {column!r} holds {len(labels):,} different values or more, "
+                f"where the limit is {MAX_LEVELS:,} names or {_MAX_FRACTIONAL_LEVELS} fractions. Cut a number into "
+                "`bins` or `quantiles`, or check that the column is not an id."
+            )
+
+    def with_date_order_of(self, whole: Batch) -> "ConditionColumn":
+        """Return this column with its `date_order` (day first or month first) inferred from all of a table's rows.
+
+        It is returned unchanged unless it is the condition `DATE`, its cells are not already typed as dates, and the
+        plan states no order.
+        """
+        column = self.location.first_column
+        if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
+            return self
+        _, unread = day_levels(whole, column, order=None)
+        return replace(self, date_order=evident_date_order(pl.Series(unread.labels, dtype=pl.String)))
+
+    def looked_up(self, plan: Plan, inputs: Inputs, population: Population) -> "ConditionColumn":
+        """Return this column with its `lookup`, if it is in the sample table or the subject table."""
+        if self.location.table == "rows":
+            return self
+        return self.with_lookup(self._whole_table(plan, inputs, population))
+
+    def holds_measurements(self, plan: Plan, inputs: Inputs, population: Population, table: AnyTable) -> bool:
+        """Return whether the column has too many values for each to be a level. Of `table` only the start is read."""
+        column = self.location.first_column
+        if self.location.table == "rows":
+            batches = list(first_batches(table, column))
+        else:
+            batches = [self._whole_table(plan, inputs, population)]
+        labels: set[str] = set()
+        for batch in batches:
+            labels.update(named_levels(batch, column, self.spec.missing).labels)
+        return _are_too_many_levels(list(labels))
+
+    def _whole_table(self, plan: Plan, inputs: Inputs, population: Population) -> Batch:
+        """Return all the rows of the sample table or the subject table, whichever has this column."""
+        if self.location.table == "samples":
+            return read_sample_columns(plan, inputs, [self.location.first_column])
+        return _subject_table_rows(plan, population)
+
+    def with_lookup(self, whole: Batch) -> "ConditionColumn":
+        """Return this column with its `lookup` read from the whole of the sample table or the subject table."""
+        cells = self.with_date_order_of(whole).read(whole, self.location.first_column)
+        if not isinstance(cells, Mapping):
+            return replace(self, lookup=np.append(cells, np.nan))
+        lookup = {name: replace(levels, codes=np.append(levels.codes, np.int32(-1))) for name, levels in cells.items()}
+        return replace(self, lookup=lookup)
+
+
+def _subject_table_rows(plan: Plan, population: Population) -> Batch:
+    """Return the subject table as a batch with one row for each subject number."""
+
+    def place(row: int) -> str:
+        return f"The subject table, subject {population.ids[row]!r}"
+
+    return Batch(population.columns, place, key="subjects", decimal=plan.subjects.decimal if plan.subjects else None)
