@@ -89,13 +89,14 @@ def test_cuts_are_exact_where_the_qualities_are_too_many_to_hold(tmp_path):
     assert passes.count("Ranking qualities") > 1
 
 
-def test_the_column_the_side_and_the_missing_values_of_the_condition_hold(tmp_path):
+@pytest.mark.parametrize("cuts", [{"quantiles": 2}, {}])
+def test_the_column_the_side_and_the_missing_values_of_the_condition_hold(tmp_path, cuts):
     trials, subjects = with_quality(2)
     trials = trials.with_columns(probe_q="quality", reference_q=pl.col("quality").shift(1, fill_value=-99))
     trials = trials.with_columns(
         reference_q=pl.when(pl.int_range(pl.len()) % 9 == 0).then(-99).otherwise("reference_q")
     )
-    condition = {"column": "q", "side": "lower", "missing": [-99], "quantiles": 2}
+    condition = {"column": "q", "side": "lower", "missing": [-99], **cuts}
     result = analysed(plan_of(tmp_path, trials, subjects, conditions={"quality": condition}))
     lower = pl.when(pl.col("reference_q") != -99).then(pl.min_horizontal("probe_q", "reference_q"))
     assert_equals_loop(result, attempts_of(trials, lower), subjects)

@@ -142,7 +142,10 @@ def test_a_missing_group_stays_missing(form, blank):
         ({"groups": pd.Series(SEX, name="sex")}, ["sex"]),
         ({"groups": {"LGBTQ+": SEX}}, ["LGBTQ+"]),
         ({"groups": pd.DataFrame({"sex": SEX}).rename_axis("row")}, ["sex"]),
-        ({"groups": pl.LazyFrame({"subject": Y, "sex": SEX, "age": AGE}), "by": "sex+age"}, ["sex", "age", "sex+age"]),
+        (
+            {"groups": pl.LazyFrame({"subject": Y, "sex": SEX, "age": AGE > 40}), "by": "sex+age"},
+            ["sex", "age", "sex+age"],
+        ),
         ({"groups": None}, []),
         ({"groups": None, "subjects": {"subject": ["1"], "sex": ["F"]}, "by": "sex"}, ["sex"]),
     ],
@@ -201,3 +204,19 @@ def test_columns_of_scores_are_one_table_and_not_three_systems():
 def test_a_slip_is_named_in_the_callers_own_words(changes, message):
     with pytest.raises(evenmatch.InputError, match=message):
         prepared(**changes)
+
+
+def test_numbers_without_bins_give_a_warning_at_the_callers_line():
+    with pytest.warns(UserWarning, match="40 different numbers in age .* bins=") as caught:
+        evenmatch.evaluate(embeddings=X, labels=Y, groups={"age": AGE}, threshold=0.4, skip=QUICK)
+    assert caught[0].filename == __file__
+
+
+def test_a_name_that_polars_takes_for_a_pattern_is_refused(tmp_path):
+    name = "^a.*$"
+    prepared(labels=pl.Series(name, Y.astype(str)))
+    with pytest.raises(evenmatch.InputError, match="Choose another"):
+        prepared(groups={name: SEX})
+    (tmp_path / "scores.csv").write_text(f"probe_subject,reference_subject,score,{name}\n1,1,0.5,x\n")
+    with pytest.raises(evenmatch.InputError, match="Rename the column"):
+        evenmatch.evaluate(scores=tmp_path / "scores.csv", threshold=0.4)

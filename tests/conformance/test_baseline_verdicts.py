@@ -1,5 +1,7 @@
 """Criteria against another system, and `--fail-on`. Expected ratios come from counting the planted errors."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -152,3 +154,47 @@ def test_fail_on_chooses_what_gives_status_3(tmp_path, level, options, status, s
     assert run.exit_code == status
     assert said in run.stderr
     assert (tmp_path / "out/results.json").exists() == (status != 2)
+
+
+def with_unlabelled(folder, unlabelled, new):
+    plan = write_study(folder, scores(OLD), new, thin=unlabelled, scope="groups")
+    subjects = folder / "subjects.csv"
+    subjects.write_text(subjects.read_text().replace(",X", ","))
+    return evenmatch.evaluate(plan)
+
+
+@pytest.mark.parametrize(("unlabelled", "in_public"), [(100, "fail"), (4, "inconclusive")])
+def test_people_without_a_value_can_fail_the_gate(tmp_path, unlabelled, in_public):
+    is_unlabelled = unlabelled > SUBJECT
+    result = with_unlabelled(tmp_path, unlabelled, scores(OLD | is_unlabelled))
+    (row,) = result.criteria.filter(verdict="fail").iter_rows(named=True)
+    assert row["group"] == "(missing)"
+    assert row["estimate"] == pytest.approx(1 / OLD[is_unlabelled].mean())
+    assert "'(missing)'" in result.failures_on("fail")[0]
+    assert result.public().failures_on(in_public)
+    assert ("(missing)" in result.public().criteria["group"]) == (in_public == "fail")
+
+
+def test_people_without_a_value_stop_the_gate_if_refused_and_not_for_being_few(tmp_path):
+    assert with_unlabelled(tmp_path, 4, scores(OLD)).criteria["verdict"].to_list() == ["pass", "pass"]
+    refused = with_unlabelled(tmp_path, 100, scores(OLD, refused=(SUBJECT < 100) & (abs(HARDNESS - 0.3) > 0.25)))
+    assert refused.criteria.filter(group="(missing)").select("verdict", "reason").row(0) == ("inconclusive", "unscored")
+    left_out = with_unlabelled(tmp_path, 100, scores(OLD).filter(SUBJECT >= 100))
+    assert left_out.criteria.filter(group="(missing)")["reason"].to_list() == ["no_trials"]
+
+
+@pytest.mark.parametrize("system", ["zenith", ["zenith"]])
+def test_a_limit_holds_only_for_the_systems_that_it_names(tmp_path, system):
+    keys = {"measure": "rate", "versus_system": None, "limit": 0.12, "system": system}
+    result = evenmatch.evaluate(write_study(tmp_path, scores(WORSE_FOR_WOMEN), scores(OLD), **keys))
+    assert result.criteria.select("system", "verdict").unique().rows() == [("zenith", "pass")]
+    result.public().write(tmp_path / "public", "json")
+    text = (tmp_path / "public/results.json").read_text()
+    assert "zenith" not in text
+    assert json.loads(text)["plan"]["criteria"][0]["system"] == ["System A"]
+
+
+@pytest.mark.parametrize(("system", "fault"), [("zenit", "is not a system"), ([], "empty"), ("acme", "against itself")])
+def test_a_criterion_must_name_systems_that_it_can_judge(tmp_path, system, fault):
+    with pytest.raises(evenmatch.InputError, match=fault):
+        evenmatch.check(write_study(tmp_path, scores(OLD), scores(OLD), system=system))

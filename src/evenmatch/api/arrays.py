@@ -96,7 +96,7 @@ def to_column(values: Any, name: str) -> pl.Series:
         values = columns[0]
     if isinstance(values, pl.Series):
         is_plain = not (values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Null))
-        return values if is_plain else _column_of_objects(values.to_list(), name)
+        return values.alias("") if is_plain else _column_of_objects(values.to_list(), name)
     if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):
         # NumPy would make floats of pandas' whole numbers that have a gap, and long ids would lose digits.
         return _column_of_objects(values.tolist(), name)

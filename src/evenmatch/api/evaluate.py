@@ -14,7 +14,13 @@ from evenmatch.api.arguments import (
     choice_list,
     with_text_paths,
 )
-from evenmatch.api.labelled_vectors import chosen_groups, embedding_systems, group_columns, sample_table
+from evenmatch.api.labelled_vectors import (
+    chosen_groups,
+    embedding_systems,
+    group_columns,
+    sample_table,
+    warn_of_uncut_numbers,
+)
 from evenmatch.api.progress import ProgressCallback
 from evenmatch.api.provenance import plan_logo
 from evenmatch.api.result import Result
@@ -161,7 +167,9 @@ def plan_and_frames(
         columns = group_columns(groups)
         variables = quick_variables(by or list(columns), bins or {}, known_columns=columns)
         columns = chosen_groups(columns, variables["variables"], has_subject_table=subjects is not None)
-        systems = embedding_systems(embeddings, sample_table(labels, columns, samples), metric, direction, frames)
+        table = sample_table(labels, columns, samples)
+        systems = embedding_systems(embeddings, table, metric, direction, frames)
+        warn_of_uncut_numbers(table, [name for name in columns if name not in (bins or {})])
     subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
     full_plan = quick_plan(systems, subject_paths, variables, threshold, target_fmr, criteria)
     return _with_skips(full_plan, choice_list(skip)), frames

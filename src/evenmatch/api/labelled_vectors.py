@@ -16,6 +16,7 @@ import polars as pl
 from evenmatch.api.arrays import has_named_columns, named_columns, to_column, to_matrix
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.load import ONLY_SYSTEM
+from evenmatch.read.demographics.variables import advice_to_cut
 from evenmatch.read.embeddings.file import failed_templates
 from evenmatch.read.formats.cells import BadCellError, as_text, check_float_ids, first_true, quote_cell
 from evenmatch.read.formats.container import matching_columns
@@ -141,6 +142,13 @@ def sample_table(labels: Any, groups: Mapping[str, Any], samples: Any) -> pl.Dat
             raise InputError(f"{name}: that name is kept for ids.", "Rename it, or name the other groups in by=.")
         columns[variable] = column
     return pl.DataFrame(columns)
+
+
+def warn_of_uncut_numbers(table: pl.DataFrame, variables: Collection[str]) -> None:
+    """Warn of each of these variables, which have no bins, whose column of the sample table holds many numbers."""
+    for variable in variables:
+        if advice := advice_to_cut(variable, as_text(table[variable].alias(""))):
+            warnings.warn(advice, stacklevel=_CALLS_BELOW_CALLER - 1)
 
 
 def _ids(values: Any, name: str) -> pl.Series:

@@ -44,7 +44,8 @@ def criteria_rows(results: Results) -> Iterator[CriterionRow]:
     rows_by_key: dict[tuple[object, ...], CriterionRow] = {}
     for criterion in evidence.plan.criteria:
         systems = _systems_held_to(evidence, criterion)
-        for system in systems:
+        # A system that is not named gets no verdict. It still shows which stages and levels the others must cover.
+        for system in dict.fromkeys(criterion.named_systems or systems):
             limit = AppliedLimit(evidence, criterion, system, systems)
             for row in (*_limit_rows(limit), *rule_rows(evidence, criterion, system)):
                 key = tuple(getattr(row, column) for column in row.key)
@@ -59,7 +60,7 @@ def _severity(row: CriterionRow) -> tuple[bool, bool]:
 
 
 def _systems_held_to(evidence: Evidence, criterion: Criterion) -> list[str]:
-    """Return the names of the systems to which a criterion applies.
+    """Return the names of the systems to which a criterion applies, unless it names its own.
 
     A limit on FMR applies to the 1:1 systems, for example. If no system is of the metric's kind, all the systems are
     returned, so that the criterion is reported as not measured and is not silently dropped.

@@ -52,7 +52,7 @@ class AppliedLimit:
     criterion: Criterion
     system: str
     systems: Sequence[str]
-    """All the systems that are held to the criterion."""
+    """All the systems that the criterion could be applied to, whether or not it names them."""
     at: ConditionLevel | None = None
     """The level whose trials are judged. None is for all the trials."""
 
@@ -174,6 +174,25 @@ class AppliedLimit:
             caveat = self._who_is_not_covered(variable)
             for row in rows:
                 yield self._with_advice(with_note_added(row, caveat))
+            yield from self._unlabelled_rows(variable)
+
+    def _unlabelled_rows(self, variable: str) -> Iterator[CriterionRow]:
+        """Yield the verdict against the baseline on the people without a value, if they are shown to be worse off.
+
+        They are users too, so their ratio can fail, and cannot be saved by refusing them. But they are no group that
+        the study set out to measure, so a handful of them does not keep the criterion from passing.
+        """
+        baseline, ratio = self.criterion.versus_system, self._ratio(variable, MISSING)
+        if baseline is None:
+            return
+        if ratio is None:
+            theirs = self.evidence.values.get((baseline, variable, self.criterion.metric), {}).get(MISSING)
+            if theirs and theirs.trials and (theirs.subjects or 0) >= self.evidence.plan.analysis.min_subjects:
+                note = f"Only {baseline!r} has such trials of the people without a value, so it cannot pass."
+                yield self._row(variable, MISSING, reason="no_trials", note=note)
+        elif max(ratio.lower or 0, ratio.guard_lower or 0) > self.criterion.limit:
+            row = self._baseline_row(baseline, variable, MISSING)
+            yield with_note_added(row, f"These are the people without a value of {variable}.")
 
     def _variable_rows(self, variable: str) -> list[CriterionRow]:
         """Return the verdicts on one variable: a row for each group, each gap or each summary, as the measure requires.

@@ -101,6 +101,8 @@ class Criterion(PlanSection):
     """For `ratio_to_system`: the system that each of the others is held against, such as the model in use."""
     limit: float = Field(ge=0)
     """The most that is allowed. Between two groups it holds in both directions."""
+    system: str | tuple[str, ...] | None = None
+    """Apply it to this system only, or to a list of systems. Default: to every system."""
     variable: str | None = None
     """Apply it to this variable only. Default: to every variable."""
     scope: Literal["all", "overall", "groups"] = "all"
@@ -127,6 +129,11 @@ class Criterion(PlanSection):
             names.append(SPECIES)
         return tuple(names)
 
+    @property
+    def named_systems(self) -> tuple[str, ...]:
+        """The systems that `system` names. There are none if the limit holds for all."""
+        return (self.system,) if isinstance(self.system, str) else self.system or ()
+
     def is_judged_on(self, metric: str) -> bool:
         """Return whether the verdict may need this metric. A limit on FNMR must also hold with failures counted."""
         if self.metric == "fnmr" and metric in ("fnmr_with_failures", "false_reject"):
@@ -134,7 +141,14 @@ class Criterion(PlanSection):
         return metric == self.metric
 
     def check_systems(self, systems: Sequence[str]) -> None:
-        """Require `versus_system`, if it is given, to be one of these systems, and not the only one."""
+        """Require `system` and `versus_system` to be among these systems, and to leave one that is judged."""
+        if self.system == ():
+            raise ValueError("criteria.system: the list is empty. Name a system, or take the key out to judge them all")
+        for name in self.named_systems:
+            if name not in systems:
+                raise ValueError(f"criteria.system: {name!r} is not a system. {suggestion(name, systems)}")
+            if name == self.versus_system:
+                raise ValueError(f"criteria.system: {name!r} cannot be held against itself. Name only other systems")
         if self.versus_system is None:
             return
         if len(systems) < 2:
@@ -234,10 +248,8 @@ class Condition(PlanSection):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        """Check the cut points, and require them where the lower of two values is taken."""
+        """Check the cut points."""
         check_cuts(self.bins, self.quantiles)
-        if self.side == "lower" and not self.continuous:
-            raise ValueError('side = "lower" compares numbers, so it needs `bins` or `quantiles`')
         return self
 
 

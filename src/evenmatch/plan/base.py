@@ -96,6 +96,11 @@ def _path_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def is_like_pattern(name: str) -> bool:
+    """Return whether Polars would take a column of this name for a regular expression that selects other columns."""
+    return name.startswith("^") and name.endswith("$")
+
+
 def first_repeated(names: Sequence[str]) -> str | None:
     """Return the first name that occurs more than once, or None if all differ."""
     return next((name for name in names if names.count(name) > 1), None)

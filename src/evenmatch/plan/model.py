@@ -33,7 +33,7 @@ from evenmatch.plan.analysis import (
     Monitor,
     Subgroups,
 )
-from evenmatch.plan.base import MetricName, first_repeated
+from evenmatch.plan.base import MetricName, first_repeated, is_like_pattern
 from evenmatch.plan.files import Samples, Subjects
 from evenmatch.plan.problems import explaining_errors
 from evenmatch.plan.regression import Regression
@@ -280,6 +280,14 @@ class Plan(PlanStatements):
         return self
 
     @model_validator(mode="after")
+    def _names_can_head_columns(self) -> Self:
+        """Refuse a name of a variable or a condition that a column cannot have."""
+        for name in (*self.variable_names, *self.conditions):
+            if is_like_pattern(name):
+                raise ValueError(f"{name!r}: a name cannot both begin with ^ and end with $. Choose another")
+        return self
+
+    @model_validator(mode="after")
     def _conditions_exist(self) -> Self:
         """Refuse a name that is both a condition and a variable, and check the names in `discard` and `adjust`."""
         variables = self.variable_names
@@ -306,6 +314,17 @@ class Plan(PlanStatements):
                     raise ValueError(f"adjust.by: {name!r} cannot be adjusted for itself. Take it out of `by`")
                 if adjust.by.count(name) > 1:
                     raise ValueError(f"adjust.by: {name!r} is named twice. Keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _lower_sides_are_numbers(self) -> Self:
+        """Require a condition that takes the lower of two values to be one of numbers, as a discard quality is."""
+        for name, condition in self.conditions.items():
+            is_quality = self.discard is not None and name == self.discard.quality
+            if condition.side == "lower" and not condition.continuous and not is_quality:
+                raise ValueError(
+                    f'conditions.{name}: side = "lower" compares numbers, so it needs `bins` or `quantiles`'
+                )
         return self
 
     @model_validator(mode="after")

@@ -165,12 +165,8 @@ class VariableReader:
         some_label_is_no_number = numbers.null_count() != labels.null_count()
         if some_label_is_no_number:
             return categorical(name, labels)
-        count = labels.drop_nulls().n_unique()
-        if count > _MAX_NUMERIC_CODES:
-            self.notes.append(
-                f"Each of the {count:,} different numbers in {name} is a group of its own. To have ranges, set "
-                f"variables.{name}.bins or quantiles in a plan, or pass bins={{'{name}': [...]}} to evaluate."
-            )
+        if advice := advice_to_cut(name, labels):
+            self.notes.append(advice)
         kind = variable.kind_of(name)
         if kind not in _POSSIBLE_RANGES:
             return categorical(name, labels)
@@ -250,6 +246,17 @@ class VariableReader:
                 f'{possible.outside}, and it was used as given. If it stands for "unknown", list it in '
                 f"variables.{name}.missing."
             )
+
+
+def advice_to_cut(name: str, labels: pl.Series) -> str | None:
+    """Return advice for a variable without bins, if its labels, which are text, are many different numbers."""
+    distinct = labels.drop_nulls().unique()
+    if len(distinct) <= _MAX_NUMERIC_CODES or distinct.cast(pl.Float64, strict=False).has_nulls():
+        return None
+    return (
+        f"Each of the {len(distinct):,} different numbers in {name} is a group of its own. To have ranges, set "
+        f"variables.{name}.bins or quantiles in a plan, or pass bins={{'{name}': [...]}} to evaluate."
+    )
 
 
 def _read_dates(batch: Batch, columns: Sequence[str], stated_order: DateOrder | None) -> list[pl.Series]:

@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.base import is_like_pattern
 from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.container import (
     PREVIEW,
@@ -96,6 +97,16 @@ class OpenedFile:
             stamp.check()
 
 
+def _check_column_names(container: Container) -> None:
+    """Refuse a file or a frame that has a column whose name Polars would take for a pattern."""
+    for column in container.columns:
+        if is_like_pattern(column):
+            raise InputError(
+                f"{container.name}: the name of column {column!r} begins with ^ and ends with $, so it cannot be read.",
+                "Rename the column.",
+            )
+
+
 class InputTable:
     """A table in one or more files.
 
@@ -128,6 +139,7 @@ class InputTable:
         """Whether it is a score matrix without ids, so that `probe` and `reference` hold row and column numbers."""
         self.parts: list[TablePart] = []
         for position, container in enumerate(self._containers):
+            _check_column_names(container)
             if not container.spans:
                 raise self._no_rows_error(container)
             self.parts += [(position, span) for span in container.spans]

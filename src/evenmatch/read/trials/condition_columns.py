@@ -127,8 +127,13 @@ class ConditionColumn:
             return self
         return self.with_lookup(self._whole_table(plan, inputs, population))
 
-    def holds_measurements(self, plan: Plan, inputs: Inputs, population: Population, table: AnyTable) -> bool:
-        """Return whether the column has too many values for each to be a level. Of `table` only the start is read."""
+    def must_be_cut(self, plan: Plan, inputs: Inputs, population: Population, table: AnyTable) -> bool:
+        """Return whether the column needs bins. Of `table` only the start is read.
+
+        It does if the lower of two values is taken, or if it has too many values for each to be a level.
+        """
+        if self.spec.side == "lower":
+            return True
         column = self.location.first_column
         if self.location.table == "rows":
             batches = list(first_batches(table, column))

@@ -138,7 +138,7 @@ class ConditionReader:
             if location is not None:
                 column = ConditionColumn(name, spec, location, declared, plan.monitor, date_order_of(plan))
                 is_uncut_quality = plan.discard is not None and name == plan.discard.quality and not spec.continuous
-                if is_uncut_quality and column.holds_measurements(plan, inputs, population, table):
+                if is_uncut_quality and column.must_be_cut(plan, inputs, population, table):
                     column = replace(column, spec=as_continuous(spec))
                 located.append(column.looked_up(plan, inputs, population))
             elif name == PERIOD:

@@ -210,6 +210,8 @@ def _criteria_table(plan: Plan) -> Table:
             criterion.metric, criterion.measure, criterion.limit, criterion.level, versus_system=criterion.versus_system
         )
         sentences = [capital(rule_words(rule) + each_words([criterion.each] if criterion.each else []))]
+        if criterion.named_systems:
+            sentences.append(f"Only for: {', '.join(criterion.named_systems)}")
         # Besides its limit, a criterion may demand something of the study, such as one threshold for everyone.
         for label, text in labelled_fields(criterion, only=get_args(CriterionRule)):
             sentences.append(f"{label}: {text}")

@@ -175,7 +175,7 @@ def _caveats_of_pass(criterion: CriterionVerdict) -> str:
     sentences = []
     if criterion.untested_groups:
         sentences.append(f"This leaves out {quoted(criterion.untested_groups, most=3)}, with no such trials.")
-    if criterion.often_missing:
+    if criterion.often_missing and all(row.group != MISSING for row in criterion.rows):
         sentences.append(
             f"It says nothing of those with no value for {listed(criterion.often_missing, most=3, joiner='or')}."
         )

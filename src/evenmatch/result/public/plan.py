@@ -64,6 +64,9 @@ def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str
     keys["variable"] = names.variable(criterion.variable) if criterion.variable else criterion.variable
     if criterion.versus_system is not None:
         keys["versus_system"] = names.system(criterion.versus_system)
+    if criterion.named_systems:
+        # The aliases are sorted, because the plan's order could tell which system is which.
+        keys["system"] = sorted({names.system(name) for name in criterion.named_systems})
     if criterion.each:
         keys["each"] = SPECIES if criterion.each == SPECIES else names.label(criterion.each)
     return keys
