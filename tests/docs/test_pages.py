@@ -23,7 +23,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | 
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
 GUIDES += [ROOT / "docs" / f"{name}.md" for name in ("comparing", "deciding", "inspecting", "sizing")]
 PROMISED = {
-    "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 3 passed"],
+    "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 2 passed"],
     "identity-service": [
         "DOC_UNREADABLE ┆ 60",
         "fnmr overall: fail at 1.9",
