@@ -30,6 +30,7 @@ from threadpoolctl import threadpool_limits
 
 from evenmatch.analysis import robustness, scores, sweep
 from evenmatch.analysis.census import census_rows, group_rows
+from evenmatch.analysis.comparison.lacking import with_lacking_trials
 from evenmatch.analysis.comparison.systems import comparison_rows
 from evenmatch.analysis.decide import accuracy, advice, projections
 from evenmatch.analysis.events import event_breakdowns
@@ -92,7 +93,8 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
     # The statistics' matrices are so small that BLAS threads wait for each other longer than they work.
     with threadpool_limits(1, "blas"):
         systems = [measure_system(study, name) for name in study.plan.systems]
-        measurements = [system.measurements for system in systems]
+        measurements = with_lacking_trials(study, [system.measurements for system in systems])
+        systems = [replace(system, measurements=own) for system, own in zip(systems, measurements, strict=True)]
         _add_main_tables(study, results, measurements)
         results.add(list(criteria(results)))
         for system in systems:

@@ -72,6 +72,7 @@ NoteCode = Literal[
     "other_threshold",
     "too_many_species",
     "comparisons_as_transactions",
+    "lacking_trials",
 ]
 """The kinds of note that results.json marks in the column `code`, so that programs can recognise them."""
 

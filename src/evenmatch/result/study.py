@@ -4,6 +4,7 @@ The *ledger* counts the rows of each input by what became of them: used, or set 
 table* is the input that lists people with their demographics.
 """
 
+from collections.abc import Mapping
 from typing import Literal, Self
 
 from evenmatch.catalogue.reasons import NoteCode, NoteKind
@@ -94,6 +95,22 @@ def not_an_evaluation_notice() -> NoteRow:
 def treatment_notice(system: str) -> NoteRow:
     """Return the notice that a system's threshold depends on the group, in words that are fit to publish."""
     return NoteRow(system=system, level="notice", code="differential_treatment", text=_TREATMENT)
+
+
+def lacking_trials_notice(system: str, total: int | None, by_group: Mapping[tuple[str, str], int]) -> NoteRow:
+    """Return the notice that a system lacks mated trials which another has. It names the groups that lack most.
+
+    `by_group` has their number by variable and group. `total` is None if it may not be shown.
+    """
+    ranked = sorted(by_group.items(), key=lambda item: -item[1])
+    named = [f"{count:,} in “{group}” ({variable})" for (variable, group), count in ranked[:3] if count]
+    how_many = "some" if total is None else f"{total:,}"
+    where = f", with {', '.join(named)}" if named else ""
+    text = (
+        f"It lacks a score for {how_many} of the mated trials that another system faced{where}. Its FNMR leaves them "
+        "out and may flatter it, so they count as rejected attempts before anything is said in its favour."
+    )
+    return NoteRow(system=system, level="notice", code="lacking_trials", text=text)
 
 
 class StudyTables(Tables):

@@ -15,6 +15,7 @@ from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.study import (
     REASONS_THAT_LOSE_NO_DATA,
     NoteRow,
+    lacking_trials_notice,
     nameless_notice,
     treatment_notice,
 )
@@ -45,6 +46,8 @@ def public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
     for note in results.notes:
         if note.code is not None and note.code in _MISREADING_WARNINGS:
             yield NoteRow(system=note.system, level=note.level, code=note.code, text=_MISREADING_WARNINGS[note.code])
+        if note.code == "lacking_trials" and note.system is not None:
+            yield _lacking_trials_notice(results, disclosure, note.system)
 
     # These two notices follow from the tables, whatever became of the notes.
     # A threshold has a `system_group` only if it is one of several that a system picks among by group.
@@ -54,6 +57,26 @@ def public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
         yield nameless_notice()
     if disclosure.unproven:
         yield NoteRow(system=None, level="notice", text=_UNPROVEN_NOTICE)
+
+
+def _lacking_trials_notice(results: Results, disclosure: Disclosure, system: str) -> NoteRow:
+    """Return the notice that a system lacks trials, with only such counts of failed comparisons as may be shown."""
+    total = None
+    by_group = {}
+    for row in results.rates:
+        is_of_failures = (row.system, row.metric) == (system, "comparison_failure")
+        if not is_of_failures or not disclosure.shows(row.system, row.metric, row.variable, row.group):
+            continue
+        if row.variable is None or row.group is None:
+            total = row.errors
+        else:
+            by_group[row.variable, row.group] = row.errors or 0
+    # If most of the failures are in groups that are hidden, naming the others would point at the wrong people.
+    shown: Counter[str] = Counter()
+    for (variable, _), count in by_group.items():
+        shown[variable] += count
+    telling = {place: count for place, count in by_group.items() if 2 * shown[place[0]] > (total or 0)}
+    return lacking_trials_notice(system, total, telling)
 
 
 def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:

@@ -1,0 +1,73 @@
+"""A system whose file lacks mated rows. The reference is the same study with empty scores in those rows."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evenmatch
+
+PEOPLE = 300
+RNG = np.random.default_rng(0)
+SUBJECTS = pl.DataFrame({"subject": np.arange(PEOPLE), "site": np.array(["A", "B", "C"])[np.arange(PEOPLE) % 3]})
+PROBE = np.repeat(np.arange(PEOPLE), 16)
+POSITION = np.tile(np.arange(16), PEOPLE)
+IS_MATED = POSITION < 6
+REFERENCE = np.where(IS_MATED, PROBE, (PROBE + 3 * POSITION) % PEOPLE)
+OLD = np.where(IS_MATED, 3.2, 0) + RNG.normal(size=len(PROBE))
+NEW = OLD - 0.6 * (IS_MATED & (PROBE % 3 == 1))
+FAILED_IN_B = IS_MATED & (PROBE % 3 == 1) & (NEW < 2)
+LIMIT = {"metric": "fnmr", "measure": "rate", "limit": 0.2}
+
+
+def table(scores):
+    columns = {"probe_subject": PROBE, "reference_subject": REFERENCE, "score": scores}
+    return pl.DataFrame(columns)
+
+
+def evaluated(new, old=None, **keys):
+    systems = {"acme": table(OLD) if old is None else old, "zenith": new}
+    return evenmatch.evaluate(scores=systems, subjects=SUBJECTS, by="site", threshold=2, skip=["scores"], **keys)
+
+
+def notices(result):
+    return result.notes.filter(code="lacking_trials")["text"].to_list()
+
+
+def until_first_match(scores):
+    """Return the non-mated trials, and each person's mated ones up to the first match."""
+    matches = ((scores >= 2) & IS_MATED).reshape(PEOPLE, -1)
+    earlier_matches = (matches.cumsum(axis=1) - matches).ravel()
+    return table(scores).filter(~IS_MATED | (earlier_matches == 0))
+
+
+def test_absent_rows_are_judged_like_empty_scores():
+    absent = evaluated(table(NEW).filter(~FAILED_IN_B), criteria=[LIMIT])
+    empty = evaluated(table(np.where(FAILED_IN_B, np.nan, NEW)), criteria=[LIMIT])
+    for name in ("rates", "criteria", "systems", "system_differences"):
+        assert getattr(absent, name).equals(getattr(empty, name)), name
+    assert absent.criteria.filter(system="zenith", group="B")["reason"].to_list() == ["unscored"]
+    for edition in (absent, absent.public()):
+        (text,) = notices(edition)
+        assert f"{FAILED_IN_B.sum()} in “B” (site)" in text
+
+
+def test_failures_dropped_from_every_group_are_noticed():
+    failed = IS_MATED & (OLD < 2.2)
+    (text,) = notices(evaluated(table(OLD).filter(~failed)))
+    assert f"for {failed.sum()} of" in text
+
+
+@pytest.mark.parametrize(
+    ("new", "old"),
+    [
+        pytest.param(until_first_match(OLD + IS_MATED), until_first_match(OLD), id="retries"),
+        pytest.param(table(NEW).filter((PROBE < 240) & (REFERENCE < 240)), None, id="fewer people"),
+        pytest.param(table(NEW).filter(POSITION > 1), None, id="fewer samples"),
+        pytest.param(table(NEW).filter(RNG.random(len(PROBE)) < 0.6), None, id="subsample"),
+        pytest.param(table(NEW).filter(RNG.random(len(PROBE)) < 0.93), None, id="large subsample"),
+    ],
+)
+def test_trials_that_merely_differ_are_not_lacking(new, old):
+    result = evaluated(new, old)
+    assert notices(result) == []
+    assert "false_reject" not in result.rates["metric"]
