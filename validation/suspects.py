@@ -6,14 +6,14 @@ are wolves and lambs. A person with two ids scores between them as any person do
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.api.evaluate import evaluate
@@ -84,6 +84,15 @@ SHORTFALLS = {
     ("Heavy tails", 9): 0.4,
 }
 """How far the rule misses a target where duplicates and innocent pairs overlap."""
+REPORTED: dict[str, Callable[[Floats], Floats]] = {
+    "Zero below the threshold": lambda scores: np.where(scores >= THRESHOLD, scores, 0),
+    "Zero below an FMR of 0.02%": lambda scores: np.where(scores >= -ndtri(0.0002), scores, 0),
+    "Capped at the lowest quarter of mates": lambda scores: scores.clip(max=Matcher().separation - 0.67),
+    "Likelihood ratios": np.exp,
+    "Probabilities": lambda scores: expit(4 * (scores - THRESHOLD)),
+}
+"""Other ways in which a matcher may report the same scores."""
+SPARSE = "Ten duplicates in 100 pairs"
 
 
 def listing(name: str, mated: Floats, innocent: Floats, planted: Floats) -> Iterator[Outcome]:
@@ -91,23 +100,44 @@ def listing(name: str, mated: Floats, innocent: Floats, planted: Floats) -> Iter
     scores = np.concatenate([innocent, planted])
     trials = np.full(len(scores), scores.shape[1])
     # As in a run, the rule is given only the highest scores.
-    is_searched = scores.ravel() >= np.sort(scores.ravel())[-SEARCHED:][0]
-    searched, units = scores.ravel()[is_searched], np.repeat(np.arange(len(scores)), trials)[is_searched]
-    mate_like = rule.mate_like_score(rule.good_mated_scores(mated.ravel(), np.sort(scores.ravel())))
-    tail = rule.innocent_tail(searched, units, scores.size, mate_like)
-    assert tail is not None
-    listed = rule.suspect_pairs(searched, units, trials, np.bincount(rule.size_classes(trials)), tail, mate_like)
+    ascending = np.sort(scores.ravel())
+    mates = rule.MateScores.of(mated.ravel(), ascending)
+    assert mates is not None
+    scaled = mates.scale.of(scores.ravel())
+    is_searched = (scores.ravel() >= ascending[-SEARCHED:][0]) & np.isfinite(scaled)
+    searched, units = scaled[is_searched], np.repeat(np.arange(len(scores)), trials)[is_searched]
+    tail = rule.innocent_tail(searched, units, scores.size, mates.mate_like, mates.scale.floor is not None)
+    listed = rule.suspect_pairs(searched, units, trials, np.bincount(rule.size_classes(trials)), tail, mates)
+    if listed is None:
+        listed = np.zeros(len(scores), bool)
     yield Outcome("listed", name, listed[len(innocent) :].mean())
     yield Outcome("listed", name, (planted.mean(axis=1) > np.sort(innocent.mean(axis=1))[-2]).mean(), ORACLE)
     yield Outcome("innocents", name, listed[: len(innocent)].sum())
 
 
-def rule_on_scores(name: str, trials: int, generator: np.random.Generator) -> Iterator[Outcome]:
-    matcher = MATCHERS[name]
+def _scores(matcher: Matcher, trials: int, generator: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """The mated scores, and a row of scores for each innocent pair and for each planted one."""
     first = np.repeat(np.arange(PEOPLE), PARTNERS)
     second = (first + generator.integers(1, PEOPLE, len(first))) % PEOPLE
     innocent = matcher.non_mated(first, second, trials, generator)
-    return listing(name, matcher.mated(PEOPLE, 6, generator), innocent, matcher.mated(PLANTED, trials, generator))
+    return matcher.mated(PEOPLE, 6, generator), innocent, matcher.mated(PLANTED, trials, generator)
+
+
+def rule_on_scores(name: str, trials: int, generator: np.random.Generator) -> Iterator[Outcome]:
+    return listing(name, *_scores(MATCHERS[name], trials, generator))
+
+
+def rule_on_reported_scores(name: str, trials: int, generator: np.random.Generator) -> Iterator[Outcome]:
+    """The usual matcher, or the strong one where the usual one would put many of its mates at the floor."""
+    matcher = Matcher(separation=6.2) if name == "Zero below an FMR of 0.02%" else Matcher()
+    return listing(name, *map(REPORTED[name], _scores(matcher, trials, generator)))
+
+
+def rule_on_sparse_design(trials: int, generator: np.random.Generator) -> Iterator[Outcome]:
+    """Each of 100 people is the probe against one other, so the duplicates hold a tenth of the non-mated scores."""
+    matcher, first = Matcher(), np.arange(90)
+    innocent = matcher.non_mated(first, first + 1, trials, generator)
+    return listing(SPARSE, matcher.mated(100, 6, generator), innocent, matcher.mated(10, trials, generator))
 
 
 def rule_on_embeddings(generator: np.random.Generator) -> Iterator[Outcome]:
@@ -230,6 +260,12 @@ def scenarios() -> Iterator[Scenario]:
             scenario = Scenario(_labels(name, trials, "the rule alone"), study, runs=150, rounds=2)
             yield replace(scenario, stated_shortfall=SHORTFALLS.get((name, trials), 0.0))
     yield Scenario(_labels("Embeddings", 9, "the rule alone"), rule_on_embeddings, runs=150, rounds=2)
+    for trials in (1, 3, 9):
+        for name in REPORTED:
+            study = partial(rule_on_reported_scores, name, trials)
+            yield Scenario(_labels(name, trials, "the rule alone"), study, runs=100, rounds=2)
+        study = partial(rule_on_sparse_design, trials)
+        yield Scenario(_labels(SPARSE, trials, "the rule alone"), study, runs=100, rounds=2)
 
     for name in ("Usual matcher (EER 1%)", "Weak matcher (EER 5%)"):
         for trials, truth in WHOLE_STUDIES:

@@ -112,6 +112,31 @@ def test_other_ways_find_the_same_suspects(result, tmp_path, way):
     assert_same_tables(result, evaluated(tmp_path, trials, subjects, **MORE | settings), ["suspects"])
 
 
+@pytest.mark.parametrize(
+    ("reported", "threshold"),
+    [
+        (pl.when(pl.col("score") >= 3.5).then("score").otherwise(0.0), 3.5),
+        (pl.col("score").clip(upper_bound=4.5), THRESHOLD),
+        (pl.when(pl.col("score") >= 4).then(100.0).otherwise(0.0), 50),
+        (pl.col("score").exp(), 16),
+        (1 / (1 + (3 * (3 - pl.col("score"))).exp()), 0.5),
+    ],
+    ids=["floor", "ceiling", "floor and ceiling", "likelihood ratio", "probability"],
+)
+def test_the_way_that_scores_are_reported_does_not_matter(tmp_path, reported, threshold):
+    trials, subjects = planted()
+    found = evaluated(tmp_path, trials.with_columns(score=reported), subjects, {"value": threshold}).suspects
+    assert found.select("pairs", "samples", "searched").row(0) == (len(PAIRS), len(MISLABELLED), True)
+
+
+def test_decisions_with_many_false_matches_cannot_be_searched(tmp_path):
+    trials, subjects = planted()
+    decisions = trials.with_columns((pl.col("score") >= 2).cast(pl.Float64)).unique(
+        ["probe_subject", "reference_subject"], keep="first"
+    )
+    assert not evaluated(tmp_path, decisions, subjects, {"value": 0.5}).suspects["searched"].any()
+
+
 def test_a_threshold_above_the_mates_still_finds_them(tmp_path):
     found = evaluated(tmp_path, *planted(), threshold={"target_fmr": 0.0005}).suspects.filter(pl.col("group").is_null())
     assert found.select("metric", "pairs", "samples").rows() == [("fmr", 6, 2), ("fnmr", 0, 2)]

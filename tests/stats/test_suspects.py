@@ -38,3 +38,10 @@ def test_scores_that_are_only_decisions_show_no_tail():
     scores = np.repeat([0.0, 1.0], [1000, 30])
     tail = rule.innocent_tail(scores, np.arange(1030), total=1030, mate_like=1)
     assert tail is None or tail.bound(1030) > 1
+
+
+def test_many_duplicates_do_not_raise_what_a_mate_scores():
+    """Two standard deviations below the mates' mean is 10."""
+    rng = np.random.default_rng(2)
+    non_mated = np.sort(np.concatenate([rng.normal(size=240), rng.normal(12, 1, 60)]))
+    assert rule.MateScores.of(rng.normal(12, 1, 600), non_mated).mate_like == pytest.approx(10, abs=0.3)

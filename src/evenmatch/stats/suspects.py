@@ -7,14 +7,17 @@ bound protects look-alikes under a strong matcher, and the second protects every
 
 Only the highest non-mated scores are needed, with the number of all. Higher is more alike. A *unit* is whatever is
 suspected as a whole, such as a pair of people, and is known by a number from 0. docs/methods.md gives the reasoning.
+Scores are on the scale that `score_scale` chooses, which also says whether they are *censored* by a floor or a ceiling.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.stats.score_scale import ScoreScale, even_scale
 
 FEWEST_MATED = 10
 """With fewer mated scores than this, it cannot be said what a mate scores."""
@@ -33,16 +36,25 @@ _FEWEST_TRIALS_OF_CLASS = (1, 2, 3, 6, 16)
 CLASS_COUNT = len(_FEWEST_TRIALS_OF_CLASS)
 _FEWEST_PAIRS_OF_CLASS = 200
 """With fewer pairs than this, a class is judged by the tail of single trials, and not by that of its own means."""
+_MOST_FLUKES_OF_MAJORITY, _MOST_FLUKES_OF_ALL = 2, 15
+"""How many flukes may reach the score that over half of a suspect pair's trials reach, or that all of them do."""
 
 
 def good_mated_scores(mated: Floats, non_mated: Floats) -> Floats:
-    """Return the mated scores above the 95th percentile of a sample of non-mated ones, which must be ascending.
+    """Return the mated scores above the 95th percentile of impostors, given an ascending sample of non-mated scores.
 
     The others may come from bad captures, of which there can be so many that any score would seem usual for a mate.
+    People with two ids are no impostors, and in a small study they may hold the percentile. About half of their scores
+    reach a typical mate's, so three times as many as do so are left out from the top, up to half of all.
     """
     if not len(non_mated):
         return mated
-    return mated[mated > float(non_mated[int(0.95 * (len(non_mated) - 1))])]
+    likely_good = mated[mated > float(non_mated[int(0.75 * (len(non_mated) - 1))])]
+    if not len(likely_good):
+        return likely_good
+    like_typical_mate = len(non_mated) - int(np.searchsorted(non_mated, np.median(likely_good)))
+    impostors = max(len(non_mated) - 3 * like_typical_mate, (len(non_mated) + 1) // 2)
+    return mated[mated > float(non_mated[int(0.95 * (impostors - 1))])]
 
 
 def mate_like_score(mated: Floats) -> float:
@@ -56,6 +68,31 @@ def mate_like_score(mated: Floats) -> float:
     """
     lowest, tenth, quartile, median = np.quantile(mated, [0, 0.1, 0.25, 0.5], method="lower").tolist()
     return float(max(lowest, min(tenth, median - 3 * (median - quartile))))
+
+
+class MateScores(NamedTuple):
+    """What a system's mates score, on the scale on which all its scores are judged."""
+
+    scale: ScoreScale
+    mate_like: float
+    """The result of `mate_like_score`."""
+    median: float
+    ceiling: float
+    """Infinite if the scores have none."""
+
+    @classmethod
+    def of(cls, mated: Floats, non_mated: Floats, all_good: bool = False) -> "MateScores | None":
+        """Return it, given samples of the scores, or None if too few mated ones are good.
+
+        `non_mated` must be ascending. With `all_good`, no mated score above a floor is taken for a bad capture's.
+        """
+        good = mated[mated > non_mated[:1].min(initial=math.inf)] if all_good else good_mated_scores(mated, non_mated)
+        if len(good) < FEWEST_MATED:
+            return None
+        scale = even_scale(good, non_mated)
+        good = scale.of(good)
+        ceiling = math.inf if scale.ceiling is None else float(good.max())
+        return cls(scale, mate_like_score(good), float(np.median(good)), ceiling)
 
 
 @dataclass(frozen=True)
@@ -106,7 +143,9 @@ class UpperTail:
         return (len(self.ascending) - int(np.searchsorted(self.ascending, score))) / self.total
 
 
-def innocent_tail(scores: Floats, units: Ints, total: int, mate_like: float) -> UpperTail | None:
+def innocent_tail(
+    scores: Floats, units: Ints, total: int, mate_like: float, has_floor: bool = False
+) -> UpperTail | None:
     """Return the tail of the non-mated scores without the units that stand out from it. None if too little is known.
 
     Errors of ground truth would stretch the tail, and so hide themselves. So every unit that has a mate-like score is
@@ -118,6 +157,8 @@ def innocent_tail(scores: Floats, units: Ints, total: int, mate_like: float) -> 
         units: The unit of each score.
         total: The number of all the non-mated scores.
         mate_like: The result of `mate_like_score`.
+        has_floor: Whether the lower scores are hidden. The few above a floor may be mostly errors of ground truth, so
+            they are not all put back for want of others.
     """
     if len(scores) < _FEWEST_INNOCENT:
         return None
@@ -132,6 +173,8 @@ def innocent_tail(scores: Floats, units: Ints, total: int, mate_like: float) -> 
         stays_aside = np.zeros_like(is_aside)
         if tail.can_be_extended:
             stays_aside = is_aside & (highest > tail.bound(total))
+        elif has_floor:
+            return None
         if np.array_equal(stays_aside, is_aside):
             return tail if tail.can_be_extended else None
         is_aside = stays_aside
@@ -181,23 +224,15 @@ def _typical_scores(scores: Floats, pairs: Ints, trials: Ints, in_class: Bools, 
     return majority_scores(scores, pairs, trials, parts)
 
 
-def suspect_pairs(
+def _pairs_past_bound(
     scores: Floats, pairs: Ints, trials: Ints, class_sizes: Floats, tail: UpperTail, mate_like: float
 ) -> Bools:
-    """Return which pairs of people score like one person.
+    """Return which pairs of people score like one person, judging by the innocent tail.
 
     Over half of a pair's trials must be mate-like, and it must stand out from its class in one of two ways. Over half
     of its trials may pass the bound of single trials, which holds even if all the trials of a pair score alike. Or, in
     a large class, its typical score may pass the bound that those of the other pairs give, which allow for people who
     look alike.
-
-    Args:
-        scores: Every finite non-mated score from some value upwards.
-        pairs: The unit of each score, which is its pair.
-        trials: Each of those pairs' number of all its trials.
-        class_sizes: The number of pairs in the whole study, for each class of `size_classes`.
-        tail: The innocent tail of single trials.
-        mate_like: The result of `mate_like_score`.
     """
     majority, classes = majority_scores(scores, pairs, trials), size_classes(trials)
     # The classes share the allowance of innocents in proportion to the square roots of their sizes.
@@ -219,3 +254,65 @@ def suspect_pairs(
                 stands_out |= typical > of_pairs.bound(tests if tail.reaches_floor else _QUANTILE_CAUTION * tests)
         is_suspect[in_class] &= stands_out[in_class]
     return is_suspect
+
+
+def are_past_flukes(matches: Ints) -> Bools:
+    """Return which units have several mate-like trials where few have just one, given each unit's number of them.
+
+    >>> are_past_flukes(np.array([1, 1, 1, 2, 3])).tolist()
+    [False, False, False, False, True]
+    """
+    flukes = int(np.count_nonzero(matches == 1))
+    if flukes <= _MOST_FLUKES_OF_MAJORITY:
+        return matches >= 2
+    return (matches >= 3) & (flukes <= _MOST_FLUKES_OF_ALL)
+
+
+def _pairs_past_flukes(scores: Floats, pairs: Ints, trials: Ints, mates: MateScores) -> tuple[Bools, int | None]:
+    """Return which pairs reach again and again a mate-like score that innocent pairs hardly ever reach once.
+
+    This needs only the order of the scores. A *fluke* is the highest score of a pair that has no majority of several
+    mate-like trials. Even among look-alikes, few pairs repeat a fluke. The second result is the fewest trials with
+    which a pair that scores like a typical mate would be found, or None if it would not be with any.
+    """
+    majority = np.where(trials > 1, majority_scores(scores, pairs, trials), -np.inf)
+    highest, lowest = np.full(len(trials), -np.inf), np.full(len(trials), np.inf)
+    np.maximum.at(highest, pairs, scores)
+    np.minimum.at(lowest, pairs, scores)
+    lowest[(trials < 3) | (np.bincount(pairs, minlength=len(trials)) < trials)] = -np.inf
+    is_mate_like = majority >= mates.mate_like
+    flukes = np.sort(np.append(highest[~is_mate_like], np.full(_MOST_FLUKES_OF_ALL + 1, -np.inf)))[::-1]
+    for_majority, for_all = flukes[_MOST_FLUKES_OF_MAJORITY], flukes[_MOST_FLUKES_OF_ALL]
+    is_suspect = (is_mate_like & (majority > for_majority)) | ((lowest >= mates.mate_like) & (lowest > for_all))
+    if mates.median > for_majority:
+        return is_suspect, 2
+    return is_suspect, 3 if mates.median > for_all else None
+
+
+def suspect_pairs(
+    scores: Floats, pairs: Ints, trials: Ints, class_sizes: Floats, tail: UpperTail | None, mates: MateScores
+) -> Bools | None:
+    """Return which pairs of people score like one person, or None if the scores could not show it of most pairs.
+
+    A floor may leave no tail to extend, and a ceiling may lie below the bound. So censored scores are also judged by
+    their order alone. So are those of a small study, whose tail is too unsure to give any but a cautious bound.
+
+    Args:
+        scores: Every finite non-mated score from some value upwards.
+        pairs: The unit of each score, which is its pair.
+        trials: Each of those pairs' number of all its trials.
+        class_sizes: The number of pairs in the whole study, for each class of `size_classes`.
+        tail: The innocent tail of single trials, if there is one.
+        mates: What a mate scores.
+    """
+    is_suspect, can_tell = np.zeros(len(trials), bool), False
+    if tail is not None:
+        is_suspect = _pairs_past_bound(scores, pairs, trials, class_sizes, tail, mates.mate_like)
+        can_tell = tail.bound(float(class_sizes.sum())) < mates.ceiling
+    if mates.scale.is_censored or (can_tell and class_sizes.sum() < _FEWEST_PAIRS_OF_CLASS):
+        is_past_flukes, fewest_trials = _pairs_past_flukes(scores, pairs, trials, mates)
+        is_suspect |= is_past_flukes
+        if fewest_trials is not None:
+            with_enough_trials = class_sizes[_FEWEST_TRIALS_OF_CLASS.index(fewest_trials) :].sum()
+            can_tell |= bool(2 * with_enough_trials >= class_sizes.sum())
+    return is_suspect if can_tell or is_suspect.any() else None

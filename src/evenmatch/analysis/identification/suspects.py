@@ -22,15 +22,7 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.identification.outcomes import SearchDecisions
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.study import WithoutSuspects
-from evenmatch.stats.suspects import (
-    FEWEST_MATED,
-    UpperTail,
-    innocent_tail,
-    majority_scores,
-    mate_like_score,
-    size_classes,
-    suspect_pairs,
-)
+from evenmatch.stats.suspects import MateScores, UpperTail, innocent_tail, majority_scores, size_classes, suspect_pairs
 
 NO_SCORES = "Suspects were not looked for, because the system gives alerts and no scores."
 _FEW_MATES = "Suspects were not looked for, because too few searches list their mate to show how a mate scores."
@@ -64,36 +56,39 @@ def not_searched(decisions: SearchDecisions, reason: str) -> SearchSuspects:
 def find_search_suspects(decisions: SearchDecisions) -> SearchSuspects:
     """Return the suspect pairs and probes, from each search's scores for its mate and for its hit."""
     outcomes = decisions.outcomes
-    subjects, mate_scores = outcomes.searches.subjects, outcomes.best.mate
-    if np.count_nonzero(outcomes.mate_listed) < FEWEST_MATED:
+    subjects = outcomes.searches.subjects
+    mates = MateScores.of(outcomes.best.mate[outcomes.mate_listed], np.sort(outcomes.best_other), all_good=True)
+    if mates is None:
         return not_searched(decisions, _FEW_MATES)
-    mate_like = mate_like_score(mate_scores[outcomes.mate_listed])
+    mate_like = mates.mate_like
+    mate_scores, hit_scores = mates.scale.of(outcomes.best.mate), mates.scale.of(outcomes.best_other)
 
     # From here on, the arrays are about the searches with the highest hits. `units` numbers their pairs of people.
-    judged = _highest(outcomes.best_other)
-    scores = outcomes.best_other[judged]
+    judged = _highest(hit_scores)
+    scores = hit_scores[judged]
     people = max(outcomes.searches.people, len(outcomes.population))
     keys = subjects[judged].astype(np.int64) * people + outcomes.best_other_person[judged]
     distinct_keys, units = np.unique(keys, return_inverse=True)
     searchers, hits = np.divmod(distinct_keys, people)
-    tail = innocent_tail(scores, units, len(subjects), mate_like)
-    if tail is None:
+    tail = innocent_tail(scores, units, len(subjects), mate_like, has_floor=mates.scale.floor is not None)
+    search_counts = np.bincount(subjects)
+    stands_out = _searchers_who_stand_out(scores, subjects[judged], search_counts, tail, mates)
+    if stands_out is None:
         return not_searched(decisions, _FEW_HITS)
 
     # A probe that is unlike its own mate is no sign that its person and its hit are one, so it counts for no pair.
-    is_unlike_mate = mate_scores < min(mate_like, tail.exceeded_by(_SHARE_OF_HIGH_HITS))
+    high_hit = mate_like if tail is None else tail.exceeded_by(_SHARE_OF_HIGH_HITS)
+    is_unlike_mate = mate_scores < min(mate_like, high_hit)
     is_stray = decisions.events("fnir").is_error & is_unlike_mate
     counts_for_pair = ~is_stray[judged]
-    search_counts = np.bincount(subjects)
     majority = majority_scores(scores[counts_for_pair], units[counts_for_pair], search_counts[searchers])
-    stands_out = _searchers_who_stand_out(scores, subjects[judged], search_counts, tail, mate_like)
     is_pair = (majority >= mate_like) & stands_out[searchers]
     pairs = np.column_stack((searchers[is_pair], hits[is_pair]))
     is_of_pair = np.isin(subjects, pairs[:, 0])
     is_of_pair[judged] |= np.isin(keys, pairs[:, 1] * people + pairs[:, 0])
 
     # A bad capture misses its mate too, so the hit must lie beyond all the innocent hits of the study.
-    is_like_hit = (scores >= mate_like) & (scores > tail.bound(len(subjects)))
+    is_like_hit = (scores >= mate_like) & (scores > (np.inf if tail is None else tail.bound(len(subjects))))
     is_probe = np.zeros(len(subjects), bool)
     is_probe[judged] = is_like_hit & is_stray[judged] & ~is_of_pair[judged]
 
@@ -133,20 +128,21 @@ def _highest(scores: Floats) -> Ints:
 
 
 def _searchers_who_stand_out(
-    scores: Floats, searchers: Ints, search_counts: Ints, tail: UpperTail, mate_like: float
-) -> Bools:
+    scores: Floats, searchers: Ints, search_counts: Ints, tail: UpperTail | None, mates: MateScores
+) -> Bools | None:
     """Return, for each subject, whether their hits score like a mate's, and beyond those of innocent searchers.
 
     A searcher is judged as a pair of people is in a 1:1 test, with their hits for its trials. It does not matter here
     whom they hit, since few innocent searchers keep to one person, and so few could not show how high the rest reach.
+    The result is None if the scores cannot tell.
 
     Args:
         scores: The scores of the highest hits.
         searchers: The subject whose search each of those is of.
         search_counts: The number of all the searches of each subject.
-        tail: The innocent tail of single hits.
-        mate_like: The score from which a hit looks mated.
+        tail: The innocent tail of single hits, if there is one.
+        mates: What a mate scores.
     """
     class_sizes = np.bincount(size_classes(search_counts[search_counts > 0])).astype(float)
     # A subject without searches has no hits, and so is no suspect whatever their count.
-    return suspect_pairs(scores, searchers, search_counts.clip(min=1), class_sizes, tail, mate_like)
+    return suspect_pairs(scores, searchers, search_counts.clip(min=1), class_sizes, tail, mates)

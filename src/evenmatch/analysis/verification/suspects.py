@@ -11,11 +11,12 @@ estranged too, so that alone makes no suspect. A trial has two *sides*: its prob
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.suspects import Suspects, SuspectSample
 from evenmatch.analysis.verification.outcomes import CountedTrials
 from evenmatch.analysis.verification.pair_sizes import PairSizes, pair_keys
@@ -35,14 +36,16 @@ _IMPOSTOR_SHARE = 0.01
 """A mated trial looks like an impostor's unless it is above all but this share of the non-mated scores."""
 _SAMPLE_CAUTION = 3
 """Samples are allowed this many times fewer innocents than pairs, since one bad capture holds many real errors."""
+_NO_TAIL = "the non-mated scores are too few, too coarse or too much cut off to show how high an impostor can score"
 _NO_SAMPLES = "Only pairs of ids were looked for, since no ids of samples were read."
 
 
 class _Yardsticks(NamedTuple):
     """What scores are judged against."""
 
-    mate_like: float
-    innocent: rule.UpperTail
+    mates: rule.MateScores
+    innocent: rule.UpperTail | None
+    """None if censored scores leave no tail to extend."""
     pair_sizes: PairSizes
     """The non-mated trials of each pair of people."""
 
@@ -81,8 +84,8 @@ def find_suspects(trials: CountedTrials) -> Suspects:
     assert tail is not None
     if trials.outcomes.population.anonymous:
         return _not_searched("the trials have no subject ids")
-    mated_scores = _mated_scores(trials, tail)
-    if len(mated_scores) < rule.FEWEST_MATED:
+    mates = _mate_scores(trials, tail)
+    if mates is None:
         return _not_searched("too few mated trials score well enough to show what a mate scores")
     non_mated = trials.metrics["fmr"].overall
     if not non_mated.total_trials:
@@ -90,22 +93,24 @@ def find_suspects(trials: CountedTrials) -> Suspects:
     if tail.lowest == math.inf:
         return _not_searched("the false matches are too many to be kept in memory")
 
-    mate_like = rule.mate_like_score(mated_scores)
-    high = _highest_non_mated(trials, tail, mate_like)
+    mate_like = mates.mate_like
+    high = _highest_non_mated(trials, tail, mates)
     _, mated = tail.trials()
     note = _NO_SAMPLES if mated.probe_sample is None or (len(high) and high.probe_sample is None) else None
-    if tail.lowest <= mate_like and not (high.score >= mate_like).any():
+    if mates.scale.of(np.array([tail.lowest]))[0] <= mate_like and not (high.score >= mate_like).any():
         return Suspects(note=note)
     subject_count = len(trials.outcomes.population)
     pairs, pair_of_trial = np.unique(pair_keys(high.probe, high.reference, subject_count), return_inverse=True)
-    innocent = rule.innocent_tail(high.score, pair_of_trial, non_mated.total_trials, mate_like)
-    if innocent is None:
-        return _not_searched("the non-mated scores are too few, or too coarse, to show how high an impostor can score")
+    has_floor = mates.scale.floor is not None
+    innocent = rule.innocent_tail(high.score, pair_of_trial, non_mated.total_trials, mate_like, has_floor)
 
     details = trials.metrics["fmr"].pairs
     assert details is not None and details.with_trials is not None
-    against = _Yardsticks(mate_like, innocent, PairSizes(details.with_trials, subject_count))
-    pairs = _suspect_pairs(trials, pairs, pair_of_trial, high.score, against)
+    against = _Yardsticks(mates, innocent, PairSizes(details.with_trials, subject_count))
+    is_suspect = _are_suspect_pairs(trials, pairs, pair_of_trial, high.score, against)
+    if is_suspect is None:
+        return _not_searched(_NO_TAIL)
+    pairs = pairs[is_suspect]
     samples: Sequence[SuspectSample] = ()
     if note is None:
         samples, pairs = _suspect_samples(trials, mated, high.where(high.score >= mate_like), pairs, against)
@@ -117,25 +122,26 @@ def _not_searched(reason: str) -> Suspects:
     return Suspects(searched=False, note=f"Suspect identities were not looked for, since {reason}.")
 
 
-def _mated_scores(trials: CountedTrials, tail: Tail) -> Floats:
-    """Return the scores that show what a mate scores. Unless all were kept, they come from the pilot, a sample."""
+def _mate_scores(trials: CountedTrials, tail: Tail) -> rule.MateScores | None:
+    """Return what a mate scores. Unless all the mated scores were kept, it is judged from the pilot, a sample."""
     pilot = trials.first_pass.pilot
     assert pilot is not None
     scores = pilot.mated
     if tail.highest == math.inf:
         _, mated = tail.trials()
         scores = mated.score[np.isfinite(mated.score)]
-    return rule.good_mated_scores(scores, pilot.pool)
+    return rule.MateScores.of(scores, pilot.pool)
 
 
-def _highest_non_mated(trials: CountedTrials, tail: Tail, mate_like: float) -> Trials:
-    """Return the non-mated trials with the highest finite scores. Tied trials are all taken, or none of them."""
+def _highest_non_mated(trials: CountedTrials, tail: Tail, mates: rule.MateScores) -> Trials:
+    """Return the non-mated trials with the highest finite scores, rescaled. Tied trials are all taken, or none."""
     high, _ = tail.trials()
+    high = replace(high, score=mates.scale.of(high.score))
     is_wanted = (high.kind == NON_MATED) & np.isfinite(high.score)
     trials_per_pair = trials.metrics["fmr"].overall.repetition_columns().get("trials_per_pair", 1.0)
     scores = high.score[is_wanted]
     # The search must reach well below the suspects, however many there are, to see the innocent scores.
-    wanted = max(int(_LEAST_PAIRS_SEARCHED * trials_per_pair), 2 * int(np.count_nonzero(scores >= mate_like)))
+    wanted = max(int(_LEAST_PAIRS_SEARCHED * trials_per_pair), 2 * int(np.count_nonzero(scores >= mates.mate_like)))
     most = min(max(wanted, _LEAST_TRIALS_SEARCHED), _MOST_TRIALS_SEARCHED)
     if len(scores) > most:
         scores.partition(-most - 1)
@@ -143,10 +149,10 @@ def _highest_non_mated(trials: CountedTrials, tail: Tail, mate_like: float) -> T
     return high.where(is_wanted)
 
 
-def _suspect_pairs(
+def _are_suspect_pairs(
     trials: CountedTrials, pairs: Ints, pair_of_trial: Ints, scores: Floats, against: _Yardsticks
-) -> Ints:
-    """Return the keys of the pairs that score like one person. `pair_of_trial` has positions in the keys `pairs`."""
+) -> Bools | None:
+    """Return the result of `rule.suspect_pairs` for the keys `pairs`, in which `pair_of_trial` has positions."""
     fmr, subject_count = trials.metrics["fmr"], len(trials.outcomes.population)
     sizes = against.pair_sizes
     pair_trials = np.maximum(sizes.of(*np.divmod(pairs, subject_count)), np.bincount(pair_of_trial))
@@ -155,9 +161,7 @@ def _suspect_pairs(
     seen = np.bincount(rule.size_classes(pair_trials), minlength=rule.CLASS_COUNT)
     listed = np.bincount(rule.size_classes(sizes.counts), minlength=rule.CLASS_COUNT)
     class_sizes = np.maximum(seen, listed * (fmr.overall.total_trials / max(1, int(sizes.counts.sum()))))
-    return pairs[
-        rule.suspect_pairs(scores, pair_of_trial, pair_trials, class_sizes, against.innocent, against.mate_like)
-    ]
+    return rule.suspect_pairs(scores, pair_of_trial, pair_trials, class_sizes, against.innocent, against.mates)
 
 
 def _suspect_samples(
@@ -172,7 +176,8 @@ def _suspect_samples(
     sides = _Sides.of(mate_like)
     other = np.roll(sides.subject, len(mate_like))
     pair_of_side = pair_keys(sides.subject, other, subject_count)
-    matches = _matches_of_others(_estranged_samples(trials, mated, against), sides, other, against)
+    estranged = _estranged_samples(trials, replace(mated, score=against.mates.scale.of(mated.score)), against)
+    matches = _matches_of_others(estranged, sides, other, against)
     matches = matches[np.lexsort((other[matches], -sides.score[matches], sides.sample[matches]))]
     _, best_of_each_sample = np.unique(sides.sample[matches], return_index=True)
     chosen, explained = [], []
@@ -195,6 +200,7 @@ def _matches_of_others(estranged: _Estranged, sides: _Sides, other: Ints, agains
 
     `other` has the person on the other side. The score must pass the innocent bound, and at least half of the sample's
     trials with that person must be mate-like. Those trials are taken to be an equal share of its owner's.
+    Where scores are censored, matching that person again and again takes the place of passing the bound.
     """
     owners_samples = values_at(estranged.keys, estranged.owners_samples, sides.sample)
     is_estranged = owners_samples > 0
@@ -204,14 +210,20 @@ def _matches_of_others(estranged: _Estranged, sides: _Sides, other: Ints, agains
     _, position, mate_like_trials = np.unique(sample_and_other, axis=0, return_inverse=True, return_counts=True)
     trials_with_other = against.pair_sizes.of(sides.subject[rows], other[rows]) / owners_samples[rows]
     is_usual = 2 * mate_like_trials[position.ravel()] >= trials_with_other
-    is_extreme = sides.score[rows] > against.innocent.bound(_SAMPLE_CAUTION * estranged.non_mated_trials)
+    is_extreme = np.zeros(len(rows), bool)
+    if against.innocent is not None:
+        is_extreme = sides.score[rows] > against.innocent.bound(_SAMPLE_CAUTION * estranged.non_mated_trials)
+    if against.mates.scale.is_censored:
+        is_extreme |= rule.are_past_flukes(mate_like_trials)[position.ravel()]
     return rows[is_usual & is_extreme]
 
 
 def _estranged_samples(trials: CountedTrials, mated: Trials, against: _Yardsticks) -> _Estranged:
     """Return the samples that score like an impostor's in over half of their mated trials."""
     subject_count = len(trials.outcomes.population)
-    impostor_like = min(against.mate_like, math.nextafter(against.innocent.exceeded_by(_IMPOSTOR_SHARE), math.inf))
+    impostor_like = against.mates.mate_like
+    if against.innocent is not None:
+        impostor_like = min(impostor_like, math.nextafter(against.innocent.exceeded_by(_IMPOSTOR_SHARE), math.inf))
     has_low_score = np.bincount(mated.probe[mated.score < impostor_like], minlength=subject_count) > 0
     if not has_low_score.any():
         return _Estranged(np.empty(0, np.int64), np.empty(0, np.int64), 0.0)
