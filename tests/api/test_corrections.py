@@ -208,6 +208,8 @@ def test_a_bad_correction_is_refused_with_its_row(rows, message):
         ("same as Ann Lee (see p001)", "same as [id] (see [id])"),
         ("twin of 007, under 18", "twin of [id], under 18"),
         ("与张三相同", "与[id]相同"),
+        ("see idAnnLee or PAnn_Lee", "see id[id] or P[id]"),
+        ("blank:p001_2/x", "blank:[id]"),
         ("annulled: file a/b.jpg", "annulled: file [id]"),
     ],
 )

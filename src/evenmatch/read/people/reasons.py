@@ -17,7 +17,11 @@ _MOST_WORDS_IN_ID = 12
 _UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED_SCRIPTS}]|\d+|[^\W\d_{_UNSPACED_SCRIPTS}]+")
 """A number, a run of letters, or one character of a script that is written without spaces."""
-_LOOKS_LIKE_ID = re.compile(r"[!-~]*?(?:[A-Za-z][_-]?\d|\d{3}|\w\.(?:jpe?g|png|wav)\b)(?:[!-~]*[A-Za-z0-9])?")
+_PART_OF_WORD = re.compile(rf"[A-Z]?[a-zß-ÿ]+|[A-Z]+(?![a-zß-ÿ])|{_WORD.pattern}")
+"""The same, but a capital letter starts a new word, as in "idAnnLee"."""
+_LOOKS_LIKE_ID = re.compile(
+    r"(?:(?![:;,=])[!-~])*?(?:[A-Za-z][_-]?\d|\d{3}|\w\.(?:jpe?g|png|wav)\b)(?:[!-~]*[A-Za-z0-9])?"
+)
 """A code, a long number or a file's name, which may be part of an id, or the id of someone in another study."""
 
 
@@ -48,8 +52,9 @@ def without_ids(reason: str, ids: Collection[str]) -> str:
 
 def _phrase_spans(reason: str) -> list[tuple[int, int]]:
     """Return where each phrase of a reason starts and ends."""
-    words = list(_WORD.finditer(reason))
-    spans = []
-    for position, first in enumerate(words):
-        spans += [(first.start(), last.end()) for last in words[position : position + _MOST_WORDS_IN_ID]]
-    return spans
+    spans: set[tuple[int, int]] = set()
+    for pattern in (_WORD, _PART_OF_WORD):
+        words = list(pattern.finditer(reason))
+        for position, first in enumerate(words):
+            spans.update((first.start(), last.end()) for last in words[position : position + _MOST_WORDS_IN_ID])
+    return sorted(spans)
