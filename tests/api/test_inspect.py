@@ -142,3 +142,20 @@ def test_corrections_apply_and_a_wrong_one_is_refused(data):
     for subject, sample in [("nobody", ""), ("who01", "nothing")]:
         with pytest.raises(evenmatch.InputError, match=sample or subject):
             corrected(subject, sample, "exclude", "")
+
+
+def test_media_are_found_under_the_ids_that_were_corrected(data, tmp_path):
+    for subject, sample in [(IDS[number // 4], f"s{number}") for number in range(160)]:
+        (tmp_path / subject).mkdir(parents=True, exist_ok=True)
+        (tmp_path / subject / f"{sample}.flac").write_bytes(b"fLaC")
+    rows = [("who03", None, "who02"), ("who02", None, "who04"), (None, "s20", "who06"), ("who07", "s28", "who03")]
+    corrections = pl.DataFrame(rows, ["subject", "sample", "other"], orient="row")
+    corrections = corrections.with_columns(action=pl.lit("same_as"), reason=pl.lit("Checked"))
+    plan = {
+        "format": 1,
+        "subjects": {"path": data[2], "corrections": corrections},
+        "threshold": {"value": THRESHOLD},
+        "systems": {"a": {"comparisons": {"path": data[1], "probe": "probe_sample", "reference": "reference_sample"}}},
+    }
+    page = evenmatch.inspect(plan).write(tmp_path / "cases", media=tmp_path)[-1].read_text(encoding="utf-8")
+    assert " 0 not found" in page and all(sample in page for sample in ("s12", "s20", "s28"))

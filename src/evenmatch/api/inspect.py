@@ -154,7 +154,7 @@ def write_inspection(inspection: Inspection, folder: Path, media: Path | None) -
     """Write an inspection as `Inspection.write` does, and also return what to tell the user."""
     cases = inspection._cases
     check_inspection_output(folder)
-    media_folder = None if media is None else MediaFolder(media)
+    media_folder = None if media is None else MediaFolder(media, cases.recorded_ids)
     contents = {
         folder / INSPECTION_FILES["people"]: csv_of_frame(cases.people),
         folder / INSPECTION_FILES["samples"]: csv_of_frame(cases.samples),

@@ -43,6 +43,11 @@ class GroupColumns(NamedTuple):
     """In `pairs`, the column for the second person."""
 
 
+RecordedIds = Mapping[tuple[str, str | None], Sequence[str]]
+"""The subject ids under which the inputs have what corrections gave to a person. The key is that person with a
+reassigned sample, or with None for the ids that were merged into theirs."""
+
+
 class InspectedCases(NamedTuple):
     """The three tables of an inspection, and what it takes to explain them."""
 
@@ -54,3 +59,4 @@ class InspectedCases(NamedTuple):
     """The columns of each variable, by its name. Intersections are not among them."""
     notes: Mapping[str, Sequence[str]]
     """For every system, in the plan's order, sentences without ids on what is missing and why."""
+    recorded_ids: RecordedIds | None = None

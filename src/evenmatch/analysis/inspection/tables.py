@@ -13,8 +13,10 @@ from evenmatch.analysis.inspection.logs import log_cases, with_other_rates
 from evenmatch.analysis.pipeline import measure_system
 from evenmatch.analysis.study import Study
 from evenmatch.plan.model import Plan
+from evenmatch.read.demographics.corrections import sample_owners
+from evenmatch.read.people.corrections import read_corrections
 from evenmatch.read.people.population import MISSING, Population
-from evenmatch.result.inspection import ERROR_KINDS, GroupColumns, InspectedCases
+from evenmatch.result.inspection import ERROR_KINDS, GroupColumns, InspectedCases, RecordedIds
 
 _TYPES = {
     "system": pl.String,
@@ -58,7 +60,22 @@ def inspect_study(study: Study) -> InspectedCases:
         pairs=_with_ids(pairs, population, columns, of_pairs=True),
         variables={name: columns[name] for name in study.plan.variables},
         notes={name: found.notes for name, found in cases.items()},
+        recorded_ids=_recorded_ids(study),
     )
+
+
+def _recorded_ids(study: Study) -> RecordedIds:
+    """Return under which ids the inputs have the people and samples that corrections gave to someone else."""
+    corrections = read_corrections(study.plan, study.inputs)
+    if corrections is None:
+        return {}
+    owners = sample_owners(study.inputs)
+    recorded: dict[tuple[str, str | None], list[str]] = {}
+    for row, person in zip(corrections.rows, corrections.final_subjects, strict=True):
+        if person is not None:
+            ids = [row.subject] if row.subject else sorted(owners[row.sample or ""])
+            recorded.setdefault((person, row.sample), []).extend(ids)
+    return recorded
 
 
 def _without_analyses(plan: Plan) -> Plan:

@@ -97,7 +97,8 @@ class Corrections:
                 self.precedence_of[row] = -number
 
         self._index = IdIndex(pl.Series([f"{row.subject or ''}\0{row.sample or ''}" for row in rows]))
-        self._final_subjects = pl.Series([chains[row][-1] if chains[row] else None for row in rows], dtype=pl.String)
+        self.final_subjects = pl.Series([chains[row][-1] if chains[row] else None for row in rows], dtype=pl.String)
+        """For each row, the person at the end of its chain, or null if it excludes."""
         # The last entries serve the position -1, of an id that no correction names.
         self._fates = np.array([*(row.fate for row in rows), Fate.UNTOUCHED], np.int8)
         self._precedence = np.array([*(self.precedence_of.get(row, 0) for row in rows), 0], np.int32)
@@ -119,7 +120,7 @@ class Corrections:
             for owners in ("", subjects.gather(rows).fill_null("")):
                 found = self._index.exact_positions(owners + ("\0" + samples.gather(rows)))
                 positions[rows[found >= 0]] = found[found >= 0]
-        corrected = gather_or_null(self._final_subjects, positions).fill_null(subjects).alias(subjects.name)
+        corrected = gather_or_null(self.final_subjects, positions).fill_null(subjects).alias(subjects.name)
         return CorrectedIds(corrected, self._fates[positions], self._precedence[positions])
 
 

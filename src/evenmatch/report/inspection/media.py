@@ -9,9 +9,8 @@ import io
 import os
 import re
 import warnings
-from base64 import b64encode
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,7 +18,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from evenmatch.errors import InputError
+from evenmatch.report.renderers.templates import data_url
 from evenmatch.report.wording import count, counted, paragraph
+from evenmatch.result.inspection import RecordedIds
 
 _EXTENSIONS = (
     *(".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pbm", ".jp2"),
@@ -54,13 +55,15 @@ class Medium(NamedTuple):
 class MediaFolder:
     """The folder of images and recordings. It keeps count of what was looked for, and of the room that is left."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, recorded: RecordedIds | None = None) -> None:
+        """Open the folder. A file that corrections gave to someone is also looked for under its `recorded` id."""
         if not folder.is_dir():
             problem = "this is a file, not a folder" if folder.exists() else "there is no such folder"
             raise InputError(
                 f"{folder}: {problem}.",
                 "Give --media (in Python, media=) the folder that holds the samples' images or recordings.",
             )
+        self._recorded = recorded or {}
         self._root = folder.resolve()
         self._root_as_given = folder.absolute()
         self._embedded: dict[Path, Medium] = {}
@@ -70,18 +73,19 @@ class MediaFolder:
 
     def sample(self, subject: str, sample: str) -> Medium:
         """Return one sample. Its id is a path or a stem, within the person's folder or else within the media folder."""
-        return self._shown(subject, sample, self._find(f"{subject}/{sample}") or self._find(sample))
+        owners = [*self._ids_of(subject), *self._recorded.get((subject, sample), ())]
+        return self._shown(subject, sample, self._first_found([*(f"{owner}/{sample}" for owner in owners), sample]))
 
     def person(self, subject: str, most: int) -> list[Medium]:
         """Return the first few files of a person's folder, or else the file that is named after them."""
-        paths = list(islice(self._files_in(subject), most))
+        paths = list(islice(self._files_of(subject), most))
         if not paths:
-            return [self._shown(subject, subject, self._find(subject))]
+            return [self._shown(subject, subject, self._first_found(self._ids_of(subject)))]
         return [self._shown(subject, path.relative_to(self._root).as_posix(), path) for path in paths]
 
     def has_folder_of(self, subject: str) -> bool:
         """Return whether a person has a folder with an image or a recording in it."""
-        return next(self._files_in(subject), None) is not None
+        return next(self._files_of(subject), None) is not None
 
     def account(self) -> str:
         """Return sentences that say how many files are shown, and how many are not and why."""
@@ -94,6 +98,18 @@ class MediaFolder:
             f"{count(unreadable)} could not be read as an image or a recording." if unreadable else "",
             f"{count(no_room)} left out to keep the page small." if no_room else "",
         )
+
+    def _ids_of(self, subject: str) -> list[str]:
+        """Return a person's id, and then those that were merged into it."""
+        return [subject, *self._recorded.get((subject, None), ())]
+
+    def _files_of(self, subject: str) -> Iterator[Path]:
+        """Return the images and recordings in the folders of all a person's ids."""
+        return chain.from_iterable(map(self._files_in, self._ids_of(subject)))
+
+    def _first_found(self, names: list[str]) -> Path | None:
+        """Return the file of the first of these names that has one."""
+        return next(filter(None, map(self._find, names)), None)
 
     def _shown(self, subject: str, caption: str, path: Path | None) -> Medium:
         """Return a file as the page shows it, and count it."""
@@ -156,7 +172,7 @@ def _embed(path: Path) -> Medium:
                 # The other formats play when they are cut short, but MP4 may have its index at the end.
                 if media_type == "audio/mp4" and path.stat().st_size > len(start):
                     return Medium("", "no_room")
-                return Medium("", "audio", _data_url(media_type, start))
+                return Medium("", "audio", data_url(start, media_type))
         with warnings.catch_warnings(action="ignore"):
             return Medium("", "image", _image_url(path))
     except (OSError, ValueError, SyntaxError, TypeError, EOFError, Image.DecompressionBombError):
@@ -171,7 +187,7 @@ def _image_url(path: Path) -> str:
         opened.draft(None, (_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))  # A JPEG is then decoded at a small size.
         opened.load()
         if opened.format in ("PNG", "JPEG") and path.stat().st_size <= _MOST_BYTES_UNCHANGED:
-            return _data_url(f"image/{opened.format.lower()}", path.read_bytes())
+            return data_url(path.read_bytes(), f"image/{opened.format.lower()}")
         image = ImageOps.exif_transpose(opened) or opened.copy()
     if image.mode.startswith(("I", "F")):
         # Converting more than 8 bits of grey directly would make most of it white.
@@ -181,9 +197,4 @@ def _image_url(path: Path) -> str:
     image.thumbnail((_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))
     content = io.BytesIO()
     image.save(content, "JPEG", quality=85)
-    return _data_url("image/jpeg", content.getvalue())
-
-
-def _data_url(media_type: str, content: bytes) -> str:
-    """Return a `data:` URL that holds a file."""
-    return f"data:{media_type};base64,{b64encode(content).decode()}"
+    return data_url(content.getvalue(), "image/jpeg")

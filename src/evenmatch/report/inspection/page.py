@@ -5,9 +5,6 @@ like one person, or a sample that scores like a mate of someone else. The page h
 embedded bytes, however large the study is.
 """
 
-import hashlib
-from base64 import b64encode
-from importlib.resources import files
 from typing import NamedTuple
 
 import polars as pl
@@ -23,7 +20,7 @@ from evenmatch.report.inspection.tables import (
     spread_of_errors,
     worst_of_each_group,
 )
-from evenmatch.report.renderers.templates import fill_template
+from evenmatch.report.renderers.templates import fill_template, script_values
 from evenmatch.report.wording import capital, count, counted, people, system_name
 from evenmatch.result.inspection import GroupColumns, InspectedCases
 
@@ -92,7 +89,6 @@ def inspection_page(cases: InspectedCases, media: MediaFolder | None) -> bytes:
             media.room = _ROOM_FOR_OTHER_ROWS
             _add_media(parts, media, 1)
 
-    script = (files("evenmatch.report") / "templates" / "sorting.js").read_text("utf-8")
     values = {
         "title": shown_text(cases.title or "An evaluation"),
         "overview": overview(cases, with_notes=True),
@@ -100,9 +96,7 @@ def inspection_page(cases: InspectedCases, media: MediaFolder | None) -> bytes:
         "suspects": suspects,
         "odd_samples": odd_samples,
         "groups": groups,
-        "script": script,
-        # The page's content security policy lets this one script run, and knows it by its hash.
-        "digest": b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **script_values("sorting.js"),
     }
     return fill_template("inspection.html", values).encode(errors="backslashreplace")
 

@@ -4,12 +4,8 @@ The document comes as an *outline*: its blocks as nested dictionaries (`Node`). 
 in which a reader moves the threshold and sees each group's rates change.
 """
 
-import hashlib
-from base64 import b64encode
-from importlib.resources import files
-
 from evenmatch.report.renderers.outline import Node, outline
-from evenmatch.report.renderers.templates import fill_template
+from evenmatch.report.renderers.templates import fill_template, script_values
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
 from evenmatch.result.model import Results
@@ -17,11 +13,7 @@ from evenmatch.result.model import Results
 
 def to_html(document: Node, explorer: Node | None) -> bytes:
     """Return the content of report.html, given an outline with its "cover", and the explorer's data if it has any."""
-    folder = files("evenmatch.report") / "templates"
-    script = "".join((folder / name).read_text("utf-8") for name in ("sorting.js", "explorer.js"))
-    # The page's content security policy lets this one script run, and knows it by its hash.
-    digest = b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    values = document | {"explorer": explorer, "script": script, "digest": digest}
+    values = document | {"explorer": explorer} | script_values("sorting.js", "explorer.js")
     return fill_template("report.html", values).encode()
 
 

@@ -1,6 +1,8 @@
 """Filling in the Jinja templates of HTML and Word, which are in `report/templates`. Every value is escaped."""
 
+import hashlib
 from base64 import b64encode
+from importlib.resources import files
 
 from evenmatch.report.renderers.outline import Node
 from evenmatch.report.style import TONES
@@ -13,14 +15,24 @@ def fill_template(name: str, values: Node) -> str:
     environment = Environment(
         loader=PackageLoader("evenmatch.report"), autoescape=True, trim_blocks=True, undefined=StrictUndefined
     )
-    environment.filters["data_url"] = _data_url
+    environment.filters["data_url"] = data_url
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name).render(values, tones=TONES).lstrip()
 
 
-def _data_url(content: bytes, image_type: str) -> str:
-    """Return a `data:` URL that holds an image.
+def script_values(*names: str) -> Node:
+    """Return a template's values `script`, which joins the scripts with these file names, and `digest`.
+
+    A page's content security policy lets that one script run, and knows it by the digest.
+    """
+    folder = files("evenmatch.report") / "templates"
+    script = "".join((folder / name).read_text("utf-8") for name in names)
+    return {"script": script, "digest": b64encode(hashlib.sha256(script.encode()).digest()).decode()}
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    """Return a `data:` URL that holds a file.
 
     An SVG that is embedded in this way cannot run a script, and its ids cannot clash with those of another SVG.
     """
-    return f"data:image/{image_type};base64,{b64encode(content).decode()}"
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
