@@ -57,6 +57,13 @@ def test_failures_dropped_from_every_group_are_noticed():
     assert f"for {failed.sum()} of" in text
 
 
+def test_a_gate_names_the_group_that_is_refused():
+    gate = {"metric": "fnmr", "measure": "ratio_to_system", "versus_system": "acme", "limit": 1.25}
+    result = evaluated(table(np.where(FAILED_IN_B, np.nan, NEW)), criteria=[gate])
+    (line,) = result.failures_on("inconclusive")
+    assert "not settled for 'B' (site)," in line
+
+
 @pytest.mark.parametrize(
     ("new", "old"),
     [

@@ -88,6 +88,9 @@ def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
     if metric == "fnmr":
         if baseline is None:  # A ratio to a baseline was held to its guard as it was judged.
             rows = _held_to_guard(limit, rows)
+        if system in evidence.systems_with_note("lacking_trials"):
+            note = "Some mated trials are lacking, and their conditions are not known, so it cannot pass."
+            rows = [unable_to_pass(row, "refused", note) if row.by and row.verdict == "pass" else row for row in rows]
         if evidence.refusals.has_frr_beside_fnmr(system):
             rows = [with_note_added(row, _frr_note(evidence, row)) for row in rows]
     if metric == "mated_score" and evidence.refusals.guard(system):

@@ -76,12 +76,17 @@ def _failed_limits(results: Results, verdicts: Collection[str]) -> list[str]:
 def _against_baseline(rows: Sequence[CriterionRow]) -> str:
     """Say for whom a system is furthest from passing a limit against another system, and by how much."""
     unpassed = [row for row in rows if row.verdict != "pass"]
-    row = max(unpassed, key=lambda row: (row.verdict == "fail", row.estimate or row.lower or 0))
+    failed = [row for row in unpassed if row.verdict == "fail"]
+    # Refusals lower a group's ratio, so the group that they keep from passing need not have the highest.
+    refused_groups = [row for row in unpassed if row.reason == "unscored" and row.group]
+    row = max(failed or refused_groups or unpassed, key=lambda row: row.estimate or row.lower or 0)
     if row.reason == "not_measured":
         return row.note or f"It was not measured against {row.versus_system!r}."
     whom = "everyone"
     if row.variable:
         whom = f"{row.group!r} ({row.variable})" if row.group else f"the groups by {row.variable}"
+    if refused_groups and not failed:
+        whom = ", ".join(dict.fromkeys(f"{each.group!r} ({each.variable})" for each in refused_groups))
     if row.verdict == "inconclusive":
         why = REASONS[row.reason] if row.reason else "the interval includes the limit"
         return f"Against {row.versus_system!r} it is not settled for {whom}, because {why}."
