@@ -166,18 +166,19 @@ def innocent_tail(
     scores, units = scores[order], units[order]
     highest = np.full(int(units.max()) + 1, -np.inf)
     np.maximum.at(highest, units, scores)
-    is_aside = (highest >= mate_like) & (highest > np.median(highest[np.isfinite(highest)]))
+    # A score is set aside if the highest score of its unit is above the cut. The cut only rises.
+    cut = max(math.nextafter(mate_like, -math.inf), float(np.median(highest[np.isfinite(highest)])))
+    highest_of_unit = highest[units]
+    unknown = max(0, total - len(scores))
+    innocent = scores[highest_of_unit <= cut]
     while True:
-        is_innocent = ~is_aside[units]
-        tail = UpperTail(scores[is_innocent], max(total, len(scores)) - int(np.count_nonzero(~is_innocent)))
-        stays_aside = np.zeros_like(is_aside)
-        if tail.can_be_extended:
-            stays_aside = is_aside & (highest > tail.bound(total))
-        elif has_floor:
+        tail = UpperTail(innocent, len(innocent) + unknown)
+        if has_floor and not tail.can_be_extended:
             return None
-        if np.array_equal(stays_aside, is_aside):
+        cut = max(cut, tail.bound(total)) if tail.can_be_extended else math.inf
+        innocent = scores[highest_of_unit <= cut]
+        if len(innocent) == len(tail.ascending):
             return tail if tail.can_be_extended else None
-        is_aside = stays_aside
 
 
 def majority_scores(scores: Floats, units: Ints, trials: Ints, parts: int = 2) -> Floats:
