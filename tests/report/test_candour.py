@@ -113,7 +113,7 @@ def test_historical_data_answer_only_for_what_the_conformance_check_asks():
     gaps = [short("5.1-g"), short("5.2.1-d", "should"), short("5.2.2.1-b", status="deviation"), short("7.2-a")]
     rows = rows_of(made(rate(None, 0.1), *gaps, data={"origin": "historical"}), "collected earlier")
     assert {row[0]: row[-1] for row in rows} == {
-        "5.1-g": {"text": "not stated", "tone": "unsure"},
+        "5.1-g": {"text": "not stated", "tone": "unsure", "evidence": None},
         "5.2.1-d": "Not required.",
         "5.2.2.1-b": "Given with the variable.",
     }
@@ -173,7 +173,7 @@ def test_more_people_are_counted_in_all_or_by_group_and_only_if_they_would_settl
 def test_a_criterion_is_printed_with_its_source_and_how_it_must_be_measured():
     criterion = {"metric": "fnmr", "limit": 0.01, "one_threshold": True, "kinds": ["age"], "source": "Our contract"}
     text = words_of(html_of(made(rate(None, 0.008), unsettled(None, 100), criteria=[criterion])))
-    assert "gives as their source: Our contract" in text
+    assert "Source: Our contract" in text
     assert "At one threshold for everyone: yes" in text and "Groups must include: age" in text
 
 

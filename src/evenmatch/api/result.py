@@ -15,6 +15,7 @@ from evenmatch.api.arguments import PathLike, choice_list
 from evenmatch.api.output_folder import WrittenOutputs, write_outputs
 from evenmatch.errors import suggestion
 from evenmatch.findings.table import add_findings, findings_of
+from evenmatch.findings.vendors import verdict_rows
 from evenmatch.outputs import FORMATS
 from evenmatch.plan.model import Plan
 from evenmatch.report.notebook import PlotKind, group_summary, plot
@@ -33,6 +34,7 @@ class _TableAttributes:
     A test checks that these are the tables of results.json. At run time, `Result.__getattr__` gives them.
     """
 
+    verdicts: pl.DataFrame
     findings: pl.DataFrame
     thresholds: pl.DataFrame
     rates: pl.DataFrame
@@ -72,6 +74,7 @@ class _TableAttributes:
     conformance: pl.DataFrame
     hypotheses: pl.DataFrame
     departures: pl.DataFrame
+    amendments: pl.DataFrame
     forecast: pl.DataFrame
     suppressed: pl.DataFrame
     strata: pl.DataFrame
@@ -149,7 +152,9 @@ class Result(_TableAttributes):
         """Return this result with systems blinded and small groups suppressed, for publication."""
         from evenmatch.result.public.edition import make_public  # Most runs make no public edition.
 
-        return Result(make_public(self._results, findings_of), self._inputs)
+        public = make_public(self._results, findings_of)
+        public.verdicts = verdict_rows(public)
+        return Result(public, self._inputs)
 
     def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
         """Return a row for each group that took part: its name, its people, and each rate with its interval.
@@ -235,7 +240,7 @@ def load(path: PathLike) -> Result:
     if file.is_dir():
         file /= FORMATS["json"].path
     results = read_results(file)
-    add_findings(results)  # An earlier release did not store this table.
+    add_findings(results)  # An earlier release did not store these tables.
     result = Result(results, [file])
     result._loaded_from = file.absolute()
     return result

@@ -2,7 +2,7 @@
 
 Start at `table`, which lists every requirement of the standard with its check. A check (in `checks`) looks at the
 `Evidence`, which is a result with its plan, and returns an `Assessment`. `judge` runs them all to fill the conformance
-table. `criteria`, `hypotheses`, `departures` and `forecast` each fill one more table of the result.
+table. `criteria`, `hypotheses`, `departures`, `amendments` and `forecast` each fill one more table of the result.
 
 Nothing here reads a trial. Numbers such as 6.10.3 are clauses of the standard.
 

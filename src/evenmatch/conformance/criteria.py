@@ -45,7 +45,7 @@ def criteria_rows(results: Results) -> Iterator[CriterionRow]:
     for criterion in evidence.plan.criteria:
         systems = _systems_held_to(evidence, criterion)
         # A system that is not named gets no verdict. It still shows which stages and levels the others must cover.
-        for system in dict.fromkeys(criterion.named_systems or systems):
+        for system in systems_bound_by(evidence, criterion):
             limit = AppliedLimit(evidence, criterion, system, systems)
             for row in (*_limit_rows(limit), *rule_rows(evidence, criterion, system)):
                 key = tuple(getattr(row, column) for column in row.key)
@@ -57,6 +57,11 @@ def criteria_rows(results: Results) -> Iterator[CriterionRow]:
 def _severity(row: CriterionRow) -> tuple[bool, bool]:
     """Return a sort key that is larger for a row that does not pass, and among equals for a "shall" than a "should"."""
     return row.verdict != "pass", row.level == "shall"
+
+
+def systems_bound_by(evidence: Evidence, criterion: Criterion) -> list[str]:
+    """Return the names of the systems that get a verdict on a criterion."""
+    return list(dict.fromkeys(criterion.named_systems or _systems_held_to(evidence, criterion)))
 
 
 def _systems_held_to(evidence: Evidence, criterion: Criterion) -> list[str]:

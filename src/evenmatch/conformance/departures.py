@@ -9,13 +9,14 @@ as `variables.age`. `Evidence` is a result together with its plan and the regist
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple
 
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import target_key, threshold_key
 from evenmatch.conformance.wording import quoted_series, series
+from evenmatch.plan.analysis import Criterion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements import is_answer
 from evenmatch.plan.variables import crossed_name
@@ -25,6 +26,10 @@ _KEYS_WRITTEN_AFTERWARDS = (
     "deviations",
     "conclusions",
     "report",
+    "systems.*.label",
+    "variables.*.label",
+    "variables.*.group_labels",
+    "conditions.*.label",
     "hypotheses.*.outcome",
     "analysis.zero_rule_rationale",
     "data.started",
@@ -33,6 +38,12 @@ _KEYS_WRITTEN_AFTERWARDS = (
     "data.inferential_errors",
 )
 """The plan keys that a tester fills in during or after the test, so that a change in them is no departure."""
+_KEYS_THAT_PAIR_CRITERIA = (
+    set(Criterion.model_fields),
+    set(Criterion.model_fields) - {"limit", "source"},
+    {"metric", "measure"},
+)
+"""The keys on which two versions of one criterion agree, from the closest likeness to the loosest."""
 _LEAST_SHARE_OF_TARGET = 0.5
 """A threshold misses its target if the rate that it achieves is below this share of the target, or above the target."""
 _ROUNDING = 1e-9
@@ -94,21 +105,47 @@ def deviation_reason(plan: Plan, plan_key: str) -> str | None:
 
 def plan_changes(before: Plan, after: Plan) -> Iterator[Departure]:
     """Yield each key whose value differs between two versions of a plan."""
-    return _changes_under(key="", before=_as_nested_tables(before), after=_as_nested_tables(after))
+    old_tables, new_tables = _as_nested_tables(before), _as_nested_tables(after)
+    old_tables["criteria"], new_tables["criteria"] = {}, {}
+    for number, pair in paired_criteria(before.criteria, after.criteria).items():
+        for tables, criterion in zip((old_tables, new_tables), pair, strict=True):
+            tables["criteria"][str(number)] = criterion.model_dump(mode="json") if criterion else None
+    return _changes_under(key="", before=old_tables, after=new_tables)
+
+
+def paired_criteria(
+    before: Sequence[Criterion], after: Sequence[Criterion]
+) -> dict[int, tuple[Criterion | None, Criterion | None]]:
+    """Return each criterion as it was and as it is, by its number. None stands for one that was added or removed.
+
+    Criteria are paired by what they limit, so that to remove or reorder some changes no other. They are numbered from 1
+    as they stand now, and those that were removed follow.
+    """
+    unpaired = list(before)
+    earlier: dict[int, Criterion] = {}
+    for keys in _KEYS_THAT_PAIR_CRITERIA:
+        for number, criterion in enumerate(after, 1):
+            alike = [old for old in unpaired if old.model_dump(include=keys) == criterion.model_dump(include=keys)]
+            if alike and number not in earlier:
+                earlier[number] = alike[0]
+                unpaired.remove(alike[0])
+    pairs: list[tuple[Criterion | None, Criterion | None]] = []
+    pairs += [(earlier.get(number), criterion) for number, criterion in enumerate(after, 1)]
+    pairs += [(criterion, None) for criterion in unpaired]
+    return dict(enumerate(pairs, 1))
 
 
 def _as_nested_tables(plan: Plan) -> dict[str, Any]:
     """Return a plan as nested dictionaries, with lists of entries turned into tables so that each entry has a plan key.
 
-    Hypotheses, intersections and benchmarks are keyed by name, so reordering them is not a change. Criteria and
-    regressions are numbered from 1.
+    Hypotheses, intersections and benchmarks are keyed by name, so reordering them is not a change. Regressions are
+    numbered from 1.
     """
     tables = plan.model_dump(mode="json")
     tables["hypotheses"] = {entry["id"]: entry for entry in tables["hypotheses"]}
     tables["intersections"] = {crossed_name(entry["of"]): entry for entry in tables["intersections"]}
     tables["benchmarks"] = {entry["metric"]: entry for entry in tables["benchmarks"]}
-    for key in ("criteria", "regressions"):
-        tables[key] = {str(number): entry for number, entry in enumerate(tables[key], 1)}
+    tables["regressions"] = {str(number): entry for number, entry in enumerate(tables["regressions"], 1)}
     return tables
 
 

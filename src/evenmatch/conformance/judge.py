@@ -4,6 +4,7 @@ A *requirement* is something that the standard asks of a study. Its check return
 `met` or `unmet`, with an explanation. A `Rollup` is a requirement that is judged by the worst of several others.
 """
 
+from evenmatch.conformance.amendments import amendment_rows
 from evenmatch.conformance.assessment import Assessment, not_applicable, worst
 from evenmatch.conformance.checks.common import allowing_for_disclosure
 from evenmatch.conformance.departures import departure_rows
@@ -18,7 +19,7 @@ from evenmatch.result.verdicts import PLAN_KEY_SEPARATOR, ConformanceRow
 
 
 def judge(results: Results, registration: Registration | None = None) -> None:
-    """Fill a result's tables `forecast`, `departures`, `hypotheses` and `conformance`, in place.
+    """Fill a result's tables `forecast`, `departures`, `amendments`, `hypotheses` and `conformance`, in place.
 
     A result without a plan is left unchanged. `registration` is the dated copy of the plan, if one was stored.
     """
@@ -27,6 +28,7 @@ def judge(results: Results, registration: Registration | None = None) -> None:
     evidence = Evidence(results, results.plan, registration)
     results.forecast = list(forecast_rows(evidence))
     results.departures = list(departure_rows(evidence))
+    results.amendments = list(amendment_rows(evidence))
     results.hypotheses = [] if evidence.before_data else list(hypothesis_rows(evidence))
 
     # Each row is added as soon as it is made, because the checks of historical data look at the earlier rows.

@@ -18,6 +18,7 @@ from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.index import ResultIndex, SystemMetric, adjustment_of, seen_from, span_of
 from evenmatch.findings.left_out import why_not_compared
+from evenmatch.plan.statements import is_stated
 from evenmatch.result.base import MISSING, Span, Verdict, grouped
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.refusals import RATES_OVER_STAGES
@@ -100,6 +101,8 @@ class CriterionVerdict:
     1 / s, and for these that is within the limit."""
     baseline_only: Sequence[str]
     """The variables whose groups were each compared with one baseline group, and not with each other."""
+    sources: Sequence[str] = ()
+    """Who set this limit, as far as the plan says."""
     conditions: Sequence[str] = ()
     """The conditions, such as the phone, at each of whose levels the limit holds."""
     lacking_stages: Collection[CoveredStage] = ()
@@ -119,7 +122,7 @@ def judge_criteria(index: ResultIndex) -> list[CriterionVerdict]:
 def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence[CriterionRow]) -> CriterionVerdict:
     """Return the verdict that one system's rows give on one criterion."""
     system_metric = SystemMetric(system, rule.metric)
-    verdict = _worst_verdict(row.verdict for row in rows)
+    verdict = worst_verdict(row.verdict for row in rows)
     deciding = max((row for row in rows if row.verdict == verdict), key=_ranking_value)
     inconclusive = [row for row in rows if row.verdict == "inconclusive"]
     variables = list(dict.fromkeys(row.variable for row in rows if row.variable))
@@ -139,7 +142,7 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
         rule=rule,
         rows=rows,
         verdict=verdict,
-        point_verdict=_worst_verdict(row.point_verdict for row in rows),
+        point_verdict=worst_verdict(row.point_verdict for row in rows),
         deciding=deciding,
         adjusted_check=_adjusted_check(index, deciding),
         suspects_check=_lost_without_suspects(index, deciding),
@@ -150,6 +153,7 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
         often_missing=[variable for variable in variables if _is_often_missing(groups[variable])],
         cannot_fail=_rows_that_cannot_fail(index, system_metric, rule, in_all_trials, variables),
         baseline_only=_compared_with_baseline_only(in_all_trials, groups),
+        sources=_sources(index, system, rows),
         conditions=list(dict.fromkeys(row.by for row in rows if row.by)),
         lacking_stages=refusals.lacking_stages(system, rivals) if rule.metric in RATES_OVER_STAGES else (),
         guard=index.overall(SystemMetric(system, guard)) if guard else None,
@@ -157,7 +161,20 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
     )
 
 
-def _worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+def _sources(index: ResultIndex, system: str, rows: Sequence[CriterionRow]) -> list[str]:
+    """Return the `source` of each of the plan's criteria that these rows of one system come from."""
+    limits = {(row.metric, row.measure, row.limit, row.level, row.versus_system) for row in rows}
+    sources = []
+    for criterion in index.plan.criteria if index.plan else ():
+        limit = (criterion.metric, criterion.measure, criterion.limit, criterion.level, criterion.versus_system)
+        binds_system = not criterion.named_systems or system in criterion.named_systems
+        if limit in limits and binds_system and is_stated(criterion.source):
+            sources.append(criterion.source)
+    return list(dict.fromkeys(sources))
+
+
+def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the gravest of some verdicts."""
     return min(verdicts, key=GRAVEST_FIRST.index, default="pass")
 
 

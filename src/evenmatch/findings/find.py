@@ -32,6 +32,7 @@ from evenmatch.findings.standing import PageLevels
 from evenmatch.findings.suspects import SystemSuspects, find_suspects
 from evenmatch.findings.systems import SystemComparison, compare_systems
 from evenmatch.findings.table import examine_metrics, finding_rows, subgroup_leads
+from evenmatch.findings.vendors import VendorVerdict, judge_vendors
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.scenario import ConfoundingRow
@@ -90,6 +91,8 @@ class Findings:
     """The alarms without repeats."""
 
     # What is to be decided?
+    vendors: list[VendorVerdict]
+    """Every vendor in the order of the plan, whether or not it has a verdict."""
     criteria: list[CriterionVerdict]
     """The verdicts in the order of the plan."""
     criteria_gravest_first: list[CriterionVerdict]
@@ -159,6 +162,7 @@ def find(index: ResultIndex) -> Findings:
         ),
         alarms=alarms,
         distinct_alarms=without_repeats(index, alarms, topic=lambda alarm: (alarm.leading.group, alarm.leading.period)),
+        vendors=judge_vendors(index, criteria),
         criteria=criteria,
         criteria_gravest_first=criteria_gravest_first,
         advice=find_advice(index),

@@ -18,6 +18,7 @@ from evenmatch.findings.metrics import MetricFindings, find_in_metric, reported_
 from evenmatch.findings.repeats import explaining_part
 from evenmatch.findings.standing import Candidate, PageLevels, ranked, standing_of
 from evenmatch.findings.suspects import WITHOUT_SUSPECTS, is_lost_without_suspects
+from evenmatch.findings.vendors import verdict_rows
 from evenmatch.result.base import grouped, joined
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.findings import FindingRow, Standing
@@ -25,7 +26,9 @@ from evenmatch.result.model import Results
 
 
 def add_findings(results: Results) -> None:
-    """Fill a result's table `findings` in place, unless it was stored with one."""
+    """Fill a result's tables `findings` and `verdicts` in place, unless it was stored with them."""
+    if not results.verdicts:
+        results.verdicts = verdict_rows(results)
     if not results.has_findings:
         results.findings = findings_of(results)
 

@@ -19,7 +19,7 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import suggestion
-from evenmatch.plan.base import CriterionMeasure, MetricName, PlanSection, Probability
+from evenmatch.plan.base import CriterionMeasure, Label, MetricName, PlanSection, Probability
 from evenmatch.plan.statements import AnalysisStatements
 from evenmatch.plan.variables import MAX_GROUPS, check_cuts
 from evenmatch.vocabulary import VariableKind
@@ -230,6 +230,8 @@ class Benchmark(PlanSection):
 class Condition(PlanSection):
     """An attribute of a trial or sample, such as the camera or the image quality."""
 
+    label: Label | None = None
+    """What reports call it. Default: its name, with spaces for underscores."""
     column: str | None = None
     """Its column in the trials, the sample table, the searches or the log. Default: the condition's name."""
     bins: tuple[float, ...] | None = Field(None, min_length=1, max_length=MAX_GROUPS - 1)

@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from evenmatch.catalogue.measures import CRITERION_MEASURES, DIFFERENTIALS, LIMITABLE
 from evenmatch.catalogue.metrics import METRICS, is_metric, metric_entry, metric_keys
@@ -72,6 +72,8 @@ else:
     PlannedMeasure = Literal[(*DIFFERENTIALS, "regression")]
 
 MetricName = Annotated[str, AfterValidator(_known_metric)]
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+"""Words by which reports call something."""
 Probability = Annotated[float, Field(gt=0, lt=1)]
 
 

@@ -267,6 +267,12 @@ class Report(PlanSection):
     """A PNG or JPEG file of at most 5 MB, relative to the plan."""
     signatories: tuple[Signatory, ...] = ()
     """Who signs."""
+    revision: PositiveInt | None = None
+    """The number of this issue of the report, from 1."""
+    supersedes: str | None = None
+    """The results.json of the issue that this one replaces, relative to the plan. The report then says what changed."""
+    reason: str | None = None
+    """Why the report was issued again."""
 
 
 # Statements among the keys of other tables.

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evenmatch.plan.base import PlanSection, Probability
+from evenmatch.plan.base import Label, PlanSection, Probability
 from evenmatch.plan.files import Comparisons, Direction, ScoreFile, TableFile, Transactions, path_or_table
 from evenmatch.plan.statements import ThresholdStatements
 
@@ -275,6 +275,10 @@ class Threshold(ThresholdStatements):
 class System(PlanSection):
     """A system: its trials or searches, a transaction log, or both."""
 
+    label: Label | None = None
+    """What reports call it, such as "Acme 4.2, selfie match". Default: its name."""
+    vendor: Label | None = None
+    """Who makes it. The systems of one vendor get one verdict."""
     comparisons: Comparisons | None = None
     """1:1 scores or decisions."""
     impostors: Annotated[Comparisons, path_or_table(Comparisons)] | None = None

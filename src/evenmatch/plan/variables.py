@@ -11,6 +11,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from evenmatch.plan.base import Label
 from evenmatch.plan.statements import IntersectionStatements, VariableStatements
 from evenmatch.vocabulary import VariableKind, exact_kind, name_suggests
 
@@ -90,6 +91,10 @@ def check_cuts(bins: Sequence[float] | None, quantiles: int | None) -> None:
 class Variable(VariableStatements):
     """A demographic variable."""
 
+    label: Label | None = None
+    """What reports call it. Default: its name, with spaces for underscores."""
+    group_labels: dict[str, Label] = {}
+    """What reports call its groups, by their names, as in `{ "<45" = "Darker skin (L* under 45)" }`."""
     column: str | tuple[str, ...] | None = None
     """The column that holds it, or a list of columns of readings to average. Default: the variable's name."""
     probe_column: str | None = None

@@ -204,7 +204,7 @@ def _cut(block: Block, allowance: _Allowance) -> Block:
     if isinstance(block, Prose):
         return _cut_statement(block, allowance)
     if isinstance(block, Bullets):
-        block = Bullets(first_few(block.items, allowance.items))
+        block = Bullets(first_few(block.texts, allowance.items))
     elif isinstance(block, Table):
         block = _cut_table(block, allowance)
     clipped: Block = _map_texts(block, lambda text: _clipped(text, allowance.characters))
@@ -287,7 +287,7 @@ def _height(block: Block) -> float:
         case Text() | Prose() | Notice():
             return _wrapped_lines(block.text) + 1.5
         case Bullets():
-            return sum(_wrapped_lines(item) + 0.3 for item in block.items)
+            return sum(_wrapped_lines(item) + 0.3 for item in block.texts)
         case Card():
             # Its text is narrower than the page, and it is at least as tall as the bars beside it.
             return 3 + max(4, _wrapped_lines(block.title, width=70) + _wrapped_lines(block.text, width=80))

@@ -3,11 +3,15 @@
 Sections build these blocks, and every renderer (HTML, PDF, Word, LaTeX) lays out the same ones. All text is plain, and
 the renderers escape it. A block with nothing to show, such as a table without rows, is left out when the document is
 rendered, so a section need not check for that.
+
+A block's `topics` say what it is evidence of, and its `evidence` is the topic that it links to: see `topics.py`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from evenmatch.report.topics import Topic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +29,7 @@ class Mark:
 
     text: str
     tone: Tone
+    evidence: Topic | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,26 @@ class Prose:
     text: str
 
 
-Cell: TypeAlias = str | Mark | Stacked | Prose
+@dataclass(frozen=True)
+class Linked:
+    """A table cell or an item of a list, with a link to its evidence after its text. The text may be empty."""
+
+    text: str
+    evidence: Topic
+
+
+@dataclass(frozen=True)
+class Ditto:
+    """A table cell whose label is that of the row above. It is left blank, until a reader sorts the table."""
+
+    text: str
+
+
+Cell: TypeAlias = str | Mark | Stacked | Prose | Linked | Ditto
+
+
+class SummaryRow(list[Cell]):
+    """A table row that sums up others, such as the row for everyone. It stays in place when the table is sorted."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +79,20 @@ class Text:
     text: str
     style: Literal["plain", "lead", "aside", "heading", "code"] = "plain"
     """A `heading` is a small title that has no number and stays out of the contents."""
+    evidence: Topic | None = None
+    topics: Sequence[Topic] = ()
 
 
 @dataclass(frozen=True)
 class Bullets:
     """A bulleted list."""
 
-    items: Sequence[str]
+    items: Sequence[str | Linked]
+
+    @property
+    def texts(self) -> list[str]:
+        """The items without their links."""
+        return [item if isinstance(item, str) else item.text for item in self.items]
 
 
 @dataclass(frozen=True)
@@ -77,6 +108,7 @@ class Facts:
     """A list of labels, each with its value."""
 
     items: Sequence[tuple[str, Cell]]
+    topics: Sequence[Topic] = ()
 
 
 @dataclass(frozen=True)
@@ -109,6 +141,9 @@ class Table:
     """The remarks that are printed beneath the table."""
     name: str = ""
     """The words, in any characters, that name the table's file where it gets one. The default is the caption."""
+    is_matrix: bool = False
+    """Whether it sets vendors against criteria. On a phone such a table is laid out so that no verdict is cut off."""
+    topics: Sequence[Topic] = ()
 
 
 @dataclass(frozen=True)
@@ -132,6 +167,7 @@ class Figure:
 
     caption: str
     pictures: Sequence[Picture]
+    topics: Sequence[Topic] = ()
 
 
 @dataclass(frozen=True)
@@ -142,6 +178,7 @@ class Tile:
     value: str
     detail: str
     tone: Tone = "quiet"
+    evidence: Topic | None = None
 
 
 @dataclass(frozen=True)
@@ -174,6 +211,27 @@ class Card:
     """The unit of the bars' values."""
     aside: str = ""
     """A remark in smaller type."""
+    evidence: Topic | None = None
+
+
+@dataclass(frozen=True)
+class VendorBox:
+    """One vendor's verdict, with the reasons for it."""
+
+    name: str
+    verdict: Mark
+    detail: str = ""
+    """A line in smaller type, such as the names of the vendor's systems."""
+    reasons: Sequence[str | Linked] = ()
+    flags: Sequence[str | Linked] = ()
+    """What a reader must know before trusting the verdict, such as that a limit was changed. It is highlighted."""
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The verdicts with which a report opens."""
+
+    items: Sequence[VendorBox]
 
 
 @dataclass(frozen=True)
@@ -199,9 +257,12 @@ class Section:
     blocks: Sequence["Block"]
     clause: str = ""
     """The clause of the standard that the section answers."""
+    topics: Sequence[Topic] = ()
 
 
-Block: TypeAlias = Text | Prose | Bullets | Notice | Facts | Table | Figure | Tiles | Card | Signatures | Fold | Section
+Block: TypeAlias = (
+    Text | Prose | Bullets | Notice | Facts | Table | Figure | Tiles | Card | Verdicts | Signatures | Fold | Section
+)
 
 EMPTY_SECTION = Section("", ())
 """What a function returns when its section has nothing to show. No renderer prints it."""

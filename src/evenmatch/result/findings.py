@@ -1,4 +1,4 @@
-"""The table of findings: each gap between groups that stood out, with how firmly the study shows it.
+"""The tables of what a result shows: each vendor's verdict, and each gap that stood out, with how firm it is.
 
 A *variable* is a demographic attribute, such as sex, and a *condition* is a circumstance of the trials, such as the
 site or the date. The rule that gives each finding its standing is in `findings/standing.py`.
@@ -6,7 +6,7 @@ site or the date. The rule that gives each finding its standing is in `findings/
 
 from typing import Literal
 
-from evenmatch.result.base import Row, Tables
+from evenmatch.result.base import Row, Tables, Verdict
 
 Standing = Literal["established", "confounded", "lead"]
 Basis = Literal["groups", "like_conditions", "thin_group", "subgroup"]
@@ -41,8 +41,28 @@ class FindingRow(Row):
     """What else differed between the groups, and which checks were lost or not run."""
 
 
-class FindingTables(Tables):
-    """The table of findings."""
+class VerdictRow(Row):
+    """One vendor's verdict over all its systems and the binding criteria. Where none applies, there is no row."""
 
+    key = ("vendor",)
+    vendor: str
+    """The plan's `vendor`, or the name of a system that has none."""
+    verdict: Verdict
+    """`fail` if any criterion fails, `pass` if all pass, and otherwise `inconclusive`."""
+    passed: int
+    """The criteria that pass. Each counts once for each system that it binds, and a `should` does not count."""
+    failed: int
+    """Those that fail."""
+    inconclusive: int
+    """Those that are not settled."""
+    amended: bool = False
+    """Whether the table `amendments` has a change that concerns this vendor."""
+
+
+class FindingTables(Tables):
+    """The tables of what a result shows."""
+
+    verdicts: list[VerdictRow] = []
+    """One verdict to a vendor, with which a report opens."""
     findings: list[FindingRow] = []
     """Each gap that stood out, with its standing. The first page of every report is laid out from it."""

@@ -1,12 +1,13 @@
 """Restoring to a stored result what its file, results.json, does not hold.
 
-Two things can be lacking:
+Three things can be lacking:
 
 - No file holds the sentences of a conformance row one by one, or marks the notice "this is not an evaluation" that
   opens a comparison of published figures. Both are recovered from the stored text.
 - The earliest files have no *codes*, which are the columns that programs read in place of English notes: a row's
   `reason` (why a number is missing or a group is withheld) and `independent` (its interval treats trials as
   independent), and a note's `code`. These are worked out from the numbers and the plan.
+- Files up to release 1.1 have no table `amendments`. It is worked out from their departures.
 
 This is the only module that may recognise a text of ours, because a stored text can no longer change.
 
@@ -22,12 +23,12 @@ from typing import Any
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.reasons import NoteCode, Reason
-from evenmatch.result.base import MISSING, SUPPRESSED
+from evenmatch.result.base import MISSING, SUPPRESSED, grouped
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow, nameless_notice, treatment_notice
 from evenmatch.result.values import ValueRow
-from evenmatch.result.verdicts import ConformanceRow, CriterionRow, DetailSentence
+from evenmatch.result.verdicts import AmendmentRow, ConformanceRow, CriterionRow, DetailSentence
 
 _RowsByGroup = Mapping[str | None, ValueRow]
 """The rows of one system, variable and metric, by group. The key None is the row for all the groups together."""
@@ -39,6 +40,7 @@ _STORED_NOT_AN_EVALUATION = (
 )
 _STORED_SOME_SUPPRESSED = "Some groups behind this total are suppressed."
 _STORED_TREATMENT = "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
+_STORED_THRESHOLD_SETTINGS = ("value", "target_fmr", "target_fpir", "within")
 
 # The space between a full stop and a capital letter or a quoted name.
 _SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z'])")
@@ -49,10 +51,40 @@ def restore(results: Results) -> None:
     # The release that added the codes also added the key `overlaps_checked`, so a file without that key has no codes.
     if "overlaps_checked" not in results.provenance.model_fields_set:
         add_codes(results)
+    if "amendments" not in results.model_fields_set:
+        results.amendments = list(_amendments_among_departures(results))
     results.conformance = [row.with_sentences(_stored_sentences(row)) for row in results.conformance]
     results.notes = [
         note.as_kind("not_an_evaluation") if note.text == _STORED_NOT_AN_EVALUATION else note for note in results.notes
     ]
+
+
+def _amendments_among_departures(results: Results) -> Iterator[AmendmentRow]:
+    """Yield the changes of criteria and thresholds that the departures of a result of release 1.1 or before show."""
+    plan = results.plan
+    if plan is None:
+        return
+    changed = {row.field: row for row in results.departures if row.source == "plan"}
+    for system, settings in plan.systems.items():
+        key = f"systems.{system}.threshold" if settings.threshold else "threshold"
+        keys = [key, f"systems.{system}.threshold", *(f"{key}.{name}" for name in _STORED_THRESHOLD_SETTINGS)]
+        if any(name in changed for name in keys) or any(name.startswith(f"{key}.by_group") for name in changed):
+            yield AmendmentRow(system=system, field="threshold", change="threshold")
+
+    # Criteria were compared by their position in the plan, under keys such as "criteria.2" and "criteria.2.limit".
+    of_criteria = [name for name in changed if name.startswith("criteria.") and not name.endswith(".source")]
+    for number, names in grouped(of_criteria, lambda name: int(name.split(".")[1])).items():
+        key = f"criteria.{number}"
+        if number > len(plan.criteria):
+            yield AmendmentRow(system=None, field=key, change="removed")
+            continue
+        criterion = plan.criteria[number - 1]
+        columns: dict[str, Any] = {"change": "added" if key in names else "criterion"}
+        if names == [f"{key}.limit"]:
+            columns = {"change": "limit", "old": changed[names[0]].planned}
+        columns |= {"metric": criterion.metric, "measure": criterion.measure, "new": criterion.limit}
+        for system in dict.fromkeys(row.system for row in results.criteria if row.metric == criterion.metric):
+            yield AmendmentRow(system=system, field=key, **columns)
 
 
 def _stored_sentences(row: ConformanceRow) -> list[DetailSentence]:

@@ -153,6 +153,11 @@ class Results(
         planned = self.planned_metrics
         return bool(planned) and metric not in planned and base_metric(metric) not in planned
 
+    def vendor_of(self, system: str) -> str:
+        """Return the plan's `vendor` of a system, or the system's own name if it has none."""
+        settings = self.plan.systems.get(system) if self.plan else None
+        return settings.vendor if settings and settings.vendor else system
+
     def parts_of(self, name: str) -> tuple[str, ...]:
         """Return the variables or conditions that a name in a column `variable` or `by` is made of.
 

@@ -176,6 +176,27 @@ class DepartureRow(Row):
     """The tester's explanation, from `deviations`."""
 
 
+class AmendmentRow(Row):
+    """A change since the plan was registered that could have moved a verdict."""
+
+    key = ("system", "field")
+    system: str | None
+    """Null for a change that may concern every system."""
+    field: str
+    """The criterion, such as `criteria.2`, or `threshold`, or the table of the plan that changed."""
+    change: Literal["limit", "criterion", "added", "removed", "threshold", "other"]
+    """A criterion has another `limit`, or has other terms (`criterion`), or was `added` or `removed`. Or the system has
+    another `threshold`. Or an `other` setting changed: the data, the groups or the statistics."""
+    metric: str | None = None
+    """The criterion's metric."""
+    measure: str | None = None
+    """The criterion's measure. For a threshold, the key whose number changed, such as `value`."""
+    old: float | None = None
+    """The limit, or that number, as it was registered. A public edition has no numbers for a threshold."""
+    new: float | None = None
+    """The same now."""
+
+
 class ForecastRow(Row):
     """What the planned group sizes should be able to show of one metric by one variable."""
 
@@ -229,6 +250,8 @@ class VerdictTables(Tables):
     """The plan's hypotheses against the findings."""
     departures: list[DepartureRow] = []
     """Detected departures from the plan (7.1)."""
+    amendments: list[AmendmentRow] = []
+    """The changes since registration that are flagged beside the verdicts."""
     forecast: list[ForecastRow] = []
     """What the planned sizes should be able to show, from the plan alone (5.1, 6.10.3)."""
     suppressed: list[SuppressedRow] = []

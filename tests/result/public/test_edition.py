@@ -68,7 +68,7 @@ def test_no_written_file_holds_a_secret(study):
     )
     files = {path.name: text_of(path) for path in (folder / "public").iterdir()}
     tables = ["conformance.csv", "criteria.csv", "differentials.csv", "rates.csv"]
-    assert sorted(files) == [*tables, "report.html", "report.pdf", "results.json", "results.xlsx"]
+    assert sorted(files) == [*tables, "report.html", "report.pdf", "results.json", "results.xlsx", "verdicts.csv"]
     for name, text in (files | {"terminal": terminal}).items():
         assert [secret for secret in (*SECRETS, *hashes) if secret in text.lower()] == [], name
     for name in ("report.html", "report.pdf", "results.xlsx"):

@@ -5,7 +5,8 @@ block becomes a node: a dictionary with its "type", which is its class's name in
 empty blocks and columns are dropped, sections, tables and figures are numbered, and all text is made safe to show.
 
 A table cell is a text or a node. The node of a `Mark` has a "tone", that of `Stacked` text has "below", and that of
-`Prose` has "passages". A table row has either "cells" or, if it is a title across the table, a "band".
+`Prose` has "passages". A table row has either "cells" or, if it is a title across the table, a "band". Beside
+its cells are its "dittos": for each cell the label that it leaves blank, if any.
 """
 
 import re
@@ -23,17 +24,21 @@ from evenmatch.report.document import (
     Bullets,
     Cell,
     Column,
+    Ditto,
     Document,
     Facts,
     Figure,
     Fold,
+    Linked,
     Notice,
     Picture,
     Prose,
     Section,
     Signatures,
+    SummaryRow,
     Table,
     Tiles,
+    Verdicts,
 )
 from evenmatch.report.renderers.prose import passages
 from evenmatch.report.style import image
@@ -184,7 +189,7 @@ class _OutlineBuilder:
             case Notice():
                 label = block.level.capitalize()
                 return {"text": clean(block.text), "label": label, "tone": _NOTICE_TONES[block.level]}
-            case Bullets() | Facts() | Tiles() | Signatures():
+            case Bullets() | Facts() | Tiles() | Verdicts() | Signatures():
                 return {"entries": _as_plain_data(block.items)}
         fields: Node = _as_plain_data(block)
         return fields
@@ -214,7 +219,7 @@ def _is_empty(block: Block) -> bool:
             return not block.rows
         case Figure():
             return not block.pictures
-        case Bullets() | Facts() | Tiles() | Signatures():
+        case Bullets() | Facts() | Tiles() | Verdicts() | Signatures():
             return not block.items
     return False
 
@@ -235,8 +240,11 @@ def _table_fields(table: Table) -> Node:
     def row_node(row: Sequence[Cell] | Band) -> Node:
         if isinstance(row, Band):
             return {"band": clean(row.text)}
+        cells = [row[position] if position < len(row) else "" for position in filled_positions]
         return {
-            "cells": [_as_plain_data(row[position]) if position < len(row) else "" for position in filled_positions]
+            "cells": ["" if isinstance(cell, Ditto) else _as_plain_data(cell) for cell in cells],
+            "dittos": [clean(cell.text) if isinstance(cell, Ditto) else "" for cell in cells],
+            "is_summary": isinstance(row, SummaryRow),
         }
 
     return {
@@ -244,6 +252,7 @@ def _table_fields(table: Table) -> Node:
         "columns": [_as_plain_data(columns[position]) for position in filled_positions],
         "rows": [row_node(row) for row in rows],
         "notes": _as_plain_data(notes),
+        "is_matrix": table.is_matrix,
     }
 
 
@@ -251,6 +260,8 @@ def _as_plain_data(part: Any) -> Any:
     """Return any part of a document as lists, dictionaries and clean text."""
     if isinstance(part, str):
         return clean(part)
+    if isinstance(part, Linked):
+        return clean(part.text)
     if isinstance(part, Prose):
         text = clean(part.text.replace("\t", "    "))
         return {"text": text, "passages": passages(text)}

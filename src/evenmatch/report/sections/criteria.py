@@ -18,7 +18,6 @@ from collections.abc import Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.criteria import CriterionVerdict, higher_first
-from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
@@ -58,15 +57,10 @@ def criteria_section(view: View) -> Section:
 
 def _introduction(view: View) -> str:
     """Say where the limits come from, and how a verdict is reached."""
-    criteria = view.plan.criteria if view.plan else []
-    sources = dict.fromkeys(criterion.source for criterion in criteria if is_stated(criterion.source))
-    origin = "These are the plan’s"
-    if sources:
-        origin += f", which gives as their source: {'; '.join(sources)}".rstrip(".")
     return (
-        f"The standard sets no limits. {origin}. A result passes when its whole {view.confidence_label} interval is "
-        "within the limit, and fails when the whole interval is beyond it. Otherwise it is inconclusive, and so is a "
-        "withheld group. A criterion takes the worst verdict of its results."
+        f"The standard sets no limits. These are the plan’s. A result passes when its whole {view.confidence_label} "
+        "interval is within the limit, and fails when the whole interval is beyond it. Otherwise it is inconclusive, "
+        "and so is a withheld group. A criterion takes the worst verdict of its results."
     )
 
 
@@ -93,11 +87,10 @@ def _criteria_table(view: View) -> Table:
 def _criterion_row(view: View, criterion: CriterionVerdict) -> list[Cell]:
     """Return a criterion's verdict, the counts of its results' verdicts, and the result that decides it."""
     deciding = criterion.deciding
-    opening: list[Cell] = [
-        view.system_label(criterion.system),
-        capital(rule_and_scope(criterion)),
-        mark(criterion.verdict),
-    ]
+    demand: Cell = capital(rule_and_scope(criterion))
+    if criterion.sources:
+        demand = Stacked(capital(rule_and_scope(criterion)), f"Source: {'; '.join(criterion.sources)}")
+    opening: list[Cell] = [view.system_label(criterion.system), demand, mark(criterion.verdict)]
     if criterion.rule.condition:  # A demand on the study has no figures, and its note says what was found.
         return [*opening, "", "", "", "", deciding.note or "", ""]
 

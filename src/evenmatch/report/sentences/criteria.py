@@ -61,7 +61,7 @@ def rule_words(rule: AcceptanceRule) -> str:
 def _limit_words(rule: AcceptanceRule) -> str:
     """Say what a criterion that limits a figure demands, such as "no group’s FNMR over 2 times another’s"."""
     metric = metric_entry(rule.metric)
-    limit = _limit_with_unit(rule)
+    limit = limit_with_unit(rule)
     match rule.measure:
         case "rate":
             return f"{metric.label} at most {limit}"
@@ -80,7 +80,7 @@ def _limit_words(rule: AcceptanceRule) -> str:
     return f"{measure_name(rule.measure)} of {metric.short} at most {limit}"
 
 
-def _limit_with_unit(rule: AcceptanceRule) -> str:
+def limit_with_unit(rule: AcceptanceRule) -> str:
     """Show a criterion's limit: a rate in percent, a gap between rates per 10,000, and a duration in seconds."""
     measure = MEASURES[rule.measure]
     if measure.in_metric_units and is_rate(rule.metric):

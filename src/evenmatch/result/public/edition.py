@@ -32,7 +32,7 @@ from evenmatch.result.public.plan import public_plan
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import ConfoundingRow, StageRow
 from evenmatch.result.study import NOT_AN_EVALUATION
-from evenmatch.result.verdicts import CriterionRow
+from evenmatch.result.verdicts import AmendmentRow, CriterionRow
 
 # ---- What is copied
 
@@ -136,6 +136,7 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
         *_public_confounding(results, disclosure),
         *_public_stages(results),
         *public_changes(results, disclosure, lambda row: _shows_gap(disclosure, row)),
+        *_public_amendments(results),
         *public_notes(results, disclosure),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
@@ -401,6 +402,15 @@ def _criterion_note(row: CriterionRow) -> str | None:
     if row.estimate is None:
         return "There is no estimate."
     return None
+
+
+def _public_amendments(results: Results) -> Iterator[AmendmentRow]:
+    """Yield the changes since registration. A threshold loses its figures, since its scale could name the system."""
+    for row in results.amendments:
+        public = _copy(row, ("system", "field", "change", "metric", "measure", "old", "new"))
+        if row.change == "threshold":
+            public = _copy(row, ("system", "field", "change"))
+        yield public
 
 
 def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[ConfoundingRow]:

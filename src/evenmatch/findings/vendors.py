@@ -1,0 +1,73 @@
+"""One verdict to a vendor, over all its systems and all the binding criteria.
+
+A vendor fails if any binding criterion fails for any of its systems, passes if all pass, and is otherwise inconclusive.
+A criterion is *binding* if its level is "shall". A system without a `vendor` in the plan stands for itself. A vendor
+that no binding criterion applies to, such as the baseline of a release gate, has no verdict.
+
+An *amendment* is a change to the plan, after it was registered, that could have moved a verdict.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenmatch.findings.criteria import CriterionVerdict, judge_criteria, worst_verdict
+from evenmatch.findings.index import ResultIndex
+from evenmatch.result.base import Verdict, grouped
+from evenmatch.result.findings import VerdictRow
+from evenmatch.result.model import Results
+from evenmatch.result.verdicts import AmendmentRow
+
+
+@dataclass(frozen=True)
+class VendorVerdict:
+    """How one vendor's systems stand against the criteria."""
+
+    vendor: str
+    systems: Sequence[str]
+    criteria: Sequence[CriterionVerdict]
+    """The verdict on each criterion for each of its systems, binding or not, in the order of the plan."""
+    amendments: Sequence[AmendmentRow]
+    """The amendments that concern one of its systems, or the whole study."""
+
+    @property
+    def binding(self) -> list[CriterionVerdict]:
+        """The verdicts that count."""
+        return [criterion for criterion in self.criteria if criterion.rule.level == "shall"]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The vendor's verdict, or None if no binding criterion applies to it."""
+        return worst_verdict(criterion.verdict for criterion in self.binding) if self.binding else None
+
+    def with_verdict(self, verdict: Verdict) -> list[CriterionVerdict]:
+        """Return the binding criteria that have this verdict."""
+        return [criterion for criterion in self.binding if criterion.verdict == verdict]
+
+
+def judge_vendors(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> list[VendorVerdict]:
+    """Return every vendor in the order of the plan, whether or not it has a verdict."""
+    planned = index.plan.systems if index.plan else ()
+    every_system = dict.fromkeys([*planned, *index.systems, *(criterion.system for criterion in criteria)])
+    vendors = []
+    for vendor, systems in grouped(every_system, index.results.vendor_of).items():
+        own_criteria = [criterion for criterion in criteria if criterion.system in systems]
+        amendments = [row for row in index.results.amendments if row.system is None or row.system in systems]
+        vendors.append(VendorVerdict(vendor, systems, own_criteria, amendments))
+    return vendors
+
+
+def verdict_rows(results: Results) -> list[VerdictRow]:
+    """Work out the rows of the table `verdicts` from a result's table of criteria."""
+    index = ResultIndex(results)
+    return [
+        VerdictRow(
+            vendor=vendor.vendor,
+            verdict=vendor.verdict,
+            passed=len(vendor.with_verdict("pass")),
+            failed=len(vendor.with_verdict("fail")),
+            inconclusive=len(vendor.with_verdict("inconclusive")),
+            amended=bool(vendor.amendments),
+        )
+        for vendor in judge_vendors(index, judge_criteria(index))
+        if vendor.verdict is not None
+    ]

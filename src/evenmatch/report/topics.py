@@ -1,0 +1,52 @@
+"""The addresses by which one part of a report links to another.
+
+A table, figure or section lists the topics that it is evidence of. A finding, tile or criterion names the one topic
+that is its evidence. A topic is a path from the general to the particular. A link goes to the block that shares the
+longest start of that path, so a link to one variable's rates finds the metric's table where there is no other.
+"""
+
+from typing import Literal, TypeAlias
+
+Topic: TypeAlias = tuple[str, ...]
+
+Subject = Literal[
+    "rates",
+    "gaps",
+    "findings",
+    "criteria",
+    "adjusted",
+    "conditions",
+    "subgroups",
+    "monitoring",
+    "suspects",
+    "detectable",
+    "stages",
+    "comparison",
+    "advice",
+    "thresholds",
+    "population",
+    "conformance",
+    "departures",
+    "changes",
+]
+"""What a block can be about. `rates` is each group's value of any metric, and `gaps` the comparisons between groups."""
+
+
+def topic(subject: Subject, metric: str | None = None, system: str | None = None, variable: str | None = None) -> Topic:
+    """Return the topic of a subject, narrowed to a metric, then to a system and then to a variable."""
+    path: list[str] = [subject]
+    for part in (metric, system, variable):
+        if part is None:
+            break
+        path.append(part)
+    return tuple(path)
+
+
+def statement_topic(plan_key: str) -> Topic:
+    """Return the topic of what the plan says under a key, such as "data.origin"."""
+    return ("statement", *plan_key.split("."))
+
+
+def clause_topic(clause: str) -> Topic:
+    """Return the topic of what answers a clause of the standard, such as "7.4.2"."""
+    return ("clause", *clause.split("."))
