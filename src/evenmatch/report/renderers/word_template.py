@@ -42,14 +42,19 @@ _SETTINGS_OF_THE_TEXT = (
 """The settings that belong to the template's own text and history, and must not pass to a report."""
 
 
-def open_template(path: Path) -> Any:
-    """Open a .docx or .dotx file, and return it emptied as a python-docx document."""
+def open_template(path: Path, keep_headers: bool = True) -> Any:
+    """Open a .docx or .dotx file, and return it emptied as a python-docx document.
+
+    Without `keep_headers` it loses its headers and footers too, which may name the laboratory or its customer.
+    """
     import docx
 
     try:
         if not path.is_file():
             raise InputError(f"{path}: no such file (--template). Check the path.")
         word_file = docx.Document(_read_as_docx(path))
+        if not keep_headers:
+            _detach_headers_and_footers(word_file)
         _remove_content(word_file)
     except InputError:
         raise
@@ -155,6 +160,13 @@ def _remove_content(word_file: Any) -> None:
     for setting in settings.xpath(" | ".join(f"w:{name}" for name in _SETTINGS_OF_THE_TEXT)):
         settings.remove(setting)
     main_part.part_related_by(RELATIONSHIP_TYPE.SETTINGS).rels.clear()
+
+
+def _detach_headers_and_footers(word_file: Any) -> None:
+    """Make no section refer to a header, a footer or any other part, so that `_remove_content` drops them all."""
+    for element in word_file.element.xpath("w:background | .//w:sectPr/*[descendant-or-self::*/@r:id]"):
+        element.getparent().remove(element)
+    word_file.settings.odd_and_even_pages_header_footer = False
 
 
 def _inherit_headers_and_footers(body: Any, last_section: Any) -> None:
