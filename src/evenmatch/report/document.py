@@ -8,7 +8,7 @@ A block's `topics` say what it is evidence of, and its `evidence` is the topic t
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from evenmatch.report.topics import Topic
@@ -30,6 +30,9 @@ class Mark:
     text: str
     tone: Tone
     evidence: Topic | None = None
+    """The topic that the mark itself links to."""
+    below: str = ""
+    """A line in smaller type under the mark in a table's cell, such as the figure that was judged."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Linked:
 
     text: str
     evidence: Topic
+    otherwise: Sequence[Topic] = ()
+    """The topics to try in turn if the document has no block for `evidence`."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,7 @@ class Bullets:
     """A bulleted list."""
 
     items: Sequence[str | Linked]
+    topics: Sequence[Topic] = ()
 
     @property
     def texts(self) -> list[str]:
@@ -101,6 +107,7 @@ class Notice:
 
     text: str
     level: Literal["note", "warning", "notice"] = "warning"
+    evidence: Topic | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +116,8 @@ class Facts:
 
     items: Sequence[tuple[str, Cell]]
     topics: Sequence[Topic] = ()
+    topics_by_label: Mapping[str, Sequence[Topic]] = field(default_factory=dict)
+    """The topics of single items. A link to one of them goes to that item, and not to the top of the list."""
 
 
 @dataclass(frozen=True)
@@ -256,8 +265,10 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     clause: str = ""
-    """The clause of the standard that the section answers."""
+    """The clause of the standard that the section answers. It is evidence of that clause's topic."""
     topics: Sequence[Topic] = ()
+    in_annex: bool = False
+    """Whether the whole section stands in the annex, on a screen as on paper."""
 
 
 Block: TypeAlias = (
@@ -279,7 +290,7 @@ class Document:
     summary: Sequence[Block]
     """The blocks of the first page."""
     sections: Sequence[Section]
-    """The last section closes the document, after any annex."""
+    """The last section closes the document, after any annex, unless it is in the annex itself."""
     contents: bool = True
     """False for a brief: the short form of a report, without a cover page, contents list, annex or folded blocks."""
 

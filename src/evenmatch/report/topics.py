@@ -1,8 +1,9 @@
 """The addresses by which one part of a report links to another.
 
 A table, figure or section lists the topics that it is evidence of. A finding, tile or criterion names the one topic
-that is its evidence. A topic is a path from the general to the particular. A link goes to the block that shares the
-longest start of that path, so a link to one variable's rates finds the metric's table where there is no other.
+that is its evidence. A topic is a path from the general to the particular. A link goes to a block with that topic or
+a narrower one, and failing that to the block with the nearest wider topic. So a link to one variable's rates finds the
+metric's section where the variable has no table, and never the table of another metric, system or variable.
 """
 
 from typing import Literal, TypeAlias

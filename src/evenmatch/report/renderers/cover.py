@@ -21,6 +21,7 @@ _LARGEST_KEPT_SIZE = (1000, 1000)
 # The limits of the logo's size on the cover, in inches.
 _WIDEST_ON_COVER = 2.4
 _TALLEST_ON_COVER = 1.1
+_IN_ONE_LINE = ("Customer", "Report number", "Revision")
 _DATA_URL_PREFIX = "data:image/png;base64,"
 
 
@@ -48,14 +49,15 @@ def cover_of(results: Results) -> Node | None:
         "Laboratory": plan.laboratory,
         "Customer": plan.report.customer,
         "Report number": plan.report.number,
+        "Revision": "" if plan.report.revision is None else str(plan.report.revision),
         "Date": provenance.created[: len("YYYY-MM-DD")],
     }
     facts = {label: clean(text.strip()) for label, text in given.items() if is_stated(text)}
     return {
         "facts": list(facts.items()),
-        # The four-page brief has no cover page, and prints this line under its subtitle. The subtitle already has the
-        # laboratory and the date.
-        "line": " · ".join(f"{label}: {facts[label]}" for label in ("Customer", "Report number") if label in facts),
+        # A screen and the four-page brief have no cover page, and show this line with the subtitle, which already has
+        # the laboratory and the date.
+        "line": " · ".join(f"{label}: {facts[label]}" for label in _IN_ONE_LINE if label in facts),
         "number": facts.get("Report number", ""),
         "logo": _stored_logo(provenance.logo) if provenance.logo else None,
     }

@@ -13,7 +13,9 @@ from evenmatch.result.model import Results
 
 def to_html(document: Node, explorer: Node | None) -> bytes:
     """Return the content of report.html, given an outline with its "cover", and the explorer's data if it has any."""
-    values = document | {"explorer": explorer} | script_values("sorting.js", "explorer.js")
+    values = (
+        document | {"explorer": explorer} | script_values("links.js", "sorting.js", "explorer_tables.js", "explorer.js")
+    )
     return fill_template("report.html", values).encode()
 
 

@@ -9,7 +9,7 @@ The document comes as an *outline*: its blocks as nested dictionaries (`Node`). 
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 from string import ascii_letters
 
 from evenmatch.report.renderers.outline import Node, cell_text, cells_by_column, walk
@@ -91,8 +91,15 @@ def latex_tables(document: Node) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of a file for each table of an outline that has a column of numbers."""
     for node, _ in walk(document):
         if node["type"] == "table" and any(column["kind"] == "number" for column in node["columns"]):
-            text = "".join(f"{line}\n" for line in _table_lines(node))
+            text = "".join(f"{line}\n" for line in _table_lines(_without_blank_columns(node)))
             yield node["name"], text.encode()
+
+
+def _without_blank_columns(table: Node) -> Node:
+    """Return a table without the columns that hold only links, which lead nowhere outside the report."""
+    has_text = [any(cell_text(cell) for cell in cells) for cells in cells_by_column(table)]
+    rows = [row if "band" in row else {"cells": list(compress(row["cells"], has_text))} for row in table["rows"]]
+    return table | {"columns": list(compress(table["columns"], has_text)), "rows": rows}
 
 
 def _table_lines(table: Node) -> Iterator[str]:

@@ -4,14 +4,15 @@ Widths are estimated in units of the width of one digit of table text.
 
 The document comes as an *outline*: its blocks as nested dictionaries (`Node`). A *fold* is a block that holds detail
 which a screen collapses. A table's cell is a text, or a dictionary: a coloured verdict (a *mark*) has a "tone", a
-statement from the plan has "passages", and a cell of two lines has "below".
+statement from the plan has "passages", a cell of two lines has "below", and one that cites evidence has a "link".
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evenmatch.report.renderers.outline import Node, cells_by_column, walk
+from evenmatch.report.renderers.outline import ANNEX, Node, cells_by_column, walk
 
+_DEEPEST_LISTED_LEVEL = 2
 _PAGE_WIDTH = 112
 _CELL_PADDING = 1.8
 _PADDING_FACTOR_AFTER_NUMBERS = 1.8
@@ -40,23 +41,72 @@ class _ColumnWidths(NamedTuple):
 
 
 def for_paper(outline: Node) -> Node:
-    """Return a copy of an outline with its tables measured, and with what is folded moved to an "annex".
+    """Return a copy of an outline with its tables measured, its folds moved to the annex, and the "listed" sections.
 
-    Each table gets the "widths" of its columns, and its "crowding": its whole width over the page's. A fold stays in
-    its place without its blocks, to point to the annex.
+    Each table gets the "widths" of its columns, and its "crowding": its whole width over the page's. The listed
+    sections are those that the contents name.
     """
     document = outline | {"summary": _copied(outline["summary"]), "sections": _copied(outline["sections"])}
-    folds_by_section: dict[str, list[Node]] = {}
-    for node, section in list(walk(document)):
+    for node, _ in walk(document):
         if node["type"] == "table":
             node["widths"] = _column_widths(node)
             node["crowding"] = sum(node["widths"]) / _PAGE_WIDTH
-        elif node["type"] == "fold":
-            title = f"From {section['number']} {section['title']}"
-            folds_by_section.setdefault(title, []).append(dict(node))
-            del node["blocks"]
-    document["annex"] = [{"title": title, "folds": folds} for title, folds in folds_by_section.items()]
+    _move_folds_to_annex(document)
+    document["listed"] = []
+    for node, _ in walk(document):
+        if node["type"] == "section" and node["level"] <= _DEEPEST_LISTED_LEVEL:
+            document["listed"].append({name: node[name] for name in ("id", "number", "level", "title")})
     return document
+
+
+def _move_folds_to_annex(document: Node) -> None:
+    """Move the folds of a document to its annex, which is added before the closing section if there is none yet.
+
+    The folds of one section become a "part" of the annex, which names it. Each run of folds leaves
+    one node of "pointers" behind. A fold that is in the annex already stays where it is.
+    """
+    sections = document["sections"]
+    annex = next((section for section in sections if section["id"] == ANNEX["id"]), None)
+    if annex is None:
+        annex = ANNEX | {"blocks": []}
+        sections.insert(max(0, len(sections) - 1), annex)
+    position = sections.index(annex)
+
+    first_page = {"id": "", "blocks": document["summary"]}
+    parts_before = [part for section in (first_page, *sections[:position]) for part in _take_folds(section)]
+    parts_after = [part for section in sections[position + 1 :] for part in _take_folds(section)]
+    document["summary"] = first_page["blocks"]
+    annex["blocks"] = [*parts_before, *annex["blocks"], *parts_after]
+    if not annex["blocks"]:
+        del sections[position]
+
+
+def _take_folds(section: Node) -> list[Node]:
+    """Put pointers in place of the folds of a section and its subsections, and return their parts of the annex."""
+    parts: list[Node] = []
+    blocks: list[Node] = []
+    own_part = None  # The part that takes this section's folds, until a subsection's part follows it.
+    for node in section["blocks"]:
+        if node["type"] == "section":
+            parts += _take_folds(node)
+        if node["type"] != "fold":
+            blocks.append(node)
+            continue
+        if not blocks or blocks[-1]["type"] != "pointers":
+            blocks.append({"type": "pointers", "entries": []})
+        blocks[-1]["entries"].append({"id": node["id"], "title": node["title"]})
+        if not parts or parts[-1] is not own_part:
+            own_part = _annex_part(section)
+            parts.append(own_part)
+        parts[-1]["blocks"].append(node)
+    section["blocks"] = blocks
+    return parts
+
+
+def _annex_part(section: Node) -> Node:
+    """Return an empty part of the annex for the folds of a section, or of the first page, which has no id."""
+    title = f"For section {section['number']}: {section['title']}" if section["id"] else "For the summary"
+    return {"type": "part", "title": title, "section_id": section["id"], "blocks": []}
 
 
 def _copied(nodes: list[Node]) -> list[Node]:
@@ -97,7 +147,7 @@ def _measure_column(column: Node, cells: Sequence[str | Node], padding: float) -
     kind = column["kind"]
     longest_cell = max(_cell_width(cell) for cell in cells)
     longest_title_word = max((_text_width(word) for word in column["title"].split()), default=0) * _BOLD_FACTOR
-    longest_mark = max((_cell_width(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
+    longest_mark = max((_mark_width(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
     content = longest_cell * _SAFETY_FACTOR if kind == "number" else min(longest_cell, _WRAP_NO_NARROWER_THAN[kind])
     least = max(longest_title_word, longest_mark, content) + padding
 
@@ -113,8 +163,15 @@ def _cell_width(cell: str | Node) -> float:
     if "passages" in cell:
         return _text_width(cell["text"])
     if "tone" in cell:
-        return _text_width(cell["text"]) + _MARK_PADDING
+        return max(_mark_width(cell), _SECOND_LINE_FACTOR * _text_width(cell["below"]))
+    if "link" in cell:
+        return _text_width(f"{cell['text']} ({cell['link']['label']})")
     return max(_text_width(cell["text"]), _SECOND_LINE_FACTOR * _text_width(cell["below"]))
+
+
+def _mark_width(mark: Node) -> float:
+    """Estimate the width of a mark with its coloured background, without any line below it."""
+    return _text_width(mark["text"]) + _MARK_PADDING
 
 
 def _text_width(text: str) -> float:

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from evenmatch.report.renderers.outline import Node, walk
+from evenmatch.report.renderers.outline import Node
 from evenmatch.report.renderers.paper import for_paper
 from evenmatch.report.renderers.templates import fill_template
 from evenmatch.report.renderers.word_template import add_missing_styles, default_template, open_template
@@ -43,7 +43,6 @@ def to_word(outline: Node, template: Path | None) -> bytes:
     values = document | {
         "styles": add_missing_styles(word_file),
         "package": _WordPackage(word_file),
-        "headings": [node for node, _ in walk(document) if node["type"] == "section"],
     }
     body, footer = parse_xml(fill_template("word.xml", values))
     page_settings = word_file.element.body.sectPr  # They must stay the last element of the body.

@@ -43,11 +43,23 @@
     .replace(regex("[!-~]" + long), match => match.text.clusters().join("\u{200b}"))
 }
 #let small(words) = text(size: 0.87em, fill: grey, words)
+// The place that a link goes to. It takes no room.
+#let anchor(id) = if id != "" [#metadata(none)#label(id)]
+// Content that is itself a link, if it has a target.
+#let linked(target, body) = if target == none { body } else { link(label(target.id), body) }
+// A text, then a link that reads as its target, such as "Table 12".
+#let cited(words, target, most: 24) = {
+  breakable-text(words, most: most)
+  if target != none {
+    let name = linked(target, text(fill: blue, weight: "regular", target.label))
+    if words == "" { box(name) } else [ #box[(#name)]]
+  }
+}
 // A coloured verdict.
-#let mark(value) = box(
+#let mark(value) = linked(value.link, box(
   fill: tones.at(value.tone).last(), radius: 2pt, inset: (x: 3pt), outset: (y: 2pt),
   text(fill: tones.at(value.tone).first(), weight: "bold", size: 0.9em, value.text),
-)
+))
 // A tester's statement, as paragraphs and lists.
 #let prose(node) = for passage in node.passages {
   let entries = passage.entries.map(runs => for run in runs {
@@ -58,18 +70,19 @@
   else if passage.kind == "bullets" { list(indent: indent, ..entries) }
   else { enum(indent: indent, start: passage.start, spacing: 0.75em, ..entries) }
 }
-// The content of a table cell: plain text, a statement, a verdict mark, or text with a smaller second line.
+// The content of a table cell: plain text, a statement, a verdict mark, linked text, or text with a second line.
 #let cell(value, most: 24) = {
   if type(value) == str { breakable-text(value, most: most) }
   else if "passages" in value { prose(value) }
-  else if "tone" in value { mark(value) }
+  else if "tone" in value { mark(value); if value.below != "" { block(above: 0.65em, small(breakable-text(value.below))) } }
+  else if "link" in value { cited(value.text, value.link, most: most) }
   else { breakable-text(value.text); linebreak(); small(breakable-text(value.below)) }
 }
 #let caption(node) = text(size: 8pt)[*#node.number.* #breakable-text(node.caption)]
 
 // A block of text in its style.
 #let words(node) = {
-  let body = breakable-text(node.text, most: 60)
+  let body = anchor(node.id) + cited(node.text, node.link, most: 60)
   if node.style == "lead" { par(text(size: 10.5pt, body)) }
   else if node.style == "aside" { par(small(body)) }
   else if node.style == "heading" { block(sticky: true, above: 1.4em, below: 0.7em, text(fill: navy, weight: "bold", body)) }
@@ -84,7 +97,7 @@
   let room = if node.rows.len() > 12 { 90pt } else { 0pt }
   block(breakable: false, height: room, spacing: 0pt)
   v(-room)
-  block(sticky: true, above: 0pt, below: 0.5em, caption(node))
+  block(sticky: true, above: 0pt, below: 0.5em, anchor(node.id) + caption(node))
   set text(size: 7.6pt / calc.max(1, node.crowding))
   set par(leading: 0.45em)
   let columns = node.columns.len()
@@ -112,11 +125,15 @@
 })
 
 // A figure. Pictures under 4 inches wide stand in pairs.
-#let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 4 or node.pictures.any(it => it.width > 4), {
+#let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 2 or node.pictures.any(it => it.width > 4), {
   let pictures = node.pictures.map(it => image(bytes(it.svg), format: "svg", width: it.width * 1in, alt: it.alt))
   let across = if node.pictures.all(it => it.width < 4) { 2 } else { 1 }
-  for row in pictures.chunks(across) {
-    block(sticky: row.last() == pictures.last(), below: 0.5em, grid(columns: (1fr,) * across, ..row))
+  let rows = pictures.chunks(across)
+  for (index, row) in rows.enumerate() {
+    block(sticky: index + 1 == rows.len(), breakable: false, below: 0.5em, {
+      if index == 0 { anchor(node.id) }
+      grid(columns: (1fr,) * across, ..row)
+    })
   }
   caption(node)
 })
@@ -136,7 +153,7 @@
   let body = {
     set par(spacing: 0.75em, leading: 0.5em)
     par(strong(breakable-text(node.title)))
-    par(text(size: 8.4pt, breakable-text(node.text)))
+    par(text(size: 8.4pt, cited(node.text, node.link)))
     if node.aside != "" { par(text(size: 7.6pt, fill: grey, breakable-text(node.aside))) }
     if node.marks.len() > 0 { par(text(size: 8pt, node.marks.map(mark).join(h(4pt)))) }
   }
@@ -147,24 +164,50 @@
 #let tiles(node) = grid(
   columns: (1fr,) * node.entries.len(), column-gutter: 6pt, inset: 7pt,
   fill: (x, y) => tones.at(node.entries.at(x).tone).last(),
-  ..node.entries.map(tile => stack(
+  ..node.entries.map(tile => linked(tile.link, stack(
     spacing: 5.5pt, small(tile.label),
     text(size: 13pt, weight: "bold", fill: tones.at(tile.tone).first(), tile.value),
     text(size: 7.3pt, fill: grey, tile.detail),
-  )),
+  ))),
 )
+
+// Each vendor's verdict, beside its reasons. What a reader must know before trusting it comes first, highlighted.
+#let verdicts(node) = for vendor in node.entries {
+  let (dark, tint) = tones.at(vendor.verdict.tone)
+  let (flag-ink, flag-tint) = tones.unsure
+  let name = {
+    par(text(size: 10.5pt, strong(breakable-text(vendor.name))))
+    par(linked(vendor.verdict.link, text(size: 10.5pt, weight: "bold", fill: dark, vendor.verdict.text)))
+    if vendor.detail != "" { par(text(size: 7.4pt, fill: grey, breakable-text(vendor.detail))) }
+  }
+  let reasons = {
+    set text(size: 8.6pt)
+    for flag in vendor.flags {
+      block(width: 100%, fill: flag-tint, stroke: 0.6pt + flag-ink, inset: 4pt, spacing: 0.6em, text(fill: flag-ink, weight: "bold", cell(flag)))
+    }
+    for reason in vendor.reasons { par(cell(reason)) }
+  }
+  let is-long = vendor.flags.len() + vendor.reasons.len() > 8
+  block(width: 100%, fill: tint, stroke: (left: 3pt + dark), inset: (x: 8pt, y: 6pt), spacing: 0.55em, breakable: is-long, {
+    set par(spacing: 0.65em, leading: 0.5em)
+    grid(columns: (42mm, 1fr), column-gutter: 4mm, name, reasons)
+  })
+}
 
 #let notice(node) = {
   let (dark, tint) = tones.at(node.tone)
-  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.tone == "quiet", text(size: 8.4pt)[*#node.label.* #breakable-text(node.text)])
+  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.tone == "quiet", text(size: 8.4pt)[*#node.label.* #cited(node.text, node.link)])
 }
 
 // Labels, each beside its value.
 #let facts(node) = block({
+  block(sticky: true, spacing: 0pt, anchor(node.id))
   set text(size: 8.4pt)
   table(
     columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (x, y) => (bottom: if y + 1 < node.entries.len() { 0.4pt + faint }),
-    ..node.entries.map(((name, value)) => (pad(right: 8pt, text(fill: grey, breakable-text(name))), cell(value, most: 70))).flatten(),
+    ..node.entries.zip(node.entry_ids).map((((name, value), id)) => (
+      pad(right: 8pt, text(fill: grey, box(anchor(id)) + breakable-text(name))), cell(value, most: 70),
+    )).flatten(),
   )
 })
 
@@ -175,10 +218,12 @@
   ))
 }
 
-// What stands in the place of a fold: a link to the page of the annex that has its content.
-#let pointer(node) = context {
-  let page = counter(page).at(label(node.id)).first()
-  block(spacing: 0.8em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #breakable-text(node.title)]))
+#let page-of(id) = context counter(page).at(label(id)).first()
+
+// What stands in the place of some folds: links to the pages of the annex that have their content.
+#let pointers(node) = {
+  let links = node.entries.map(fold => linked(fold, [#text(fill: blue, breakable-text(fold.title)) (page~#page-of(fold.id))]))
+  block(spacing: 0.8em, text(size: 7.8pt, fill: grey)[In the annex: #links.join("; ").])
 }
 
 // A list of blocks of any kind. Text that introduces a card, table or figure stays on the same page as it.
@@ -188,19 +233,50 @@
   if node.type == "text" and node.style != "heading" and opens and next in ("card", "table", "figure") {
     block(sticky: true, words(node))
   } else if node.type == "section" {
-    heading(
-      level: node.level, outlined: node.level < 3, supplement: if node.clause != "" { "Clause " + node.clause },
-      [#text(fill: blue, node.number)#h(0.6em)#breakable-text(node.title)],
-    )
+    if node.id == "annex" { pagebreak(weak: true) }
+    let number = if node.number != "" { text(fill: blue, node.number + " ") + h(0.35em) }
+    let clause = if node.clause != "" { "Clause " + node.clause }
+    [#heading(level: node.level, outlined: node.level < 3, supplement: clause, number + breakable-text(node.title))#label(node.id)]
+    blocks(node.blocks)
+  } else if node.type == "part" {
+    let section = if node.section_id != "" { (id: node.section_id) }
+    heading(level: 2, outlined: false, linked(section, breakable-text(node.title)))
+    blocks(node.blocks)
+  } else if node.type == "fold" {
+    block(sticky: true, spacing: 0pt, height: 0pt, anchor(node.id))
+    if node.blocks.first().type not in ("table", "figure") { words((id: "", text: node.title, style: "heading", link: none)) }
     blocks(node.blocks)
   } else if node.type == "bullets" {
-    list(..node.entries.map(breakable-text))
+    list(..node.entries.enumerate().map(((position, entry)) => if position == 0 { anchor(node.id) } + cell(entry)))
   } else {
     (
       text: words, prose: prose, table: tabular, figure: plot, card: card, tiles: tiles, notice: notice, facts: facts,
-      signatures: signatures, fold: pointer,
+      verdicts: verdicts, signatures: signatures, pointers: pointers,
     ).at(node.type)(node)
   }
+}
+
+// Lines of the contents. Numbers, titles and pages have columns of their own, so a long title wraps between them.
+#let contents-lines(sections) = grid(
+  columns: (auto, 1fr, auto), column-gutter: 5pt, align: (left, left, right + bottom),
+  inset: (x, y) => (top: if sections.at(y).level == 1 { 5pt } else { 2pt }, bottom: 2pt),
+  ..sections.map(section => {
+    let style = if section.level == 1 { (size: 8.6pt, weight: "bold") } else { (size: 8.2pt, fill: grey) }
+    let leader = box(width: 1fr, text(fill: faint, weight: "regular", repeat(".", gap: 2pt)))
+    let parts = (section.number, [#breakable-text(section.title) #leader], page-of(section.id))
+    parts.map(part => grid.cell(breakable: false, linked(section, text(..style, part))))
+  }).flatten(),
+)
+// The contents, in two columns if they are long. They are kept on one page if one can hold them.
+#let contents(sections) = context {
+  set par(leading: 0.45em)
+  let half = calc.ceil(sections.len() / 2)
+  let title = heading(outlined: false, bookmarked: true, "Contents")
+  let lines = if sections.len() < 20 { contents-lines(sections) } else {
+    grid(columns: (1fr, 1fr), column-gutter: 9mm, contents-lines(sections.slice(0, half)), contents-lines(sections.slice(half)))
+  }
+  if measure(lines, width: 173mm).height < 240mm { block(above: 2em, breakable: false, title + lines) }
+  else { title + contents-lines(sections) }
 }
 
 // The kind of report, its title at this size, and its subtitle.
@@ -231,25 +307,5 @@
 }
 #blocks(data.summary)
 
-#show outline.entry.where(level: 2): set text(fill: grey, size: 8.2pt)
-#set outline.entry(fill: text(fill: faint, repeat(".", gap: 2pt)))
-#if data.contents {
-  block(above: 2.5em, breakable: false, outline(title: "Contents", indent: 1.4em))
-  pagebreak(weak: true)
-}
-
-// The annex comes before the last section, which closes the document.
-#let last = calc.max(0, data.sections.len() - 1)
-#blocks(data.sections.slice(0, last))
-#if data.annex.len() > 0 {
-  heading("Annex: detailed tables and figures")
-  for part in data.annex {
-    heading(level: 2, outlined: false, breakable-text(part.title))
-    for fold in part.folds {
-      [#block(sticky: true, spacing: 0pt, height: 0pt)#label(fold.id)]
-      if fold.blocks.first().type not in ("table", "figure") { words((text: fold.title, style: "heading")) }
-      blocks(fold.blocks)
-    }
-  }
-}
-#blocks(data.sections.slice(last))
+#if data.contents and data.listed.len() > 0 { contents(data.listed) }
+#blocks(data.sections)

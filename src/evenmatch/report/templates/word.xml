@@ -1,7 +1,7 @@
 {# The text of report.docx, then our own footer, from an outline (see renderers/outline.py and renderers/paper.py).
    `package` is the _WordPackage of renderers/word.py. Word insists on the order of the elements within properties. #}
 {% set grey = "56626E" %}
-{% set annex_title = "Annex: detailed tables and figures" %}
+{% set blue = "0072B2" %}
 
 {# A background colour, if one is given. #}
 {% macro shade(fill) %}{% if fill %}<w:shd w:val="clear" w:color="auto" w:fill="{{ fill }}"/>{% endif %}{% endmacro %}
@@ -32,12 +32,28 @@
 {% macro tab() %}<w:r><w:tab/></w:r>{% endmacro %}
 
 {# Bookmarks, and links to them. A bookmark's name may hold only letters, digits and underscores. #}
-{% macro anchor(name) %}_Ref{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
+{% macro anchor(name) %}_Ref_{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
 {% macro bookmark(name, content) %}
+{% if name %}
 {% set id = package.new_id() %}
 <w:bookmarkStart w:id="{{ id }}" w:name="{{ anchor(name) }}"/>{{ content }}<w:bookmarkEnd w:id="{{ id }}"/>
+{% else %}{{ content }}{% endif %}
 {% endmacro %}
 {% macro link(name, content) %}<w:hyperlink w:anchor="{{ anchor(name) }}">{{ content }}</w:hyperlink>{% endmacro %}
+{# Content that is itself a link, if it has a target. #}
+{% macro linked(target, content) %}{{ link(target.id, content) if target else content }}{% endmacro %}
+{# A text, then a link that reads as its target, such as "Table 12". #}
+{% macro cited(text, target, size=none, bold=false, colour=none) %}
+{{ run(text, bold, colour=colour, size=size) }}
+{% if target %}
+{% set name = link(target.id, run(target.label | replace(" ", "\u00a0"), colour=blue, size=size)) %}
+{{ run(" (", size=size) + name + run(")", size=size) if text else name }}
+{% endif %}
+{% endmacro %}
+{# An item of a list, which is a plain or a linked text. #}
+{% macro item(value, bold=false, colour=none) %}
+{{ run(value, bold, colour=colour) if value is string else cited(value.text, value.link, bold=bold, colour=colour) }}
+{% endmacro %}
 
 {# The report numbers its own headings, so a template's numbering is turned off. #}
 {% macro heading(level, text, name, new_page=false) %}
@@ -45,10 +61,10 @@
 {% endmacro %}
 
 {# The caption of a table or figure. Its number, such as "Table 3" or "Table A3", is a field. #}
-{% macro caption(node, keep) %}
+{% macro caption(node, keep, name="") %}
 {% set kind, number = node.number.split() %}
 {% set letter = "A" if number.startswith("A") else "" %}
-{{ paragraph(run(kind ~ " " ~ letter, true) + field("SEQ " ~ kind ~ letter ~ " \\* ARABIC", number.lstrip("A"), true) + run(". ", true) + run(node.caption), "caption", keep) }}
+{{ paragraph(bookmark(name, run(kind ~ " " ~ letter, true) + field("SEQ " ~ kind ~ letter ~ " \\* ARABIC", number.lstrip("A"), true)) + run(". ", true) + run(node.caption), "caption", keep) }}
 {% endmacro %}
 
 {# A picture in the line of text. #}
@@ -76,11 +92,14 @@
 {% endmacro %}
 
 {# A coloured verdict, and the paragraphs of any kind of table cell. #}
-{% macro mark(value, size=none) %}{{ run("\u00a0" ~ value.text ~ "\u00a0", true, colour=tones[value.tone][0], size=size, fill=tones[value.tone][1]) }}{% endmacro %}
+{% macro mark(value, size=none) %}{{ linked(value.link, run("\u00a0" ~ value.text ~ "\u00a0", true, colour=tones[value.tone][0], size=size, fill=tones[value.tone][1])) }}{% endmacro %}
 {% macro words(value, right=false, size=none, keep=false) %}
 {% if value is string %}{{ paragraph(run(value, size=size), "table text", keep, right=right) }}
 {% elif "passages" in value %}{{ prose(value, "table text") }}
-{% elif "tone" in value %}{{ paragraph(mark(value, size), "table text", keep, right=right) }}
+{% elif "tone" in value %}
+{% set below = run("\n" ~ value.below, colour=grey, size=size) if value.below else "" %}
+{{ paragraph(mark(value, size) + below, "table text", keep, right=right) }}
+{% elif "link" in value %}{{ paragraph(cited(value.text, value.link, size), "table text", keep, right=right) }}
 {% else %}{{ paragraph(run(value.text, size=size) + run("\n" ~ value.below, colour=grey, size=size), "table text", keep, right=right) }}
 {% endif %}
 {% endmacro %}
@@ -109,7 +128,7 @@
 {% set crowding = node.crowding / package.scale %}
 {% set size = (15 / crowding) | int if crowding > 1.07 else none %}
 {% set kinds = node.columns | map(attribute="kind") | list %}
-{{ caption(node, true) }}
+{{ caption(node, true, node.id) }}
 {% call grid(node.widths, true, node.notes) %}
 {% call row(true) %}{% for column in node.columns %}{{ cell(words(column.title, column.kind == "number", size, true), low=true, apart=loop.index0 and kinds[loop.index0 - 1] == "number" != column.kind) }}{% endfor %}{% endcall %}
 {% for line in node.rows %}
@@ -125,17 +144,18 @@
 {% endmacro %}
 
 {# Labels, each beside its value. #}
-{% macro facts(items) %}
+{% macro facts(node) %}
 {% call grid([1, 3]) %}
-{% for name, value in items %}
-{% call row(whole=false) %}{{ cell(paragraph(run(name, colour=grey), "table text")) }}{{ cell(words(value)) }}{% endcall %}
+{% for name, value in node.entries %}
+{% set label = bookmark(node.id if loop.first else "", bookmark(node.entry_ids[loop.index0], run(name, colour=grey))) %}
+{% call row(whole=false) %}{{ cell(paragraph(label, "table text")) }}{{ cell(words(value)) }}{% endcall %}
 {% endfor %}
 {% endcall %}
 {% endmacro %}
 
 {# The card of one finding, without its bars. #}
 {% macro card(node) %}
-{{ paragraph(run(node.title, true), keep=true, before=160) }}{{ paragraph(run(node.text), keep=node.marks) }}
+{{ paragraph(run(node.title, true), keep=true, before=160) }}{{ paragraph(cited(node.text, node.link), keep=node.marks) }}
 {% if node.aside %}{{ paragraph(run(node.aside), "report aside", node.marks) }}{% endif %}
 {% if node.marks %}
 {% set line %}
@@ -145,29 +165,62 @@
 {% endif %}
 {% endmacro %}
 
+{# Each vendor's verdict, beside its reasons. What a reader must know before trusting it comes first, highlighted. #}
+{% macro verdicts(node) %}
+{% call grid([1, 3]) %}
+{% for vendor in node.entries %}
+{% set ink, tint = tones[vendor.verdict.tone] %}
+{% set name %}
+{{ paragraph(run(vendor.name, true, size=21), "table text") }}
+{{ paragraph(linked(vendor.verdict.link, run(vendor.verdict.text, true, colour=ink, size=21)), "table text") }}
+{% if vendor.detail %}{{ paragraph(run(vendor.detail, colour=grey), "table text") }}{% endif %}
+{% endset %}
+{% set reasons %}
+{% for flag in vendor.flags %}{{ paragraph(item(flag, true, tones.unsure[0]), "report notice", fill=tones.unsure[1]) }}{% endfor %}
+{% for reason in vendor.reasons %}{{ paragraph(item(reason), "report reason") }}{% else %}{{ paragraph("", "table text") }}{% endfor %}
+{% endset %}
+{% call row(whole=vendor.reasons | length <= 8) %}{{ cell(name, fill=tint) }}{{ cell(reasons, fill=tint) }}{% endcall %}
+{% endfor %}
+{% endcall %}
+{% endmacro %}
+
+{# What stands in the place of some folds: links to their content in the annex. #}
+{% macro pointers(node) %}
+{% set links %}{% for fold in node.entries %}{{ link(fold.id, run(fold.title, colour=blue)) }}{{ run("." if loop.last else "; ") }}{% endfor %}{% endset %}
+{{ paragraph(run("In the annex: ") + links, "report aside") }}
+{% endmacro %}
+
 {# A list of blocks of any kind. With `new_page`, a section that comes first starts a page. #}
 {% macro blocks(nodes, new_page=false) %}
 {% for node in nodes %}
 {% if node.type == "section" %}
-{{ heading(node.level, node.number ~ " " ~ node.title, node.number, new_page and loop.first) }}
+{{ heading(node.level, (node.number ~ " " ~ node.title) | trim, node.id, (new_page and loop.first) or node.id == "annex") }}
 {% if node.clause %}{{ paragraph(run("Clause " ~ node.clause), "report aside", true) }}{% endif %}
 {{ blocks(node.blocks) }}
-{% elif node.type == "text" %}{{ paragraph(run(node.text), none if node.style == "plain" else "report " ~ node.style) }}
+{% elif node.type == "text" %}{{ paragraph(bookmark(node.id, cited(node.text, node.link)), none if node.style == "plain" else "report " ~ node.style) }}
 {% elif node.type == "prose" %}{{ prose(node) }}
-{% elif node.type == "bullets" %}{% for entry in node.entries %}{{ paragraph(run(entry), "list bullet", list=package.bullet_list_id) }}{% endfor %}
-{% elif node.type == "notice" %}{{ paragraph(run(node.label ~ ". ", true) + run(node.text), "report notice", fill=tones[node.tone][1]) }}
-{% elif node.type == "facts" %}{{ facts(node.entries) }}
+{% elif node.type == "bullets" %}{% for entry in node.entries %}{{ paragraph(bookmark(node.id if loop.first else "", item(entry)), "list bullet", list=package.bullet_list_id) }}{% endfor %}
+{% elif node.type == "notice" %}{{ paragraph(run(node.label ~ ". ", true) + cited(node.text, node.link), "report notice", fill=tones[node.tone][1]) }}
+{% elif node.type == "facts" %}{{ facts(node) }}
 {% elif node.type == "table" %}{{ table(node) }}
 {% elif node.type == "card" %}{{ card(node) }}
-{% elif node.type == "fold" %}{{ paragraph(link(node.id, run("In the annex: " ~ node.title, colour="0072B2")), "report aside") }}
+{% elif node.type == "verdicts" %}{{ verdicts(node) }}
+{% elif node.type == "pointers" %}{{ pointers(node) }}
+{% elif node.type == "part" %}
+{{ paragraph(link(node.section_id, run(node.title)) if node.section_id else run(node.title), "heading 3", list=0) }}
+{{ blocks(node.blocks) }}
+{% elif node.type == "fold" %}
+{{ bookmark(node.id, "") }}
+{% if node.blocks[0].type not in ("table", "figure") %}{{ paragraph(run(node.title), "report heading") }}{% endif %}
+{{ blocks(node.blocks) }}
 {% elif node.type == "figure" %}
 {% set pictures %}{% for drawing in node.pictures %}{{ picture(drawing.image("png"), drawing.width, drawing.alt) }}{% endfor %}{% endset %}
-{{ paragraph(pictures, "table text", true) }}{{ caption(node, false) }}
+{{ paragraph(bookmark(node.id, pictures), "table text", true) }}{{ caption(node, false) }}
 {% elif node.type == "tiles" %}
 {% call grid([1] * node.entries | length) %}{% call row() %}
 {% for tile in node.entries %}
 {% set ink, tint = tones[tile.tone] %}
-{{ cell(words(tile.label) + paragraph(run(tile.value, true, colour=ink, size=28), "table text") + words(tile.detail), fill=tint) }}
+{{ cell(words(tile.label) + paragraph(linked(tile.link, run(tile.value, true, colour=ink, size=28)), "table text") + words(tile.detail), fill=tint) }}
 {% endfor %}
 {% endcall %}{% endcall %}
 {% elif node.type == "signatures" %}
@@ -190,7 +243,7 @@
 {% endmacro %}
 {# A line of the contents, with a link and a page number. #}
 {% macro contents_line(level, text, name, before="", after="") %}
-{{ paragraph(before + link(name, run(text) + tab() + field("PAGEREF " ~ anchor(name) ~ " \\h", "")) + after, "toc " ~ level, not after, tab="dot") }}
+{{ paragraph(before + link(name, run(text) + tab() + field("PAGEREF " ~ anchor(name) ~ " \\h", "")) + after, "toc " ~ level, tab="dot") }}
 {% endmacro %}
 
 <w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -211,26 +264,12 @@
 {% endif %}
 {{ blocks(summary) }}
 {% if contents and sections %}
-{% set listed = headings | selectattr("level", "le", 2) | list %}
 {{ paragraph(run("Contents"), "toc heading", true, list=0) }}
 {% for node in listed %}
-{% if annex and node is sameas sections[-1] %}{{ contents_line(1, annex_title, "annex") }}{% endif %}
-{{ contents_line(node.level, node.number ~ " " ~ node.title, node.number, only_for_word(field_start('TOC \\o "1-2" \\h \\z', true)) if loop.first else "", only_for_word(field_end()) if loop.last else "") }}
+{{ contents_line(node.level, (node.number ~ " " ~ node.title) | trim, node.id, only_for_word(field_start('TOC \\o "1-2" \\h \\z', true)) if loop.first else "", only_for_word(field_end()) if loop.last else "") }}
 {% endfor %}
 {% endif %}
-{{ blocks(sections[:-1], contents) }}
-{% if annex %}
-{{ heading(1, annex_title, "annex") }}
-{% for part in annex %}
-{{ paragraph(run(part.title), "heading 3", list=0) }}
-{% for fold in part.folds %}
-{{ bookmark(fold.id, "") }}
-{% if fold.blocks[0].type not in ("table", "figure") %}{{ paragraph(run(fold.title), "report heading") }}{% endif %}
-{{ blocks(fold.blocks) }}
-{% endfor %}
-{% endfor %}
-{% endif %}
-{{ blocks(sections[-1:]) }}
+{{ blocks(sections, contents) }}
 </w:body>
 <w:ftr>
 {% set number = cover.number ~ " · " if cover and cover.number else "" %}
