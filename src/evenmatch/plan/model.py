@@ -8,7 +8,7 @@ it is 1:1.
 The validators run in the order in which they are written, and the first that fails gives the message.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -39,7 +39,7 @@ from evenmatch.plan.problems import explaining_errors
 from evenmatch.plan.regression import Regression
 from evenmatch.plan.statements import PlanStatements, Report
 from evenmatch.plan.systems import System, Threshold
-from evenmatch.plan.variables import Intersection, Variable, split_crossed_name
+from evenmatch.plan.variables import Intersection, Variable, crossed_label, split_crossed_name
 
 MAX_VARIABLES = 200
 
@@ -161,6 +161,10 @@ class Plan(PlanStatements):
                 return intersection.of
         # Analyses also cross conditions, and pairs of variables that the plan does not list.
         return split_crossed_name(name)
+
+    def crossed_group(self, parts: Sequence[str]) -> str:
+        """Return what the results call the group of an intersection that is made of these groups."""
+        return crossed_label(parts)
 
     def asks_for(self, measure: str, metric: str) -> bool:
         """Return whether `analysis.measures` names the measure, or a criterion on this metric does."""

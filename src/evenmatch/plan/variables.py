@@ -12,6 +12,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evenmatch.plan.base import Label
+from evenmatch.plan.labels import folded
 from evenmatch.plan.statements import IntersectionStatements, VariableStatements
 from evenmatch.vocabulary import VariableKind, exact_kind, name_suggests
 
@@ -19,6 +20,8 @@ MAX_GROUPS = 1000
 
 _NEEDS_NO_QUOTES = re.compile(r'[^+"]+\+?')
 """A group's label that has no quote, and no plus sign except at its end, as in "50+"."""
+_CROSSED_PART = rf'({_NEEDS_NO_QUOTES.pattern}|"(?:[^"]|"")*")'
+"""One part of the label of an intersection's group, with or without quotes."""
 _USUAL_DIGITS = 6
 _FLOAT_DIGITS = 17
 """So many significant digits tell any two floats apart."""
@@ -54,6 +57,14 @@ def crossed_label(parts: Iterable[str]) -> str:
         else:
             labels.append('"' + part.replace('"', '""') + '"')
     return "+".join(labels)
+
+
+def split_crossed_label(label: str, count: int) -> list[str] | None:
+    """Return the `count` parts from which `crossed_label` made a label, or None if it cannot have made it."""
+    match = re.fullmatch(r"\+".join([_CROSSED_PART] * count), label)
+    if match is None:
+        return None
+    return [part[1:-1].replace('""', '"') if part.startswith('"') else part for part in match.groups()]
 
 
 def bin_labels(edges: Sequence[float]) -> tuple[str, ...]:
@@ -127,6 +138,12 @@ class Variable(VariableStatements):
     def continuous(self) -> bool:
         """Whether its values are numbers that are cut into groups."""
         return self.bins is not None or self.quantiles is not None
+
+    def label_of_group(self, group: str) -> str | None:
+        """Return the label that `group_labels` gives a group. As in the data, case and spacing do not count."""
+        if group in self.group_labels:
+            return self.group_labels[group]
+        return next((label for name, label in self.group_labels.items() if folded(name) == folded(group)), None)
 
     def kind_of(self, name: str) -> VariableKind | None:
         """Return which of the standard's variables this is, such as "sex" or "age", or None if that is unknown.

@@ -2,7 +2,7 @@
 
 The user may name a system, a metric and a variable. If no system is named, all are shown. If no metric or variable is
 named, the first one that the result has figures for is used. This module only picks the rows: `charts` and `plots` draw
-them, just as they do for the report.
+them, just as they do for the report. The user gives the plan's names. The table has those too, and charts show labels.
 
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
@@ -18,7 +18,7 @@ import polars as pl
 
 from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_order
 from evenmatch.errors import InputError, suggestion
-from evenmatch.findings.index import SystemMetric, span_of
+from evenmatch.findings.index import ResultIndex, SystemMetric, span_of
 from evenmatch.findings.metric_kinds import is_rate, is_score
 from evenmatch.report import charts, style
 from evenmatch.report.document import Picture
@@ -56,7 +56,7 @@ def _choose(what: str, requested: str | None, available: Iterable[str | None]) -
     return requested
 
 
-def _choose_systems(view: View, requested: str | None) -> list[str]:
+def _choose_systems(view: ResultIndex, requested: str | None) -> list[str]:
     """Return the one system that the user asked for, or else all of them."""
     if requested is None:
         return view.systems
@@ -64,7 +64,7 @@ def _choose_systems(view: View, requested: str | None) -> list[str]:
     return [requested]
 
 
-def _variables_of(view: View, system_metrics: Iterable[SystemMetric]) -> list[str]:
+def _variables_of(view: ResultIndex, system_metrics: Iterable[SystemMetric]) -> list[str]:
     """Return the variables by which any of these metrics was split. A variable may be listed more than once."""
     variables = []
     for system_metric in system_metrics:
@@ -72,7 +72,7 @@ def _variables_of(view: View, system_metrics: Iterable[SystemMetric]) -> list[st
     return variables
 
 
-def _values_by_group(view: View, system_metric: SystemMetric, variable: str | None) -> dict[str, Value]:
+def _values_by_group(view: ResultIndex, system_metric: SystemMetric, variable: str | None) -> dict[str, Value]:
     """Return a metric's value for each group of the variable, or for everyone where there is no variable."""
     if variable:
         return view.groups(system_metric, variable)
@@ -88,7 +88,7 @@ def group_summary(results: Results, variable: str | None, system: str | None) ->
 
     A group that has neither people in any trial nor a figure is left out.
     """
-    view = View(results)
+    view = ResultIndex(results)
     systems = _choose_systems(view, system)
     system_metrics = [key for key in view.system_metrics if key.system in systems and not is_score(key.metric)]
     variable = _choose("variable", variable, _variables_of(view, system_metrics))
@@ -143,9 +143,10 @@ class _PlotRequest:
     def __init__(
         self, results: Results, metric: str | None, variable: str | None, system: str | None, axes_count: int
     ) -> None:
-        self.results = results
         self.view = View(results)
-        self.systems = _choose_systems(self.view, system)
+        self.results = self.view.results
+        labels = self.view.labels
+        self.systems = [labels.system(name) for name in _choose_systems(ResultIndex(results), system)]
         self._metric = metric
         self._variable = variable
         self.axes_count = axes_count  # How many axes the user gave to draw into.
@@ -172,8 +173,10 @@ class _PlotRequest:
         return _choose("metric", self._metric, metrics) or ""
 
     def choose_variable(self, available: Iterable[str | None]) -> str | None:
-        """Return the variable to split by, or None if there is none and the chart is of everyone."""
-        return _choose("variable", self._variable, available)
+        """Return the label of the variable to split by, or None if there is none and the chart is of everyone."""
+        labels = self.view.labels
+        name = _choose("variable", self._variable, (labels.variable_key(label) for label in available if label))
+        return None if name is None else labels.variable(name)
 
     def system_rows(self, table: Sequence[_RowT]) -> list[_RowT]:
         """Return a table's rows of the systems to show."""

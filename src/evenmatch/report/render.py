@@ -44,6 +44,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     """Build the document once, and return it in each of the formats that are made from it."""
     from evenmatch.report.build import build
     from evenmatch.report.document import Document
+    from evenmatch.report.labels.file_names import with_plain_file_names
     from evenmatch.report.renderers.cover import cover_of
     from evenmatch.report.renderers.explorer import explorer_data
     from evenmatch.report.renderers.html import to_html
@@ -54,7 +55,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     from evenmatch.report.side_by_side import side_by_side_tables
 
     # `outline` turns the document into the nested dictionaries, with numbered sections, that the renderers read.
-    document = outline(build(view, brief))
+    document = outline(with_plain_file_names(build(view, brief), view.labels))
     document["cover"] = cover_of(view.results)
     document["created"] = _creation_time(view.results)
 
@@ -66,7 +67,8 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     if "docx" in formats:
         files[FORMATS["docx"].path] = to_word(document, template)
     if "tex" in formats:
-        for_papers = outline(Document("", "", "", summary=list(side_by_side_tables(view)), sections=[]))
+        side_by_side = Document("", "", "", summary=list(side_by_side_tables(view)), sections=[])
+        for_papers = outline(with_plain_file_names(side_by_side, view.labels))
         for name, content in (*latex_tables(document), *latex_tables(for_papers)):
             files[FORMATS["tex"].file(name)] = content
     for image_format in ("svg", "png"):

@@ -11,12 +11,26 @@ from functools import cached_property
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.find import Findings, find
 from evenmatch.findings.index import ResultIndex, SystemMetric
+from evenmatch.report.labels.names import Labels
+from evenmatch.report.labels.tables import labelled_results
 from evenmatch.report.wording import stated_percent, system_name
 from evenmatch.result.explain import StratumRow
+from evenmatch.result.model import Results
 
 
 class View(ResultIndex):
-    """A result as a report sees it. Make one for a whole report, so that its findings are decided once."""
+    """A result as a report sees it. Make one for a whole report, so that its findings are decided once.
+
+    Its `results` and `plan` hold the plan's labels wherever the stored result holds the name of a system, a variable, a
+    condition or a group. So whatever is taken from them can be shown as it is.
+    """
+
+    def __init__(self, results: Results) -> None:
+        self.raw = results
+        """The result as it is stored, with names and not labels. Plan keys, such as `variables.age`, go by its plan."""
+        self.labels = Labels(results)
+        """The label of each name, and the name behind each label."""
+        super().__init__(labelled_results(results, self.labels))
 
     @cached_property
     def findings(self) -> Findings:

@@ -25,6 +25,7 @@ _PLAIN_EXPONENTS = range(-6, 13)
 """The powers of ten at which a number is written out. Outside them it is in scientific notation."""
 _SMALLEST_P_VALUE = 0.001
 _LONGEST_CHART_TITLE = 48
+_LONGEST_CODE = 2
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -189,13 +190,20 @@ def measure_name(measure: str) -> str:
 def system_name(name: str) -> str:
     """Name a system in the middle of a sentence, as in: system “a”.
 
-    A name that already starts with "system", as the names of a blinded report do, is returned as it is.
+    A name that reads as one without help, such as "Aurora IDV 4.1" or "System A", is returned as it is.
     """
-    return name if name.lower().startswith("system") else f"system “{name}”"
+    return name if _reads_as_a_name(name) else f"system “{name}”"
+
+
+def _reads_as_a_name(name: str) -> bool:
+    """Return whether a system's name starts with "system", or with a capital and is more than a code such as "B2"."""
+    return name.lower().startswith("system") or (name[:1].isupper() and len(name) > _LONGEST_CODE)
 
 
 def systems_named(names: Sequence[str]) -> str:
     """Name one or more systems in the middle of a sentence."""
+    if all(_reads_as_a_name(name) for name in names):
+        return listed(names)
     return system_name(names[0]) if len(names) == 1 else f"systems {quoted(names)}"
 
 

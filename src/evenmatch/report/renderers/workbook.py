@@ -34,7 +34,7 @@ class _SheetListing(NamedTuple):
 
 def to_workbook(view: View, sheet_rows: int = _MOST_SHEET_ROWS) -> bytes:
     """Return the content of results.xlsx. A table with more rows than `sheet_rows` goes on in further sheets."""
-    results = view.results
+    results = view.raw  # Only the first sheet has labels. The others are for programs too.
     content = io.BytesIO()
     spreadsheet = Spreadsheet(content)
     write_buyers_sheet(spreadsheet, spreadsheet.file.add_worksheet("Summary"), view)
