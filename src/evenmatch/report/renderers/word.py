@@ -31,14 +31,15 @@ _LONGEST_PROPERTY = 255
 """The most characters that a property of the file, such as its title, may have."""
 
 
-def to_word(outline: Node, template: Path | None) -> bytes:
+def to_word(outline: Node, template: Path | None, public: bool = False) -> bytes:
     """Return the content of report.docx, given an outline with its "cover" and the time that it was "created".
 
-    A laboratory's `template` gives the styles, the page, the header and the footer.
+    A laboratory's `template` gives the styles, the page, the header and the footer. A `public` edition takes only its
+    styles and its page.
     """
     from docx.oxml import parse_xml
 
-    word_file = open_template(template) if template else default_template()
+    word_file = open_template(template, keep_headers=not public) if template else default_template()
     document = for_paper(outline)
     values = document | {
         "styles": add_missing_styles(word_file),
@@ -48,7 +49,7 @@ def to_word(outline: Node, template: Path | None) -> bytes:
     page_settings = word_file.element.body.sectPr  # They must stay the last element of the body.
     for element in list(body):
         page_settings.addprevious(element)
-    if template is None:
+    if template is None or public:
         section = word_file.sections[0]
         # A document without a list of contents is the four-page brief, which has no cover page.
         has_cover_page = bool(document["cover"] and document["contents"])
