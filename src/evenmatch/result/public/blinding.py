@@ -1,7 +1,8 @@
 """The names that a public edition uses for systems, and for any other text that would give a system away.
 
-A system is published under an alias, such as "System A". The name of a variable, a group or a kind of exception may
-have a system's name in it, as in "acme_camera". Such a text is replaced by a stand-in, such as "(name withheld 1)".
+A system is published under an alias, such as "System A". The systems of one vendor share its letter: "Vendor B" has
+"System B1" and "System B2". The name of a variable, a group or a kind of exception may have a system's name, label or
+vendor in it, as in "acme_camera". Such a text is replaced by a stand-in, such as "(name withheld 1)".
 
 A *public edition* is a copy of a result that is fit to publish. An *exception* is an event noted in a transaction log,
 such as "assisted". Its kind is free text, and its rate is the metric `exception:KIND`. An *intersection* crosses
@@ -14,8 +15,9 @@ from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase
 
 from evenmatch.catalogue.metrics import base_metric, is_exception, metric_detail, metric_entry
+from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
-from evenmatch.result.base import SUPPRESSED
+from evenmatch.result.base import SUPPRESSED, grouped
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
 from evenmatch.vocabulary import split_camel_case
@@ -25,6 +27,12 @@ _GENERIC_WORD = re.compile(
     r"|all|the|and|not|with|high|low"
 )
 """Words in a system's name that point to no maker. They are also ordinary labels, as in the age group "old"."""
+_TRADE_WORD = re.compile(
+    r"faces?|facial|finger|fingerprints?|iris|voice|palm|selfie|photo|document|biometrics?|identity|camera|mobile"
+    r"|match|matching|search|duplicate|dedup|verify|verification|identification|recognition|liveness|check|capture"
+    r"|engine|service|version|release|for|inc|ltd|limited|corp|gmbh"
+)
+"""Words of the trade, which describe a product in its label and point to no maker, as in "Acme 4.2, face match"."""
 _SHORT_WORD = re.compile("[a-z]{,3}")
 """A word of at most three letters."""
 
@@ -34,6 +42,7 @@ def system_aliases(results: Results, published_rates: Sequence[RateRow]) -> dict
 
     The plan's order or the alphabet's would tell which system is which. So letters are given in ascending order of the
     systems' published rates, starting with the overall FNMR or FNIR. Ties are broken by the systems' differentials.
+    A vendor's systems share a letter and are numbered, with those that search a gallery last.
     """
     rates: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in _system_names(results)}
     for rate in published_rates:
@@ -42,7 +51,22 @@ def system_aliases(results: Results, published_rates: Sequence[RateRow]) -> dict
     for gap in results.differentials:
         gaps[gap.system].append(gap.estimate or 0)
     ordered = sorted(rates, key=lambda name: (sorted(rates[name]), gaps[name]))
-    return {name: f"System {_letters(position)}" for position, name in enumerate(ordered)}
+    if results.plan and any(system.vendor for system in results.plan.systems.values()):
+        searching = {name for name, system in results.plan.systems.items() if system.searches}
+        ordered.sort(key=lambda name: name in searching)
+
+    aliases = {}
+    for position, systems in enumerate(grouped(ordered, results.vendor_of).values()):
+        for number, name in enumerate(systems, start=1):
+            aliases[name] = f"System {_letters(position)}{number if len(systems) > 1 else ''}"
+    return aliases
+
+
+def vendor_aliases(results: Results, aliases: Mapping[str, str]) -> dict[str, str]:
+    """Return the alias of each vendor that the plan names, by its real name, given the systems' `aliases`."""
+    named = {system.vendor for system in results.plan.systems.values()} if results.plan else set()
+    vendors = dict.fromkeys(results.vendor_of(system) for system in aliases)
+    return {vendor: f"Vendor {_letters(position)}" for position, vendor in enumerate(vendors) if vendor in named}
 
 
 def _system_names(results: Results) -> list[str]:
@@ -80,23 +104,27 @@ class PublicNames:
     Stand-ins are numbered as they are first needed, and one text always gets the same stand-in.
     """
 
-    def __init__(
-        self, aliases: Mapping[str, str], intersections: Mapping[str, Sequence[str]], rare_exceptions: Collection[str]
-    ) -> None:
+    def __init__(self, aliases: Mapping[str, str], plan: Plan | None, rare_exceptions: Collection[str]) -> None:
         """Work out which words would give a system away.
 
         Args:
             aliases: Each system's alias, by its real name.
-            intersections: The variables that each intersection crosses, by its name.
+            plan: The plan of the full result, which has the systems' labels and vendors.
             rare_exceptions: The metrics for kinds of exception that too few people had, whose kind is not published.
         """
         self.aliases = aliases
-        self._intersections = intersections
+        self._intersections = {each.name: each.of for each in plan.intersections} if plan else {}
         self._rare_exceptions = rare_exceptions
         self._unspaced_system_names = {"".join(_plain_words(system)) for system in aliases}
         system_words = set(self._unspaced_system_names)
         for system in aliases:
             system_words.update(_plain_words(system))
+        for settings in plan.systems.values() if plan else ():
+            for text in (settings.label, settings.vendor):
+                words = _plain_words(text or "")
+                self._unspaced_system_names.add("".join(words))
+                system_words.add("".join(words))
+                system_words.update(word for word in words if not _TRADE_WORD.fullmatch(word))
         self._telltale_words = {word for word in system_words if _is_distinctive(word)}
         self._public_labels: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}
@@ -111,6 +139,10 @@ class PublicNames:
             needs_stand_in = text != SUPPRESSED and self._gives_system_away(text)
             self._public_labels[text] = self._stand_in(text) if needs_stand_in else text
         return self._public_labels[text]
+
+    def wording(self, text: str | None) -> str | None:
+        """Return words of the plan that an edition can do without, such as a label, unless they give a system away."""
+        return None if text is None or self._gives_system_away(text) else text
 
     def variable(self, name: str) -> str:
         """Return the public name of a variable. That of an intersection is made from those of its parts."""

@@ -130,6 +130,18 @@ class Disclosure:
             return False
         return len(hidden) < len(groups)
 
+    def shows_group(self, variable: str, group: str) -> bool:
+        """Return whether any value of a group may be shown."""
+        return any(self.shows(system, metric, variable, group) for system, metric in self._breakdowns.get(variable, {}))
+
+    def is_about_many(self, system: str, metric: str, variable: str | None, group: str | None) -> bool:
+        """Return whether a group's value, or else a total, is there and has enough people, shown or not."""
+        if variable is None or group is None:
+            cell = self._overall_cell(system, _counted_metric(metric))
+        else:
+            cell = self._breakdown(system, metric, variable).get(group)
+        return cell is not None and not cell.is_small and metric not in self.rare_exceptions
+
     def suppresses(self, system: str, metric: str, variable: str | None) -> bool:
         """Return whether any group of a variable is suppressed."""
         return bool(self._suppressed_cells(system, metric, variable))

@@ -13,11 +13,11 @@ A *differential*, or *gap*, compares groups. A *criterion* is a limit of the tes
 the evaluation kept out of the differentials.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.metrics import base_metric, is_exception, metric_entry
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.result.base import SUPPRESSED, Row, joined
 from evenmatch.result.corrections import CorrectedVerdictRow
@@ -30,7 +30,7 @@ from evenmatch.result.public.levels import LevelDisclosure
 from evenmatch.result.public.notes import public_notes
 from evenmatch.result.public.plan import public_plan
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.scenario import ConfoundingRow, StageRow
+from evenmatch.result.scenario import ConfoundingRow, DurationRow, StageRow
 from evenmatch.result.study import NOT_AN_EVALUATION
 from evenmatch.result.verdicts import AmendmentRow, CriterionRow
 
@@ -47,6 +47,26 @@ _RATE_COLUMNS = (
     "design_effect",
     "withheld",
     "independent",
+)
+_DURATION_COLUMNS = (
+    "system",
+    "metric",
+    "variable",
+    "group",
+    "subjects",
+    "trials",
+    "mean",
+    "sd",
+    "median",
+    "p95",
+    "lower",
+    "upper",
+    "median_lower",
+    "median_upper",
+    "p95_lower",
+    "p95_upper",
+    "withheld",
+    "reason",
 )
 _GAP_COLUMNS = (*_VALUE_COLUMNS, "measure", "versus", "more_subjects")
 _DIFFERENTIAL_COLUMNS = (
@@ -126,17 +146,17 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
     plan = results.plan
     disclosure = Disclosure.of(results)
     rates = list(_public_rates(results, disclosure))
-    intersections = {intersection.name: intersection.of for intersection in plan.intersections} if plan else {}
-    names = PublicNames(system_aliases(results, rates), intersections, disclosure.rare_exceptions)
+    names = PublicNames(system_aliases(results, rates), plan, disclosure.rare_exceptions)
 
     rows: list[Any] = [
         *rates,
+        *_public_durations(results, disclosure),
         *_public_differentials(results, disclosure),
         *_public_criteria(results, disclosure),
         *_public_confounding(results, disclosure),
         *_public_stages(results),
         *public_changes(results, disclosure, lambda row: _shows_gap(disclosure, row)),
-        *_public_amendments(results),
+        *_public_amendments(results, rates),
         *public_notes(results, disclosure),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
@@ -228,6 +248,13 @@ def _public_rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]
             includes_suppressed = any(disclosure.suppresses(row.system, row.metric, name) for name in variables)
         reason = "suppressed" if includes_suppressed else row.reason
         yield _copy(row, _RATE_COLUMNS, reason=reason, note=_rate_note(results, row, includes_suppressed))
+
+
+def _public_durations(results: Results, disclosure: Disclosure) -> Iterator[DurationRow]:
+    """Yield the summaries of durations that may be shown."""
+    for row in results.durations:
+        if disclosure.shows(row.system, row.metric, row.variable, row.group):
+            yield _copy(row, _DURATION_COLUMNS, note="Enters no differential." if row.withheld else None)
 
 
 def _public_stages(results: Results) -> Iterator[StageRow]:
@@ -404,13 +431,21 @@ def _criterion_note(row: CriterionRow) -> str | None:
     return None
 
 
-def _public_amendments(results: Results) -> Iterator[AmendmentRow]:
-    """Yield the changes since registration. A threshold loses its figures, since its scale could name the system."""
+def _public_amendments(results: Results, published_rates: Sequence[RateRow]) -> Iterator[AmendmentRow]:
+    """Yield the changes since registration.
+
+    A threshold loses its figures, since its scale could name the system. A kind of exception is named only if its rate
+    is published.
+    """
+    published_metrics = {rate.metric for rate in published_rates}
     for row in results.amendments:
-        public = _copy(row, ("system", "field", "change", "metric", "measure", "old", "new"))
         if row.change == "threshold":
-            public = _copy(row, ("system", "field", "change"))
-        yield public
+            yield _copy(row, ("system", "field", "change"))
+            continue
+        metric = row.metric
+        if metric is not None and is_exception(metric) and metric not in published_metrics:
+            metric = f"{base_metric(metric)}:{SUPPRESSED}"
+        yield _copy(row, ("system", "field", "change", "measure", "old", "new"), metric=metric)
 
 
 def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[ConfoundingRow]:
