@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evenmatch.errors import InputError
+from evenmatch.result.local_paths import without_local_folders
 from evenmatch.result.migration import restore
 from evenmatch.result.model import Results
 from evenmatch.result.validity import first_impossibility
@@ -33,7 +34,7 @@ def read_results(path: Path) -> Results:
     if fault:
         raise InputError(f"{path}: {fault}. The file was changed or damaged. {_REMEDY}")
     restore(results)
-    return results
+    return without_local_folders(results)  # Earlier releases stored paths as they were given.
 
 
 def _open_upper_limits_of_zero(results: Results) -> None:
