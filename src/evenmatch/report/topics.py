@@ -29,8 +29,30 @@ Subject = Literal[
     "conformance",
     "departures",
     "changes",
+    "summaries",
+    "pairings",
+    "zero_rates",
+    "hypotheses",
+    "benchmarks",
+    "sweep",
+    "regression",
+    "exceptions",
+    "forecast",
+    "gallery",
+    "confounding",
+    "demographic_changes",
+    "rates_by_label",
+    "label_agreement",
 ]
-"""What a block can be about. `rates` is each group's value of any metric, and `gaps` the comparisons between groups."""
+"""What a block can be about.
+
+`rates` is each group's value of any metric, `gaps` the comparisons between groups, and `summaries` the measures over
+all groups, such as the Gini. `pairings` is the rates of each pairing of two groups, and `zero_rates` the effect of what
+replaces a rate of zero. `rates_by_label` and `label_agreement` are about thresholds that vary by group.
+"""
+
+Method = Literal["rate_interval", "difference_and_ratio", "significance", "summaries", "trial_level", "thin_groups"]
+"""The paragraphs on methods that can be linked to."""
 
 
 def topic(subject: Subject, metric: str | None = None, system: str | None = None, variable: str | None = None) -> Topic:
@@ -46,6 +68,11 @@ def topic(subject: Subject, metric: str | None = None, system: str | None = None
 def statement_topic(plan_key: str) -> Topic:
     """Return the topic of what the plan says under a key, such as "data.origin"."""
     return ("statement", *plan_key.split("."))
+
+
+def method_topic(method: Method) -> Topic:
+    """Return the topic of the paragraph that describes a method."""
+    return ("method", method)
 
 
 def clause_topic(clause: str) -> Topic:
