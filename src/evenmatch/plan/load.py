@@ -13,6 +13,7 @@ from typing import Any
 
 from evenmatch._encodings import encoding_of
 from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.label_checks import check_labels
 from evenmatch.plan.model import Plan
 from evenmatch.plan.problems import PlanError
 from evenmatch.plan.variables import split_crossed_name
@@ -33,6 +34,7 @@ _Target = float | Mapping[str, float] | None
 def as_plan(plan: object) -> Plan:
     """Return a plan, given a `Plan`, a mapping of its keys, or the path of its file."""
     if isinstance(plan, Plan):
+        check_labels(plan)
         return plan
     if isinstance(plan, Mapping):
         return parse_plan(plan, source="the plan")
@@ -75,9 +77,14 @@ def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
     if isinstance(version, int) and version > 1:
         raise InputError(f"{source}: plan format {version} is newer than this evenmatch reads. Upgrade evenmatch.")
     try:
-        return Plan.model_validate(data)
+        plan = Plan.model_validate(data)
     except PlanError as error:
         raise InputError("\n".join(f"{source}: {problem}" for problem in error.problems)) from None
+    try:
+        check_labels(plan)
+    except InputError as error:
+        raise InputError(f"{source}: {error.problem}", error.remedy, key=error.key) from None
+    return plan
 
 
 def decode_plan(content: bytes) -> str:

@@ -272,7 +272,14 @@ class Report(PlanSection):
     supersedes: str | None = None
     """The results.json of the issue that this one replaces, relative to the plan. The report then says what changed."""
     reason: str | None = None
-    """Why the report was issued again."""
+    """Why the report was issued again. `supersedes` needs it."""
+
+    @model_validator(mode="after")
+    def _revision_has_reason(self) -> Self:
+        """Require a reason for replacing an earlier issue."""
+        if self.supersedes is not None and not (self.reason or "").strip():
+            raise ValueError("`supersedes` needs a `reason`. Say there why the report is issued again")
+        return self
 
 
 # Statements among the keys of other tables.

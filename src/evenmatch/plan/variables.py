@@ -105,7 +105,8 @@ class Variable(VariableStatements):
     label: Label | None = None
     """What reports call it. Default: its name, with spaces for underscores."""
     group_labels: dict[str, Label] = {}
-    """What reports call its groups, by their names, as in `{ "<45" = "Darker skin (L* under 45)" }`."""
+    """What reports call its groups, by their names, as in `{ "<45" = "Darker skin", "45 to <58" = "Medium skin" }`.
+    Default: a group's name, or for a range its edges in words with the `unit`."""
     column: str | tuple[str, ...] | None = None
     """The column that holds it, or a list of columns of readings to average. Default: the variable's name."""
     probe_column: str | None = None

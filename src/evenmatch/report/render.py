@@ -65,7 +65,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     if "pdf" in formats:
         files[FORMATS["pdf"].path] = to_pdf(document)
     if "docx" in formats:
-        files[FORMATS["docx"].path] = to_word(document, template)
+        files[FORMATS["docx"].path] = to_word(document, template, public=view.public)
     if "tex" in formats:
         side_by_side = Document("", "", "", summary=list(side_by_side_tables(view)), sections=[])
         for_papers = outline(with_plain_file_names(side_by_side, view.labels))

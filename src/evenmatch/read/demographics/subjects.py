@@ -33,6 +33,7 @@ from evenmatch.read.demographics.discovery import (
     tables_of_people,
     unnamed_people_ids,
 )
+from evenmatch.read.demographics.group_labels import check_group_labels
 from evenmatch.read.demographics.records import PersonRecords
 from evenmatch.read.demographics.variables import DemographicRows, VariableReader, require_column
 from evenmatch.read.formats.batch import Batch
@@ -89,6 +90,8 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
     _check_baseline_groups(plan, groupings)
 
     notes = list(reader.notes)
+    for name, variable in plan.variables.items():
+        notes += check_group_labels(name, variable, groupings[name])
     for name, grouping in groupings.items():
         if grouping.labels == (MISSING,) and not anonymous:
             notes.append(f"Nobody has a value for {name}.")
