@@ -1,7 +1,7 @@
 """The report's section on conformance with the standard.
 
-It counts the requirements by level ("shall", "should" or "may") and by status, and then lists them in three tables: the
-gaps, those that are met or declared, and those that do not apply.
+It counts the requirements by level ("shall", "should" or "may") and by status, and lists the gaps. The annex has every
+requirement: first those that apply, each with a link to its evidence, and then those that do not.
 
 - *Met* was checked by evenmatch, and *declared* is the tester's word.
 - A *gap* is a requirement that is unmet, or a *deviation*: a shortfall that the tester disclosed. Its `plan_keys` are
@@ -12,12 +12,13 @@ gaps, those that are met or declared, and those that do not apply.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
     Cell,
+    Linked,
     Section,
     Stacked,
     Table,
@@ -27,14 +28,21 @@ from evenmatch.report.document import (
     number_columns,
     prose_columns,
 )
+from evenmatch.report.sections.requirement_evidence import evidence_links
 from evenmatch.report.sentences.criteria import conformance_sentence
+from evenmatch.report.topics import topic
+from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count
 from evenmatch.result.base import grouped
 from evenmatch.result.verdicts import ConformanceRow
 
+_GAPS = (*topic("conformance"), "gaps")
+"""The topic of the table of the requirements that fall short."""
 _LEVELS = ("shall", "should", "may")
 _STATUSES = ("met", "declared", "deviation", "unmet", "not_applicable")
+_LONGEST_REPEATED_GROUNDS = 90
+"""Grounds with more characters than this are given once in a table, and later rows refer to that row."""
 _SPACE_OR_COMMA = re.compile(r"[\s,]")
 
 
@@ -51,21 +59,17 @@ def conformance_section(view: View) -> Section:
     )
     # Before there are data, "not_applicable" also covers the requirements that cannot be judged yet.
     awaits_data = view.results.provenance.kind == "plan"
-    if view.public:
-        gaps_caption = "The gaps. The full report says why"
-    else:
-        gaps_caption = "The gaps, and the plan field that closes each"
-    gaps = [row for row in rows if row.falls_short]
-    upheld = [row for row in rows if row.status in ("met", "declared")]
+    links = evidence_links(view)
+    applicable = [row for row in rows if row.status != "not_applicable"]
     inapplicable = [row for row in rows if row.status == "not_applicable"]
     blocks: list[Block] = [
         introduction,
         _counts_table(rows, awaits_data),
-        _requirements_table(view, gaps_caption, gaps),
-        folded(_requirements_table(view, "Requirements that are met or declared", upheld)),
+        _gaps_table(view, [row for row in rows if row.falls_short], links),
+        folded(_applicable_table(view, applicable, links)),
         folded(_inapplicable_table(inapplicable, awaits_data)),
     ]
-    return Section("Conformance", blocks)
+    return Section("Conformance", blocks, topics=[topic("conformance")])
 
 
 def _counts_table(rows: Sequence[ConformanceRow], awaits_data: bool) -> Table:
@@ -80,17 +84,48 @@ def _counts_table(rows: Sequence[ConformanceRow], awaits_data: bool) -> Table:
     return Table("Requirements of clauses 5 to 7", ["Level", *number_columns(*titles.values())], table_rows)
 
 
-def _requirements_table(view: View, caption: str, rows: Sequence[ConformanceRow]) -> Table:
-    """Return a table of requirements with their grounds, in bands by level and then from the worst status to the best.
-
-    A public edition has no grounds beyond the status itself, so there that column is blank.
-    """
-    ordered = sorted(rows, key=lambda row: (_LEVELS.index(row.level), -_STATUSES.index(row.status)))
+def _gaps_table(view: View, gaps: Sequence[ConformanceRow], links: Mapping[str, Linked | str]) -> Table:
+    """Return the table of the requirements that fall short, in bands by level and then with the unmet ones first."""
+    ordered = sorted(gaps, key=lambda row: (_LEVELS.index(row.level), -_STATUSES.index(row.status)))
+    grounds = _grounds_by_id(view, ordered)
     bands = []
-    for (level, status), band_rows in grouped(ordered, lambda row: (row.level, row.status)).items():
-        cells = [[row.id, row.requirement, "" if view.public else _grounds(row)] for row in band_rows]
-        bands.append((f"“{capital(level)}”: {status.replace('_', ' ')}", cells))
-    return Table(caption, ["Id", *prose_columns("Requirement", "Grounds")], banded(bands))
+    for (level, status), rows in grouped(ordered, lambda row: (row.level, row.status)).items():
+        cells = [[row.id, row.requirement, grounds[row.id], links[row.id]] for row in rows]
+        bands.append((f"“{capital(level)}”: {status}", cells))
+    caption = "The gaps. The full report says why" if view.public else "The gaps, and the plan field that closes each"
+    columns = ["Id", "Requirement", *prose_columns("Grounds"), "Evidence"]
+    return Table(caption, columns, banded(bands), topics=[_GAPS])
+
+
+def _applicable_table(view: View, rows: Sequence[ConformanceRow], links: Mapping[str, Linked | str]) -> Table:
+    """Return the table of every requirement that applies, in bands by level and then in the order of the standard."""
+    ordered = sorted(rows, key=lambda row: _LEVELS.index(row.level))
+    grounds = _grounds_by_id(view, [row for row in ordered if not row.falls_short])
+    among_the_gaps = "" if view.public else Linked("Given with the gaps", _GAPS)
+    bands = []
+    for level, level_rows in grouped(ordered, lambda row: row.level).items():
+        cells: list[list[Cell]] = []
+        for row in level_rows:
+            row_grounds = among_the_gaps if row.falls_short else grounds[row.id]
+            cells.append([row.id, row.requirement, mark(row.status), row_grounds, links[row.id]])
+        bands.append((f"“{capital(level)}”", cells))
+    columns = ["Id", *prose_columns("Requirement"), "Status", *prose_columns("Grounds"), "Evidence"]
+    return Table("Every requirement that applies", columns, banded(bands))
+
+
+def _grounds_by_id(view: View, rows: Sequence[ConformanceRow]) -> dict[str, Cell]:
+    """Return the cell of each row's grounds. A public edition has none beyond the status, so there they are blank."""
+    cells: dict[str, Cell] = {}
+    first_id_with: dict[Cell, str] = {}
+    for row in rows:
+        grounds = "" if view.public else _grounds(row)
+        if grounds in first_id_with:
+            cells[row.id] = f"As for {first_id_with[grounds]}."
+            continue
+        cells[row.id] = grounds
+        if not view.public and len(row.detail) > _LONGEST_REPEATED_GROUNDS:
+            first_id_with[grounds] = row.id
+    return cells
 
 
 def _grounds(row: ConformanceRow) -> Cell:
@@ -105,11 +140,9 @@ def _grounds(row: ConformanceRow) -> Cell:
 
 
 def _inapplicable_table(rows: Sequence[ConformanceRow], awaits_data: bool) -> Table:
-    """Return a table of the requirements that do not apply, in bands by the reason why."""
+    """Return a table of the requirements that do not apply, each with the reason why."""
     caption = "Requirements that do not apply"
     if awaits_data:
         caption += ", or that await the data"
-    bands = []
-    for reason, band_rows in grouped(rows, lambda row: row.detail).items():
-        bands.append((reason, [[row.id, row.requirement] for row in band_rows]))
-    return Table(caption, ["Id", *prose_columns("Requirement")], banded(bands))
+    table_rows = [[row.id, row.requirement, row.detail] for row in rows]
+    return Table(caption, ["Id", *prose_columns("Requirement", "Why not")], table_rows)
