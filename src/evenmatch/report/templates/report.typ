@@ -11,9 +11,9 @@
   font: ("Noto Sans", "Helvetica", "Arial", "DejaVu Sans", "Noto Sans Arabic", "Noto Sans CJK SC"),
   size: 9pt, fill: ink, lang: "en", ligatures: false, top-edge: 0.72em,
 )
-#set par(leading: 0.58em, spacing: 0.9em)
-#set list(spacing: 0.75em, marker: text(fill: blue, "•"))
-#set page(paper: "a4", margin: (x: 18.5mm, top: 18mm, bottom: 20mm), footer: context {
+#set par(leading: 0.54em, spacing: 0.85em)
+#set list(spacing: 0.7em, marker: text(fill: blue, "•"))
+#set page(paper: "a4", margin: (x: 18.5mm, top: 15mm, bottom: 18mm), footer: context {
   set text(size: 7.5pt, fill: grey)
   let title = data.title.clusters()
   if title.len() > 80 { title.slice(0, 79).join() + "…" } else { data.title }
@@ -26,11 +26,11 @@
 #let clause(title) = text(size: 7.8pt, weight: "regular", fill: grey, title.supplement)
 #show heading: set text(fill: navy)
 #show heading.where(level: 1): it => block(
-  width: 100%, above: 2em, below: 0.9em, sticky: true, inset: (bottom: 4pt), stroke: (bottom: 1pt + navy),
+  width: 100%, above: 1.7em, below: 0.8em, sticky: true, inset: (bottom: 4pt), stroke: (bottom: 1pt + navy),
   [#text(size: 13pt, it.body)#h(1fr)#clause(it)],
 )
 #show heading.where(level: 2): it => block(
-  width: 100%, above: 1.6em, below: 0.8em, sticky: true, [#text(size: 11pt, it.body)#h(1fr)#clause(it)],
+  width: 100%, above: 1.4em, below: 0.7em, sticky: true, [#text(size: 11pt, it.body)#h(1fr)#clause(it)],
 )
 #show heading.where(level: 3): set text(size: 9.8pt)
 #show heading.where(level: 3): set block(above: 1.5em, below: 0.8em)
@@ -85,16 +85,16 @@
   let body = anchor(node.id) + cited(node.text, node.link, most: 60)
   if node.style == "lead" { par(text(size: 10.5pt, body)) }
   else if node.style == "aside" { par(small(body)) }
-  else if node.style == "heading" { block(sticky: true, above: 1.4em, below: 0.7em, text(fill: navy, weight: "bold", body)) }
+  else if node.style == "heading" { block(sticky: true, above: 1.2em, below: 0.65em, text(fill: navy, weight: "bold", body)) }
   else if node.style == "code" { block(width: 100%, fill: wash, inset: 6pt, text(font: "DejaVu Sans Mono", size: 7.5pt, body)) }
   else { par(body) }
 }
 
 #let note(words) = text(size: 7.4pt, fill: grey, breakable-text(words))
-// A table with its caption and notes. One of up to 12 rows stays on one page.
-#let tabular(node) = block(above: 1.3em, below: 1.3em, breakable: node.rows.len() > 12, {
+// A table with its caption and notes. One of up to 8 rows stays on one page.
+#let tabular(node) = block(above: 1.2em, below: 1.2em, breakable: node.rows.len() > 8, {
   // Room for a few rows, so that a table does not begin in the last lines of a page.
-  let room = if node.rows.len() > 12 { 90pt } else { 0pt }
+  let room = if node.rows.len() > 8 { 75pt } else { 0pt }
   block(breakable: false, height: room, spacing: 0pt)
   v(-room)
   block(sticky: true, above: 0pt, below: 0.5em, anchor(node.id) + caption(node))
@@ -112,14 +112,14 @@
   let (..rows, last) = node.rows
   table(
     columns: (..node.widths.map(width => width * 1fr), 0pt),
-    inset: (x, y) => (left: if x > 0 and is-number(x - 1) and not is-number(x) { 9pt } else { 3pt }, right: 3pt, y: 3.1pt),
+    inset: (x, y) => (left: if x > 0 and is-number(x - 1) and not is-number(x) { 9pt } else { 3pt }, right: 3pt, y: 2.6pt),
     align: (x, y) => (if is-number(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (x, y) => (bottom: if y == 0 { 0.8pt + navy } else if y <= node.rows.len() { 0.4pt + faint }),
     table.header(..node.columns.map(column => text(weight: "bold", fill: navy, column.title)), []),
     ..rows.map(row => (cells(row), if "cells" in row { ([],) } else { () })).flatten(),
     ..(cells(last),).flatten(),
     table.cell(rowspan: 1 + attached-notes, breakable: false)[],
-    ..node.notes.slice(0, attached-notes).map(words => table.cell(colspan: columns, align: left, inset: (x: 0pt, top: 5pt, bottom: 1pt), note(words))),
+    ..node.notes.slice(0, attached-notes).map(words => table.cell(colspan: columns, align: left, inset: (x: 0pt, top: 4pt, bottom: 1pt), note(words))),
   )
   for words in node.notes.slice(attached-notes) { block(above: 0.7em, note(words)) }
 })
@@ -204,7 +204,7 @@
   block(sticky: true, spacing: 0pt, anchor(node.id))
   set text(size: 8.4pt)
   table(
-    columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (x, y) => (bottom: if y + 1 < node.entries.len() { 0.4pt + faint }),
+    columns: (46mm, 1fr), inset: (x: 0pt, y: 3.2pt), stroke: (x, y) => (bottom: if y + 1 < node.entries.len() { 0.4pt + faint }),
     ..node.entries.zip(node.entry_ids).map((((name, value), id)) => (
       pad(right: 8pt, text(fill: grey, box(anchor(id)) + breakable-text(name))), cell(value, most: 70),
     )).flatten(),
@@ -262,7 +262,7 @@
   inset: (x, y) => (top: if sections.at(y).level == 1 { 5pt } else { 2pt }, bottom: 2pt),
   ..sections.map(section => {
     let style = if section.level == 1 { (size: 8.6pt, weight: "bold") } else { (size: 8.2pt, fill: grey) }
-    let leader = box(width: 1fr, text(fill: faint, weight: "regular", repeat(".", gap: 2pt)))
+    let leader = box(width: 1fr, text(fill: grey.lighten(40%), weight: "regular", repeat(".", gap: 2pt)))
     let parts = (section.number, [#breakable-text(section.title) #leader], page-of(section.id))
     parts.map(part => grid.cell(breakable: false, linked(section, text(..style, part))))
   }).flatten(),
@@ -282,7 +282,7 @@
 // The kind of report, its title at this size, and its subtitle.
 #let titles(size) = {
   text(size: 7.8pt, weight: "bold", fill: blue, tracking: 0.06em, upper(data.kind))
-  block(above: 0.9em, below: 0.9em, text(size: size, weight: "bold", fill: navy, breakable-text(data.title)))
+  block(above: 0.9em, below: 1.2em, text(size: size, weight: "bold", fill: navy, breakable-text(data.title)))
   block(below: 1.4em, text(fill: grey, data.subtitle))
 }
 #let logo(scale) = if data.cover.logo != none {
@@ -301,8 +301,8 @@
     v(2fr)
   })
 }
-#if data.cover == none or data.contents { titles(19pt) } else {
-  grid(columns: (1fr, auto), column-gutter: 6mm, titles(19pt), logo(0.6))
+#if data.cover == none or data.contents { titles(16pt) } else {
+  grid(columns: (1fr, auto), column-gutter: 6mm, titles(16pt), logo(0.6))
   par(small(breakable-text(data.cover.line)))
 }
 #blocks(data.summary)
