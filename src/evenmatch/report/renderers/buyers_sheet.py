@@ -5,6 +5,7 @@ The sheet has the nine columns that a table of rates needs. Text and other table
 - The first page comes as an *outline*: nested dictionaries (`Node`), one for each block, which has its kind as "type".
 - A *tile* is a headline number, a *card* is a box of text on one gap between groups, and a *band* is a row across a
   table that titles the rows under it.
+- The *matrix* is the table of each vendor's or system's verdict on each criterion.
 - A *tone*, such as "good" or "bad", sets the colours of a verdict.
 - A `sheet` is an XlsxWriter worksheet, and `view` is a result with look-ups into its tables.
 """
@@ -48,10 +49,12 @@ _STYLES: dict[str, CellStyle] = {
     "aside": {"font_color": _GREY, "font_size": 10},
     "header": {"bold": True, "font_color": _NAVY, "bottom": 1, "valign": "bottom"},
     "band": {"bold": True, "bg_color": "#F4F6F8"},
+    "flag": _TONE_STYLES["unsure"] | {"bold": True},
     "row": {"bottom": 1, "bottom_color": "#DFE4E9"},
 }
 _INDENTED: CellStyle = {"align": "left", "indent": 1}
 _RIGHT_ALIGNED: CellStyle = {"align": "right"}
+_CENTRED: CellStyle = {"align": "center"}
 
 
 class _SheetCell(NamedTuple):
@@ -112,10 +115,13 @@ class _BuyersSheetWriter:
                 self._write_statement(node)
             case "bullets":
                 for entry in node["entries"]:
-                    self.write_text(f"• {entry}")
+                    self.write_text(f"• {cell_text(entry)}")
             case "notice":
                 text = f"{node['label']}. {node['text']}"
                 self._write_row([_SheetCell(text, _TONE_STYLES[node["tone"]], _ALL_COLUMNS)])
+            case "verdicts":
+                for box in node["entries"]:
+                    self._write_verdict(box)
             case "tiles":
                 for tile in node["entries"]:
                     self._write_tile(tile)
@@ -164,6 +170,19 @@ class _BuyersSheetWriter:
                 self.write_text(variable or "", "band")
             self._write_row(_rate_cells(rate))
 
+    def _write_verdict(self, box: Node) -> None:
+        """Write a vendor's name and coloured verdict, and under them any amendments and the reasons."""
+        self._row += 1
+        verdict_style = _TONE_STYLES[box["verdict"]["tone"]] | _CENTRED | {"bold": True, "font_size": 12}
+        name = _SheetCell(box["name"], _STYLES["heading"])
+        verdict = _SheetCell(cell_text(box["verdict"]), verdict_style, span=2)
+        detail = _SheetCell(box["detail"], _STYLES["aside"] | _INDENTED, _ALL_COLUMNS - name.span - verdict.span)
+        self._write_row([name, verdict, detail])
+        for flag in box["flags"]:
+            self._write_row([_SheetCell(None, {}), _SheetCell(cell_text(flag), _STYLES["flag"], _ALL_COLUMNS - 1)])
+        for reason in box["reasons"]:
+            self._write_row([_SheetCell(None, {}), _SheetCell(cell_text(reason), {}, _ALL_COLUMNS - 1)])
+
     def _write_tile(self, tile: Node) -> None:
         """Write a headline figure as a row of its label, its coloured value and its detail."""
         label = _SheetCell(tile["label"], {})
@@ -189,17 +208,30 @@ class _BuyersSheetWriter:
                 self.write_text(markers[passage["kind"]] + "".join(run["text"] for run in runs))
 
     def _write_table(self, table: Node) -> None:
-        """Write a table of the first page, with its caption and notes."""
-        columns = table["columns"]
+        """Write a table of the first page, with its caption and notes.
+
+        A table with more columns than the sheet is written in parts, each of which repeats the first column.
+        """
         self.write_text(table["caption"], "heading")
-        self._write_row(_table_cells([column["title"] for column in columns], columns, _STYLES["header"]))
+        others = range(1, len(table["columns"]))
+        for start in range(0, max(1, len(others)), _ALL_COLUMNS - 1):
+            self._write_columns(table, [0, *others[start : start + _ALL_COLUMNS - 1]])
+        for note in table["notes"]:
+            self.write_text(cell_text(note), "aside")
+
+    def _write_columns(self, table: Node, positions: Sequence[int]) -> None:
+        """Write the header and the rows of the columns at these positions of a table."""
+        columns = [table["columns"][position] for position in positions]
+        is_matrix = table["is_matrix"]
+        self._write_row(_table_cells([column["title"] for column in columns], columns, _STYLES["header"], is_matrix))
         for row in table["rows"]:
             if "band" in row:
                 self.write_text(row["band"], "band")
-            else:
-                self._write_row(_table_cells(row["cells"], columns, _STYLES["row"]))
-        for note in table["notes"]:
-            self.write_text(note, "aside")
+                continue
+            # A label that the report leaves blank under its like is written out, since rows get copied from a sheet.
+            cells = [row["cells"][position] or row["dittos"][position] for position in positions]
+            style = _STYLES["row"] | {"bold": row["is_summary"]}
+            self._write_row(_table_cells(cells, columns, style, is_matrix))
 
     def _write_row(self, cells: Sequence[_SheetCell]) -> None:
         """Write the next row and make it tall enough, since a spreadsheet does not fit merged cells to their text."""
@@ -227,17 +259,36 @@ def _text_height(text: str, width: int, font_size: float) -> float:
     return _LINE_SPACING * font_size * lines
 
 
-def _table_cells(cells: Sequence[str | Node], columns: Sequence[Node], row_style: CellStyle) -> list[_SheetCell]:
+def _table_cells(
+    cells: Sequence[str | Node], columns: Sequence[Node], row_style: CellStyle, is_matrix: bool
+) -> list[_SheetCell]:
     """Return a row of a table as cells of the sheet, aligned by their column and coloured by any verdict."""
     sheet_cells = []
-    for position, (cell, column, span) in enumerate(zip(cells, columns, _column_spans(columns), strict=True)):
+    spans = _matrix_spans(len(columns)) if is_matrix else _column_spans(columns)
+    for position, (cell, column, span) in enumerate(zip(cells, columns, spans, strict=True)):
         style = dict(row_style)
-        if position > 0:
+        text = cell_text(cell)
+        if is_matrix and isinstance(cell, dict) and cell.get("below"):
+            text = f"{cell['text']}\n{cell['below']}"
+        if position > 0 and is_matrix:
+            style |= _CENTRED
+        elif position > 0:
             style |= _RIGHT_ALIGNED if column["kind"] == "number" else _INDENTED
         if isinstance(cell, dict) and "tone" in cell:
             style |= _TONE_STYLES[cell["tone"]]
-        sheet_cells.append(_SheetCell(cell_text(cell), style, span))
+        sheet_cells.append(_SheetCell(text, style, span))
     return sheet_cells
+
+
+def _matrix_spans(column_count: int) -> list[int]:
+    """Return how many of the sheet's columns each column of the matrix spans. All but the first are equally wide.
+
+    The sheet's last column is wider than those before it, so the matrix leaves it out unless it is needed.
+    """
+    others = column_count - 1
+    room = _ALL_COLUMNS - 1 if column_count < _ALL_COLUMNS else _ALL_COLUMNS
+    span = 2 if 2 * others < room else 1
+    return [room - span * others, *[span] * others]
 
 
 def _column_spans(columns: Sequence[Node]) -> list[int]:

@@ -1,7 +1,8 @@
 """A result as an Excel workbook.
 
-Its sheets are "Summary", with the report's first page and the rates; "About", which lists the sheets and says how the
-result was made; one for each table of the result; and "Columns", which says what the columns mean.
+Its sheets are "Summary", with the report's first page and the rates; "About", which lists the sheets, says how the
+result was made and gives the label of each name; one for each table of the result; and "Columns", which says what the
+columns mean.
 """
 
 import io
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 from evenmatch._descriptions import descriptions
 from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.report.labels.names import Labels
 from evenmatch.report.renderers.buyers_sheet import write_buyers_sheet
 from evenmatch.report.renderers.spreadsheet import Spreadsheet, print_one_page_wide
 from evenmatch.report.view import View
@@ -46,7 +48,7 @@ def to_workbook(view: View, sheet_rows: int = _MOST_SHEET_ROWS) -> bytes:
     if meanings := _column_meanings(results):
         spreadsheet.add_table_sheet("Columns", ("sheet", "column", "meaning"), meanings, frozen_columns=0)
         listings.append(_SheetListing("Columns", "What the columns mean.", len(meanings)))
-    _write_about_sheet(spreadsheet, about_sheet, results, listings)
+    _write_about_sheet(spreadsheet, about_sheet, view, listings)
 
     with suppress(ValueError):  # A stored result's date may be unreadable.
         spreadsheet.file.set_properties({"created": datetime.fromisoformat(results.provenance.created)})
@@ -85,10 +87,9 @@ def _column_meanings(results: Results) -> list[tuple[str, str, str]]:
     return meanings
 
 
-def _write_about_sheet(
-    spreadsheet: Spreadsheet, sheet: Any, results: Results, listings: Sequence[_SheetListing]
-) -> None:
-    """Write the title, a linked list of the sheets, and the facts about the result."""
+def _write_about_sheet(spreadsheet: Spreadsheet, sheet: Any, view: View, listings: Sequence[_SheetListing]) -> None:
+    """Write the title, a linked list of the sheets, the facts about the result, and the labels."""
+    results = view.raw
     sheet.hide_gridlines(2)  # On the screen and on paper.
     for column, width in enumerate((24, 100, 12)):
         sheet.set_column(column, column, width)
@@ -106,7 +107,7 @@ def _write_about_sheet(
         spreadsheet.write(sheet, row, 2, listing.rows)
 
     row += 1  # A blank row separates the facts from the list.
-    for label, text in _facts(results):
+    for label, text in (*_facts(results), *_label_facts(view.labels)):
         if text:
             row += 1
             spreadsheet.write(sheet, row, 0, label)
@@ -133,6 +134,17 @@ def _facts(results: Results) -> list[tuple[str, str | None]]:
     for file in provenance.inputs:
         facts.append(("Input", f"{file.path} (SHA-256 {file.sha256})" if file.sha256 else file.path))
     return facts
+
+
+def _label_facts(labels: Labels) -> list[tuple[str, str]]:
+    """Return what the first sheet and the report call each thing that has another name in the tables."""
+    pairs = [(f"The system {name}", name, label) for name, label in labels.systems.items()]
+    for variable, label in labels.variables.items():
+        pairs.append((variable, variable, label))
+        if label not in labels.parts:  # The groups of an intersection are labelled part by part.
+            for group in labels.groups_of(variable):
+                pairs.append((f"The group {group} of {variable}", group, labels.group(variable, group)))
+    return [("Label", f"{thing} is shown as “{label}”.") for thing, name, label in pairs if label != name]
 
 
 def _trial_facts(results: Results) -> list[tuple[str, str]]:
