@@ -38,7 +38,7 @@ NO_NAMES = {
     *("metric", "measure", "ranked_by", "rule", "reason", "period", "since", "table", "stage", "step"),
     *("id", "clause", "requirement", "statement", "field", "planned", "found"),
 }
-"""The columns of text that hold no name, or only the plan's keys and the tester's words, which are shown as they are."""
+"""The columns of text that hold no name, or only the plan's keys and the tester's words, which stay as they are."""
 
 
 def with_plan(results, change):
@@ -238,7 +238,7 @@ def test_people_read_labels_and_programs_get_names(demo, demo_plan):
         assert "Installed matcher" in text and "Darker skin" in text
         assert not re.search(r"skin_lightness|<45|58\+|“installed”", text)
     result = evenmatch.load(demo_plan.parent)
-    assert result.summary("skin_lightness", "installed")["group"].to_list() == ["<45", "45 to <58", "58+"]
+    assert result.summary("skin_lightness", system="installed")["group"].to_list() == ["<45", "45 to <58", "58+"]
     axes = result.plot("forest", metric="fnmr", variable="skin_lightness", system="installed").axes[0]
     assert "Darker skin" in [text.get_text() for text in (*axes.get_yticklabels(), *axes.texts)]
     with pytest.raises(evenmatch.InputError, match="Did you mean 'skin_lightness'"):

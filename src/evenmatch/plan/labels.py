@@ -46,7 +46,7 @@ def default_group_label(group: str, is_cut: bool, unit: str | None) -> str:
 def with_unit(number: str, unit: str | None) -> str:
     """Return a number, which is given as text, with a true minus sign and with its unit if one is stated."""
     number = re.sub("^-", "−", number)
-    if not is_stated(unit):
-        return number
-    unit = " ".join(unit.split())
-    return number + unit if unit in _UNITS_WITHOUT_A_SPACE else f"{number} {unit}"
+    unit = " ".join((unit or "").split())
+    if unit in _UNITS_WITHOUT_A_SPACE:
+        return number + unit
+    return f"{number} {unit}" if is_stated(unit) else number

@@ -120,8 +120,7 @@ class _BuyersSheetWriter:
                 text = f"{node['label']}. {node['text']}"
                 self._write_row([_SheetCell(text, _TONE_STYLES[node["tone"]], _ALL_COLUMNS)])
             case "verdicts":
-                for box in node["entries"]:
-                    self._write_verdict(box)
+                self._write_verdicts(node["entries"])
             case "tiles":
                 for tile in node["entries"]:
                     self._write_tile(tile)
@@ -170,9 +169,15 @@ class _BuyersSheetWriter:
                 self.write_text(variable or "", "band")
             self._write_row(_rate_cells(rate))
 
+    def _write_verdicts(self, boxes: Sequence[Node]) -> None:
+        """Write each vendor's verdict, with a blank row before each and after the last."""
+        for box in boxes:
+            self._row += 1
+            self._write_verdict(box)
+        self._row += 1
+
     def _write_verdict(self, box: Node) -> None:
         """Write a vendor's name and coloured verdict, and under them any amendments and the reasons."""
-        self._row += 1
         verdict_style = _TONE_STYLES[box["verdict"]["tone"]] | _CENTRED | {"bold": True, "font_size": 12}
         name = _SheetCell(box["name"], _STYLES["heading"])
         verdict = _SheetCell(cell_text(box["verdict"]), verdict_style, span=2)
