@@ -8,11 +8,15 @@ statement from the plan has "passages", a cell of two lines has "below", and one
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from evenmatch.report.renderers.outline import ANNEX, Node, cells_by_column, walk
 
 _DEEPEST_LISTED_LEVEL = 2
+_MOST_SEPARATE_NOTES = 3
+_LONGEST_SHORT_NOTE = 160
+"""In characters: a little over a line."""
 _PAGE_WIDTH = 112
 _CELL_PADDING = 1.8
 _PADDING_FACTOR_AFTER_NUMBERS = 1.8
@@ -51,6 +55,7 @@ def for_paper(outline: Node) -> Node:
         if node["type"] == "table":
             node["widths"] = _column_widths(node)
             node["crowding"] = sum(node["widths"]) / _PAGE_WIDTH
+            node["notes"] = _run_together(node["notes"])
     _move_folds_to_annex(document)
     document["listed"] = []
     for node, _ in walk(document):
@@ -107,6 +112,19 @@ def _annex_part(section: Node) -> Node:
     """Return an empty part of the annex for the folds of a section, or of the first page, which has no id."""
     title = f"For section {section['number']}: {section['title']}" if section["id"] else "For the summary"
     return {"type": "part", "title": title, "section_id": section["id"], "blocks": []}
+
+
+def _run_together(notes: list[str]) -> list[str]:
+    """Return the paragraphs of a table's notes. Where the notes are many, each run of short ones shares a paragraph."""
+    if len(notes) <= _MOST_SEPARATE_NOTES:
+        return notes
+    paragraphs = []
+    for is_short, run in groupby(notes, lambda note: len(note) <= _LONGEST_SHORT_NOTE):
+        if is_short:
+            paragraphs.append(" ".join(run))
+        else:
+            paragraphs.extend(run)
+    return paragraphs
 
 
 def _copied(nodes: list[Node]) -> list[Node]:
