@@ -20,6 +20,7 @@ from evenmatch.outputs import FORMATS
 from evenmatch.plan.model import Plan
 from evenmatch.report.notebook import PlotKind, group_summary, plot
 from evenmatch.result.frames import as_frame
+from evenmatch.result.local_paths import without_local_folders
 from evenmatch.result.model import Results, row_types
 from evenmatch.result.storage import read_results
 
@@ -109,7 +110,8 @@ class Result(_TableAttributes):
     """
 
     def __init__(self, results: Results, inputs: Iterable[Path] = ()) -> None:
-        self._results = results
+        self._results = without_local_folders(results)
+        self._plan = results.plan  # It keeps its paths, so that it can be run again.
         self._inputs = tuple(path.absolute() for path in inputs)  # No output may replace these files.
         self._loaded_from: Path | None = None
 
@@ -121,7 +123,7 @@ class Result(_TableAttributes):
     @property
     def plan(self) -> Plan | None:
         """The plan that was run. A comparison of published figures has none."""
-        return self._results.plan
+        return self._plan
 
     @property
     def provenance(self) -> dict[str, Any]:

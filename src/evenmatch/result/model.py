@@ -25,6 +25,7 @@ from evenmatch.result.discard import DiscardTables
 from evenmatch.result.explain import ExplainTables
 from evenmatch.result.findings import FindingTables
 from evenmatch.result.power import PowerTables
+from evenmatch.result.public_figures import PublicFigures
 from evenmatch.result.rates import RateTables
 from evenmatch.result.regression import RegressionTables
 from evenmatch.result.scenario import ScenarioTables
@@ -117,6 +118,9 @@ class Results(
 
     # Pydantic takes the fields of the last base class first, so results.json has them in the reverse of that order.
 
+    public_figures: PublicFigures | None = None
+    """What a public edition is made from, where it leaves a few people out. Otherwise the key is absent."""
+
     def add(self, rows: Iterable[Row]) -> None:
         """Append each row to the table for its type."""
         table_of_type = {row_type: table for table, row_type in row_types().items()}
@@ -172,9 +176,16 @@ class Results(
         """Return whether a `variable` or `by` in the tables crosses several variables or conditions."""
         return len(self.parts_of(name)) > 1
 
+    def with_public_figures(self) -> "Results":
+        """Return the result with any figures that were worked out for its public edition in place of its own."""
+        if self.public_figures is None:
+            return self
+        return self.model_copy(update={**dict(self.public_figures), "public_figures": None})
+
     def to_json(self) -> bytes:
         """Return the content of results.json."""
-        return self.model_dump_json(indent=1).encode() + b"\n"
+        absent = {"public_figures"} if self.public_figures is None else None
+        return self.model_dump_json(indent=1, exclude=absent).encode() + b"\n"
 
 
 @cache
@@ -183,5 +194,5 @@ def row_types() -> dict[str, type[Row]]:
     return {
         name: get_args(field.annotation)[0]
         for name, field in Results.model_fields.items()
-        if name not in _ResultHeader.model_fields
+        if name not in _ResultHeader.model_fields and name != "public_figures"
     }

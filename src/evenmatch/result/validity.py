@@ -102,6 +102,9 @@ def _result_faults(results: Results) -> Iterator[str]:
     for position, criterion in enumerate(results.criteria):
         for fault in _verdict_faults(criterion, provenance.public):
             yield f"criteria.{position}: {fault}"
+    if results.public_figures is not None:
+        for fault in _result_faults(results.with_public_figures()):
+            yield f"public_figures.{fault}"
 
 
 def _table_faults(results: Results, table: str) -> Iterator[str]:
@@ -310,11 +313,11 @@ def _verdict_faults(row: CriterionRow, is_public: bool) -> Iterator[str]:
     """Yield where a criterion's verdicts do not follow from its figures and its limit.
 
     A row with a `rule` says how figures were measured and has none of its own, so it is not checked. Nor is a verdict
-    at one level of a condition in a public edition, which comes without its figures.
+    that a public edition gives without its figures.
     """
     if row.by_level is not None and row.by is None:
         yield f"the level {row.by_level!r} has no condition"
-    if row.rule is not None or (is_public and row.by is not None):
+    if row.rule is not None or (is_public and row.lower is None and row.upper is None):
         return
     measure = MEASURES[row.measure]
     if measure.is_ratio and measure.computed_from == "pair" and row.limit < 1:
