@@ -9,6 +9,7 @@ from evenmatch.api.check import check
 from evenmatch.api.simulate import simulate
 from evenmatch.errors import printable
 from evenmatch.plan.statements import is_stated
+from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
 from tests.report.helpers import HOSTILE, html_of, made, parsed, rate, words_of, write_study
 
@@ -91,7 +92,7 @@ def test_every_statement_of_the_plan_is_printed(demo, demo_plan, demo_files):
 
 def test_every_rate_and_requirement_is_printed(demo, demo_files):
     text = words_of(demo_files["report.html"].decode())
-    for row in demo.rates:
+    for row in View(demo).results.rates:
         assert not row.group or f"{row.group} {row.subjects:,} {row.trials:,} {row.errors:,} " in text
     assert all(f"{row.id} " in text for row in demo.conformance)
 

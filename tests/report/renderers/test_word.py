@@ -89,7 +89,7 @@ def template(tmp_path):
 
 
 def test_a_template_gives_its_styles_header_and_footer_and_nothing_else(laboratory, template):
-    content = render(make_public(laboratory), ["docx"], template=template)["report.docx"]
+    content = render(laboratory, ["docx"], template=template)["report.docx"]
     document = docx.Document(io.BytesIO(content))
     (section,) = document.sections
     assert (section.header.paragraphs[0].text, section.footer.paragraphs[0].text) == ("Letterhead", "Small print")
@@ -97,6 +97,14 @@ def test_a_template_gives_its_styles_header_and_footer_and_nothing_else(laborato
     assert styled(document, "Caption")
     with zipfile.ZipFile(io.BytesIO(content)) as package:
         assert not [name for name in package.namelist() if name.endswith(".bmp") or b"EARLIER" in package.read(name)]
+
+
+def test_a_public_edition_takes_a_templates_styles_but_not_its_header_or_footer(laboratory, template):
+    content = render(make_public(laboratory), ["docx"], template=template)["report.docx"]
+    document = docx.Document(io.BytesIO(content))
+    assert {line.style.font.size for line in document.paragraphs if line.style.name == "Heading 1"} == {Pt(33)}
+    with zipfile.ZipFile(io.BytesIO(content)) as package:
+        assert not [name for name in package.namelist() if re.search(b"Letterhead|Small print", package.read(name))]
 
 
 def archive(**members):

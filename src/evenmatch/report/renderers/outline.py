@@ -54,7 +54,7 @@ Node = dict[str, Any]
 
 MOST_ROWS = 500
 """The most rows that any table shows."""
-ANNEX = {"type": "section", "id": "annex", "number": "", "level": 1, "title": "Annex", "clause": ""}
+ANNEX: Node = {"type": "section", "id": "annex", "number": "", "level": 1, "title": "Annex", "clause": ""}
 """The node of the annex, without its blocks."""
 _LONGEST_FILE_NAME = 80
 _CLAUSE_NUMBER = re.compile(r"\d+(?:\.\d+)*")

@@ -71,11 +71,13 @@ def _move_folds_to_annex(document: Node) -> None:
     one node of "pointers" behind. A fold that is in the annex already stays where it is.
     """
     sections = document["sections"]
-    annex = next((section for section in sections if section["id"] == ANNEX["id"]), None)
-    if annex is None:
-        annex = ANNEX | {"blocks": []}
-        sections.insert(max(0, len(sections) - 1), annex)
-    position = sections.index(annex)
+    ids = [section["id"] for section in sections]
+    if ANNEX["id"] in ids:
+        position = ids.index(ANNEX["id"])
+    else:
+        position = max(0, len(sections) - 1)
+        sections.insert(position, ANNEX | {"blocks": []})
+    annex = sections[position]
 
     first_page = {"id": "", "blocks": document["summary"]}
     parts_before = [part for section in (first_page, *sections[:position]) for part in _take_folds(section)]

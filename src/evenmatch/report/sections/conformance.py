@@ -18,6 +18,7 @@ from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
     Cell,
+    Column,
     Linked,
     Section,
     Stacked,
@@ -93,7 +94,7 @@ def _gaps_table(view: View, gaps: Sequence[ConformanceRow], links: Mapping[str, 
         cells = [[row.id, row.requirement, grounds[row.id], links[row.id]] for row in rows]
         bands.append((f"“{capital(level)}”: {status}", cells))
     caption = "The gaps. The full report says why" if view.public else "The gaps, and the plan field that closes each"
-    columns = ["Id", "Requirement", *prose_columns("Grounds"), "Evidence"]
+    columns: list[Column | str] = ["Id", "Requirement", *prose_columns("Grounds"), "Evidence"]
     return Table(caption, columns, banded(bands), topics=[_GAPS])
 
 
@@ -109,7 +110,7 @@ def _applicable_table(view: View, rows: Sequence[ConformanceRow], links: Mapping
             row_grounds = among_the_gaps if row.falls_short else grounds[row.id]
             cells.append([row.id, row.requirement, mark(row.status), row_grounds, links[row.id]])
         bands.append((f"“{capital(level)}”", cells))
-    columns = ["Id", *prose_columns("Requirement"), "Status", *prose_columns("Grounds"), "Evidence"]
+    columns: list[Column | str] = ["Id", *prose_columns("Requirement"), "Status", *prose_columns("Grounds"), "Evidence"]
     return Table("Every requirement that applies", columns, banded(bands))
 
 
