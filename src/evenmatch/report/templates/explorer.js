@@ -1,238 +1,185 @@
 
-// The explorer, in which a reader moves the threshold and sees each group's rates change. It looks figures up and
-// formats them, and computes no statistic. renderers/explorer.py makes its data, and `element` is in sorting.js.
+// The controls of the explorer, in which a reader moves the threshold and sees each group's rates change.
+// renderers/explorer.py makes its data, and its tables are in explorer_tables.js.
 //
-// A "position" is an index into a system's thresholds. A row's `at[position]` holds its estimate, the lower and upper
-// limits of its interval, and its count of errors. A row's `limits` are the plan's criteria that apply to it.
-const NONE = "–";
-const TONES = { pass: "good", fail: "bad", inconclusive: "unsure" };
+// What the reader has chosen is one object, the "choice". It has the indices of the `system`, the `variable`, the `view`
+// (crude or adjusted) and the slider's `position`, and in `sorts` each sorted table's column and direction by its title.
+const ADJUSTED_STATUS = "Adjusted figures exist only here, and verdicts rest on the crude ones.";
+const LANDMARKS = {
+  evaluated: { symbol: "▲", words: "Evaluated" },
+  interval: { symbol: "◆", words: "Advised" },
+  estimate: { symbol: "◇", words: "By estimates" },
+};
 
-// Format a number with `digits` significant digits, or as a whole number if it has more digits than that.
-function number(value, digits = 3) {
-  if (value === null) return NONE;
-  if (value === 0) return "0";
-  const precision = Math.abs(value) < 10 ** digits
-    ? { minimumSignificantDigits: digits, maximumSignificantDigits: digits }
-    : { maximumFractionDigits: 0 };
-  return value.toLocaleString("en-US", { ...precision, roundingMode: "halfEven" }).replace("-", "−");
-}
-// Return a function that formats a value times `factor`, followed by a unit.
-const scaled = (factor, unit) => (value) => (value === null ? NONE : number(value * factor) + unit);
-const percent = scaled(100, "%");
-// Format a count, or a number that the plan states, without rounding it.
-const stated = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 10 });
+// The choice is kept for as long as the browser's tab is open. It stays out of the address and the history, which the
+// report's links need. A browser may refuse to store it, and the explorer then only forgets it.
+const STORAGE_KEY = `evenmatch explorer ${location.pathname}`;
 
-// Format an interval with the function `show`. A limit that is null is unbounded.
-function interval(lower, upper, show) {
-  if (lower === null) return upper === null ? NONE : `${show(upper)} or less`;
-  return upper === null ? `${show(lower)} or more` : `${show(lower)} to ${show(upper)}`;
-}
-
-// Return a cell that shows `text` and sorts by `value`.
-function numberCell(value, text, className = "") {
-  const cell = element("td", `number ${className}`, text);
-  cell.dataset.value = value ?? "";
-  return cell;
-}
-
-// Return the cell that lists a row's criteria. Their verdicts are shown only at the evaluated threshold.
-function limitCell(row, factor, unit, evaluated) {
-  const lines = row.limits.map((limit) => element(
-    "div", "", limit.advised ? "should be " : "",
-    `at most ${stated(limit.most * factor)}${unit}${limit.either ? " either way" : ""} `,
-    evaluated ? element("span", `mark ${TONES[limit.verdict]}`, limit.verdict) : "",
-    evaluated && limit.note ? element("div", "why", limit.note) : "",
-  ));
-  return element("td", "name limit", ...lines);
-}
-
-// Return a round upper end for the scale of the rates. It takes in every criterion, and the intervals as far as 2.5
-// times the highest estimate, so that one small group's wide interval cannot squeeze the others.
-function scaleEnd(rows, position) {
-  const highest = (index) => Math.max(0, ...rows.map((row) => row.at[position]?.[index] ?? 0));
-  const limits = rows.flatMap((row) => row.limits.map((limit) => limit.most));
-  const highestEstimate = highest(0);
-  const highestUpper = highest(2);
-  const reach = Math.min(highestUpper, 2.5 * highestEstimate) || highestUpper;
-  const most = Math.max(reach, ...limits) || 1;
-  const power = 10 ** Math.floor(Math.log10(most));
-  return Math.min(1, power * [2, 5, 10].find((step) => step * power > most || step === 10));
-}
-
-// Return the cell that draws a rate, its interval and its criteria on a scale from 0 to `end`.
-function rangeCell(row, [estimate, lower, upper], end) {
-  const place = (value) => 100 * Math.min(1, value / end);
-  const track = element("div", "track");
-  const mark = (className, from, to) => {
-    const made = track.appendChild(element("i", className));
-    made.style.left = `${place(from)}%`;
-    if (to !== undefined) made.style.width = `${place(to) - place(from)}%`;
-  };
-  if (lower !== null && upper !== null) mark("span", lower, upper);
-  if (estimate !== null) mark("dot", estimate);
-  row.limits.forEach((limit) => mark("bound", limit.most));
-  return element("td", "range", track);
-}
-
-// Return an empty table as `node`, the function `fill` that fills it for a position, and whether the slider `moves`
-// its figures. `cellsOf` makes the cells that follow a row's name.
-function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
-  const body = element("tbody", "", ...rows.map(() => element("tr")));
-  const lines = [...body.rows];
-  const table = element("table", "", element("thead", "", element("tr", "", ...titles)), body);
-  table.setAttribute("aria-label", caption);
-  titles.forEach((title) => (title.scope = "col"));
-  makeSortable(table);
-  const scroll = element("div", "scroll", table);
-  scroll.tabIndex = 0;
-  const node = element("figure", "table", element("figcaption", "", element("b", "", caption)), scroll);
-  const fill = (position) => {
-    node.hidden = !rows.some((row) => position in row.at);
-    beforeFilling?.(position);
-    rows.forEach((row, index) => {
-      const name = element("td", "name", row.name, row.remark ? element("small", "", row.remark) : "");
-      lines[index].replaceChildren(name, ...cellsOf(row, row.at[position] ?? [null, null, null, null], position));
-    });
-    if (table.querySelector("th[aria-sort]")) sortRows(table);
-  };
-  return { node, fill, moves: rows.some((row) => Object.keys(row.at).length > 1) };
-}
-
-// Return one metric's table of rates, and its table of gaps or null. `by` is what the figures are adjusted for, or
-// null. `evaluated` is the position of the evaluated threshold, and `level` the confidence level as text.
-function tablesOf({ title, short, unit, rates, gaps }, by, evaluated, level) {
-  const head = (className, ...text) => element("th", className, ...text);
-  const adjusted = by === null ? "" : `, adjusted for ${by}`;
-  const limited = (rows, cell) => (rows.some((row) => row.limits.length) ? [cell] : []);
-  const ends = element("div", "ends", element("span", "", "0"), element("span"));
-  let end = 1;
-  const rescale = (position) => {
-    end = scaleEnd(rates, position);
-    ends.lastChild.textContent = `${stated(100 * end)}%`;
-  };
-  const rateTable = liveTable(
-    title + adjusted,
-    [
-      head("name", "Group"), head("number", "Rate"), head("number", `${level} interval`),
-      head("number", "Errors per 10,000"), ...(by === null ? [head("number wide", `Errors in ${unit}`)] : []),
-      head("range", ends), ...limited(rates, head("name", "Criterion")),
-    ],
-    rates,
-    (row, [estimate, lower, upper, errors], position) => [
-      numberCell(estimate, percent(estimate)), numberCell(lower, interval(lower, upper, percent), "limits"),
-      numberCell(estimate, scaled(10000, "")(estimate)),
-      ...(by === null ? [numberCell(errors, errors === null ? NONE : `${stated(errors)} in ${stated(row.trials)}`, "wide")] : []),
-      rangeCell(row, [estimate, lower, upper], end),
-      ...limited(rates, limitCell(row, 100, "%", position === evaluated)),
-    ],
-    rescale,
-  );
-  const gapTable = liveTable(
-    `Gaps in ${short}${adjusted}`,
-    [head("name", "Comparison"), head("number", "Value"), head("number", `${level} interval`), ...limited(gaps, head("name", "Criterion"))],
-    gaps,
-    (row, [estimate, lower, upper], position) => {
-      const [factor, unit] = row.points ? [100, " pp"] : [1, ""];
-      const show = scaled(factor, unit);
-      return [
-        numberCell(estimate, show(estimate)), numberCell(lower, interval(lower, upper, show), "limits"),
-        ...limited(gaps, limitCell(row, factor, unit, position === evaluated)),
-      ];
-    },
-  );
-  return [rateTable, gaps.length ? gapTable : null];
-}
-
-// Connect the controls to the tables, and show the first system.
-function explore(section, data) {
-  const [system, variable, basis, slider, shown, status, reset, tables] =
-    ["system", "variable", "basis", "threshold", "shown", "status", "reset", "tables"]
-      .map((name) => document.getElementById(`explorer-${name}`));
-  const chosenSystem = () => data.systems[system.selectedIndex];
-  const chosenVariable = () => chosenSystem().variables[variable.selectedIndex];
-  const chosenView = () => chosenVariable().views[basis.selectedIndex];
-  let live = [];
-
-  // Fill a list with names, keeping the choice if it is among them. A list with nothing to choose is hidden.
-  function offer(select, names) {
-    const before = select.value;
-    select.replaceChildren(...names.map((name) => new Option(name, name)));
-    select.selectedIndex = Math.max(0, names.indexOf(before));
-    select.parentElement.hidden = names.length < 2 && select !== variable;
+// Keep a choice for the report that has this `stamp`.
+function storeChoice(stamp, choice) {
+  try {
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ stamp, ...choice, sorts: [...choice.sorts] }));
+  } catch {
+    // There is no storage.
   }
+}
 
-  // Show the figures at the slider's threshold, and say how it stands to the evaluated one.
-  function move() {
-    const { thresholds, evaluated, distance } = chosenSystem();
-    const position = slider.valueAsNumber;
-    const known = thresholds.filter((value) => value !== null);
-    // Use as many digits as it takes to tell the thresholds apart.
-    let digits = 4;
-    while (digits < 17 && new Set(known.map((value) => number(value, digits))).size < known.length) digits++;
-    const named = (at) => (thresholds[at] === null ? "as evaluated" : number(thresholds[at], digits));
-    shown.textContent = named(position);
-    slider.setAttribute("aria-valuetext", named(position));
-    const away = position !== evaluated;
-    const evaluatedThreshold = thresholds[evaluated];
-    const byGroup = evaluatedThreshold === null;
-    let message = byGroup ? "As evaluated, with the system’s own thresholds." : "This is the evaluated threshold.";
-    if (away) {
-      const higher = thresholds[position] > evaluatedThreshold;
-      const stricter = distance ? !higher : higher;
-      const side = stricter ? "stricter" : "looser";
-      message = `Not the evaluated threshold: ${byGroup ? "one threshold for everyone" : `${side} than ${named(evaluated)}`}.`
-        + " Findings and verdicts do not apply here.";
-    } else if (chosenView().by !== null) {
-      message += " Adjusted figures exist only here, and verdicts rest on the crude ones."
-        + " Adjusting for something that the group affects can hide a real gap.";
+// Return the choice that was kept, or null if there is none, if it is another report's, or if it is not a valid one.
+function storedChoice(stamp, systems) {
+  const isIndex = (value, list) => Number.isInteger(value) && value >= 0 && value < list.length;
+  const isSort = (sort) => Number.isInteger(sort.column) && ["ascending", "descending"].includes(sort.direction);
+  try {
+    const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+    const { system, variable, view, position } = stored;
+    const sorts = new Map(stored.sorts);
+    if (stored.stamp !== stamp || !isIndex(system, systems) || ![...sorts.values()].every(isSort)) return null;
+    const { variables, stops, evaluated } = systems[system];
+    if (!isIndex(variable, variables) || !isIndex(view, variables[variable].views) || !isIndex(position, stops)) return null;
+    return view === 0 || position === evaluated ? { system, variable, view, position, sorts } : null;
+  } catch {
+    return null;
+  }
+}
+
+// Fill a list with names, and select one. A list with nothing to choose is hidden, except that of the variables.
+function offer(select, names, index) {
+  select.replaceChildren(...names.map((name) => new Option(name, name)));
+  select.selectedIndex = index;
+  select.parentElement.hidden = names.length < 2 && select.id !== "explorer-variable";
+}
+
+// Connect the controls to the tables, and show the choice that was kept, or else the leading finding.
+function explore(section, dataText) {
+  const data = JSON.parse(dataText);
+  const part = (name) => document.getElementById(`explorer-${name}`);
+  const slider = part("threshold");
+  const stamp = `${data.created} ${dataText.length}`;
+  const opening = { ...data.opening, position: data.systems[data.opening.system].evaluated, sorts: new Map() };
+  const choice = storedChoice(stamp, data.systems) ?? opening;
+  const chosenSystem = () => data.systems[choice.system];
+  const chosenVariable = () => chosenSystem().variables[choice.variable];
+  let tables = [];
+
+  // Show the figures of the chosen view and threshold. Nothing changes its size or its place.
+  function showFigures() {
+    const { stops, evaluated } = chosenSystem();
+    const stop = stops[choice.position];
+    const adjustedStatus = `${stops[evaluated].status} ${ADJUSTED_STATUS}`;
+    const statuses = stops.map(({ status }) => status);
+    if (chosenVariable().views.length > 1) statuses.push(adjustedStatus);
+    const status = choice.view === 0 ? stop.status : adjustedStatus;
+    if (part("status").textContent !== status) part("status").replaceChildren(oneOf(status, statuses));
+
+    part("basis").selectedIndex = choice.view;
+    part("shown").replaceChildren(oneOf(stop.name, stops.map(({ name }) => name)));
+    slider.value = choice.position;
+    slider.disabled = choice.view !== 0 || stops.length < 2;
+    slider.setAttribute("aria-valuetext", stop.name);
+    for (const button of part("landmarks").children) {
+      button.setAttribute("aria-pressed", Number(button.value) === choice.position);
     }
-    if (status.textContent !== message) status.textContent = message;
-    section.classList.toggle("away", away);
-    reset.disabled = !away;
-    live.forEach((table) => table.fill(position));
+    section.classList.toggle("away", choice.position !== evaluated);
+    tables.forEach((table) => table.fill(choice.view, choice.position));
+    storeChoice(stamp, choice);
   }
 
-  // Build the tables of the chosen figures, crude or adjusted.
-  function pickView() {
-    const { by, tables: metrics } = chosenView();
-    const { thresholds, evaluated } = chosenSystem();
-    slider.disabled = by !== null || thresholds.length < 2;
-    if (slider.disabled) slider.value = evaluated;
-    const pairs = metrics.map((table) => tablesOf(table, by, evaluated, data.level));
-    live = [...pairs.map(([rates]) => rates), ...pairs.map(([, gaps]) => gaps)].filter(Boolean);
-    live.sort((a, b) => b.moves - a.moves); // What the slider changes stays near it.
-    tables.replaceChildren(...live.map((table) => table.node));
-    move();
+  // Let a table be sorted, and sort it as the table with its title last was.
+  function keepSorted({ table, title }) {
+    makeSortable(table, (column, direction) => {
+      if (direction) choice.sorts.set(title, { column, direction });
+      else choice.sorts.delete(title);
+      storeChoice(stamp, choice);
+    });
+    const sort = choice.sorts.get(title);
+    const sortedTitle = sort && table.tHead.rows[0].cells[sort.column];
+    if (sortedTitle?.querySelector("button")) sortedTitle.setAttribute("aria-sort", sort.direction);
   }
 
-  // Offer the crude and adjusted figures that the chosen variable has, and show them.
-  function pickVariable() {
-    offer(basis, chosenVariable().views.map(({ by }) => (by === null ? "Crude" : `Adjusted for ${by}`)));
-    pickView();
+  // Build the tables of the chosen variable, and show their figures.
+  function showVariable() {
+    const [system, variable] = [chosenSystem(), chosenVariable()];
+    offer(part("variable"), system.variables.map(({ name }) => name), choice.variable);
+    offer(part("basis"), variable.views.map(({ by }) => (by === null ? "Crude" : `Adjusted for ${by}`)), choice.view);
+    // A list may cut a long name short, so the names are given again in full.
+    part("subject").textContent = data.systems.length > 1 ? `${system.name}: ${variable.name}` : variable.name;
+    part("status").replaceChildren();
+    tables = [];
+    variable.views[0].tables.forEach((metric, index) => {
+      tables.push(new LiveTable(system, variable, index, "rates", data.level));
+      if (metric.gaps.length) tables.push(new LiveTable(system, variable, index, "gaps", data.level));
+    });
+    tables.forEach(keepSorted);
+    part("tables").replaceChildren(...tables.map((table) => table.node));
+    showFigures();
   }
 
-  // Set the slider and the variables for the chosen system, and show its figures.
-  function pickSystem() {
-    slider.max = chosenSystem().thresholds.length - 1;
-    slider.value = chosenSystem().evaluated;
-    offer(variable, chosenSystem().variables.map(({ name }) => name));
-    pickVariable();
+  // Go to an advised threshold, and to the variable by which the advice has figures.
+  function showAdvice(position) {
+    const variable = chosenSystem().advised_by ?? choice.variable;
+    const isOtherVariable = variable !== choice.variable;
+    Object.assign(choice, { variable, view: 0, position });
+    if (!isOtherVariable) return showFigures();
+    showVariable();
+    // The tables are new ones, so a reader who is far down among them starts at the first.
+    if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
   }
 
-  system.addEventListener("change", pickSystem);
-  variable.addEventListener("change", pickVariable);
-  basis.addEventListener("change", pickView);
-  slider.addEventListener("input", move);
-  reset.addEventListener("click", () => {
-    slider.value = chosenSystem().evaluated;
-    slider.focus();
-    move();
+  // Mark a threshold under the slider, and return a button that goes there.
+  function addLandmark(kind, position, name, goThere) {
+    const { symbol, words } = LANDMARKS[kind];
+    const tick = part("ticks").appendChild(element("i", kind, symbol));
+    tick.style.left = `${(100 * position) / Math.max(1, chosenSystem().stops.length - 1)}%`;
+    const key = element("i", kind, symbol);
+    key.setAttribute("aria-hidden", "true");
+    const button = part("landmarks").appendChild(element("button", "", key, ` ${words} ${name}`));
+    button.value = position;
+    button.addEventListener("click", goThere);
+    return button;
+  }
+
+  // Set the slider up for the chosen system, and show its tables.
+  function showSystem() {
+    const { stops, evaluated, advised, amendments } = chosenSystem();
+    slider.max = stops.length - 1;
+    part("dial").classList.toggle("fixed", stops.length < 2);
+    part("ticks").replaceChildren();
+    part("landmarks").replaceChildren();
+    const reset = addLandmark("evaluated", evaluated, chosenSystem().evaluated_name, () => {
+      choice.position = evaluated;
+      showFigures();
+    });
+    reset.id = "explorer-reset";
+    for (const { basis, position, name } of advised) addLandmark(basis, position, name, () => showAdvice(position));
+    part("amendments").textContent = amendments;
+    part("amendments").hidden = !amendments;
+    showVariable();
+  }
+
+  // Choose a system and a variable by their names, and keep the adjustment if they have it.
+  function choose(system, variableName) {
+    const { by } = chosenVariable().views[choice.view];
+    if (system !== choice.system) choice.position = data.systems[system].evaluated;
+    choice.system = system;
+    choice.variable = Math.max(0, chosenSystem().variables.findIndex(({ name }) => name === variableName));
+    choice.view = Math.max(0, chosenVariable().views.findIndex((view) => view.by === by));
+    showSystem();
+  }
+
+  part("system").addEventListener("change", () => choose(part("system").selectedIndex, chosenVariable().name));
+  part("variable").addEventListener("change", () => choose(choice.system, part("variable").value));
+  part("basis").addEventListener("change", () => {
+    Object.assign(choice, { view: part("basis").selectedIndex, position: chosenSystem().evaluated });
+    showFigures();
   });
-  offer(system, data.systems.map(({ name }) => name));
-  pickSystem();
-  document.querySelectorAll(".scripted").forEach((part) => (part.hidden = false));
+  slider.addEventListener("input", () => {
+    choice.position = slider.valueAsNumber;
+    showFigures();
+  });
+  offer(part("system"), data.systems.map(({ name }) => name), choice.system);
+  showSystem();
+  document.querySelectorAll(".scripted").forEach((scripted) => (scripted.hidden = false));
 }
 
 if (document.getElementById("explorer")) {
-  explore(document.getElementById("explorer"), JSON.parse(document.getElementById("explorer-data").textContent));
+  explore(document.getElementById("explorer"), document.getElementById("explorer-data").textContent);
 }
