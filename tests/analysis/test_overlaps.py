@@ -80,13 +80,32 @@ def as_stored_without_the_record(private, folder):
     private.write(folder / "stored", "json")
     stored = json.loads((folder / "stored" / "results.json").read_bytes())
     del stored["suppressed"], stored["provenance"]["overlaps_checked"]
+    stored.pop("public_figures", None)
     (folder / "stored" / "results.json").write_text(json.dumps(stored), encoding="utf-8")
     return evenmatch.load(folder / "stored")
 
 
-def published_figures(public, people, rows, metric):
-    """By variable, the sets of trials whose counts are published, or follow from a published differential."""
+def people_left_out(private, people):
+    """Those whose group has nobody in the figures that were stored for the public edition."""
+    figures = private._results.public_figures
+    if figures is None:
+        return set()
+    remaining = {(row.variable, row.group) for row in figures.rates if row.subjects}
+    return {
+        person
+        for variable, values in people.items()
+        for person, value in enumerate(values)
+        if (variable, value or "(missing)") not in remaining
+    }
+
+
+def published_figures(public, people, rows, metric, left_out=frozenset()):
+    """By variable, the sets of trials whose counts are published, or follow from a published differential.
+
+    Each published count of trials is checked against its set, so nobody who is `left_out` is in any.
+    """
     trials = {at: row[:2] for at, row in enumerate(rows) if (row[0] == row[1]) == (metric == "fnmr")}
+    trials = {at: pair for at, pair in trials.items() if left_out.isdisjoint(pair)}
 
     def group_of(variable, person):
         values = [people[part][person] for part in variable.split("+")]
@@ -102,6 +121,9 @@ def published_figures(public, people, rows, metric):
     for gap in public.differentials.filter(metric=metric).iter_rows(named=True):
         shown |= {(gap["variable"], label) for label in (gap["group"], gap["versus"]) if label}
         shown |= {(gap["variable"], None)} if gap["measure"] == "ratio_to_overall" else set()
+    for (variable, group), rates in public.rates.filter(metric=metric).group_by("variable", "group"):
+        if len(rates) == public.rates["system"].n_unique():
+            assert len(trials_of(variable, group)) in rates["trials"]
     figures = {}
     for variable, group in shown:
         figures.setdefault((variable, group is None), []).append(trials_of(variable, group))
@@ -130,7 +152,7 @@ def isolated(trials, figures):
 
 
 def test_no_subtraction_in_an_odd_study_leaves_a_few_people(tmp_path):
-    at_risk = published = 0
+    at_risk = published = with_people_left_out = 0
     for seed in range(20):
         random = np.random.default_rng(seed)
         people = odd_people(random)
@@ -138,14 +160,17 @@ def test_no_subtraction_in_an_odd_study_leaves_a_few_people(tmp_path):
         crossed = [name for name in people if name not in ("country", "gender")][:2]
         private = evaluated(tmp_path, people, systems, crossed if len(crossed) == 2 and seed % 2 else None)
         editions = [private.public(), as_stored_without_the_record(private, tmp_path).public()]
+        left_out = [people_left_out(private, people), set()]
+        with_people_left_out += bool(left_out[0])
         for rows in systems.values():
             for metric in ("fnmr", "fmr"):
                 for kind, public in enumerate(editions):
-                    assert isolated(*published_figures(public, people, rows, metric)) is None, (seed, metric, kind)
+                    figures = published_figures(public, people, rows, metric, left_out[kind])
+                    assert isolated(*figures) is None, (seed, metric, kind)
         published += editions[0].rates.filter(pl.col("group").is_not_null())["variable"].n_unique()
         at_risk += bool(private.suppressed["overlaps"].drop_nulls().len())
     # Neither is it safe by publishing nothing, nor were the studies harmless.
-    assert published > 30 and at_risk > 3
+    assert published > 30 and at_risk > 3 and with_people_left_out > 3
 
 
 def published_groups(folder, people, plan):
@@ -167,8 +192,13 @@ def test_two_cuts_that_are_far_apart_are_both_published(tmp_path):
 
 def test_a_region_does_not_give_away_its_small_country(tmp_path):
     people = {"country": labels(a=60, b=5, c=60, d=60, e=30), "region": labels(north=65, south=150)}
-    shown = published_groups(tmp_path, people, "[variables.country]\n[variables.region]")
-    assert {group for _, group in shown} == {"north", "south", "c", "d"}
+    plan = write_study(tmp_path, people, {"a": 0.2}, "[variables.country]\n[variables.region]")
+    private = evenmatch.evaluate(plan, skip=SKIP)
+    sizes = dict(private.public().rates.drop_nulls("group").filter(metric="fnmr").select("group", "subjects").rows())
+    assert sizes == {"a": 60, "c": 60, "d": 60, "e": 30, "north": 60, "south": 150}
+    private._results.public_figures = None  # As an earlier release stored it, so that nobody can be left out.
+    shown = private.public().rates.drop_nulls("group").filter(metric="fnmr")
+    assert set(shown["group"]) == {"north", "south", "c", "d"}
 
 
 def test_sex_does_not_give_away_those_whose_gender_differs(tmp_path):

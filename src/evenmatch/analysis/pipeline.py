@@ -28,6 +28,7 @@ from typing import TYPE_CHECKING, get_args
 
 from threadpoolctl import threadpool_limits
 
+from evenmatch._arrays import Bools
 from evenmatch.analysis import robustness, scores, sweep
 from evenmatch.analysis.census import census_rows, group_rows
 from evenmatch.analysis.comparison.lacking import with_lacking_trials
@@ -38,6 +39,7 @@ from evenmatch.analysis.explain import adjusted, duration_rechecks, imbalance, m
 from evenmatch.analysis.level_differentials import level_differential_rows
 from evenmatch.analysis.needs import Breakdowns, Needs, too_many_levels_notes
 from evenmatch.analysis.overlaps import record_suppression
+from evenmatch.analysis.public_figures import people_to_leave_out, public_figures
 from evenmatch.analysis.rates import metric_rows
 from evenmatch.analysis.regression.models import regression_rows
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
@@ -78,13 +80,15 @@ class MeasuredSystem:
     """For a 1:1 system that has scores."""
 
 
-def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]]) -> list[Measurements]:
+def analyse(
+    study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]], may_be_published: bool = True
+) -> list[Measurements]:
     """Fill the tables of `results` that rest on the data, and return what was measured of each system.
 
     `criteria` gives the verdicts on the plan's limits. They are needed midway, because a failed limit is a finding
     that the second round puts to the test.
 
-    The last step records which groups must be hidden if the result is published, to protect the people in small groups.
+    If the result `may_be_published`, the last step records what a public edition needs to protect small groups.
     """
     if study.plan.discard is not None:
         from evenmatch.analysis.discard import check_quality
@@ -99,8 +103,49 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
         results.add(list(criteria(results)))
         for system in systems:
             _follow_up(study, results, system)
-        record_suppression(study, measurements, results)
+        if may_be_published:
+            _prepare_public_edition(study, results, systems, criteria)
     return measurements
+
+
+def _prepare_public_edition(
+    study: Study, results: Results, systems: Sequence[MeasuredSystem], criteria: Callable[[Results], Iterable[Row]]
+) -> None:
+    """Record which groups must be hidden and, if a few people cost a large group, the figures without those people."""
+    measurements = [system.measurements for system in systems]
+    record_suppression(study, measurements, results)
+    left_out = people_to_leave_out(study, measurements, results)
+    if left_out.any():
+        measurements = [_with_pairs_counted(system, left_out) for system in systems]
+        results.public_figures = public_figures(study, measurements, results, left_out, criteria)
+
+
+def _with_pairs_counted(system: MeasuredSystem, left_out: Bools) -> Measurements:
+    """Return a system's measurements, in a form from which these people's non-mated trials can be taken exactly.
+
+    The list of each pair's trials serves for that. Where it is only a sample, one more pass counts their trials.
+    """
+    trials, measurements = system.trials, system.measurements
+    if trials is None:
+        return measurements
+    false_matches = trials.outcomes.false_matches
+    listed = false_matches.trials.pairs
+    if listed is None or not listed.sampled or false_matches.errors.pairs is None:
+        return measurements
+
+    from evenmatch.analysis.verification.false_matches import NonMatedCounts
+    from evenmatch.tally.left_out import TrialsOfSome
+
+    theirs = trials.passes.request(partial(TrialsOfSome, trials.passes.layout, left_out), needs_scores=False)
+    trials.passes.run_pending()
+    others = replace(false_matches, trials=NonMatedCounts(false_matches.trials.counts, left_out=theirs.tally.pairs))
+    metrics = []
+    for metric in measurements.metrics:
+        if metric.pairs is not None and metric.pairs.with_trials is listed:
+            metrics.append(replace(metric, pairs=replace(metric.pairs, split_without=others.split_without)))
+        else:
+            metrics.append(metric)
+    return replace(measurements, metrics=metrics)
 
 
 def measure_system(study: Study, name: str, compare_scores: bool = True) -> MeasuredSystem:

@@ -85,7 +85,9 @@ def _disclose_corrections(study: Study, corrections: Corrections, results: Resul
     # figures from before.
     with suppress(InputError):
         population = read_population(before.plan, fresh_inputs)
-        analyse(Study(before.plan, fresh_inputs, population, study.runner), before, criteria_rows)
+        analyse(
+            Study(before.plan, fresh_inputs, population, study.runner), before, criteria_rows, may_be_published=False
+        )
         before.findings = findings_of(before)
         results.add(disclosure.change_rows(before, results.model_copy(update={"findings": findings_of(results)})))
     results.add(disclosure.people_rows(study.inputs, corrections, population))

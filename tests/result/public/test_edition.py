@@ -45,6 +45,7 @@ def study(tmp_path_factory, cli):
     people = {"origin": labels(Bigland=120, Midland=90, Smallland=50, Tinyland=6), "sex": ["F", "M"] * 133}
     plan = write_study(folder, people, {"Acmecorp": 0.3, "Zetacorp": 0.1}, PLAN)
     private = evenmatch.evaluate(plan, skip=["sweep", "robustness"])
+    private._results.public_figures = None  # As an earlier release stored it, so that nobody can be left out.
     private.write(folder / "private", "json")
     run = cli("report", folder / "private", "--public", "--out", folder / "public", "--format", "html,pdf,xlsx,csv")
     assert run.exit_code == 0

@@ -5,12 +5,13 @@ It leaves out their reasons, and every count or rate of a group, since a differe
 `Disclosure` says which groups may be shown. Nothing is copied unless it is named here.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from evenmatch.result.base import Row, grouped
 from evenmatch.result.corrections import CorrectedFigureRow, CorrectedFindingRow, CorrectedVerdictRow, CorrectionRow
 from evenmatch.result.model import Results
 from evenmatch.result.public.disclosure import Disclosure
+from evenmatch.result.public.rows import shows_gap
 from evenmatch.result.study import NoteRow
 
 _CHANGE_COLUMNS = {"system", "variable", "group", "metric", "before", "after"}
@@ -23,9 +24,7 @@ def public_correction_counts(results: Results) -> Iterator[CorrectionRow]:
         yield CorrectionRow(action=action, scope=scope, reason="", corrections=sum(row.corrections for row in rows))
 
 
-def public_changes(
-    results: Results, disclosure: Disclosure, shows_verdict: Callable[[CorrectedVerdictRow], bool]
-) -> Iterator[Row]:
+def public_changes(results: Results, disclosure: Disclosure) -> Iterator[Row]:
     """Yield the changes that may be shown, and a notice that counts the changed verdicts and findings that may not."""
     for figure in results.corrected_figures:
         is_overall_rate = figure.variable is None and figure.metric != "threshold"
@@ -34,7 +33,7 @@ def public_changes(
 
     hidden = 0
     for verdict in results.corrected_verdicts:
-        if verdict.by is None and shows_verdict(verdict):
+        if verdict.by is None and shows_gap(disclosure, verdict):
             yield CorrectedVerdictRow(**verdict.model_dump(include=_VERDICT_COLUMNS))
         else:
             hidden += 1

@@ -6,7 +6,8 @@ groups. The sentences in this module and in `notes` take their place.
 
 Two objects decide what is published. A `Disclosure` says which groups may be shown, and which are *suppressed* because
 their figures would reveal too much about a few people. `PublicNames` *blinds* the systems, by giving them aliases such
-as "System A".
+as "System A". If the evaluation stored figures that leave the few people of small groups out, those take the place of
+the full result's.
 
 A *differential*, or *gap*, compares groups. A *criterion* is a limit of the test plan, and has a verdict. A variable's
 *pool* is the trials of all its groups together, and its row has a variable and no group. A *withheld* group is one that
@@ -14,21 +15,20 @@ the evaluation kept out of the differentials.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import base_metric, is_exception, metric_entry
-from evenmatch.catalogue.reasons import REASONS
 from evenmatch.result.base import SUPPRESSED, Row, joined
-from evenmatch.result.corrections import CorrectedVerdictRow
 from evenmatch.result.findings import FindingRow, Standing
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.blinding import PublicNames, system_aliases
 from evenmatch.result.public.corrections import public_changes, public_correction_counts
+from evenmatch.result.public.criteria import gravest, public_criteria
 from evenmatch.result.public.disclosure import Disclosure
-from evenmatch.result.public.levels import LevelDisclosure
-from evenmatch.result.public.notes import public_notes
+from evenmatch.result.public.notes import left_out_notices, public_notes
 from evenmatch.result.public.plan import public_plan
+from evenmatch.result.public.rows import GAP_COLUMNS, VALUE_COLUMNS, AnyRow, copy_row, key_of, shows_gap
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import ConfoundingRow, DurationRow, StageRow
 from evenmatch.result.study import NOT_AN_EVALUATION
@@ -36,9 +36,8 @@ from evenmatch.result.verdicts import AmendmentRow, CriterionRow
 
 # ---- What is copied
 
-_VALUE_COLUMNS = ("system", "metric", "variable", "group", "estimate", "lower", "upper", "reason")
 _RATE_COLUMNS = (
-    *_VALUE_COLUMNS,
+    *VALUE_COLUMNS,
     "subjects",
     "trials",
     "errors",
@@ -68,9 +67,8 @@ _DURATION_COLUMNS = (
     "withheld",
     "reason",
 )
-_GAP_COLUMNS = (*_VALUE_COLUMNS, "measure", "versus", "more_subjects")
 _DIFFERENTIAL_COLUMNS = (
-    *_GAP_COLUMNS,
+    *GAP_COLUMNS,
     "magnitude",
     "higher",
     "trial_lower",
@@ -84,7 +82,6 @@ _DIFFERENTIAL_COLUMNS = (
     "ceiling",
     "independent",
 )
-_CRITERION_COLUMNS = (*_GAP_COLUMNS, "versus_system", "limit", "rule", "level", "verdict", "point_verdict")
 # No measure of association is copied. Together with the groups' sizes, it could reveal a count of only a few people,
 # such as the women who used one device.
 _CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
@@ -115,8 +112,6 @@ _SUPPRESSION_NOTICE = (
     "Groups and kinds of exception with too few people are suppressed, along with any group, differential or variable "
     "from which they could be worked out. A suppressed group may be served worse than any that is shown."
 )
-_NO_VERDICT = "The figures are suppressed, so this edition gives no verdict. That is not a pass."
-_NO_FIGURES_BY_LEVEL = "The figures at each level are in the full report."
 _INDEPENDENT_TRIALS = "The interval takes trials as independent, and is too narrow if they share people."
 _DETAIL_OF_STATUS = {
     "met": "Computed or checked.",
@@ -130,7 +125,6 @@ _NOTE_OF_STANDING: dict[Standing, str] = {
     "confounded": "Something else may account for the gap: a condition, the date, or suspect identities.",
     "lead": "It stands out, but needs a study of its own.",
 }
-AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 def make_public(results: Results, findings_among: Callable[[Results], list[FindingRow]] | None = None) -> Results:
@@ -143,21 +137,26 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
     """
     if results.provenance.public:
         return results
-    plan = results.plan
+    full, plan = results, results.plan
+    leaves_people_out = full.public_figures is not None
+    if leaves_people_out:
+        results = _with_own_figures(full)
     disclosure = Disclosure.of(results)
     rates = list(_public_rates(results, disclosure))
     names = PublicNames(system_aliases(results, rates), plan, disclosure.rare_exceptions)
+    findings = _public_findings(results, disclosure, findings_among)
 
     rows: list[Any] = [
         *rates,
         *_public_durations(results, disclosure),
         *_public_differentials(results, disclosure),
-        *_public_criteria(results, disclosure),
+        *public_criteria(full, results, disclosure),
         *_public_confounding(results, disclosure),
         *_public_stages(results),
-        *public_changes(results, disclosure, lambda row: _shows_gap(disclosure, row)),
+        *public_changes(results, disclosure),
         *_public_amendments(results, rates),
         *public_notes(results, disclosure),
+        *left_out_notices(full, findings),
     ]
     # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
     position_of_system = {system: position for position, system in enumerate((None, *names.aliases))}
@@ -167,16 +166,38 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
     provenance = Provenance(
         **results.provenance.model_dump(include=_PROVENANCE_KEYS),
         public=True,
-        suppressed=disclosure.suppresses_anything,
+        suppressed=leaves_people_out or disclosure.suppresses_anything,
     )
     published_plan = public_plan(results, plan, disclosure, names) if plan else None
     public = Results(provenance=provenance, plan=published_plan)
     public.add(_one_per_key(blinded_rows))
     public.add(public_correction_counts(results))
     if results.has_findings:
-        public.findings = [_blinded(row, names) for row in _public_findings(results, disclosure, findings_among)]
-    public.add(_copy(row, _CONFORMANCE_COLUMNS, detail=_DETAIL_OF_STATUS[row.status]) for row in results.conformance)
+        public.findings = [_blinded(row, names) for row in findings]
+    public.add(copy_row(row, _CONFORMANCE_COLUMNS, detail=_DETAIL_OF_STATUS[row.status]) for row in results.conformance)
     return public
+
+
+def _with_own_figures(full: Results) -> Results:
+    """Return a result with the figures that leave a few people out, and no conclusion that the full figures lack.
+
+    The overall rates from before and after any corrections go, since the difference would be those people's.
+    """
+    own = full.with_public_figures()
+    full_gaps = {key_of(row): row for row in full.differentials}
+    with_gap = {(row.system, row.variable, row.metric) for row in full.differentials if row.significant}
+    differentials = []
+    for row in own.differentials:
+        # With many groups, the two can have different groups as their baseline.
+        in_full = full_gaps.get(key_of(row))
+        is_significant = in_full.significant if in_full else (row.system, row.variable, row.metric) in with_gap
+        taken_back: dict[str, object] = {}
+        if row.significant and not is_significant:
+            taken_back |= {"significant": False, "p_adjusted": None}
+        if row.operational and in_full and row.operational != in_full.operational:
+            taken_back["operational"] = "inconclusive"
+        differentials.append(row.model_copy(update=taken_back))
+    return own.model_copy(update={"differentials": differentials, "corrected_figures": []})
 
 
 def public_notices(results: Results) -> list[str]:
@@ -190,12 +211,6 @@ def public_notices(results: Results) -> list[str]:
     if provenance.suppressed:
         notices.append(_SUPPRESSION_NOTICE)
     return notices
-
-
-def _copy(row: AnyRow, columns: tuple[str, ...], **replacements: Any) -> AnyRow:
-    """Return a new row with only these columns of the old one, and with the given values for some columns."""
-    copied = {column: getattr(row, column) for column in columns}
-    return type(row)(**(copied | replacements))
 
 
 def _blinded(row: AnyRow, names: PublicNames) -> AnyRow:
@@ -220,15 +235,13 @@ def _blinded(row: AnyRow, names: PublicNames) -> AnyRow:
 
 
 def _one_per_key(rows: list[Row]) -> list[Row]:
-    """Return one row for each table and key, keeping the last.
+    """Return one row for each table and key: the last or, of verdicts, the gravest.
 
     Keys can repeat because different suppressed groups all get the same label.
     """
-    by_key = {}
-    for row in rows:
-        key = tuple(getattr(row, column) for column in row.key)
-        by_key[type(row), key] = row
-    return list(by_key.values())
+    verdicts = gravest([row for row in rows if isinstance(row, CriterionRow)])
+    others = {(type(row), key_of(row)): row for row in rows if not isinstance(row, CriterionRow)}
+    return [*others.values(), *verdicts]
 
 
 # ---- Rates
@@ -247,14 +260,14 @@ def _public_rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]
         else:  # Everyone.
             includes_suppressed = any(disclosure.suppresses(row.system, row.metric, name) for name in variables)
         reason = "suppressed" if includes_suppressed else row.reason
-        yield _copy(row, _RATE_COLUMNS, reason=reason, note=_rate_note(results, row, includes_suppressed))
+        yield copy_row(row, _RATE_COLUMNS, reason=reason, note=_rate_note(results, row, includes_suppressed))
 
 
 def _public_durations(results: Results, disclosure: Disclosure) -> Iterator[DurationRow]:
     """Yield the summaries of durations that may be shown."""
     for row in results.durations:
         if disclosure.shows(row.system, row.metric, row.variable, row.group):
-            yield _copy(row, _DURATION_COLUMNS, note="Enters no differential." if row.withheld else None)
+            yield copy_row(row, _DURATION_COLUMNS, note="Enters no differential." if row.withheld else None)
 
 
 def _public_stages(results: Results) -> Iterator[StageRow]:
@@ -262,7 +275,7 @@ def _public_stages(results: Results) -> Iterator[StageRow]:
     with_log = {row.system for row in results.stages if row.stage != "compare"}
     for row in results.stages:
         if row.system in with_log:
-            yield _copy(row, ("system", "stage"))
+            yield copy_row(row, ("system", "stage"))
 
 
 def _rate_note(results: Results, row: RateRow, includes_suppressed: bool) -> str | None:
@@ -297,27 +310,7 @@ def _search_settings(results: Results, row: RateRow) -> list[str]:
     return sentences
 
 
-# ---- Differentials, criteria and confounding
-
-
-def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow | CorrectedVerdictRow) -> bool:
-    """Return whether every value behind a differential or a verdict may be shown."""
-    is_summary = row.variable is not None and row.group is None
-    if is_summary:
-        if row.variable in disclosure.omitted_variables or row.metric in disclosure.rare_exceptions:
-            return False
-        return not disclosure.suppresses_compared_group(row.system, row.metric, row.variable)
-
-    groups = [row.group]
-    if row.measure == "ratio_to_overall":
-        groups.append(None)  # None is the pool, which a group's ratio to it would give away.
-    elif row.versus:
-        groups.append(row.versus)
-    # Together with this system's rate, a ratio to another system would give away that one's.
-    other_system = None if isinstance(row, DifferentialRow) else row.versus_system
-    if other_system and not disclosure.shows(other_system, row.metric, row.variable, row.group):
-        return False
-    return all(disclosure.shows(row.system, row.metric, row.variable, group) for group in groups)
+# ---- Differentials, amendments and confounding
 
 
 def _public_differentials(results: Results, disclosure: Disclosure) -> Iterator[DifferentialRow]:
@@ -327,14 +320,14 @@ def _public_differentials(results: Results, disclosure: Disclosure) -> Iterator[
     estimate of how many more people are needed.
     """
     for row in results.differentials:
-        if not _shows_gap(disclosure, row):
+        if not shows_gap(disclosure, row):
             continue
         # Holm's adjustment can copy a suppressed comparison's p-value into this row.
         withholds_p_value = disclosure.suppresses_compared_group(row.system, row.metric, row.variable)
         blanked_columns = {"p_adjusted": None, "more_subjects": None} if withholds_p_value else {}
         lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
         note = _differential_note(row, lacks_groups, withholds_p_value)
-        yield _copy(row, _DIFFERENTIAL_COLUMNS, note=note, **blanked_columns)
+        yield copy_row(row, _DIFFERENTIAL_COLUMNS, note=note, **blanked_columns)
 
 
 def _differential_note(row: DifferentialRow, lacks_groups: bool, withholds_p_value: bool) -> str | None:
@@ -351,84 +344,13 @@ def _differential_note(row: DifferentialRow, lacks_groups: bool, withholds_p_val
         sentences.append("What stands in for a zero rate would be the largest rate (6.5.2).")
     if lacks_groups and row.group is None:
         sentences.append("Suppressed groups are left out.")
+    if row.significant is False and row.p_adjusted is None:
+        sentences.append("With everyone counted, this is not significant.")
     if withholds_p_value and row.p_adjusted is not None:
         sentences.append("The adjusted p-value rests on suppressed comparisons, and is withheld.")
     if row.independent:
         sentences.append(_INDEPENDENT_TRIALS)
     return joined(*sentences)
-
-
-def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[CriterionRow]:
-    """Yield the verdicts on the criteria.
-
-    A verdict that may not be shown becomes an inconclusive row, so that suppression never turns a failure into a pass.
-    That row has the reason "suppressed", unless its group merely has no trials and no group of its variable is hidden.
-    """
-    levels = LevelDisclosure(results, disclosure.min_people)
-    for row in results.criteria:
-        if row.by is not None:
-            yield _public_level_verdict(row, disclosure, levels)
-            continue
-        lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
-        # A row with neither a variable nor an estimate has no figures, as when its metric was not measured.
-        has_nothing_to_hide = row.variable is None and row.estimate is None
-        if has_nothing_to_hide or _shows_gap(disclosure, row):
-            more_subjects = None if lacks_groups else row.more_subjects
-            yield _copy(row, _CRITERION_COLUMNS, more_subjects=more_subjects, note=_criterion_note(row))
-            continue
-        only_lacks_trials = row.reason == "no_trials" and not lacks_groups
-        yield CriterionRow(
-            system=row.system,
-            variable=SUPPRESSED if row.variable in disclosure.omitted_variables else row.variable,
-            group=SUPPRESSED,
-            versus=None,
-            metric=row.metric,
-            measure=row.measure,
-            limit=row.limit,
-            versus_system=row.versus_system,
-            level=row.level,
-            estimate=None,
-            lower=None,
-            upper=None,
-            verdict="inconclusive",
-            point_verdict="inconclusive",
-            reason="no_trials" if only_lacks_trials else "suppressed",
-            note=_criterion_note(row) if only_lacks_trials else _NO_VERDICT,
-        )
-
-
-def _public_level_verdict(row: CriterionRow, disclosure: Disclosure, levels: LevelDisclosure) -> CriterionRow:
-    """Return a verdict at one level of a condition, such as one phone, without its figures.
-
-    Nothing records how the levels overlap with the groups, so their figures could give away a few people. A verdict
-    about too few people is suppressed, and a level that few people met is not named.
-    """
-    no_figures = {"estimate": None, "lower": None, "upper": None, "more_subjects": None}
-    public = _copy(row, (*_CRITERION_COLUMNS, "by", "by_level"), **no_figures, note=_NO_FIGURES_BY_LEVEL)
-    if row.by_level is None or (levels.shows_verdict(row) and _shows_gap(disclosure, row)):
-        return public
-    suppressed = {
-        "variable": SUPPRESSED if row.variable in disclosure.omitted_variables else row.variable,
-        "group": SUPPRESSED if row.variable else None,
-        "versus": None,
-        "by_level": row.by_level if levels.shows_level(row) else SUPPRESSED,
-        "verdict": "inconclusive",
-        "point_verdict": "inconclusive",
-        "reason": "suppressed",
-        "note": _NO_VERDICT,
-    }
-    return public.model_copy(update=suppressed)
-
-
-def _criterion_note(row: CriterionRow) -> str | None:
-    """Return the public note of a verdict."""
-    if row.rule is not None:
-        return "The full report says what was found."
-    if row.verdict == "inconclusive" and row.reason is not None:
-        return f"There is no verdict, because {REASONS[row.reason]}."
-    if row.estimate is None:
-        return "There is no estimate."
-    return None
 
 
 def _public_amendments(results: Results, published_rates: Sequence[RateRow]) -> Iterator[AmendmentRow]:
@@ -440,19 +362,19 @@ def _public_amendments(results: Results, published_rates: Sequence[RateRow]) -> 
     published_metrics = {rate.metric for rate in published_rates}
     for row in results.amendments:
         if row.change == "threshold":
-            yield _copy(row, ("system", "field", "change"))
+            yield copy_row(row, ("system", "field", "change"))
             continue
         metric = row.metric
         if metric is not None and is_exception(metric) and metric not in published_metrics:
             metric = f"{base_metric(metric)}:{SUPPRESSED}"
-        yield _copy(row, ("system", "field", "change", "measure", "old", "new"), metric=metric)
+        yield copy_row(row, ("system", "field", "change", "measure", "old", "new"), metric=metric)
 
 
 def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[ConfoundingRow]:
     """Yield the fact that a factor is confounded with a published variable, without any figure."""
     for row in results.confounding:
         if row.confounded and row.variable not in disclosure.omitted_variables:
-            yield _copy(row, _CONFOUNDING_COLUMNS, cramers_v=None, p_value=None)
+            yield copy_row(row, _CONFOUNDING_COLUMNS, cramers_v=None, p_value=None)
 
 
 # ---- Findings
@@ -462,7 +384,7 @@ def _public_findings(
     results: Results, disclosure: Disclosure, findings_among: Callable[[Results], list[FindingRow]] | None
 ) -> list[FindingRow]:
     """Return the findings that may be shown, ranked afresh so that no missing rank betrays one that is left out."""
-    shown_gaps = [row for row in results.differentials if _shows_gap(disclosure, row)]
+    shown_gaps = [row for row in results.differentials if shows_gap(disclosure, row)]
     with_shown_gap = {(row.system, row.variable, row.metric) for row in shown_gaps if row.significant}
 
     def is_shown(row: FindingRow) -> bool:
@@ -486,6 +408,6 @@ def _public_findings(
                 rows.append(row.model_copy(update={"standing": standing, "rank": original.rank}))
     rows.sort(key=lambda row: (list(_NOTE_OF_STANDING).index(row.standing), row.rank))
     return [
-        _copy(row, _FINDING_COLUMNS, rank=rank, note=_NOTE_OF_STANDING[row.standing])
+        copy_row(row, _FINDING_COLUMNS, rank=rank, note=_NOTE_OF_STANDING[row.standing])
         for rank, row in enumerate(rows, start=1)
     ]

@@ -6,12 +6,14 @@ groups may be shown. The *ledger* counts input rows by whether they were used.
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.result.base import MISSING
+from evenmatch.result.findings import FindingRow
 from evenmatch.result.model import Results
 from evenmatch.result.public.disclosure import Disclosure
+from evenmatch.result.public.rows import key_of
 from evenmatch.result.study import (
     REASONS_THAT_LOSE_NO_DATA,
     NoteRow,
@@ -24,6 +26,11 @@ _UNPROVEN_NOTICE = (
     "These results do not record who is in each group, so a variable that might nearly coincide with another is left "
     "out. A new evaluation records it."
 )
+_LEFT_OUT_NOTICE = (
+    "Some people, whose groups are too small to publish, are left out of every figure. The thresholds and the verdicts "
+    "are those of the full evaluation, which counts them."
+)
+_FURTHER_GAPS_NOTICE = "The full report establishes gaps that this edition cannot show."
 _MISREADING_WARNINGS: dict[NoteCode, str] = {
     "no_mated_trials": "There are no mated trials, so the data may have been misread.",
     "no_non_mated_trials": "There are no non-mated trials, so the data may have been misread.",
@@ -57,6 +64,20 @@ def public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
         yield nameless_notice()
     if disclosure.unproven:
         yield NoteRow(system=None, level="notice", text=_UNPROVEN_NOTICE)
+
+
+def left_out_notices(full: Results, published: Sequence[FindingRow]) -> Iterator[NoteRow]:
+    """Yield a notice if an edition leaves some people out, which says neither how many nor whom.
+
+    A gap that is not among the `published` findings must not then be taken for one that was not found.
+    """
+    if full.public_figures is None:
+        return
+    text = _LEFT_OUT_NOTICE
+    shown = {key_of(row) for row in published}
+    if any(row.standing == "established" and key_of(row) not in shown for row in full.findings):
+        text += f" {_FURTHER_GAPS_NOTICE}"
+    yield NoteRow(system=None, level="notice", text=text)
 
 
 def _lacking_trials_notice(results: Results, disclosure: Disclosure, system: str) -> NoteRow:
