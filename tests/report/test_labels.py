@@ -209,6 +209,8 @@ def test_a_note_gets_labels_but_keeps_what_the_user_must_type(labels):
     )
     untouched = "Set variables.age_years.bins, or pass bins={'age_years': [...]}. 'F', 'f' are one sex; it's so."
     assert notes.labelled(untouched, []) == untouched
+    of_inputs = NoteLabels(labels, columns=["sex"])
+    assert of_inputs.labelled("No column 'sex' gives “sex” “F”.", []) == "No column 'sex' gives “Gender” “Women”."
 
 
 def test_a_system_is_named_without_clutter_where_its_name_reads_as_one():

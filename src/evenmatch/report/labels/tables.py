@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, get_origin
 
+from evenmatch.plan.model import Plan
 from evenmatch.report.labels.names import Labels
 from evenmatch.report.labels.plan import labelled_plan, system_group_label
 from evenmatch.report.labels.texts import NoteLabels, labelled_formula, labelled_subgroup
@@ -17,9 +18,20 @@ from evenmatch.result.model import Results, row_types
 from evenmatch.result.verdicts import ConformanceRow
 
 Content = Literal[
-    "system", "vendor", "variable", "group", "level", "system_group", "check", "formula", "subgroup", "note"
+    "system",
+    "vendor",
+    "variable",
+    "group",
+    "level",
+    "system_group",
+    "check",
+    "formula",
+    "subgroup",
+    "note",
+    "input_note",
 ]
-"""What a column holds. A `group` is of the row's `variable`, and a `level` of its `by` or `factor`."""
+"""What a column holds. A `group` is of the row's `variable`, and a `level` of its `by` or `factor`. An `input_note`
+may speak of the columns of the input files."""
 
 _COLUMNS: dict[Content, tuple[str, ...]] = {
     "system": ("system", "versus_system", "better", "next"),
@@ -31,7 +43,8 @@ _COLUMNS: dict[Content, tuple[str, ...]] = {
     "check": ("check",),
     "formula": ("model", "term"),
     "subgroup": ("description", "held_out_description"),
-    "note": ("note", "detail", "text"),
+    "note": ("note", "detail"),
+    "input_note": ("text",),
 }
 _CONTEXT_COLUMNS = ("basis", "id")
 """Columns that hold no name, but say how to read those that do."""
@@ -63,6 +76,14 @@ def labelled_results(results: Results, labels: Labels) -> Results:
     return results.model_copy(update=changes)
 
 
+def _names_that_are_columns(plan: Plan | None) -> set[str]:
+    """Return the names of the variables and conditions that are read from a column of the same name."""
+    if plan is None:
+        return set()
+    names = {name for name, variable in plan.variables.items() if name in variable.columns_of(name)}
+    return names | {name for name, condition in plan.conditions.items() if condition.column in (None, name)}
+
+
 class _RowLabeller:
     """Puts the labels into the rows of one result."""
 
@@ -70,6 +91,7 @@ class _RowLabeller:
         self._plan = results.plan
         self._labels = labels
         self._notes = NoteLabels(labels)
+        self._input_notes = NoteLabels(labels, columns=_names_that_are_columns(results.plan))
         self._variables = self._plan.variable_names if self._plan else []
 
     def labelled_rows(self, rows: Sequence[Row], row_type: type[Row]) -> list[Row]:
@@ -126,6 +148,8 @@ class _RowLabeller:
                 return lambda description: labelled_subgroup(description, self._variables, labels)
             case "note":
                 return lambda note: self._notes.labelled(note, self._variables_of_row(cells))
+            case "input_note":
+                return lambda note: self._input_notes.labelled(note, ())
 
     def _check(self, check: str) -> str:
         """Return the name of a robustness check, with the label of whatever it holds equal."""

@@ -5,11 +5,12 @@ be taken for anything else.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from evenmatch.plan.labels import RANGE, with_unit
+from evenmatch.plan.labels import MULTIPLE, RANGE, with_unit
 from evenmatch.plan.regression import Factor
 from evenmatch.report.labels.names import Labels
+from evenmatch.result.base import grouped
 
 _NOTHING = "(?!)"
 """A pattern that matches no text."""
@@ -55,45 +56,52 @@ def labelled_subgroup(description: str, variables: Iterable[str], labels: Labels
 class NoteLabels:
     """Puts labels into the sentences that were worded during the analysis.
 
-    It replaces a name that stands in quotation marks, and a bare name that cannot be an ordinary word: one with an
-    underscore, or a range such as "<45". A name that is part of a plan key or of an argument is left, since the user
-    has to type it. So is a name that could stand for two things with different labels.
+    It replaces a name in “curved quotes”, and a bare name that cannot be an ordinary word: one with an underscore, or a
+    range such as <45. 'Straight quotes' also hold what a file says, such as a column's name or a spelling of a group,
+    so there it replaces only what cannot be meant that way. A name within a plan key or an argument is left, since the
+    user has to type it. So is a name that could stand for two things with different labels.
     """
 
-    def __init__(self, labels: Labels) -> None:
+    def __init__(self, labels: Labels, columns: Collection[str] = ()) -> None:
+        """`columns` are the names of the columns that the notes may speak of."""
         self._labels = labels
+        self._columns = columns
         self._replacers: dict[tuple[str, ...], _Replacer] = {}
 
     def labelled(self, note: str, variables: Sequence[str]) -> str:
-        """Return a note with labels. Groups are looked for only among those of `variables`, which it is about."""
+        """Return a note with labels. `variables` are those that it is about, or none if that is not known."""
         key = tuple(variables)
         if key not in self._replacers:
-            self._replacers[key] = _Replacer(self._unambiguous_labels(variables))
+            self._replacers[key] = self._replacer(variables)
         return self._replacers[key].replace(note)
 
-    def _unambiguous_labels(self, variables: Sequence[str]) -> dict[str, str]:
-        """Return the label of each name that has one, unless the name is also that of something with another label."""
+    def _replacer(self, variables: Sequence[str]) -> "_Replacer":
         labels = self._labels
         meanings = [*labels.systems.items(), *labels.variables.items()]
+        as_in_files = set(self._columns)
         for variable in variables or list(labels.variables):
             for group in labels.groups_of(variable):
-                # In a note about no variable in particular, a group only makes a name ambiguous.
-                meanings.append((group, labels.group(variable, group) if variables else group))
-        labels_by_name: dict[str, set[str]] = {}
-        for name, label in meanings:
-            labels_by_name.setdefault(name, set()).add(label)
-        return {name: label for name, label in meanings if label != name and len(labels_by_name[name]) == 1}
+                meanings.append((group, labels.group(variable, group)))
+                is_made_by_us = group == MULTIPLE or RANGE.fullmatch(group)
+                if not variables and not is_made_by_us:
+                    as_in_files.add(group)
+        labels_by_name = grouped(set(meanings), lambda meaning: meaning[0])
+        unambiguous = {name: label for name, label in meanings if label != name and len(labels_by_name[name]) == 1}
+        return _Replacer(unambiguous, as_in_files)
 
 
 class _Replacer:
     """Replaces some names in a text by their labels, in one pass."""
 
-    def __init__(self, labels_by_name: dict[str, str]) -> None:
+    def __init__(self, labels_by_name: Mapping[str, str], as_in_files: Collection[str]) -> None:
         self._quoted = {}
+        self._bare = {}
         for name, label in labels_by_name.items():
-            self._quoted[repr(name)] = repr(label)
             self._quoted[f"“{name}”"] = f"“{label}”"
-        self._bare = {name: label for name, label in labels_by_name.items() if "_" in name or RANGE.fullmatch(name)}
+            if name not in as_in_files:
+                self._quoted[repr(name)] = f"“{label}”" if "'" in label else f"'{label}'"
+            if "_" in name or RANGE.fullmatch(name):
+                self._bare[name] = label
         quoted = rf"(?<![\w\[{{=])(?:{_any_of(self._quoted)})(?!\w)"
         bare = rf"(?<![^\s(])(?:{_any_of(self._bare)})(?=[.,;:)]*(?:\s|$))"
         self._pattern = re.compile(f"{quoted}|{bare}")
