@@ -26,7 +26,7 @@ def check_labels(plan: Plan) -> None:
     )
     _check_vendors(plan)
 
-    stated = {}
+    stated: dict[str, tuple[str, str]] = {}
     for table, sections in (("variables", plan.variables), ("conditions", plan.conditions)):
         stated |= {name: (f"{table}.{name}.label", entry.label) for name, entry in sections.items() if entry.label}
     names = (*plan.variable_names, *plan.conditions)

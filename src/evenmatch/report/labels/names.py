@@ -181,7 +181,8 @@ def crossed_groups_label(labels: Sequence[str]) -> str:
 
 def _groups_by_variable(results: Results) -> dict[str, list[str]]:
     """Return the names of each variable's groups, and of the levels of each condition that a criterion goes by."""
-    pairs = [(row.variable, row.group) for row in (*results.groups, *results.rates)]
+    pairs: list[tuple[str | None, str | None]] = [(row.variable, row.group) for row in results.groups]
+    pairs += [(row.variable, row.group) for row in results.rates]
     pairs += [(row.by, row.by_level) for row in results.criteria]
     groups: dict[str, list[str]] = {}
     for variable, group in dict.fromkeys(pairs):

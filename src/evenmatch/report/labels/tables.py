@@ -114,42 +114,34 @@ class _RowLabeller:
 
     def _changes(self, cells: Mapping[str, Any], contents: Mapping[str, Content]) -> dict[str, str]:
         """Return the new text of each of a row's cells that changes."""
+        labellers = self._labellers(cells)
         changes = {}
         for column, content in contents.items():
             if cells[column]:
-                label = self._labeller_for(content, cells)(cells[column])
+                label = labellers[content](cells[column])
                 if label != cells[column]:
                     changes[column] = label
         return changes
 
-    def _labeller_for(self, content: Content, cells: Mapping[str, Any]) -> Callable[[str], str]:
-        """Return the function that labels one kind of cell, in the row that has these cells."""
+    def _labellers(self, cells: Mapping[str, Any]) -> dict[Content, Callable[[str], str]]:
+        """Return the function that labels each kind of cell, in the row that has these cells."""
         labels = self._labels
-        if content == "group" and cells.get("basis") == "subgroup":  # A finding has the description for its group.
-            content = "subgroup"
-        match content:
-            case "system":
-                return labels.system
-            case "vendor":
-                return labels.vendor
-            case "variable":
-                return labels.variable
-            case "group":
-                return lambda group: labels.group(cells.get("variable") or "", group)
-            case "level":
-                return lambda level: labels.group(cells.get("by") or cells.get("factor") or "", level)
-            case "system_group":
-                return lambda group: system_group_label(self._estimated_variable(cells["system"]), group, labels)
-            case "check":
-                return self._check
-            case "formula":
-                return lambda formula: labelled_formula(formula, self._variables, labels)
-            case "subgroup":
-                return lambda description: labelled_subgroup(description, self._variables, labels)
-            case "note":
-                return lambda note: self._notes.labelled(note, self._variables_of_row(cells))
-            case "input_note":
-                return lambda note: self._input_notes.labelled(note, ())
+        labellers: dict[Content, Callable[[str], str]] = {
+            "system": labels.system,
+            "vendor": labels.vendor,
+            "variable": labels.variable,
+            "group": lambda group: labels.group(cells.get("variable") or "", group),
+            "level": lambda level: labels.group(cells.get("by") or cells.get("factor") or "", level),
+            "system_group": lambda group: system_group_label(self._estimated_variable(cells["system"]), group, labels),
+            "check": self._check,
+            "formula": lambda formula: labelled_formula(formula, self._variables, labels),
+            "subgroup": lambda description: labelled_subgroup(description, self._variables, labels),
+            "note": lambda note: self._notes.labelled(note, self._variables_of_row(cells)),
+            "input_note": lambda note: self._input_notes.labelled(note, ()),
+        }
+        if cells.get("basis") == "subgroup":  # Such a finding has the description for its group.
+            labellers["group"] = labellers["subgroup"]
+        return labellers
 
     def _check(self, check: str) -> str:
         """Return the name of a robustness check, with the label of whatever it holds equal."""
