@@ -1,7 +1,6 @@
 """Sorting tables in real Chromium. The expected orders are written out by hand."""
 
 import random
-from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -115,7 +114,7 @@ def test_the_inspection_page_sorts_groups_cut_at_decimals(browser, tmp_path):
     groups = ["<1.02", "1.02 to <1.03", "1.03 to <1.2", "1.2+"]
     inspected = cases([4, 3, 2, 1])
     people = inspected.people.with_columns(site=pl.Series(groups[::-1]))
-    (tmp_path / "inspection.html").write_bytes(inspection_page(replace(inspected, people=people), None))
+    (tmp_path / "inspection.html").write_bytes(inspection_page(inspected._replace(people=people), None))
     page = browser.new_page()
     page.goto((tmp_path / "inspection.html").as_uri())
     table = page.locator("table").nth(2)

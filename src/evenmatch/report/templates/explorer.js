@@ -2,8 +2,8 @@
 // The controls of the explorer, in which a reader moves the threshold and sees each group's rates change.
 // renderers/explorer.py makes its data, and its tables are in explorer_tables.js.
 //
-// What the reader has chosen is one object, the "choice". It has the indices of the `system`, the `variable`, the `view`
-// (crude or adjusted) and the slider's `position`, and in `sorts` each sorted table's column and direction by its title.
+// What the reader has chosen is one object, the "choice". It has the indices of the `system`, the `variable`, the
+// `view` (crude or adjusted) and the slider's `position`. Its `sorts` maps a table's title to a column and a direction.
 const ADJUSTED_STATUS = "Adjusted figures exist only here, and verdicts rest on the crude ones.";
 const LANDMARKS = {
   evaluated: { symbol: "▲", words: "Evaluated" },
@@ -34,8 +34,9 @@ function storedChoice(stamp, systems) {
     const sorts = new Map(stored.sorts);
     if (stored.stamp !== stamp || !isIndex(system, systems) || ![...sorts.values()].every(isSort)) return null;
     const { variables, stops, evaluated } = systems[system];
-    if (!isIndex(variable, variables) || !isIndex(view, variables[variable].views) || !isIndex(position, stops)) return null;
-    return view === 0 || position === evaluated ? { system, variable, view, position, sorts } : null;
+    if (!isIndex(variable, variables) || !isIndex(view, variables[variable].views)) return null;
+    if (!isIndex(position, stops) || (view !== 0 && position !== evaluated)) return null;
+    return { system, variable, view, position, sorts };
   } catch {
     return null;
   }

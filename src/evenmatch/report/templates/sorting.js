@@ -2,7 +2,7 @@
 // Sorting a table by a click on a column's title.
 //
 // A "band" is a row that heads a block of rows, and a "summary" is a row that sums up others. Neither ever moves, and
-// no row leaves its block. A cell with `data-ditto` is blank in the report's order, where the row above gives its label.
+// no row leaves its block. A cell with `data-ditto` is blank in the report's order, as it repeats the label above.
 
 // Return a new element with these children.
 // Text only ever reaches the page as text nodes, so no label can become markup.
@@ -103,7 +103,8 @@ function sortedRows(rows, column, sign) {
   const keys = sortKeys(moving, column);
   moving.sort((first, second) => {
     const [a, b] = [keys.get(first), keys.get(second)];
-    return blockOf.get(first) - blockOf.get(second) || a.isMissing - b.isMissing || sign * compareParts(a.parts, b.parts);
+    const byBlock = blockOf.get(first) - blockOf.get(second);
+    return byBlock || a.isMissing - b.isMissing || sign * compareParts(a.parts, b.parts);
   });
   return rows.map((row) => (keys.has(row) ? moving.shift() : row));
 }
