@@ -64,7 +64,7 @@ def test_no_output_of_a_plan_names_a_folder(plan, cli, tmp_path):
     stored = evenmatch.load(out / "full")
     assert stored.provenance["command"] == "evenmatch evaluate study-file.toml --skip scores,sweep,robustness"
     assert [file["path"] for file in stored.provenance["inputs"]] == ["roster-file.csv", "scores.csv", "scores (2).csv"]
-    assert stored.departures.filter(source="plan").select("planned", "found").rows() == [
+    assert stored.departures.filter(pl.col("field").str.ends_with("path")).select("planned", "found").rows() == [
         ("trial-file-0.csv", "scores.csv"),
         ("trial-file-1.csv", "scores (2).csv"),
     ]

@@ -151,9 +151,10 @@ def public_figures(
 
     emptied: dict[str, object] = {table: [] for table in (*PublicFigures.model_fields, "zero_rules", "system_ratios")}
     figures = results.model_copy(update=emptied)
+    metrics = [(plan, metric) for system in remaining for metric in system.metrics]
+    for rows in rows_of_metrics(metrics, resample=True):
+        figures.add(rows)
     for system in remaining:
-        for rows in rows_of_metrics([(plan, metric) for metric in system.metrics], resample=True):
-            figures.add(rows)
         for name, durations in system.durations.items():
             figures.add(duration_rows(study, system.system, name, durations.seconds, durations.subjects))
     figures.scores = list(_unchanged_scores(study, results, left_out))
