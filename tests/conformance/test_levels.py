@@ -6,7 +6,7 @@ import pytest
 from evenmatch.errors import InputError
 from evenmatch.findings.criteria import judge_criteria
 from evenmatch.findings.index import ResultIndex
-from evenmatch.report.sentences.criteria import verdict_grounds
+from evenmatch.report.sentences.grounds import verdict_grounds
 from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.validity import first_impossibility
@@ -117,7 +117,7 @@ def test_a_limit_on_iapar_binds_each_species_unasked(tmp_path):
     for results in (tables(result), make_public(tables(result))):
         view = View(results)
         assert view.findings.criteria[0].verdict == "fail"
-        assert "species “mask”" in verdict_grounds(view, view.findings.criteria[0])
+        assert "“mask”" in verdict_grounds(view, view.findings.criteria[0])
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import evenmatch
 from evenmatch.findings.find import find
 from evenmatch.findings.index import ResultIndex, SystemMetric
-from evenmatch.report.sentences.criteria import verdict_grounds
+from evenmatch.report.sentences.grounds import verdict_grounds
 from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.refusals import Refusals

@@ -253,4 +253,6 @@ DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.compares_groups)
 """The keys of the measures that compare groups."""
 EVENNESS: Final = "gini"
 """The key of the measure of how evenly a system serves the groups, by which systems are ranked."""
+SAME_OPERATING_POINT = 1.25
+"""Systems whose overall false positive rates are within this factor of each other count as equally strict."""
 OUTSIDE_STANDARD = "This measure is outside ISO/IEC 19795-10."

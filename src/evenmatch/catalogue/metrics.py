@@ -79,6 +79,12 @@ class MetricEntry:
     """Its abbreviation, or a few words where it has none."""
     name: str
     """Its full name, as it is written inside a sentence."""
+    plain_name: str = ""
+    """What it counts, in a buyer's words, such as "failed enrolments". It is empty where `name` is plain enough."""
+    deed: str = ""
+    """What a system did, in words that can follow its name. "{}" stands for an amount, as in "6% of" or "more"."""
+    deed_to_people: str = ""
+    """The same for a study in which each person has one trial, so that the rate is a share of people."""
     harm: str = ""
     """What a worse value means for a group's people, in words that can follow "they were"."""
     unit: str = "trials"
@@ -132,10 +138,28 @@ class MetricEntry:
     @property
     def heading(self) -> str:
         """Its name with a capital and any abbreviation, as in "False match rate (FMR)", to stand beside its unit."""
-        heading = self.name[:1].upper() + self.name[1:]
+        return self._with_abbreviation(self.name[:1].upper() + self.name[1:])
+
+    @property
+    def plain(self) -> str:
+        """What it counts or times, in a buyer's words, as in "failed enrolments" or "enrolment time"."""
+        return self.plain_name or self.name
+
+    @property
+    def plain_figure(self) -> str:
+        """Its figure in a buyer's words, to follow "the", as in "rate of failed enrolments" or "enrolment time"."""
+        return f"rate of {self.plain_name}" if self.kind == "rate" and self.plain_name else self.plain
+
+    @property
+    def plain_label(self) -> str:
+        """A buyer's words for it, then any abbreviation that the tables use, as in "failed enrolments (FtER)"."""
+        return self._with_abbreviation(self.plain)
+
+    def _with_abbreviation(self, words: str) -> str:
+        """Return these words with the metric's abbreviation in brackets after them, if it has one."""
         # The standard writes FtER and FtAR with a small t.
-        is_abbreviation = self.short.isupper() or "Ft" in self.short
-        return f"{heading} ({self.short})" if is_abbreviation else heading
+        is_abbreviation = self.short != self.name and (self.short.isupper() or "Ft" in self.short)
+        return f"{words} ({self.short})" if is_abbreviation else words
 
 
 _ENTRIES = (
@@ -146,6 +170,8 @@ _ENTRIES = (
         trial_kind="mated",
         short="FNMR",
         name="false non-match rate",
+        plain_name="wrong rejections",
+        deed="wrongly rejected {} genuine attempts",
         harm="wrongly rejected more often",
         unit="genuine attempts",
         basis="per attempt",
@@ -160,6 +186,8 @@ _ENTRIES = (
         trial_kind="non_mated",
         short="FMR",
         name="false match rate",
+        plain_name="false matches",
+        deed="wrongly matched {} impostor attempts",
         harm="mistaken for someone else more often",
         unit="impostor attempts",
         basis="per attempt",
@@ -174,6 +202,8 @@ _ENTRIES = (
         trial_kind="verify",
         short="FRR",
         name="false reject rate",
+        plain_name="genuine users turned away",
+        deed="turned genuine users away in {} visits",
         harm="turned away more often",
         unit="genuine transactions",
         basis="per transaction",
@@ -188,6 +218,8 @@ _ENTRIES = (
         trial_kind="verify",
         short="GFRR",
         name="generalised false reject rate",
+        plain_name="users turned away or never enrolled",
+        deed="turned away, or had never enrolled, the user in {} visits",
         harm="turned away or unable to enrol more often",
         unit="genuine transactions",
         basis="per transaction",
@@ -207,6 +239,8 @@ _ENTRIES = (
         trial_kind="non_mated",
         short="FAR",
         name="false accept rate",
+        plain_name="impostors let in",
+        deed="let impostors in on {} visits",
         harm="let in as someone else more often",
         unit="impostor transactions",
         basis="per transaction",
@@ -221,6 +255,8 @@ _ENTRIES = (
         trial_kind="mated_search",
         short="FNIR",
         name="false negative identification rate",
+        plain_name="people missed by a search",
+        deed="missed an enrolled person in {} searches",
         harm="missed more often",
         unit="searches for enrolled people",
         basis="per search",
@@ -235,6 +271,8 @@ _ENTRIES = (
         trial_kind="non_mated_search",
         short="FPIR",
         name="false positive identification rate",
+        plain_name="false alerts in searches",
+        deed="raised a false alert in {} searches",
         harm="falsely flagged more often",
         unit="searches for people not enrolled",
         basis="per search",
@@ -249,6 +287,8 @@ _ENTRIES = (
         trial_kind="mated_search",
         short="misidentification",
         name="misidentification rate",
+        plain_name="searches that name the wrong person",
+        deed="named the wrong person in {} searches",
         harm="identified as the wrong person more often",
         unit="searches for enrolled people",
         basis="per search",
@@ -262,6 +302,9 @@ _ENTRIES = (
         trial_kind="enrol",
         short="FtER",
         name="failure-to-enrol rate",
+        plain_name="failed enrolments",
+        deed="failed {} enrolments",
+        deed_to_people="failed to enrol {} people",
         harm="unable to enrol more often",
         unit="enrolment transactions",
         basis="per transaction",
@@ -275,6 +318,8 @@ _ENTRIES = (
         trial_kind="acquire",
         short="FtAR",
         name="failure-to-acquire rate",
+        plain_name="sensor failures",
+        deed="got no usable sample in {} visits",
         harm="missed by the sensor more often",
         unit="acquisition transactions",
         basis="per transaction",
@@ -288,6 +333,8 @@ _ENTRIES = (
         trial_kind="mated",
         short="comparison failures",
         name="comparison failure rate",
+        plain_name="attempts left without a result",
+        deed="gave no result for {} genuine attempts",
         harm="left without a result more often",
         unit="genuine attempts",
         basis="per attempt",
@@ -301,6 +348,8 @@ _ENTRIES = (
         trial_kind="mated",
         short="FNMR with failures",
         name="false non-match rate with failed comparisons",
+        plain_name="attempts rejected or left without a score",
+        deed="rejected or left unscored {} genuine attempts",
         harm="not matched or left without a score more often",
         unit="genuine attempts",
         basis="per attempt",
@@ -315,6 +364,8 @@ _ENTRIES = (
         trial_kind="mated",
         short="rejected attempts",
         name="rate of rejected attempts",
+        plain_name="rejected attempts",
+        deed="rejected, for whatever reason, {} genuine attempts",
         harm="rejected or left without a result more often",
         unit="genuine attempts",
         meaning="How often a genuine attempt does not match, whatever stopped it. Each retry counts.",
@@ -328,6 +379,8 @@ _ENTRIES = (
         trial_kind="sample",
         short="template failures",
         name="template failure rate",
+        plain_name="unusable samples",
+        deed="could not use {} samples",
         harm="left without a template more often",
         unit="samples",
         basis="per sample",
@@ -341,6 +394,8 @@ _ENTRIES = (
         trial_kind="attack",
         short="IAPAR",
         name="impostor attack presentation accept rate",
+        plain_name="spoof attacks accepted",
+        deed="accepted {} spoof attacks",
         harm="impersonated successfully more often",
         unit="presentation attacks",
         basis="per attempt",
@@ -356,6 +411,8 @@ _ENTRIES = (
         trial_kind="liveness",
         short="BPCER",
         name="bona fide presentation classification error rate",
+        plain_name="real people taken for fakes",
+        deed="took a real person for a fake in {} liveness checks",
         harm="taken for an attack more often",
         unit="liveness checks",
         basis="per liveness check",
@@ -391,6 +448,7 @@ _ENTRIES = (
         trial_kind="mated",
         short="mated scores",
         name="mated scores",
+        plain_name="score of genuine attempts",
         meaning="Scores of a person against their own reference.",
     ),
     MetricEntry(
@@ -400,6 +458,7 @@ _ENTRIES = (
         trial_kind="non_mated",
         short="non-mated scores",
         name="non-mated scores",
+        plain_name="score of impostor attempts",
         meaning="Scores between different people of one group.",
     ),
     MetricEntry(
@@ -484,6 +543,8 @@ def _exception_entry(key: str, kind: str) -> MetricEntry:
         trial_kind="log",
         short=name,
         name=name,
+        plain_name=f"cases logged as “{kind}”",
+        deed=f"logged {{}} people as “{kind}”",
         harm=f"recorded as “{kind}” more often",
         unit="people",
         basis="among people",

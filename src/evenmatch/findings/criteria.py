@@ -112,6 +112,23 @@ class CriterionVerdict:
     frr: Value | None = None
     """For FNMR, everyone's FRR, if a log can show attempts that never reached a comparison."""
 
+    @property
+    def is_unmeasured(self) -> bool:
+        """Whether the system has no trials at all that give this criterion's figure."""
+        is_about_everyone = not any(row.variable or row.by or row.estimate is not None for row in self.rows)
+        return is_about_everyone and not self.rule.condition and self.deciding.reason in ("not_measured", "no_trials")
+
+    @property
+    def doubtful(self) -> CriterionRow | None:
+        """The inconclusive row that says most about the estimates, or None if no such row has a figure to quote.
+
+        A row whose estimate is beyond the limit comes first, and then the highest. A row that is within the limit and
+        cannot pass for another reason than its interval, such as too few people, is not quoted.
+        """
+        rows = [row for row in self.rows if row.verdict == "inconclusive" and row.point_verdict == "fail"]
+        rows = [row for row in rows or self.unsettled.get(None, []) if _ranking_value(row) >= 0]
+        return max(rows, key=lambda row: (row in self.unsettled.get(None, []), _ranking_value(row)), default=None)
+
 
 def judge_criteria(index: ResultIndex) -> list[CriterionVerdict]:
     """Return the verdict on each criterion for each system, in the order of the table."""
@@ -176,6 +193,11 @@ def _sources(index: ResultIndex, system: str, rows: Sequence[CriterionRow]) -> l
 def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     """Return the gravest of some verdicts."""
     return min(verdicts, key=GRAVEST_FIRST.index, default="pass")
+
+
+def worst_of(criteria: Iterable[CriterionVerdict]) -> CriterionVerdict:
+    """Return the gravest of several systems' verdicts on one criterion, and among equals the highest figure."""
+    return min(criteria, key=lambda one: (GRAVEST_FIRST.index(one.verdict), -_ranking_value(one.deciding)))
 
 
 def _ranking_value(row: CriterionRow) -> float:

@@ -22,16 +22,18 @@ from evenmatch.findings.confounding import (
     find_hidden_gaps,
     without_repeating_intersections,
 )
+from evenmatch.findings.coverage import Unmeasured, find_unmeasured
 from evenmatch.findings.criteria import GRAVEST_FIRST, CriterionVerdict, judge_criteria
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.left_out import Outlier, distinct_outliers
 from evenmatch.findings.metrics import MetricFindings, reported_metrics
-from evenmatch.findings.repeats import distinct_findings, without_repeats
+from evenmatch.findings.repeats import count_standings, distinct_findings, without_repeats
 from evenmatch.findings.standing import PageLevels
 from evenmatch.findings.suspects import SystemSuspects, find_suspects
 from evenmatch.findings.systems import SystemComparison, compare_systems
 from evenmatch.findings.table import examine_metrics, finding_rows, subgroup_leads
+from evenmatch.findings.trade_offs import TradeOffs, find_trade_offs
 from evenmatch.findings.vendors import VendorVerdict, judge_vendors
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.findings import FindingRow
@@ -49,6 +51,8 @@ class Findings:
     # Were the groups served equally?
     table: list[FindingRow]
     """The table `findings` in the order of its ranks: as it was stored, or else as it is worked out."""
+    standing_counts: Counter[str]
+    """The number of findings of each standing, where a finding and all that repeat it count as one."""
     metrics: list[MetricFindings]
     """The metrics that are reported, ordered by system and metric. Scores are not among them."""
     metrics_with_gap: list[MetricFindings]
@@ -100,6 +104,9 @@ class Findings:
     metric_needing_advice: str | None
     """A false positive rate that does not pass its limit, where the plan asks for no advice on thresholds."""
     systems: SystemComparison
+    trade_offs: TradeOffs
+    unmeasured: list[Unmeasured]
+    """The outcomes that were measured for a rival, and not for a vendor or for one of its systems."""
 
     # How good is the study itself?
     head_count: int
@@ -140,9 +147,12 @@ def find(index: ResultIndex) -> Findings:
     alarms = find_alarms(index)
     criteria = judge_criteria(index)
     criteria_gravest_first = sorted(criteria, key=lambda criterion: GRAVEST_FIRST.index(criterion.verdict))
+    vendors = judge_vendors(index, criteria)
+    systems = compare_systems(index, metrics)
 
     return Findings(
         table=table,
+        standing_counts=count_standings(table, findings),
         metrics=metrics,
         metrics_with_gap=sorted((metric for metric in metrics if metric.gaps), key=lambda metric: metric.gaps[0].rank),
         gaps=[finding for finding in distinct if not finding.is_lead],
@@ -162,12 +172,14 @@ def find(index: ResultIndex) -> Findings:
         ),
         alarms=alarms,
         distinct_alarms=without_repeats(index, alarms, topic=lambda alarm: (alarm.leading.group, alarm.leading.period)),
-        vendors=judge_vendors(index, criteria),
+        vendors=vendors,
         criteria=criteria,
         criteria_gravest_first=criteria_gravest_first,
         advice=find_advice(index),
         metric_needing_advice=metric_needing_advice(index, criteria_gravest_first),
-        systems=compare_systems(index, metrics),
+        systems=systems,
+        trade_offs=find_trade_offs(index, systems),
+        unmeasured=find_unmeasured(index, vendors),
         head_count=head_count(index),
         caveats=find_caveats(index, metrics),
         requirement_counts=_requirement_counts(index),

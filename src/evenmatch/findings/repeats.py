@@ -5,16 +5,18 @@ tend to repeat its gaps. An *intersection*, such as sex by age, tends to repeat 
 `Finding` is what the tests say of one metric of one system by one variable.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from itertools import product
 from typing import Protocol, TypeVar
 
-from evenmatch.catalogue.metrics import metric_order
+from evenmatch.catalogue.metrics import base_metric, metric_order
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
-from evenmatch.findings.metric_kinds import original_of
-from evenmatch.plan.variables import crossed_name
+from evenmatch.findings.metric_kinds import is_percentile, original_of
+from evenmatch.plan.variables import crossed_label
 from evenmatch.result.base import grouped
+from evenmatch.result.findings import FindingRow
 
 
 class _AboutMetric(Protocol):
@@ -68,6 +70,21 @@ def distinct_findings(findings: Sequence[Finding]) -> list[Finding]:
     return list(distinct.values())
 
 
+def count_standings(table: Sequence[FindingRow], findings: Sequence[Finding]) -> Counter[str]:
+    """Count the rows of the table `findings`, which are in the order of their ranks, by their standing.
+
+    A rate and its near-copies count once for a system and a variable, at their firmest standing, as do a duration and
+    its percentiles. An intersection that one of its parts explains is not counted.
+    """
+    explained = [finding.row for finding in findings if finding.explained_by]
+    firmest: dict[Hashable, str] = {}
+    for row in table:
+        if row.rank == 1 or row not in explained:
+            outcome = base_metric(row.metric) if is_percentile(row.metric) else original_of(row.metric)
+            firmest.setdefault((row.system, outcome, row.variable), row.standing)
+    return Counter(firmest.values())
+
+
 def explaining_part(index: ResultIndex, finding: Finding, same_metric: Sequence[Finding]) -> str | None:
     """Return the part of an intersection that explains its gap, or None if none does or it is no intersection.
 
@@ -79,7 +96,8 @@ def explaining_part(index: ResultIndex, finding: Finding, same_metric: Sequence[
     parts = index.results.parts_of(finding.variable)
     # A label such as "58+" may hold a plus sign, so the intersection's labels are built from its parts' and not split.
     labels_of_parts = [list(index.groups(finding.system_metric, part)) for part in parts]
-    labels_of = {crossed_name(labels): labels for labels in product(*labels_of_parts)}
+    crossed_group = index.plan.crossed_group if index.plan else crossed_label
+    labels_of = {crossed_group(labels): labels for labels in product(*labels_of_parts)}
     firm_pairs = [pair for pair in finding.pairs if pair.significant]
     firm_parts = [other.variable for other in same_metric if other.significant]
     if finding.passes_level:

@@ -10,7 +10,7 @@ An *amendment* is a change to the plan, after it was registered, that could have
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evenmatch.findings.criteria import CriterionVerdict, judge_criteria, worst_verdict
+from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict, judge_criteria, worst_of, worst_verdict
 from evenmatch.findings.index import ResultIndex
 from evenmatch.result.base import Verdict, grouped
 from evenmatch.result.findings import VerdictRow
@@ -42,6 +42,21 @@ class VendorVerdict:
     def with_verdict(self, verdict: Verdict) -> list[CriterionVerdict]:
         """Return the binding criteria that have this verdict."""
         return [criterion for criterion in self.binding if criterion.verdict == verdict]
+
+    @property
+    def worst_by_rule(self) -> dict[AcceptanceRule, CriterionVerdict]:
+        """Each criterion that applies to the vendor, binding or not, with the verdict of its worst system there."""
+        return {rule: worst_of(alike) for rule, alike in grouped(self.criteria, lambda one: one.rule).items()}
+
+    def has_several_under(self, rule: AcceptanceRule) -> bool:
+        """Return whether a criterion applies to more than one of the vendor's systems."""
+        return sum(1 for criterion in self.criteria if criterion.rule == rule) > 1
+
+
+def best_first(vendors: Sequence[VendorVerdict]) -> list[VendorVerdict]:
+    """Return the vendors that pass, then those that may, those that fail and those that are not judged."""
+    order = ("pass", "inconclusive", "fail", None)
+    return sorted(vendors, key=lambda vendor: order.index(vendor.verdict))
 
 
 def judge_vendors(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> list[VendorVerdict]:

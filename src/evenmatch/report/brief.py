@@ -2,7 +2,8 @@
 
 The renderers cannot say how long a document will be, so the height of each block is estimated here, in lines of text
 on paper. `room` is always a number of such lines. The first page is cut ever harder until it fits, and then further
-tables and figures (the *details*) are added while there is room.
+tables and figures (the *details*) are added while there is room. Every vendor's name, verdict and flags are always
+kept.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
@@ -24,14 +25,20 @@ from evenmatch.report.document import (
     Block,
     Bullets,
     Card,
+    Cell,
     Document,
     Figure,
+    Linked,
+    Mark,
     Notice,
     Prose,
     Section,
     Signatures,
+    Stacked,
     Table,
     Text,
+    VendorBox,
+    Verdicts,
 )
 from evenmatch.report.sections.advice import advice_section
 from evenmatch.report.sections.audit_trail import signature_section
@@ -39,8 +46,10 @@ from evenmatch.report.sections.comparison import leading_front
 from evenmatch.report.sections.forests import forest_figure
 from evenmatch.report.sections.monitoring import trend_pictures
 from evenmatch.report.summary import first_page
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import first_few
+from evenmatch.report.wording import counted
+from evenmatch.result.base import grouped
 
 NOT_THE_REPORT = "This is a brief, not the full report, which has the other results and how they were made."
 _NOT_CONFORMING = "On its own it does not meet clause 7 of ISO/IEC 19795-10."
@@ -72,10 +81,23 @@ class _Allowance(NamedTuple):
     """The items of a list. A table keeps about twice as many rows, and a tester's statement three more lines."""
     characters: int
     """The length of any one text."""
+    verdicts: int
+    """The rows of the matrix, and the vendors that may have a box each."""
 
 
-_ALLOWANCES = (_Allowance(14, 1500), _Allowance(6, 900), _Allowance(3, 700), _Allowance(2, 450), _Allowance(1, 250))
-"""The allowances that are tried in turn, from the most generous down."""
+_ALLOWANCES = (
+    _Allowance(14, 1500, 60),
+    _Allowance(6, 900, 60),
+    _Allowance(3, 700, 40),
+    _Allowance(2, 450, 30),
+    _Allowance(1, 250, 30),
+    _Allowance(1, 250, 12),
+    _Allowance(1, 250, 6),
+    _Allowance(1, 250, 0),
+)
+"""The allowances that are tried in turn, from the most generous down. The verdicts are the last to be cut."""
+_ADDRESSES = ("evidence", "otherwise", "topics", "topics_by_label")
+"""The fields of blocks that hold topics, and no text for a reader."""
 
 
 def brief_of(view: View) -> Document:
@@ -106,7 +128,8 @@ def _fitted_summary(view: View, page: Sequence[Block], room: float) -> list[Bloc
         disclaimer += f" {_NOT_CONFORMING}"
     blocks = _with_short_names(view, page)
     for allowance in _ALLOWANCES:
-        summary = [*(_cut(block, allowance) for block in blocks), Text(disclaimer)]
+        kept = _with_matrix_cut(blocks, allowance.verdicts)
+        summary = [*(_cut(block, allowance) for block in kept), Text(disclaimer)]
         if _total_height(summary) <= room:
             break
     return summary
@@ -200,15 +223,65 @@ def _trend_section(view: View, alarm: Alarm) -> Section:
 
 
 def _cut(block: Block, allowance: _Allowance) -> Block:
-    """Return a block with no more items, rows or text than is allowed, and with a remark on what is missing."""
-    if isinstance(block, Prose):
-        return _cut_statement(block, allowance)
-    if isinstance(block, Bullets):
-        block = Bullets(first_few(block.texts, allowance.items))
-    elif isinstance(block, Table):
-        block = _cut_table(block, allowance)
+    """Return a block with no more items, rows or text than is allowed, and with a remark on what is missing.
+
+    The opening answer is kept whole, and so is a notice that the plan changed after it was registered.
+    """
+    match block:
+        case Text(style="lead"):
+            return block
+        case Notice() if block.evidence == topic("departures"):
+            return block
+        case Verdicts():
+            return _cut_verdicts(block, allowance)
+        case Prose():
+            return _cut_statement(block, allowance)
+        case Bullets():
+            block = Bullets(_first_items(block.items, allowance.items))
+        case Table(is_matrix=False):
+            block = _cut_table(block, allowance)
     clipped: Block = _map_texts(block, lambda text: _clipped(text, allowance.characters))
     return clipped
+
+
+def _first_items(items: Sequence[str | Linked], most: int) -> list[str | Linked]:
+    """Return the first `most` items and, if there are more, a sentence that says how many."""
+    if len(items) <= most:
+        return list(items)
+    return [*items[:most], f"And {len(items) - most:,} more, in the full report."]
+
+
+def _cut_verdicts(verdicts: Verdicts, allowance: _Allowance) -> Verdicts:
+    """Return the verdicts with fewer reasons if need be. Many vendors share a box for each verdict and its flags."""
+    if len(verdicts.items) <= allowance.verdicts:
+        most = max(2, allowance.verdicts // 5)
+        return Verdicts([replace(box, reasons=_first_items(box.reasons, most)) for box in verdicts.items])
+    boxes = []
+    for alike in grouped(verdicts.items, lambda box: (box.verdict.text, *map(_text_of, box.flags))).values():
+        name = ", ".join(box.name for box in alike)
+        reasons = _first_items(alike[0].reasons, 2) if len(alike) == 1 else ["The full report has the reasons."]
+        boxes.append(VendorBox(name, alike[0].verdict, reasons=reasons, flags=alike[0].flags))
+    return Verdicts(boxes)
+
+
+def _with_matrix_cut(blocks: Sequence[Block], most_rows: int) -> list[Block]:
+    """Return the first page with at most so many rows in all the tables of its matrix, and a remark if any are cut."""
+    tables = [block for block in blocks if isinstance(block, Table) and block.is_matrix]
+    cut_rows = sum(len(table.rows) for table in tables) - most_rows
+    if cut_rows <= 0:
+        return list(blocks)
+    kept: list[Block] = []
+    rows_left = most_rows
+    for block in blocks:
+        if not (isinstance(block, Table) and block.is_matrix):
+            kept.append(block)
+            continue
+        kept.append(replace(block, rows=block.rows[:rows_left], notes=[]))
+        rows_left = max(0, rows_left - len(block.rows))
+        if block is tables[-1]:
+            remark = f"The full report has {counted(cut_rows, 'more row')} of verdicts on the acceptance criteria."
+            kept.append(Text(remark, "aside"))
+    return kept
 
 
 def _cut_statement(statement: Prose, allowance: _Allowance) -> Prose:
@@ -234,6 +307,7 @@ def _with_short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
     names: set[str | None] = set()
     for rate in view.results.rates:
         names.update((rate.system, rate.variable, rate.group))
+    names.update(vendor.vendor for vendor in view.findings.vendors)
     for stratum in view.results.strata:
         # A condition and one of its values, such as "site" and "north".
         names.update((stratum.by, stratum.level))
@@ -266,7 +340,8 @@ def _map_texts(part: Any, change: Callable[[str], str]) -> Any:
     if isinstance(part, list | tuple):
         return [_map_texts(item, change) for item in part]
     if is_dataclass(part) and not isinstance(part, type | Figure):
-        changed = {field.name: _map_texts(getattr(part, field.name), change) for field in fields(part)}
+        names = [field.name for field in fields(part) if field.name not in _ADDRESSES]
+        changed = {name: _map_texts(getattr(part, name), change) for name in names}
         return replace(part, **changed)
     return part
 
@@ -291,6 +366,8 @@ def _height(block: Block) -> float:
         case Card():
             # Its text is narrower than the page, and it is at least as tall as the bars beside it.
             return 3 + max(4, _wrapped_lines(block.title, width=70) + _wrapped_lines(block.text, width=80))
+        case Verdicts():
+            return sum(_box_height(box) for box in block.items)
         case Table():
             return _table_height(block)
         case Figure():
@@ -302,21 +379,36 @@ def _height(block: Block) -> float:
     return _OTHER_BLOCK_HEIGHT
 
 
+def _box_height(box: VendorBox) -> float:
+    """Estimate the height of a vendor's verdict in lines of text. Its sentences are narrower than the page."""
+    sentences = [_text_of(item) for item in (*box.flags, *box.reasons)]
+    return 1.5 + _wrapped_lines(f"{box.name} {box.detail}") + sum(_wrapped_lines(text, 95) for text in sentences)
+
+
+def _text_of(cell: Cell) -> str:
+    """Return the words of a cell or an item, with any smaller line under them."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, Mark | Stacked) and cell.below:
+        return f"{cell.text}\n{cell.below}"
+    return cell.text
+
+
 def _table_height(table: Table) -> float:
     """Estimate a table's height in lines of text, with its caption and notes.
 
     A table has smaller type, so a line holds 1.3 times the characters and is 0.8 as high. Padding adds 0.4 lines to a
-    row, and the caption and header take 5 lines. All columns are taken to be equally wide.
+    row, and the caption takes 4 lines. All columns are taken to be equally wide.
     """
     if not table.rows:
         return 0
     column_width = _CHARACTERS_IN_LINE * 1.3 / len(table.columns)
+    titles = [column if isinstance(column, str) else column.title for column in table.columns]
     row_heights = []
-    for row in table.rows:
+    for row in (titles, *table.rows):
         cells = [row.text] if isinstance(row, Band) else row
-        texts = [cell if isinstance(cell, str) else cell.text for cell in cells]
-        row_heights.append(max(_wrapped_lines(text, column_width) for text in texts) * 0.8 + 0.4)
-    return 5 + sum(row_heights) + sum(_wrapped_lines(note) for note in table.notes)
+        row_heights.append(max(_wrapped_lines(_text_of(cell), column_width) for cell in cells) * 0.8 + 0.4)
+    return 4 + sum(row_heights) + sum(_wrapped_lines(note) for note in table.notes)
 
 
 def _wrapped_lines(text: str, width: float = _CHARACTERS_IN_LINE) -> int:

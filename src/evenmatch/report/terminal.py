@@ -22,8 +22,9 @@ from evenmatch.errors import printable
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.plan_gaps import grouped_gaps
 from evenmatch.report.sentences.audit import audit_headline
-from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope, verdict_grounds
+from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope
 from evenmatch.report.sentences.gaps import detection_limit_phrase, low_power_sentence
+from evenmatch.report.sentences.grounds import verdict_grounds
 from evenmatch.report.sentences.page import page_text
 from evenmatch.report.sentences.study import notes_at_level, notices, why_not_compared_clause
 from evenmatch.report.sentences.systems import which_system
@@ -119,17 +120,17 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
     for title, cards in page.cards.items():
         items = [f"{_system_prefix(view, gap.system_metric.system)}{card.title}. {card.text}" for gap, card in cards]
         yield from _titled_list(title, items)
-    for title, items in page.remarks.items():
-        yield from _titled_list(title, items)
+    for title, remarks in page.remarks.items():
+        yield from _titled_list(title, [remark.text for remark in remarks])
     yield from _metrics_without_gap(view)
     yield from _titled_list(f"Overall, with {view.confidence_label} intervals", _overall_figures(view))
     species_title = f"Attacks accepted, by species, with {view.confidence_label} intervals"
     yield from _titled_list(species_title, _species_figures(view), _MOST_IN_LONG_LIST)
     yield from _titled_list("Criteria", _criteria_verdicts(view), _MOST_CRITERIA)
-    for title, items in page.decisions.items():
-        yield from _titled_list(title, items)
+    yield from _titled_list("Which threshold?", [item.text for item in page.thresholds])
+    yield from _titled_list("Which system?", which_system(view))
     # The limits are sentences on what the study cannot show.
-    yield from _titled_list("Warnings", [*page.limits, *first_few(page.warnings, _MOST_WARNINGS)])
+    yield from _titled_list("Warnings", [item.text for item in page.cautions])
 
 
 def _system_prefix(view: View, names: str) -> str:

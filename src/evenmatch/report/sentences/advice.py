@@ -45,11 +45,18 @@ def advice_paragraph(view: View, advice: ThresholdAdvice, show: Callable[[float]
     return paragraph(opening, cost, anonymous, by_estimates, untested)
 
 
+def short_advice(view: View, advice: ThresholdAdvice) -> str:
+    """Return the advice for the first page, which leaves the technical reason why there is none to the section."""
+    if advice.why_declined:
+        return f"No threshold can be advised for {metric_entry(advice.metric).plain}."
+    return advice_paragraph(view, advice)
+
+
 def _goal_phrase(advice: ThresholdAdvice) -> str:
-    """Say what the threshold must achieve, such as "FMR of every group by sex at or under 0.1%"."""
+    """Say what the threshold must achieve, such as "rate of false matches of every group by sex at or under 1%"."""
     groups = "every tested group" if advice.untested_groups else "every group"
     limit = f"at or under {stated_percent(advice.limit)}" if advice.limit else "within the limit"
-    return f"{metric_entry(advice.metric).short} of {groups} by {advice.variable} {limit}"
+    return f"{metric_entry(advice.metric).plain_figure} of {groups} by {advice.variable} {limit}"
 
 
 def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
@@ -57,7 +64,8 @@ def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
     cost = advice.cost
     if cost is None:
         return ""
-    sentence = f"There, “{cost.group}” has the highest {metric_entry(cost.metric).short}: {percent(cost.estimate)}"
+    figure = metric_entry(cost.metric).plain_figure
+    sentence = f"There, “{cost.group}” has the highest {figure}: {percent(cost.estimate)}"
     evaluated = view.value(SystemMetric(cost.system, cost.metric), advice.variable, cost.group)
     if evaluated is None:
         return f"{sentence}."
@@ -77,6 +85,6 @@ def _obstacles_clause(advice: ThresholdAdvice) -> str:
 def advice_pointer(metric: str) -> str:
     """Say that the plan could ask for advice on thresholds. `metric` is a false positive rate that did not pass."""
     return (
-        "With [advice] in the plan, the report gives the threshold at which every group meets a limit on "
-        f"{metric_entry(metric).short}."
+        f"A stricter threshold gives fewer {metric_entry(metric).plain}, at the cost of missing more genuine people. "
+        "The tester can ask for the one at which every group meets a limit."
     )

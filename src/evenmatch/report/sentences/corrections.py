@@ -5,8 +5,9 @@ firmly the study shows a gap between groups.
 """
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.sentences.criteria import CONDITION_WORDS
 from evenmatch.report.view import View
-from evenmatch.report.wording import counted, listed, measure_name, paragraph, people, stated, value_format
+from evenmatch.report.wording import counted, listed, paragraph, people, stated, value_format
 from evenmatch.result.base import grouped
 from evenmatch.result.corrections import CorrectedFindingRow, CorrectedVerdictRow
 
@@ -22,7 +23,7 @@ def corrections_sentence(view: View) -> str:
     if not results.corrections:
         return ""
     opening = f"The figures follow the tester’s corrections: {corrections_made(view)}."
-    if not results.corrected_figures:
+    if not results.corrected_figures and not results.provenance.suppressed:
         return paragraph(opening, NOT_COMPARED)
     verdicts, findings = changed_verdicts(view), changed_findings(view)
     if not verdicts and not findings:
@@ -63,11 +64,11 @@ def changed_findings(view: View) -> list[str]:
 
 def _criterion(view: View, row: CorrectedVerdictRow) -> str:
     """Name the figure that a verdict is about, with its limit and whose it is."""
-    figure = metric_entry(row.metric).short
+    figure = metric_entry(row.metric).plain_label
     if row.rule is not None:
-        figure = f"the rule “{row.rule}” for {figure}"
+        figure = f"“{CONDITION_WORDS[row.rule]}” for {figure}"
     elif row.measure != "rate":
-        figure = f"{figure}, {measure_name(row.measure).lower()},"
+        figure = f"{figure} against another system" if row.versus_system else f"the gap in {figure}"
     limit = value_format(row.metric, row.measure)(row.limit) if row.rule is None else stated(row.limit)
     groups = " and ".join(f"“{group}”" for group in (row.group, row.versus) if group is not None)
     whose = f"by {row.variable}" if row.variable else "for everyone"
@@ -86,5 +87,5 @@ def _gap(view: View, row: CorrectedFindingRow) -> str:
     details = [f"worse for “{row.group}”"] if row.group else []
     if view.system_label(row.system):
         details.append(f"system “{row.system}”")
-    words = f"the gap in {metric_entry(row.metric).short} by {row.variable}"
+    words = f"the gap in {metric_entry(row.metric).plain_label} by {row.variable}"
     return f"{words} ({', '.join(details)})" if details else words

@@ -32,7 +32,6 @@ from evenmatch.report.wording import (
     listed,
     measure_name,
     number,
-    p_value,
     paragraph,
     people,
     per_10000,
@@ -100,7 +99,8 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
     if is_summary or measure.in_metric_units:  # A difference is in the metric's units, and a ratio is not.
         show = value_format(finding.system_metric.metric, remaining.measure)
         limits = interval(span.lower, span.upper, show)
-        figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.confidence_label} interval {limits})"
+        name = "unevenness" if is_summary else measure_name(remaining.measure)
+        figure = f"{name} {show(span.estimate)} ({view.confidence_label} interval {limits})"
     else:
         figure = _ratio_phrase(view, span)
 
@@ -180,7 +180,7 @@ def other_confounding(view: View, findings_shown: Sequence[Finding]) -> str:
         return ""
     sentence = f"In these data {listed(pairs, most=4)}. A gap by one may belong to the other, or be hidden by it."
     if view.findings.adjusting_would_help:
-        return f"{sentence} With [[adjust]] in the plan, the report compares like with like."
+        return f"{sentence} The tester can ask for a comparison of like with like."
     return sentence
 
 
@@ -189,7 +189,7 @@ def hidden_gap_sentences(view: View, gap: HiddenGap) -> str:
     entry = metric_entry(gap.system_metric.metric)  # Its harm is a phrase such as "wrongly rejected more often".
     return (
         f"{capital(at_same(view, gap.by))}, group “{gap.higher}” ({gap.variable}) is {entry.harm} than “{gap.lower}”: "
-        f"{_ratio_phrase(view, gap.ratio)}. The crude figures of the {entry.name} do not show this gap."
+        f"{_ratio_phrase(view, gap.ratio)}. As measured, the {entry.plain_figure} does not show this gap."
     )
 
 
@@ -197,9 +197,9 @@ def worst_level_sentence(level: WorstLevel) -> str:
     """Name the level of a condition, such as one site, at which everyone's rate is clearly above the rest."""
     row = level.row
     first_seen = f", first seen in {level.first_seen}" if level.first_seen else ""
-    where = "for the species" if row.by == SPECIES else f"at {row.by}"
+    where = "for the kind" if row.by == SPECIES else f"at {row.by}"
     return (
-        f"The {metric_entry(row.metric).name} stands out {where} “{row.level}”{first_seen}: "
+        f"The {metric_entry(row.metric).plain_figure} stands out {where} “{row.level}”{first_seen}: "
         f"{lay_value(row.metric, row.estimate)}, against {per_10000(level.elsewhere)} elsewhere."
     )
 
@@ -237,7 +237,7 @@ def _rise_sentence(view: View, change: ChangeRow) -> str:
 
     An alarm may rest on several periods together, from `since` to `period`. Their rise is then `change_since`.
     """
-    series = f"the {metric_entry(change.metric).name} of {_series_name(change)}"
+    series = f"the {metric_entry(change.metric).plain_figure} of {_series_name(change)}"
     if change.versus:
         series = f"the ratio of {series}"
     if change.since in (None, change.period):
@@ -267,8 +267,8 @@ def subgroup_lead_sentences(view: View, subgroup: SubgroupRow) -> str:
     """Describe the combination of attributes that a search found worst served, as a hint for a later study."""
     sentences = [
         f"Something like the subgroup “{subgroup.description}” "
-        f"({people(subgroup.subjects)}) is {metric_entry(subgroup.metric).harm} (p {p_value(subgroup.p_value)}, "
-        "allowing for the search).",
+        f"({people(subgroup.subjects)}) is {metric_entry(subgroup.metric).harm}, "
+        "beyond what chance and the search explain.",
         held_out_sentence(view, subgroup),
     ]
     if view.findings.confounding_by_system.get(subgroup.system):

@@ -30,6 +30,7 @@ from evenmatch.report.sentences.explanations import (
     remainder_words,
     what_else_differed,
 )
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
@@ -51,7 +52,7 @@ from evenmatch.report.wording import (
 from evenmatch.result.rates import DifferentialRow
 
 CHECK_WORDS = {
-    "korn_graubard": "under the published Korn-Graubard interval",
+    "korn_graubard": "under another published method for the interval (Korn-Graubard)",
     "looser_threshold": "at a looser threshold",
     "stricter_threshold": "at a stricter threshold",
     "without_top_subjects": "without the few people who have most errors",
@@ -90,7 +91,7 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
     marks = _marks(view, finding)
     if name_system:
         marks.insert(0, Mark(capital(system_name(system)), "quiet"))
-    unit = lay_unit(metric) or metric_entry(metric).name
+    unit = lay_unit(metric) or metric_entry(metric).plain_figure
     return Card(
         title=_headline(view, finding),
         text=paragraph(*sentences),
@@ -98,6 +99,7 @@ def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", 
         bars=_bars(finding),
         unit=unit,
         aside=aside,
+        evidence=topic("gaps", metric, system, finding.variable),
     )
 
 
@@ -105,7 +107,7 @@ def _headline(view: View, finding: Finding) -> str:
     """Say which group is served worst, or else only that the groups differ. A confounded gap says what else does."""
     entry = metric_entry(finding.system_metric.metric)
     if finding.worst is None:
-        headline = f"The {entry.name} differs by {finding.variable}, with no group shown to be served worst"
+        headline = f"The {entry.plain_figure} differs by {finding.variable}, with no group shown to be served worst"
     else:
         # The harm is a phrase such as "wrongly rejected more often".
         headline = f"Group “{finding.worst}” ({finding.variable}) is {entry.harm}"
@@ -125,7 +127,7 @@ def _size_sentence(view: View, finding: Finding) -> str:
     if finding.overruled_by:
         return (
             "This rate leaves out refused attempts, and which group fares worst does not hold once they are counted: "
-            f"see the {metric_entry(finding.overruled_by).name}."
+            f"see the {metric_entry(finding.overruled_by).plain_figure}."
         )
     if finding.leading_pair:
         return _size_of_pair(view, finding, finding.leading_pair)
@@ -161,7 +163,7 @@ def _size_of_pair(view: View, finding: Finding, pair: GroupPair) -> str:
 def _values_of_pair(finding: Finding, pair: GroupPair) -> str:
     """Give two groups' values, in words that end in "is" so that the size of their gap can follow."""
     metric = finding.system_metric.metric
-    name = metric_entry(metric).name
+    name = metric_entry(metric).plain_figure
     if not is_rate(metric) and not is_percentile(metric):
         name = f"mean {name}"
     higher_value = finding.estimate_of(pair.higher)
@@ -301,7 +303,7 @@ def no_gap_sentences(metric_findings: MetricFindings) -> str:
     variables = listed([finding.variable for finding in findings], most=6, joiner="or")
     scope = " among the groups that are published" if any(finding.suppressed for finding in findings) else ""
     return paragraph(
-        f"The {metric_entry(metric).name} did not stand out by {variables}{scope}.",
+        f"The {metric_entry(metric).plain_figure} did not stand out by {variables}{scope}.",
         could_be_missed_sentence(metric, metric_findings.detection_limit_without_gap),
         low_power_sentence(metric_findings),
     )
@@ -315,7 +317,7 @@ def could_be_missed_sentence(metric: str, limit: DetectionLimit | None, follows_
     if limit is None:
         return "That does not show that the groups are served equally."
     opening = "It could also have missed" if follows_another else "The study could have missed"
-    name = metric_entry(metric).name
+    name = metric_entry(metric).plain_figure
     if limit.best is None:
         return f"{opening} a gap of any size in the {name}."
     best, worst, unit = _shown_limits(limit)

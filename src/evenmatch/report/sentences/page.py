@@ -1,6 +1,6 @@
-"""The words of an evaluation's first page: its opening answer, its cards and its lists of remarks.
+"""The words of an evaluation's first page on its groups: the opening answer, the cards and the lists of remarks.
 
-The documents (`report/summary.py`) and the terminal (`report/terminal.py`) lay out these same words.
+The words on the vendors are in `verdicts.py` and `trade_offs.py`, and `report/summary.py` lays them all out.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
@@ -15,18 +15,18 @@ The documents (`report/summary.py`) and the terminal (`report/terminal.py`) lay 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.report.document import Card
+from evenmatch.report.document import Card, Linked
 from evenmatch.report.sentences import explanations, standing, study
-from evenmatch.report.sentences.advice import advice_paragraph, advice_pointer
-from evenmatch.report.sentences.criteria import criteria_sentence
+from evenmatch.report.sentences.advice import advice_pointer, short_advice
 from evenmatch.report.sentences.gaps import EXPLORATORY_CAVEAT, finding_card
-from evenmatch.report.sentences.suspects import WHAT_TO_DO, suspect_sentences
-from evenmatch.report.sentences.systems import even_but_worse_warnings, which_system
+from evenmatch.report.sentences.suspects import WHY_THEY_STAY, suspect_sentences
+from evenmatch.report.topics import Subject, Topic, topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import first_few, listed, paragraph
 from evenmatch.result.base import grouped
@@ -37,6 +37,15 @@ _MOST_REMARKS = 3
 _MOST_GRAVE_WARNINGS = 5
 
 
+class _Remark(NamedTuple):
+    """A text about one metric of one system, with the subject of its evidence."""
+
+    subject: Subject
+    about: SystemMetric
+    text: str
+    variable: str | None = None
+
+
 @dataclass(frozen=True)
 class PageText:
     """The words of an evaluation's first page, in the order in which they are read."""
@@ -45,35 +54,30 @@ class PageText:
     """The signs that the input was misread, which come before all else."""
     lead: str
     """The opening paragraph, which says whether the groups were served equally."""
+    lead_evidence: Topic
     cards: dict[str, list[tuple[Finding, Card]]]
     """The first few gaps with their cards, by their heading."""
-    remarks: dict[str, list[str]]
+    remarks: dict[str, list[Linked]]
     """Lists by their heading: the gaps without a card, the leads, and where and when errors rose. A list may be empty.
     """
-    decisions: dict[str, list[str]]
-    """Lists by their heading: the advice on thresholds, and which system to choose."""
-    limits: list[str]
+    thresholds: list[Linked]
+    """The advice on which threshold to set."""
+    cautions: list[Linked]
     """Sentences on what the study cannot show, such as which groups were too small to compare."""
-    warnings: list[str]
-    """The warnings of the analysis that are not among `grave_warnings`."""
 
 
 def page_text(view: View) -> PageText:
     """Word the findings of an evaluation for its first page."""
     carded = view.findings.gaps[:_MOST_CARDS]
-    limits = study.study_limits(view)
-    if confounding := explanations.other_confounding(view, carded):
-        limits.insert(0, confounding)
+    firm_rows = [row for row in view.findings.table if row.standing != "lead"]
     return PageText(
         grave_warnings=first_few(study.grave_warnings(view), _MOST_GRAVE_WARNINGS),
-        lead=paragraph(
-            standing.conclusion_sentences(view), _first_alarm_sentence(view), criteria_sentence(view.findings.criteria)
-        ),
+        lead=paragraph(standing.conclusion_sentences(view), _first_alarm_sentence(view)),
+        lead_evidence=standing.finding_topic(firm_rows[0]) if firm_rows else topic("findings"),
         cards=_cards(view, carded),
         remarks=_remarks(view, carded),
-        decisions=_decisions(view),
-        limits=limits,
-        warnings=study.note_texts(view, view.findings.caveats.other_warnings),
+        thresholds=_thresholds(view),
+        cautions=_cautions(view, carded),
     )
 
 
@@ -110,21 +114,27 @@ def _heading_of(gap: Finding) -> str:
     return "Who is served worst" if gap.worst else "Gaps that single out no group"
 
 
-def _bullets(view: View, texts: Sequence[tuple[SystemMetric, str]], most: int = _MOST_REMARKS) -> list[str]:
-    """Turn texts, each about one metric of one system, into at most `most` bullets and a count of the rest.
+def _bullets(view: View, remarks: Sequence[_Remark], most: int = _MOST_REMARKS) -> list[Linked]:
+    """Turn remarks into at most `most` bullets and a count of the rest.
 
     A bullet names its systems if it is not about all of them, and says so if its metric is exploratory.
     """
-    by_system = []
-    for (system, metric), text in texts:
-        if view.is_exploratory(metric):
-            by_system.append((system, f"{text} This is exploratory."))
-        else:
-            by_system.append((system, text))
-    return first_few(study.with_system_names(view, by_system), most)
+
+    def text_of(remark: _Remark) -> str:
+        return f"{remark.text} This is exploratory." if view.is_exploratory(remark.about.metric) else remark.text
+
+    bullets = []
+    for text, alike in grouped(remarks, text_of).items():
+        (with_names,) = study.with_system_names(view, [(remark.about.system, text) for remark in alike])
+        subject, (system, metric), _, variable = alike[0]
+        bullets.append(Linked(with_names, topic(subject, metric, system, variable)))
+    if len(bullets) <= most:
+        return bullets
+    rest = Linked(f"And {len(bullets) - most:,} more, in the full report.", topic("findings"))
+    return [*bullets[:most], rest]
 
 
-def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[str]]:
+def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[Linked]]:
     """Return lists by their heading: every gap that has no card, the leads, the suspect identities, and rises.
 
     The last list has the alarms (periods in which a rate rose) and the places, such as one site, with most errors.
@@ -134,72 +144,116 @@ def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[str]]:
     established_card = any(not gap.is_confounded for gap in carded)
     by_standing = grouped((row for row in findings.table if row not in with_card), lambda row: row.standing)
     established = standing.other_gap_items(view, by_standing.get("established", []))
-    alarms = [(alarm.system_metric, explanations.alarm_sentences(view, alarm)) for alarm in findings.distinct_alarms]
-    levels = [(level.system_metric, explanations.worst_level_sentence(level)) for level in findings.worst_levels]
-    suspects = suspect_sentences(view)
+    alarms = [
+        _Remark("monitoring", alarm.system_metric, explanations.alarm_sentences(view, alarm))
+        for alarm in findings.distinct_alarms
+    ]
+    levels = [
+        _Remark("conditions", level.system_metric, explanations.worst_level_sentence(level))
+        for level in findings.worst_levels
+    ]
+    suspects = first_few(suspect_sentences(view), _MOST_REMARKS)
+    if suspects:
+        suspects.append(WHY_THEY_STAY)
     return {
         "Also established" if established_card else "Established": established,
         "Confounded": standing.other_gap_items(view, by_standing.get("confounded", [])),
-        "In like conditions": _bullets(view, _hidden_gap_texts(view, leads=False)),
+        "In like conditions": _bullets(view, _hidden_gaps(view, leads=False)),
         "Leads": _leads(view),
-        "Suspect identities": [*first_few(suspects, _MOST_REMARKS), WHAT_TO_DO] if suspects else [],
+        "Suspect identities": [Linked(text, topic("suspects")) for text in suspects],
         "Where, and since when" if alarms else "Where": _bullets(view, alarms) + _bullets(view, levels),
     }
 
 
-def _hidden_gap_texts(view: View, leads: bool) -> list[tuple[SystemMetric, str]]:
+def _hidden_gaps(view: View, leads: bool) -> list[_Remark]:
     """Describe the hidden gaps that are leads, or else those that are established."""
     established = {
         (row.system, row.metric, row.variable, row.by) for row in view.findings.table if row.standing != "lead"
     }
-    texts = []
+    remarks = []
     for gap in view.findings.hidden_gaps:
         is_lead = (*gap.system_metric, gap.variable, gap.by) not in established
         if is_lead == leads:
-            texts.append((gap.system_metric, explanations.hidden_gap_sentences(view, gap)))
-    return texts
+            text = explanations.hidden_gap_sentences(view, gap)
+            remarks.append(_Remark("adjusted", gap.system_metric, text, gap.variable))
+    return remarks
 
 
-def _leads(view: View) -> list[str]:
+def _leads(view: View) -> list[Linked]:
     """Return the first few leads of each kind, so that no kind crowds out another."""
     findings = view.findings
-    within_variable = [(lead.system_metric, standing.lead_sentence(view, lead)) for lead in findings.leads]
-    outliers = [(outlier.system_metric, study.outlier_sentence(outlier)) for outlier in findings.outliers]
+    within_variable = [
+        _Remark("gaps", lead.system_metric, standing.lead_sentence(view, lead), lead.variable)
+        for lead in findings.leads
+    ]
+    outliers = [
+        _Remark("rates", outlier.system_metric, study.outlier_sentence(outlier), outlier.variable)
+        for outlier in findings.outliers
+    ]
     # These gaps are mainly due to groups that count in the overall figure, but enter no comparison themselves.
     through_withheld = [
-        (finding.system_metric, study.gap_through_withheld_sentences(view, finding))
+        _Remark("rates", finding.system_metric, study.gap_through_withheld_sentences(view, finding), finding.variable)
         for finding in findings.gaps_through_withheld
     ]
     subgroups = [
-        (SystemMetric(subgroup.system, subgroup.metric), explanations.subgroup_lead_sentences(view, subgroup))
-        for subgroup in findings.subgroup_leads
+        _Remark("subgroups", SystemMetric(row.system, row.metric), explanations.subgroup_lead_sentences(view, row))
+        for row in findings.subgroup_leads
     ]
     return [
         *_bullets(view, within_variable),
-        *_bullets(view, _hidden_gap_texts(view, leads=True)),
+        *_bullets(view, _hidden_gaps(view, leads=True)),
         *_bullets(view, outliers),
         *_bullets(view, through_withheld, most=2),
         *_bullets(view, subgroups, most=1),
     ]
 
 
-def _decisions(view: View) -> dict[str, list[str]]:
-    """Return the lists on which threshold to set and which system to choose.
-
-    If several systems were not ranked, the last list only warns of those that look even but serve no group better.
-    """
+def _thresholds(view: View) -> list[Linked]:
+    """Return the advice on which threshold to set, or else say that some could be had."""
     findings = view.findings
-    advice_texts = [
-        (SystemMetric(advice.system, advice.metric), advice_paragraph(view, advice)) for advice in findings.advice
+    remarks = [
+        _Remark("advice", SystemMetric(advice.system, advice.metric), short_advice(view, advice))
+        for advice in findings.advice
     ]
-    thresholds = _bullets(view, advice_texts)
+    bullets = _bullets(view, remarks)
     # This is a false positive rate that does not pass its limit, where the plan asks for no advice on thresholds.
-    if findings.metric_needing_advice:
-        thresholds.append(advice_pointer(findings.metric_needing_advice))
-    systems = []
-    if len(view.systems) > 1:
-        systems = which_system(view) or even_but_worse_warnings(view)
-    return {"Which threshold?": thresholds, "Which system?": systems}
+    if metric := findings.metric_needing_advice:
+        bullets.append(Linked(advice_pointer(metric), topic("criteria", metric)))
+    return bullets
+
+
+def _cautions(view: View, carded: Sequence[Finding]) -> list[Linked]:
+    """Return what the study cannot show, and a count of the analysis's warnings, which are written for the tester."""
+    cautions = standing.no_gap_items(view)
+    if confounding := explanations.other_confounding(view, carded):
+        cautions.append(Linked(confounding, topic("confounding"), otherwise=[topic("findings")]))
+    cautions += study.study_limit_items(view)
+    if view.findings.trade_offs.unlike_strictness:
+        sentence = (
+            "The systems are not set equally strictly: some let more of the wrong people through, and may reject "
+            "fewer genuine people for that reason alone."
+        )
+        cautions.append(Linked(sentence, topic("comparison")))
+    cautions += [Linked(text, topic("findings", "warnings")) for text in study.warning_texts(view)]
+    return cautions
+
+
+def meaning_of_terms(view: View) -> str:
+    """Explain the terms of statistics that this result's first page uses."""
+    standings = {row.standing for row in view.findings.table}
+    sentences = [
+        "An interval is the margin of error round a figure. A gap is a difference between groups, and it is "
+        "established if it is too large to be chance and no check of the test’s conditions explains it away."
+    ]
+    if "confounded" in standings:
+        sentences.append("It is confounded if it is as large, but something else may explain it.")
+    if "lead" in standings:
+        sentences.append("A lead may be chance, and needs another look.")
+    if any(gap.checks for gap in view.findings.gaps[:_MOST_CARDS]):
+        sentences.append("A check works a gap out again in another way.")
+    if any(metric.exploratory for metric in view.findings.metrics):
+        sentences.append("An exploratory outcome is one that the plan did not set out to study.")
+    return paragraph(*sentences)
 
 
 def served_worst_phrase(view: View, metric_findings: MetricFindings) -> str:
@@ -215,7 +269,7 @@ def served_worst_phrase(view: View, metric_findings: MetricFindings) -> str:
     row = rows[0]
     gap = view.findings.finding_of(row)
     if gap and gap.overruled_by:  # Its worst group changes once refused attempts are counted.
-        return f"see {metric_entry(gap.overruled_by).short}"
+        return f"see {metric_entry(gap.overruled_by).plain}"
     phrase = f"{row.group} ({row.variable})" if row.group else f"none singled out; differs by {row.variable}"
     if gap and gap.is_confounded:
         causes = ["suspect identities"] if gap.rests_on_suspects else explanations.what_else_differed(view, gap)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.metrics import MetricFindings
+from evenmatch.report.document import Linked
 from evenmatch.report.sentences.explanations import (
     at_same,
     passed_over_sentence,
@@ -20,14 +21,17 @@ from evenmatch.report.sentences.explanations import (
     who_differed,
 )
 from evenmatch.report.sentences.gaps import could_be_missed_sentence
+from evenmatch.report.sentences.names import all_listed, all_named, named, vendor_noun
 from evenmatch.report.sentences.study import why_not_compared_clause
 from evenmatch.report.sentences.suspects import RESTS_ON_SUSPECTS
+from evenmatch.report.topics import Topic, topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, interval, listed, number, paragraph, system_name
 from evenmatch.result.base import grouped
 from evenmatch.result.findings import FindingRow
 
 _MOST_OTHER_GAPS = 4
+_MOST_VENDORS_NAMED = 3
 _MOST_DETECTION_LIMITS = 2
 
 
@@ -55,19 +59,25 @@ def conclusion_sentences(view: View) -> str:
     return paragraph(*sentences, "Some results were suppressed." if findings.suppressed else "")
 
 
+def finding_topic(row: FindingRow) -> Topic:
+    """Return the topic of the figures behind a finding."""
+    return topic("adjusted" if row.by else "gaps", row.metric, row.system, row.variable)
+
+
 def _by_which_systems(view: View, rows: Sequence[FindingRow]) -> str:
-    """Say which systems have these findings, as in " by 2 of the 3 systems". A study of one system gets ""."""
-    total = len(view.systems)
+    """Say whose systems have these findings, as in " by 2 of the 3 vendors". A study of one system gets ""."""
     systems = {row.system for row in rows}
-    if total == 1:
+    if len(view.systems) == 1:
         return ""
     if len(systems) == 1:
         return f" by {system_name(systems.pop())}"
-    if total == 2:
-        return " by either system"
-    if len(systems) == total:
-        return f" by any of the {total} systems"
-    return f" by {len(systems)} of the {total} systems"
+    noun, total = vendor_noun(view), len(view.findings.vendors)
+    vendors = list(dict.fromkeys(view.results.vendor_of(row.system) for row in rows))
+    if len(vendors) == total > 1:
+        return f" by either {noun}" if total == 2 else f" by any of the {total} {noun}s"
+    if len(vendors) <= _MOST_VENDORS_NAMED:
+        return f" by {all_listed(map(named, vendors), joiner='or')}"
+    return f" by {len(vendors)} of the {total} {noun}s"
 
 
 def _gap_clause(view: View, row: FindingRow, name_system: bool = False) -> str:
@@ -76,13 +86,14 @@ def _gap_clause(view: View, row: FindingRow, name_system: bool = False) -> str:
     where = f"with {system_name(row.system)}, " if name_system else ""
     exploratory = "(an exploratory outcome)" if view.is_exploratory(row.metric) else ""
     if row.group is None:
-        return paragraph(f"{where}the {entry.name}", exploratory, f"differed by {row.variable}")
+        return paragraph(f"{where}the {entry.plain_figure}", exploratory, f"differed by {row.variable}")
     finding = view.findings.finding_of(row)
     ratio = finding.leading_pair.span("ratio").estimate if finding and finding.leading_pair else None
     size = f"{number(ratio, 3 if ratio < 1.1 else 2)} times the" if ratio else "a higher"
     other = f"“{row.versus}”" if row.versus else "the rest"
     # The harm is a phrase such as "wrongly rejected more often".
-    clause = f"{where}group “{row.group}” ({row.variable}) was {entry.harm} than {other}, with {size} {entry.name}"
+    who = f"{where}group “{row.group}” ({row.variable})"
+    clause = f"{who} was {entry.harm} than {other}, with {size} {entry.plain_figure}"
     return paragraph(clause, at_same(view, row.by) if row.by else "", exploratory)
 
 
@@ -120,19 +131,45 @@ def _what_else_clause(view: View, row: FindingRow) -> str:
 
 
 def _other_gaps_sentence(view: View, first: FindingRow) -> str:
-    """Name the next few established gaps, each by its outcome, its variable and its system."""
+    """Name the outcomes of the other established gaps. If they are few, name their variables and systems too."""
     others = [gap for gap in view.findings.gaps if not gap.is_confounded and gap.row != first]
+    if not others:
+        return ""
+    opening = "A gap was also established in" if len(others) == 1 else "Gaps were also established in"
+    if len(others) > _MOST_OTHER_GAPS:
+        outcomes = all_listed(metric_entry(gap.system_metric.metric).plain for gap in others)
+        return f"{opening} these outcomes: {outcomes}."
     several_systems = len({first.system, *(gap.system_metric.system for gap in others)}) > 1
     phrases = []
     for (system, metric), gaps in grouped(others, lambda gap: gap.system_metric).items():
-        of_system = f" of {system_name(system)}" if several_systems else ""
-        phrases.append(
-            f"the {metric_entry(metric).name}{of_system} by {listed([gap.variable for gap in gaps], most=4)}"
-        )
-    if not phrases:
-        return ""
-    opening = "A gap was" if len(others) == 1 else "Gaps were"
-    return f"{opening} also established in {listed(phrases, most=_MOST_OTHER_GAPS)}."
+        with_system = f" with {system_name(system)}" if several_systems else ""
+        variables = listed([gap.variable for gap in gaps])
+        phrases.append(f"the {metric_entry(metric).plain_figure} by {variables}{with_system}")
+    return f"{opening} {listed(phrases)}."
+
+
+def no_gap_items(view: View) -> list[Linked]:
+    """Say how little it means that no gap is named for some system or outcome, where one is named for another.
+
+    The page of a lone system needs no such items, since it has a table with every outcome.
+    """
+    findings = view.findings
+    with_gap = {row.system for row in findings.table if row.standing != "lead"}
+    if len(view.systems) == 1 or not with_gap:
+        return []
+    others = [metric for metric in findings.metrics if metric.system_metric.system not in with_gap]
+    compared = [metric for metric in others if metric.compared]
+    sentence = "Where no gap is named, the study may have been too small to show one."
+    if compared:
+        names = all_named(metric.system_metric.system for metric in compared)
+        sentence = f"No gap was established for {names}. {_missed_sentences(view, compared)}"
+    items = [Linked(sentence, topic("detectable"), otherwise=[topic("findings")])]
+    not_compared = [metric for metric in findings.metrics if not metric.compared]
+    for why, alike in grouped(not_compared, lambda metric: why_not_compared_clause([metric])).items():
+        outcomes = all_listed((metric_entry(metric.system_metric.metric).plain for metric in alike), joiner="or")
+        names = all_named(metric.system_metric.system for metric in alike)
+        items.append(Linked(f"For {names}, groups were not compared in {outcomes}, because {why}.", topic("findings")))
+    return items
 
 
 def _no_gap_sentences(view: View) -> str:
@@ -176,40 +213,40 @@ def _missed_sentences(view: View, compared: Sequence[MetricFindings]) -> str:
     return paragraph(*sentences[:_MOST_DETECTION_LIMITS]) or "That does not show that all are served equally."
 
 
-def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[str]:
-    """Name every one of these findings, with an item for each system and a sentence for each group.
+def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[Linked]:
+    """Name every one of these findings, with an item for each group. Systems that have the same findings share one.
 
     The intersections that only repeat one of their variables come last, and name no group: that would blame their
     other variables too.
     """
-    items = []
-    for system, of_system in grouped(rows, lambda row: row.system).items():
-        own: dict[tuple[str, str | None, str], list[FindingRow]] = {}
-        repeating: dict[str, list[FindingRow]] = {}
-        for row in of_system:
-            finding = view.findings.finding_of(row)
-            if finding and finding.explained_by:
-                repeating.setdefault(row.variable, []).append(row)
-            else:
-                own.setdefault((row.variable, row.group, _qualification(view, row)), []).append(row)
+    own: dict[tuple[str, str, str | None, str], list[FindingRow]] = {}
+    repeating: dict[tuple[str, str], list[FindingRow]] = {}
+    for row in rows:
+        finding = view.findings.finding_of(row)
+        if finding and finding.explained_by:
+            repeating.setdefault((row.system, row.variable), []).append(row)
+        else:
+            own.setdefault((row.system, row.variable, row.group, _qualification(view, row)), []).append(row)
 
-        sentences = []
-        for (variable, group, qualification), alike in own.items():
-            if group is None:
-                sentences.append(f"There is a gap by {variable} in the {_outcomes(alike)}{qualification}.")
-            else:
-                sentences.append(f"Group “{group}” ({variable}) fares worse in the {_outcomes(alike)}{qualification}.")
-        for intersection, alike in repeating.items():
-            parts = listed(view.results.parts_of(intersection), joiner="or")
-            sentences.append(f"By {intersection}, a gap by {parts} shows again in the {_outcomes(alike)}.")
-        prefix = f"{capital(system_name(system))}: " if view.system_label(system) else ""
-        items.append(prefix + paragraph(*sentences))
+    rows_by_sentence: dict[str, list[FindingRow]] = {}
+    for (_, variable, group, qualification), alike in own.items():
+        who = f"Group “{group}” ({variable}) fares worse" if group else f"There is a gap by {variable}"
+        rows_by_sentence.setdefault(f"{who} in {_outcomes(alike)}{qualification}.", []).extend(alike)
+    for (_, intersection), alike in repeating.items():
+        parts = listed(view.results.parts_of(intersection), joiner="or")
+        sentence = f"By {intersection}, a gap by {parts} shows again in {_outcomes(alike)}."
+        rows_by_sentence.setdefault(sentence, []).extend(alike)
+
+    items = []
+    for sentence, alike in rows_by_sentence.items():
+        prefix = f"{capital(all_named(row.system for row in alike))}: " if len(view.systems) > 1 else ""
+        items.append(Linked(prefix + sentence, finding_topic(alike[0])))
     return items
 
 
 def _outcomes(rows: Sequence[FindingRow]) -> str:
     """List the outcomes of all these findings."""
-    return listed([metric_entry(row.metric).name for row in rows], most=len(rows))
+    return all_listed(f"the {metric_entry(row.metric).plain_figure}" for row in rows)
 
 
 def _qualification(view: View, row: FindingRow) -> str:
@@ -225,7 +262,7 @@ def _qualification(view: View, row: FindingRow) -> str:
 
 def lead_sentence(view: View, lead: Finding) -> str:
     """Give a gap that is significant only within its variable."""
-    name = metric_entry(lead.system_metric.metric).name
+    name = metric_entry(lead.system_metric.metric).plain_figure
     if lead.worst is None:
         sentence = f"The {name} stands out by {lead.variable}"
     else:
@@ -235,7 +272,7 @@ def lead_sentence(view: View, lead: Finding) -> str:
         if ratio.estimate is not None:
             limits = f"{view.confidence_label} interval {interval(ratio.lower, ratio.upper)}"
             sentence += f", at {number(ratio.estimate)} times that of “{lead.leading_pair.lower}” ({limits})"
-    sentence += ", but not once all the study’s tests are counted."
+    sentence += ", but with so many comparisons that may be chance."
     if lead.rests_on_suspects:
         return f"{sentence} Also, {RESTS_ON_SUSPECTS}."
     if lead.differed_in:

@@ -19,7 +19,10 @@ from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.left_out import Outlier
 from evenmatch.findings.metrics import MetricFindings
+from evenmatch.report.document import Linked
 from evenmatch.report.sentences.corrections import corrections_sentence
+from evenmatch.report.sentences.names import all_listed, group_names
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
@@ -32,7 +35,6 @@ from evenmatch.report.wording import (
     number,
     paragraph,
     people,
-    percent,
     quoted,
     systems_named,
 )
@@ -43,7 +45,11 @@ from evenmatch.result.study import NoteRow
 MOST_NOTICES = 6
 """The number of notices on the first page. The section on findings has the rest."""
 _MOST_MILD_SIGNS = 3
-_MOST_GALLERY_REMARKS = 2
+_PLAIN_WARNINGS = {
+    "other_threshold": "The visits were run at another threshold than the one that is judged.",
+    "too_many_species": "There are too many kinds of attack to judge each one.",
+}
+"""A buyer's words for some kinds of warning, by their codes."""
 
 
 def with_system_names(view: View, texts: Sequence[tuple[str | None, str]]) -> list[str]:
@@ -106,13 +112,13 @@ def _sign_text(sign: WarningSign) -> str:
     match sign.kind:
         case "no_mated_trials":
             return (
-                f"There are no mated trials ({metric.unit}), so there is no {metric.short}. If there should be some, "
-                "the two sides probably name people in different ways."
+                f"There are no mated trials ({metric.unit}), so there is no {metric.plain_figure}. If there should be "
+                "some, the two sides probably name people in different ways."
             )
         case "no_non_mated_trials":
             return (
-                f"There are no non-mated trials ({metric.unit}), so there is no {metric.short}, and nothing shows "
-                "that the system keeps anyone out."
+                f"There are no non-mated trials ({metric.unit}), so there is no {metric.plain_figure}, and nothing "
+                "shows that the system keeps anyone out."
             )
         case "few_subjects":
             return (
@@ -147,12 +153,12 @@ def outlier_sentence(outlier: Outlier) -> str:
     # A rate, which has errors, is set against the other groups. A duration is set against everyone's.
     rest = "everyone else" if value.errors is not None else "everyone"
     figures = (
-        f"{metric_entry(metric).name} is {lay_value(metric, value.estimate)}, against "
+        f"{metric_entry(metric).plain_figure} is {lay_value(metric, value.estimate)}, against "
         f"{lay_format(metric)(outlier.others)} for {rest}."
     )
     size = people(value.subjects or 0)
     if outlier.group == MISSING:
-        return f"The {size} with no value for {outlier.variable}, “{MISSING}”, enter no comparison, but their {figures}"
+        return f"The {size} with no value for {outlier.variable} enter no comparison, but their {figures}"
     if value.reason == "too_few_subjects":
         why = "too few people to compare"
     elif value.reason:
@@ -169,17 +175,17 @@ def gap_through_withheld_sentences(view: View, finding: Finding) -> str:
     """
     ratio = finding.gap_through_withheld
     assert ratio is not None
-    name = metric_entry(ratio.metric).name
+    name = metric_entry(ratio.metric).plain_figure
     if finding.suppressed:
         return (
             f"Group “{ratio.group}” ({ratio.variable}) has {number(ratio.estimate)} times the {name} of all groups "
             f"together ({view.confidence_label} interval {interval(ratio.lower, ratio.upper)}). That gap rests on "
             "groups that are suppressed."
         )
-    withheld = [group for group, value in finding.groups.items() if value.withheld and value.trials]
+    withheld = [(ratio.variable, group) for group, value in finding.groups.items() if value.withheld and value.trials]
     sentence = (
         f"By {ratio.variable}, the gap to the overall {name} rests on people who enter no comparison: "
-        f"{quoted(withheld, most=4)}."
+        f"{group_names(withheld)}."
     )
     if not finding.compared:
         return sentence
@@ -199,31 +205,53 @@ def why_not_compared_clause(metrics: Sequence[MetricFindings]) -> str:
     return listed(list(dict.fromkeys(reasons)), joiner="or")
 
 
+def warning_texts(view: View) -> list[str]:
+    """Word the warnings that are not grave for a buyer. Those that only the tester can act on are counted."""
+    warnings = view.findings.caveats.other_warnings
+    known = [(note.system, _PLAIN_WARNINGS[note.code]) for note in warnings if note.code in _PLAIN_WARNINGS]
+    texts = with_system_names(view, known)
+    if others := note_texts(view, [note for note in warnings if note.code not in _PLAIN_WARNINGS]):
+        texts.append(
+            f"The analysis gave {counted(len(others), 'warning')} about the data, which may bear on these figures. "
+            f"The full report has {'it' if len(others) == 1 else 'them'}."
+        )
+    return texts
+
+
 def study_limits(view: View) -> list[str]:
-    """Return the sentences on what the study cannot show.
+    """Return the sentences on what the study cannot show, without their evidence."""
+    return [item.text for item in study_limit_items(view)]
+
+
+def study_limit_items(view: View) -> list[Linked]:
+    """Return the sentences on what the study cannot show, each with its evidence.
 
     They cover the mild warning signs, very wide intervals, withheld groups, a gallery of unknown make-up, and a sample
     whose mix of people is not the deployment's.
     """
     caveats = view.findings.caveats
-    limits = first_few(_sign_texts(view, caveats.mild_signs), _MOST_MILD_SIGNS)
-    limits += [_wide_interval_sentence(view, reason, rates) for reason, rates in caveats.wide_intervals.items()]
-    limits += [_withheld_sentence(view, reason, groups) for reason, groups in caveats.withheld.items()]
-    gallery_remarks = [
-        (system, f"The gallery’s make-up by {variable} is not known for {percent(share)} of it.")
-        for system, variable, share in caveats.unknown_gallery
-    ]
-    limits += first_few(with_system_names(view, gallery_remarks), _MOST_GALLERY_REMARKS)
+    signs = first_few(_sign_texts(view, caveats.mild_signs), _MOST_MILD_SIGNS)
+    items = [Linked(text, topic("population")) for text in signs]
+    for reason, rates in caveats.wide_intervals.items():
+        items.append(Linked(_wide_interval_sentence(view, reason, rates), topic("rates", rates[0].metric)))
+    for reason, groups in caveats.withheld.items():
+        items.append(Linked(_withheld_sentence(view, reason, groups), topic("population")))
+    if unknown := caveats.unknown_gallery:
+        variables = all_listed((share.variable for share in unknown), joiner="or")
+        most = max(share.share for share in unknown)
+        sentence = f"For up to {most:.0%} of the gallery that was searched, the {variables} is not known."
+        items.append(Linked(sentence, topic("gallery"), otherwise=[topic("population")]))
     if caveats.unrepresentative:
-        limits.append("The overall rates are for another mix of people than the deployment’s.")
-    return limits
+        sentence = "The overall rates are for another mix of people than the deployment’s."
+        items.append(Linked(sentence, topic("population")))
+    return items
 
 
 def _wide_interval_sentence(view: View, reason: Reason, rates: Sequence[SystemMetric]) -> str:
     """Name the overall rates whose intervals span most of the range from 0 to 1, and give `reason` as the cause."""
-    names = [metric_entry(metric).short + view.caption_suffix(system) for system, metric in rates]
+    names = [metric_entry(metric).plain + view.caption_suffix(system) for system, metric in rates]
     why = "one person is in most of the trials, or a few are" if reason == "dominant_subject" else REASONS[reason]
-    return f"The interval of {listed(names, most=4)} spans most of the possible range, because {why}."
+    return f"The interval for {listed(names, most=4)} spans most of the possible range, because {why}."
 
 
 def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> str:
@@ -239,8 +267,8 @@ def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> st
     for (variable, group), withheld_in in groups.items():
         metrics = list(dict.fromkeys(metric for _, metric in withheld_in))
         if len(metrics) < len(reported):
-            short_names = [metric_entry(metric).short for metric in metrics]
-            names.append(f"“{group}” ({variable}, in {listed(short_names, most=3)})")
+            outcomes = listed([metric_entry(metric).plain for metric in metrics])
+            names.append(f"“{group}” ({variable}, in {outcomes if len(metrics) <= 2 else 'some outcomes'})")
         else:
             names.append(f"“{group}” ({variable})")
     if reason == "too_few_subjects":

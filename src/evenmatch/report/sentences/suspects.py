@@ -12,10 +12,8 @@ from evenmatch.report.wording import capital, listed, number
 
 RESTS_ON_SUSPECTS = "the gap does not hold without the people or samples that may be mislabelled"
 """What is said of a gap that loses its check without the suspects."""
-WHAT_TO_DO = (
-    "Suspects stay in every figure, since twins and relatives score alike too. The command “evenmatch inspect” names "
-    "them, for the tester to check."
-)
+WHY_THEY_STAY = "Suspects stay in every figure, since twins and relatives score alike too."
+WHAT_TO_DO = f"{WHY_THEY_STAY} The command “evenmatch inspect” names them, for the tester to check."
 
 
 def suspect_sentences(view: View) -> list[str]:
@@ -27,17 +25,16 @@ def _count_and_share(found: SystemSuspects) -> str:
     """Count one system's suspects, and give their share of the errors in each main rate."""
     kinds = []
     if found.pairs == 1:
-        kinds.append("1 pair of ids scores like one person")
+        kinds.append("1 pair of identities scores like one person")
     elif found.pairs:
-        kinds.append(f"{found.pairs:,} pairs of ids each score like one person")
+        kinds.append(f"{found.pairs:,} pairs of identities each score like one person")
     if found.samples == 1:
         kinds.append("1 sample scores like someone else’s")
     elif found.samples:
         kinds.append(f"{found.samples:,} samples score like someone else’s")
     sentence = f"{capital(', and '.join(kinds))}."
     shares = [
-        f"{row.errors:,} of the {total:,} errors in the {metric_entry(row.metric).name} "
-        f"({number(100 * row.errors / total, 2)}%)"
+        f"{row.errors:,} of the {total:,} {metric_entry(row.metric).plain} ({number(100 * row.errors / total, 2)}%)"
         for row, total in found.errors
     ]
     return f"{sentence} That accounts for {listed(shares)}." if shares else sentence

@@ -19,7 +19,7 @@ from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.systems import BetterRival, PairedFindings, ShortList, Winner, loser
 from evenmatch.report.view import View
-from evenmatch.report.wording import first_few, listed, paragraph, percent
+from evenmatch.report.wording import listed, paragraph, percent
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemDifferenceRow, SystemRow
 from evenmatch.result.refusals import stages_in_words
@@ -32,11 +32,10 @@ DEGENERACIES = {
 """Why a system is left off every short list, by its code in the tables."""
 SHORT_LIST_MEANING = (
     "Short-listed means that no other system’s estimates are both more accurate and more even. "
-    "A Gini of 0 is perfectly even."
+    "The Gini measures unevenness, from 0 (perfectly even) to 1."
 )
 _MOST_WINNERS = 2
 _MOST_GROUP_WINS = 2
-_MOST_EVEN_BUT_WORSE = 3
 
 
 def which_system(view: View) -> list[str]:
@@ -58,8 +57,8 @@ def _paired_paragraphs(view: View, paired: Sequence[PairedFindings]) -> list[str
     for in_metric in paired:
         sentences += [_accuracy_sentences(view, in_metric), _refusing_sentence(in_metric)]
     accuracy = paragraph(*sentences)
-    metrics = " or ".join(metric_entry(in_metric.metric).short for in_metric in paired)
-    paragraphs = [accuracy or f"No system is shown to have a lower {metrics} than another."]
+    metrics = " or ".join(metric_entry(in_metric.metric).plain_label for in_metric in paired)
+    paragraphs = [accuracy or f"No system is shown to have fewer {metrics} than another."]
     if any(in_metric.evenness_tested for in_metric in paired):
         evenness = paragraph(*(_evenness_sentence(in_metric) for in_metric in paired))
         paragraphs.append(evenness or "No system is shown to be more even than another.")
@@ -70,8 +69,8 @@ def _not_measured_sentences(view: View) -> list[str]:
     """Name the systems whose FRR cannot be compared, because their inputs lack a stage that another system's cover."""
     lacking = view.findings.systems.not_measured
     return [
-        f"Failures at {stages} were not measured for {listed(systems, most=6)}, so FRR is not compared with a system "
-        "for which they were."
+        f"Failures at {stages} were not measured for {listed(systems, most=6)}, so the share of users turned away is "
+        "not compared with a system for which they were."
         for stages, systems in grouped(lacking, lambda system: stages_in_words(lacking[system])).items()
     ]
 
@@ -84,7 +83,7 @@ def _refusing_sentence(paired: PairedFindings) -> str:
         clauses.append(f"of {lower} over {higher}")
     if not clauses:
         return ""
-    name = metric_entry(paired.metric).short
+    name = metric_entry(paired.metric).plain_label
     return f"In {name}, the lead {listed(clauses, most=3)} does not hold once all refusals are counted."
 
 
@@ -106,7 +105,7 @@ def _accuracy_sentences(view: View, paired: PairedFindings) -> str:
     If no system is lower overall, name any groups for which one is lower. If there are none, and an overall p-value is
     below alpha although the test names no winner, say why. Otherwise return "".
     """
-    name = metric_entry(paired.metric).short
+    name = metric_entry(paired.metric).plain_label
     if paired.more_accurate:
         winners = _winners_clause(paired.more_accurate, "is significantly lower than")
         sentence = f"In {name}, {winners}{_figures_of_only_win(view, paired)}."
@@ -125,7 +124,7 @@ def _evenness_sentence(paired: PairedFindings) -> str:
     if not paired.more_even:
         return ""
     winners = _winners_clause(paired.more_even, "is significantly more even than")
-    return f"In {metric_entry(paired.metric).short} by {paired.evenness_variable}, {winners}."
+    return f"In {metric_entry(paired.metric).plain_label} by {paired.evenness_variable}, {winners}."
 
 
 def _winners_clause(winners: Sequence[Winner], verb: str) -> str:
@@ -185,7 +184,7 @@ def _short_list_paragraph(short_list: ShortList) -> str:
     """Describe a short list: who is on it, what its most even system costs, and who may be off it by chance."""
     refusals = refusals_clause(short_list.ranked_by)
     sentences = [
-        f"Short list on {metric_entry(short_list.metric).short} by {short_list.variable}{refusals}, "
+        f"Short list on {metric_entry(short_list.metric).plain_label} by {short_list.variable}{refusals}, "
         f"{len(short_list.front):,} of {short_list.entrants:,} systems: {_members_phrase(short_list)}.",
         cost_of_evenness(short_list),
     ]
@@ -263,18 +262,3 @@ def _unranked_sentence(reason: Reason | None, systems: Sequence[str]) -> str:
     else:
         because = f", because {REASONS[reason]} in some group"
     return f"Missing from a short list{because}: {listed(systems, most=6)}."
-
-
-def even_but_worse_warnings(view: View) -> list[str]:
-    """Name the systems that show no gap between groups, but serve no group better than a rival that does show one.
-
-    This is for a result without short lists, where such a system would otherwise pass for the better one.
-    """
-    warnings = []
-    for finding, rival in view.findings.systems.even_but_worse:
-        system, metric = finding.system_metric
-        warnings.append(
-            f"In {metric_entry(metric).short} by {finding.variable}, {system} shows no gap. But by the estimates "
-            f"that are given, it is {_worse_than(rival)}."
-        )
-    return first_few(warnings, _MOST_EVEN_BUT_WORSE)

@@ -1,14 +1,27 @@
 """Sentences on each vendor's verdict, which open the first page, the brief and the terminal's summary.
 
-A `VendorVerdict` has the verdicts of one vendor's systems on every criterion. An *amendment* is a change to the plan,
-after it was registered, that could have moved a verdict.
+- A `VendorVerdict` has the verdicts of one vendor's systems on every criterion. Only the *binding* criteria count, and
+  a reader knows them as the *required limits*.
+- An *amendment* is a change to the plan, after it was registered, that could have moved a verdict.
+- A *baseline* is a system against which a criterion holds the others.
+- A *flag* is what a reader must know before trusting a verdict.
 """
 
+from collections.abc import Sequence
+
+from evenmatch.catalogue.metrics import is_exception, metric_entry
+from evenmatch.findings.coverage import Unmeasured
+from evenmatch.findings.criteria import CriterionVerdict
 from evenmatch.findings.vendors import VendorVerdict
-from evenmatch.report.sentences.criteria import rule_words
+from evenmatch.report.document import Linked
+from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences
+from evenmatch.report.sentences.grounds import criterion_name, pass_caveats, verdict_grounds
+from evenmatch.report.sentences.names import all_listed, all_named, named, vendor_noun
+from evenmatch.report.sentences.trade_offs import trade_off_items
+from evenmatch.report.topics import Topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import listed
-from evenmatch.result.base import Verdict
+from evenmatch.report.wording import capital, counted, paragraph, percent
+from evenmatch.result.base import Verdict, grouped
 
 VERDICT_WORDS: dict[Verdict | None, str] = {
     "pass": "Passes",
@@ -16,10 +29,187 @@ VERDICT_WORDS: dict[Verdict | None, str] = {
     "inconclusive": "Not shown to pass",
     None: "Not judged",
 }
+_VERBS: dict[Verdict, tuple[str, str]] = {
+    "pass": ("passes", "pass"),
+    "fail": ("fails", "fail"),
+    "inconclusive": ("is not shown to pass", "are not shown to pass"),
+}
+"""What one vendor does, and what several do."""
+MOST_REASONS = 4
+"""The number of a vendor's criteria that get a sentence each. The others are named."""
 
 
-def vendor_reasons(view: View, vendor: VendorVerdict) -> list[str]:
-    """Say why a vendor has its verdict, in a sentence for each reason."""
-    if vendor.verdict in (None, "pass"):
+def verdict_sentence(view: View) -> str:
+    """Say who passes, who fails and who is not shown to pass, or return "" if no vendor has a verdict."""
+    judged = [vendor for vendor in view.findings.vendors if vendor.verdict]
+    if not judged:
+        return ""
+    by_verdict = grouped(judged, lambda vendor: vendor.verdict)
+    clauses = []
+    for verdict, (singular, plural) in _VERBS.items():
+        if alike := by_verdict.get(verdict):
+            clauses.append(f"{all_named(vendor.vendor for vendor in alike)} {plural if len(alike) > 1 else singular}")
+    who = "; ".join(clauses)
+    if "pass" in by_verdict or len(judged) == 1:
+        sentence = f"Against the required limits, {who}"
+    elif "inconclusive" in by_verdict:
+        sentence = f"No {vendor_noun(view)} is shown to meet the required limits: {who}"
+    else:
+        sentence = f"No {vendor_noun(view)} meets the required limits: {who}"
+
+    amended = [vendor.vendor for vendor in judged if vendor.amendments and vendor.verdict != "fail"]
+    if not amended:
+        return f"{sentence}."
+    for_whom = "" if len(amended) == len(judged) else f" for {all_named(amended)}"
+    return f"{sentence}, but{for_whom} that rests on a plan that was {AMENDED}."
+
+
+def no_verdict_sentence(view: View) -> str:
+    """Say why nobody is judged. It is "" if somebody is, and for a lone system without criteria."""
+    if any(vendor.verdict for vendor in view.findings.vendors):
+        return ""
+    if view.findings.criteria:
+        return "The limits that were set are only recommended, so no system passes or fails."
+    return "No limits were set, so no system is judged to pass or fail." if len(view.systems) > 1 else ""
+
+
+def trade_off_sentences(view: View) -> list[str]:
+    """Say what a buyer gives up by choosing one system over another. With one system the list is empty."""
+    return [item.text for item in trade_off_items(view)]
+
+
+def criterion_topic(criterion: CriterionVerdict) -> Topic:
+    """Return the topic of the figures behind a verdict on one criterion."""
+    return topic("criteria", criterion.deciding.metric, criterion.system)
+
+
+def vendor_reasons(view: View, vendor: VendorVerdict, most: int = MOST_REASONS) -> list[str | Linked]:
+    """Say why a vendor has its verdict. Of the criteria that decide it, `most` get a sentence each."""
+    binding = [criterion for criterion in vendor.worst_by_rule.values() if criterion.rule.level == "shall"]
+    by_verdict = grouped(binding, lambda criterion: criterion.verdict)
+    reasons: list[str | Linked] = []
+    if vendor.verdict == "pass":
+        reasons += _reasons_for_pass(view, vendor, len(binding))
+    elif vendor.verdict == "inconclusive":
+        unsettled = by_verdict["inconclusive"]
+        reasons.append(Linked(_estimates_sentence(vendor, len(unsettled), len(binding)), topic("criteria")))
+        # Those whose estimates are beyond the limit come first.
+        unsettled.sort(key=lambda criterion: criterion.point_verdict != "fail")
+        reasons += _grounds(view, vendor, unsettled, most, "Also unsettled")
+    elif vendor.verdict == "fail":
+        reasons += _grounds(view, vendor, by_verdict["fail"], most, "Also failed")
+        reasons += _grounds(view, vendor, by_verdict.get("inconclusive", []), 0, "Unsettled")
+    reasons += _recommendations(vendor)
+    reasons += _unjudged_systems(view, vendor)
+    return reasons
+
+
+def _grounds(
+    view: View, vendor: VendorVerdict, criteria: Sequence[CriterionVerdict], most: int, opening_of_rest: str
+) -> list[Linked]:
+    """Give the grounds of the first `most` criteria, and name the others."""
+    reasons = []
+    for criterion in criteria[:most]:
+        name = criterion.system if vendor.has_several_under(criterion.rule) else vendor.vendor
+        reasons.append(Linked(verdict_grounds(view, criterion, name), criterion_topic(criterion)))
+    if rest := criteria[most:]:
+        reasons.append(Linked(f"{opening_of_rest}: {_criterion_names(rest)}.", criterion_topic(rest[0])))
+    return reasons
+
+
+def _criterion_names(criteria: Sequence[CriterionVerdict]) -> str:
+    return "; ".join(dict.fromkeys(criterion_name(criterion.rule) for criterion in criteria))
+
+
+def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> str:
+    """Say how many of a vendor's limits are unsettled, and whether its estimates meet them."""
+    if total == 1:
+        opening = "The study cannot settle whether it meets the limit."
+    else:
+        opening = f"It fails no limit, but {unsettled:,} of {total:,} {'is' if unsettled == 1 else 'are'} unsettled."
+    over = {criterion.rule for criterion in vendor.binding if criterion.point_verdict == "fail"}
+    limits = "the limit" if total == 1 else "every limit"
+    if over:
+        rest = [criterion for criterion in vendor.binding if criterion.rule not in over]
+        others = " and meet the rest" if rest and all(criterion.point_verdict == "pass" for criterion in rest) else ""
+        estimates = f"The estimates miss {'the limit' if total == 1 else counted(len(over), 'limit')}{others}."
+    elif all(criterion.point_verdict == "pass" for criterion in vendor.binding):
+        estimates = f"The estimates meet {limits}."
+    elif any(row.point_verdict == "pass" and not row.rule for one in vendor.binding for row in one.rows):
+        estimates = f"The estimates meet {limits} where they can be judged."
+    else:
+        estimates = "No estimate can be judged."
+    return f"{opening} {estimates}"
+
+
+def _reasons_for_pass(view: View, vendor: VendorVerdict, limits: int) -> list[Linked]:
+    """Say how many limits a vendor meets, and what its pass does not show."""
+    in_study = len({criterion.rule for criterion in view.findings.criteria if criterion.rule.level == "shall"})
+    met = {1: "the one required limit", 2: "both required limits"}.get(limits, f"all {limits:,} required limits")
+    sentence = f"It meets {met}."
+    if limits < in_study:
+        sentence = f"It meets {met} set for it, of {in_study:,} in the study."
+    reasons = [Linked(sentence, topic("criteria"))]
+    for criterion in vendor.binding:
+        if caveats := paragraph(*pass_caveats(criterion), refusals_caveat(criterion)):
+            whose = f"{capital(named(criterion.system))}: " if vendor.has_several_under(criterion.rule) else ""
+            reasons.append(Linked(whose + caveats, criterion_topic(criterion)))
+    gaps = [row for row in view.findings.table if row.system in vendor.systems and row.standing == "established"]
+    if gaps:
+        variables = all_listed(row.variable for row in gaps)
+        evidence = topic("gaps", gaps[0].metric, gaps[0].system, gaps[0].variable)
+        reasons.append(Linked(f"Even so, it does not serve all groups equally by {variables}.", evidence))
+    return list(dict.fromkeys(reasons))
+
+
+def refusals_caveat(criterion: CriterionVerdict) -> str:
+    """Give the rate that counts what a verdict on FNMR leaves out, or return "" if there is none."""
+    if criterion.frr is None:
+        return ""
+    return (
+        "Wrong rejections leave out attempts that reached no comparison. Counting those and retries, it turned "
+        f"genuine users away in {percent(criterion.frr.estimate)} of visits."
+    )
+
+
+def _recommendations(vendor: VendorVerdict) -> list[Linked]:
+    """Name the recommended limits that a vendor fails."""
+    failed = [one for one in vendor.worst_by_rule.values() if one.rule.level == "should" and one.verdict == "fail"]
+    if not failed:
         return []
-    return [f"{listed([rule_words(criterion.rule) for criterion in vendor.with_verdict(vendor.verdict)])}."]
+    sentence = f"It misses what is only recommended, which does not count: {_criterion_names(failed)}."
+    return [Linked(sentence, criterion_topic(failed[0]))]
+
+
+def _unjudged_systems(view: View, vendor: VendorVerdict) -> list[str]:
+    """Name a vendor's systems to which no binding criterion applies, and say which of them are baselines."""
+    judged = {criterion.system for criterion in vendor.binding}
+    baselines = {criterion.rule.versus_system for criterion in view.findings.criteria}
+    sentences = []
+    for system in vendor.systems:
+        name = named(system) if len(vendor.systems) > 1 else "it"
+        if system in baselines and system not in judged:
+            sentences.append(f"{capital(name)} is the baseline for the others, and neither passes nor fails.")
+        elif system not in judged:
+            sentences.append(f"No required limit applies to {name}.")
+    return sentences
+
+
+def vendor_flags(view: View, vendor: VendorVerdict) -> list[Linked]:
+    """Return what a reader must know before trusting a vendor's verdict: amendments, and what was not measured."""
+    flags = [Linked(sentence, topic("departures")) for sentence in amendment_sentences(vendor.amendments)]
+    return flags + unmeasured_items([lack for lack in view.findings.unmeasured if lack.vendor == vendor.vendor])
+
+
+def unmeasured_items(lacks: Sequence[Unmeasured]) -> list[Linked]:
+    """Say what was measured for another system and not for these, in one sentence for all that lack the same."""
+    items = []
+    for metrics, alike in grouped(lacks, lambda lack: tuple(lack.metrics)).items():
+        outcomes = ["logged exceptions" if is_exception(metric) else metric_entry(metric).plain for metric in metrics]
+        who = capital(all_named(lack.system or lack.vendor for lack in alike))
+        sentence = (
+            f"{who} {'was' if len(alike) == 1 else 'were'} never measured for {all_listed(outcomes, joiner='or')}, as "
+            f"another system was. {'It' if len(alike) == 1 else 'They'} could be better or worse there."
+        )
+        items.append(Linked(sentence, topic("stages"), otherwise=[topic("rates", metrics[0])]))
+    return items
