@@ -28,6 +28,7 @@ from evenmatch.report.renderers.outline import drawings, outline, walk
 from evenmatch.report.view import View
 from evenmatch.report.wording import system_name, systems_named
 from evenmatch.result.model import row_types
+from evenmatch.result.public.edition import public_edition
 from evenmatch.result.storage import read_results
 from evenmatch.result.study import GroupRow
 from tests.report.helpers import HOSTILE, first_page, made, parsed, rate, terminal_of, two_groups, words_of
@@ -274,3 +275,26 @@ def test_hostile_labels_stay_text():
     sheet = openpyxl.load_workbook(io.BytesIO(files["results.xlsx"]))["Summary"]
     assert "f" not in {cell.data_type for row in sheet.iter_rows() for cell in row}
     assert "\x1b" not in terminal_of(results)
+
+
+def test_a_systems_own_words_for_groups_still_agree_with_the_testers():
+    stored = read_results(next(path for path in STORED if path.parent.name == "format-1"))
+
+    def agreeing(results):
+        return [row.system_group.casefold() == row.group.casefold() for row in results.label_agreement]
+
+    view = View(misleadingly_labelled(stored))
+    assert agreeing(view.results) == agreeing(stored) and any(agreeing(stored))
+    system = view.results.label_agreement[0].system
+    thresholds = view.plan.threshold_of(system).by_group.values
+    assert set(thresholds) == {row.system_group for row in view.results.thresholds if row.system == system}
+
+
+def test_a_public_edition_shows_no_systems_label_or_vendor(demo):
+    def name_a_vendor(keys):
+        keys["systems"]["installed"]["vendor"] = "Zorblax"
+
+    public = public_edition(with_plan(demo, name_a_vendor))
+    text = first_page(public) + terminal_of(public) + public.to_json().decode()
+    assert "Darker skin" in text
+    assert not re.search("Zorblax|Installed matcher|Candidate matcher", text)

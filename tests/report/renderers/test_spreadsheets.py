@@ -4,6 +4,7 @@ import io
 import openpyxl
 import pytest
 
+from evenmatch.report.document import Bullets, Ditto, Document, Linked, Mark, Table, VendorBox, Verdicts
 from evenmatch.report.renderers.csv_tables import csv_tables
 from evenmatch.report.renderers.workbook import to_workbook
 from evenmatch.report.view import View
@@ -85,3 +86,25 @@ def test_a_long_table_goes_on_in_further_sheets():
 def test_text_too_long_for_a_cell_says_that_it_was_cut():
     (cell,) = column(sheets(results(["😀" * 20_000]))["rates"], "group")
     assert len(cell.value.encode("utf-16-le")) <= 2 * 32_767 and "cut at Excel's limit" in cell.value
+
+
+def test_the_first_sheet_lays_out_verdicts_and_a_matrix_of_any_width(monkeypatch):
+    topic = ("criterion",)
+    box = VendorBox("Acme", Mark("fail", "bad"), "two systems", [Linked("Too many.", topic)], ["A limit changed."])
+    vendors = [f"V{number}" for number in range(10)]
+    verdicts = [Mark("pass", "good", below=f"{number}%") for number in range(10)]
+    matrix = Table("Criteria", ["Limit", *vendors], [["FNMR", *verdicts], [Ditto("FNMR"), *verdicts]], is_matrix=True)
+    page = Document("Report", "Title", "", [Verdicts([box]), matrix, Bullets([Linked("A gap.", topic)])], [])
+    monkeypatch.setattr("evenmatch.report.renderers.buyers_sheet.first_page", lambda view: page)
+    rows = [[cell for cell in row if cell is not None] for row in sheets(results([]))["Summary"].values]
+    assert [row for row in rows if row][2:] == [
+        ["Acme", "fail", "two systems"],
+        ["A limit changed."],
+        ["Too many."],
+        ["Criteria"],
+        ["Limit", *vendors[:8]],
+        *[["FNMR", *(f"pass\n{number}%" for number in range(8))]] * 2,
+        ["Limit", "V8", "V9"],
+        *[["FNMR", "pass\n8%", "pass\n9%"]] * 2,
+        ["• A gap."],
+    ]
