@@ -28,7 +28,7 @@ from evenmatch.report.renderers.outline import drawings, outline, walk
 from evenmatch.report.view import View
 from evenmatch.report.wording import system_name, systems_named
 from evenmatch.result.model import row_types
-from evenmatch.result.public.edition import public_edition
+from evenmatch.result.public.edition import make_public
 from evenmatch.result.storage import read_results
 from evenmatch.result.study import GroupRow
 from tests.report.helpers import HOSTILE, first_page, made, parsed, rate, terminal_of, two_groups, words_of
@@ -294,7 +294,7 @@ def test_a_public_edition_shows_no_systems_label_or_vendor(demo):
     def name_a_vendor(keys):
         keys["systems"]["installed"]["vendor"] = "Zorblax"
 
-    public = public_edition(with_plan(demo, name_a_vendor))
+    public = make_public(with_plan(demo, name_a_vendor), findings_of)
     text = first_page(public) + terminal_of(public) + public.to_json().decode()
     assert "Darker skin" in text
     assert not re.search("Zorblax|Installed matcher|Candidate matcher", text)
