@@ -94,7 +94,7 @@ def test_an_evaluation_lists_what_changed_since_registration(cli, plan, folder):
     for name in ("subjects.csv", "scores.csv"):
         shutil.copy(folder / name, plan.parent)
     result = evenmatch.evaluate(plan)
-    assert result.departures.rows() == [("plan", "threshold.value", "0.0", "0.5", None)]
+    assert result.departures[:, :5].rows() == [("plan", "threshold.value", "0.0", "0.5", None)]
     assert result.provenance["registered"].encode() in stored
 
 

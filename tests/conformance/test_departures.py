@@ -1,3 +1,7 @@
+import pytest
+
+from evenmatch.report.sentences.departures import departure_sentence, reason_sentence
+from evenmatch.result.verdicts import DepartureRow
 from tests.conformance.helpers import DROP, SAID, altered, full_plan, gaps, rejudged, row_of
 
 
@@ -62,3 +66,68 @@ def test_sizes_groups_metrics_and_thresholds_of_the_data(full):
         "analysis.metrics": ("fnmr and exception:lost", "no trials for exception:lost"),
         "threshold.target_fmr": ("1e-06", "0 for 'one'"),
     }
+
+
+LONG = "We will find out whether the gate treats everyone alike at {} airports during the summer of the trial."
+
+
+@pytest.mark.parametrize(
+    ("registered", "sentence"),
+    [
+        ({"criteria.0.limit": 0.03}, "The limit on the false non-match rate was raised from 3% to 50%"),
+        (
+            {"criteria.0.level": "should"},
+            "The level of the limit on the false non-match rate was changed from “should” to “shall”",
+        ),
+        ({"criteria": []}, "The limit on the false non-match rate (50%) was added"),
+        (
+            {"effect.fnmr.ratio": 1.5},
+            "The ratio of the gap that matters in the false non-match rate was raised from 1.5 to 3",
+        ),
+        ({"analysis.confidence": 0.99}, "The confidence level of the analysis was lowered from 99% to 95%"),
+        ({"variables.glasses": DROP}, "The variable “glasses” was added"),
+        ({"laboratory": "A"}, "The laboratory (“A”) was removed"),
+        ({"systems.v1": {"transactions": {"path": "x.csv"}}}, "System “v1” was removed"),
+    ],
+)
+def test_a_change_of_plan_reads_as_a_sentence(full, registered, sentence):
+    results = rejudged(full, registered=registered)
+    row = results.departures[0]
+    assert departure_sentence(row, results.plan) == f"{sentence} after the plan was registered."
+    assert departure_sentence(row, when="") == f"{sentence}."
+    assert reason_sentence(row) == "No reason is given."
+
+
+def test_only_the_changed_words_of_a_long_statement_are_quoted(full):
+    results = rejudged(full, {"objectives": LONG.format("two")}, registered={"objectives": LONG.format("all five")})
+    assert departure_sentence(results.departures[0], when="") == (
+        "The statement of objectives was reworded. Where it read “… everyone alike at all five airports during the …”, "
+        "it now reads “… everyone alike at two airports during the …”."
+    )
+
+
+def test_data_that_differ_read_as_sentences(full):
+    changes = {
+        "variables.gender.target_subjects": {"man": 400},
+        "variables.gender.group_labels": {"man": "Men"},
+        "variables.residence.groups": ["north", "east"],
+    }
+    results = rejudged(full, changes, altered("thresholds", {"target": 1e-6, "achieved": 0.0}, system="one"))
+    assert [departure_sentence(row, results.plan) for row in results.departures] == [
+        "The plan called for 400 people in the group “Men” (gender); 360 took part.",
+        "The plan called for 240 people in the group “east” (residence); nobody took part.",
+        "The plan called for the group “east” (residence); nobody there took part. "
+        "The data have the group “south” (residence), which the plan did not call for.",
+        "The plan called for a false match rate of 0.0001%; the threshold gives 0% for system “one”.",
+    ]
+
+
+def test_a_departure_of_an_earlier_release_reads_as_a_sentence(full):
+    plan = rejudged(full).plan
+    limit = DepartureRow(source="plan", field="criteria.1.limit", planned="0.03", found="0.5", reason="A typo")
+    assert departure_sentence(limit, plan, "") == "The limit on the false non-match rate was raised from 3% to 50%."
+    assert reason_sentence(limit) == "The tester’s reason: A typo."
+    size = DepartureRow(source="data", field="variables.gender.target_subjects", planned="9 in 'x'", found="7 in 'x'")
+    assert departure_sentence(size, plan) == (
+        "For the target size of the variable “gender”, the plan called for 9 in 'x'; the data have 7 in 'x'."
+    )

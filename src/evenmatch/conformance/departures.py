@@ -11,7 +11,7 @@ as `variables.age`. `Evidence` is a result together with its plan and the regist
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import target_key, threshold_key
@@ -44,17 +44,24 @@ _KEYS_THAT_PAIR_CRITERIA = (
     {"metric", "measure"},
 )
 """The keys on which two versions of one criterion agree, from the closest likeness to the loosest."""
+_KEYS_OF_LEVELS = ("limit", "value", "target_fmr", "target_fpir")
+"""The keys that hold the level of a criterion, a benchmark or a threshold."""
 _LEAST_SHARE_OF_TARGET = 0.5
 """A threshold misses its target if the rate that it achieves is below this share of the target, or above the target."""
 _ROUNDING = 1e-9
 
 
 class Departure(NamedTuple):
-    """A plan key, with its planned value and its actual value, both as text. None stands for an absent key."""
+    """The parts of a plan key, with its value in two versions of a plan. None stands for an absent key."""
 
-    key: str
-    planned: str | None
-    actual: str | None
+    parts: tuple[str, ...]
+    before: Any
+    after: Any
+
+    @property
+    def key(self) -> str:
+        """The plan key."""
+        return ".".join(self.parts)
 
 
 def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
@@ -62,24 +69,13 @@ def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
 
     The first need a registered copy, and the second need data. A plan that is checked by itself may have neither.
     """
-    plan = evidence.plan
+    rows: list[DepartureRow] = []
     if evidence.registration:
-        for departure in plan_changes(evidence.registration.plan, plan):
-            yield _departure_row(plan, "plan", departure)
+        rows += plan_change_rows(evidence.registration.plan, evidence.plan)
     if not evidence.before_data:
-        for departure in _data_departures(evidence):
-            yield _departure_row(plan, "data", departure)
-
-
-def _departure_row(plan: Plan, source: Literal["plan", "data"], departure: Departure) -> DepartureRow:
-    """Return the row that records a departure."""
-    return DepartureRow(
-        source=source,
-        field=departure.key,
-        planned=departure.planned,
-        found=departure.actual,
-        reason=deviation_reason(plan, departure.key),
-    )
+        rows += _data_departures(evidence)
+    for row in rows:
+        yield row.model_copy(update={"reason": deviation_reason(evidence.plan, row.field)})
 
 
 def deviation_reason(plan: Plan, plan_key: str) -> str | None:
@@ -103,6 +99,38 @@ def deviation_reason(plan: Plan, plan_key: str) -> str | None:
 # ---- Changes to the plan
 
 
+def plan_change_rows(before: Plan, after: Plan) -> Iterator[DepartureRow]:
+    """Yield a row, without a reason, for each key whose value differs between two versions of a plan."""
+    criteria = paired_criteria(before.criteria, after.criteria)
+    for change in plan_changes(before, after):
+        columns = _level_columns(change)
+        if change.parts[0] == "criteria":
+            old, new = criteria[int(change.parts[1])]
+            criterion = new or old
+            if criterion:
+                columns |= {"metric": criterion.metric, "measure": criterion.measure, "names": criterion.named_systems}
+        yield DepartureRow(
+            source="plan",
+            field=change.key,
+            parts=change.parts,
+            planned=_as_text(change.before),
+            found=_as_text(change.after),
+            **columns,
+        )
+
+
+def _level_columns(change: Departure) -> dict[str, Any]:
+    """Return the columns that give the level of a criterion, benchmark or threshold that was added or removed."""
+    table = change.before or change.after
+    if not isinstance(table, Mapping):
+        return {}
+    for key in _KEYS_OF_LEVELS:
+        if isinstance(table.get(key), int | float):
+            column = "planned_numbers" if change.before else "found_numbers"
+            return {column: (table[key],), "measure": key if change.parts[-1] == "threshold" else None}
+    return {}
+
+
 def plan_changes(before: Plan, after: Plan) -> Iterator[Departure]:
     """Yield each key whose value differs between two versions of a plan."""
     old_tables, new_tables = _as_nested_tables(before), _as_nested_tables(after)
@@ -110,7 +138,7 @@ def plan_changes(before: Plan, after: Plan) -> Iterator[Departure]:
     for number, pair in paired_criteria(before.criteria, after.criteria).items():
         for tables, criterion in zip((old_tables, new_tables), pair, strict=True):
             tables["criteria"][str(number)] = criterion.model_dump(mode="json") if criterion else None
-    return _changes_under(key="", before=old_tables, after=new_tables)
+    return _changes_under(parts=(), before=old_tables, after=new_tables)
 
 
 def paired_criteria(
@@ -149,21 +177,20 @@ def _as_nested_tables(plan: Plan) -> dict[str, Any]:
     return tables
 
 
-def _changes_under(key: str, before: Any, after: Any) -> Iterator[Departure]:
-    """Yield the changes at and below a plan key, given its old and its new value. The key of the whole plan is "".
+def _changes_under(parts: tuple[str, ...], before: Any, after: Any) -> Iterator[Departure]:
+    """Yield the changes at and below a plan key, given its old and its new value. The whole plan has no `parts`.
 
     Keys that are written after the test are skipped, and so are texts that differ only in white space.
     """
-    if before == after or any(fnmatchcase(key, pattern) for pattern in _KEYS_WRITTEN_AFTERWARDS):
+    if before == after or any(fnmatchcase(".".join(parts), pattern) for pattern in _KEYS_WRITTEN_AFTERWARDS):
         return
     if isinstance(before, Mapping) and isinstance(after, Mapping):
         for name in dict.fromkeys([*before, *after]):
-            inner_key = f"{key}.{name}" if key else name
-            yield from _changes_under(inner_key, before.get(name), after.get(name))
+            yield from _changes_under((*parts, name), before.get(name), after.get(name))
         return
     is_only_respaced = isinstance(before, str) and isinstance(after, str) and before.split() == after.split()
     if not is_only_respaced:
-        yield Departure(key, _as_text(before), _as_text(after))
+        yield Departure(parts, before, after)
 
 
 def _as_text(value: Any) -> str | None:
@@ -179,23 +206,36 @@ def _as_text(value: Any) -> str | None:
 # ---- Data that are not as planned
 
 
-def _data_departures(evidence: Evidence) -> Iterator[Departure]:
+def _data_departures(evidence: Evidence) -> Iterator[DepartureRow]:
     """Yield the target sizes, groups, metrics and target rates of the plan that the data do not bear out."""
     plan = evidence.plan
     for variable, groups in evidence.short_groups.items():
-        yield Departure(
-            target_key(plan, variable),
+        key = target_key(plan, variable)
+        yield DepartureRow(
+            source="data",
+            field=key,
+            parts=(key.partition(".")[0], variable, "target_subjects"),
             planned=series(f"{group.target:,} in {group.label!r}" for group in groups),
-            actual=series(f"{group.people:,} in {group.label!r}" for group in groups),
+            found=series(f"{group.people:,} in {group.label!r}" for group in groups),
+            names=tuple(group.label for group in groups),
+            planned_numbers=tuple(group.target for group in groups),
+            found_numbers=tuple(group.people for group in groups),
         )
     yield from _group_departures(evidence)
     unmeasured = [metric for metric in plan.analysis.metrics if not evidence.has_metric(metric)]
     if unmeasured:
-        yield Departure("analysis.metrics", series(plan.analysis.metrics), f"no trials for {series(unmeasured)}")
+        yield DepartureRow(
+            source="data",
+            field="analysis.metrics",
+            parts=("analysis", "metrics"),
+            planned=series(plan.analysis.metrics),
+            found=f"no trials for {series(unmeasured)}",
+            names=tuple(unmeasured),
+        )
     yield from _threshold_departures(evidence)
 
 
-def _group_departures(evidence: Evidence) -> Iterator[Departure]:
+def _group_departures(evidence: Evidence) -> Iterator[DepartureRow]:
     """Yield a departure for each variable whose data lack a planned group or have an unplanned one.
 
     Intersections of variables are not checked.
@@ -210,21 +250,39 @@ def _group_departures(evidence: Evidence) -> Iterator[Departure]:
         if unplanned_groups:
             differences.append(f"also {quoted_series(unplanned_groups)}")
         if differences:
-            yield Departure(f"variables.{variable}.groups", quoted_series(planned_groups), "; ".join(differences))
+            yield DepartureRow(
+                source="data",
+                field=f"variables.{variable}.groups",
+                parts=("variables", variable, "groups"),
+                planned=quoted_series(planned_groups),
+                found="; ".join(differences),
+                names=tuple(empty_groups),
+                unplanned=tuple(unplanned_groups),
+            )
 
 
-def _threshold_departures(evidence: Evidence) -> Iterator[Departure]:
+def _threshold_departures(evidence: Evidence) -> Iterator[DepartureRow]:
     """Yield a departure for each target FMR or FPIR that a threshold misses, as when scores are few or heavily tied.
 
     Systems that miss the same target under the same plan key are listed in one departure.
     """
-    achieved_by_target: dict[tuple[str, float], list[str]] = {}
+    achieved_by_target: dict[tuple[tuple[str, ...], float], dict[str, float]] = {}
     for row in evidence.results.thresholds:
         if row.target is None:  # The threshold is a fixed value.
             continue
         achieved = row.achieved or 0
         if not _LEAST_SHARE_OF_TARGET <= achieved / row.target <= 1 + _ROUNDING:
-            key = f"{threshold_key(evidence.plan, row.system)}.target_{row.metric}"
-            achieved_by_target.setdefault((key, row.target), []).append(f"{achieved:.3g} for {row.system!r}")
-    for (key, target), achieved_rates in achieved_by_target.items():
-        yield Departure(key, f"{target:g}", series(achieved_rates))
+            is_shared = threshold_key(evidence.plan, row.system) == "threshold"
+            table = ("threshold",) if is_shared else ("systems", row.system, "threshold")
+            achieved_by_target.setdefault(((*table, f"target_{row.metric}"), row.target), {})[row.system] = achieved
+    for (parts, target), rate_by_system in achieved_by_target.items():
+        yield DepartureRow(
+            source="data",
+            field=".".join(parts),
+            parts=parts,
+            planned=f"{target:g}",
+            found=series(f"{rate:.3g} for {system!r}" for system, rate in rate_by_system.items()),
+            names=tuple(rate_by_system),
+            planned_numbers=(target,) * len(rate_by_system),
+            found_numbers=tuple(rate_by_system.values()),
+        )

@@ -1,7 +1,7 @@
 """A table's columns, what each of them means, and the table as a Polars frame."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import polars as pl
 from pydantic import BaseModel
@@ -48,8 +48,12 @@ def as_frame(row_type: type[Row], rows: Sequence[Row]) -> pl.DataFrame:
     """Return a table as a Polars frame. The columns and their types come from `row_type`, so `rows` may be empty."""
     series = []
     for column in columns(row_type):
+        annotation = row_type.model_fields[column].annotation
         values = [getattr(row, column) for row in rows]
-        series.append(pl.Series(column, values, _polars_type(row_type.model_fields[column].annotation)))
+        if get_origin(annotation) is tuple:  # As in the CSV files, so that every frame can be written to one.
+            series.append(pl.Series(column, ["; ".join(map(str, items)) for items in values], pl.String))
+        else:
+            series.append(pl.Series(column, values, _polars_type(annotation)))
     return pl.DataFrame(series)
 
 

@@ -174,6 +174,21 @@ class DepartureRow(Row):
     """Null for a key that was removed."""
     reason: str | None = None
     """The tester's explanation, from `deviations`."""
+    parts: tuple[str, ...] = ()
+    """The parts of the key, since a name in it may have a dot of its own."""
+    metric: str | None = None
+    """For a criterion, its metric."""
+    measure: str | None = None
+    """For a criterion, its measure. For a threshold that was added or removed, the key that sets it."""
+    names: tuple[str, ...] = ()
+    """The groups that are too small or empty, the metrics that have no trials, the systems that miss a target, or the
+    systems that a criterion names."""
+    unplanned: tuple[str, ...] = ()
+    """The groups that the data have and the plan does not."""
+    planned_numbers: tuple[float, ...] = ()
+    """The target of each of `names`, or the level of a criterion, benchmark or threshold that was removed."""
+    found_numbers: tuple[float, ...] = ()
+    """What each of `names` came to, or the level of a criterion, benchmark or threshold that was added."""
 
 
 class AmendmentRow(Row):

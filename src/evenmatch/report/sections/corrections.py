@@ -28,7 +28,7 @@ def corrections_section(view: View) -> Section:
         return Section("Corrections", [])
     changes = [f"{capital(change)}." for change in (*changed_verdicts(view), *changed_findings(view))]
     effect = "They changed these conclusions:" if changes else ""
-    if not results.corrected_figures:
+    if not results.corrected_figures and not results.provenance.suppressed:
         effect = NOT_COMPARED
     elif not changes and not view.public:
         effect = "They changed no verdict and no established gap."

@@ -6,16 +6,15 @@
 - A *table* here is a TOML table of the plan: a dictionary of settings.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import BaseModel
 
-from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import Cell, Facts, Mark, Prose
-from evenmatch.report.wording import capital, measure_name, stated
+from evenmatch.report.sentences.plan_words import in_words
+from evenmatch.report.wording import capital
 
 NOT_STATED = Mark("not stated", "unsure")
 
@@ -47,29 +46,6 @@ _LABELS = {
 }
 """The labels of the fields whose own name, with spaces for underscores, would not be clear."""
 
-_CHOICE_WORDS = {
-    **{measure: measure_name(measure) for measure in MEASURES},
-    "self_report": "self-report",
-    "dna": "DNA",
-    "id_document": "identity document",
-    "cielab_l": "CIELAB L*",
-    "ita": "individual typology angle",
-    "pairwise_holm": "pairwise tests with Holm’s adjustment",
-    "any_group": "the test of all groups",
-    "subject": "subject-aware",
-    "korn_graubard": "Korn-Graubard",
-}
-"""The words for the fixed choices whose own name would not be clear."""
-
-_FIELDS_WITH_CHOICES = ("kind", "kinds", "method", "scale", "measures", "tests", "zero_rule", "interval")
-_FIELDS_THAT_NAME_METRICS = (
-    "metrics",
-    "primary_error",
-    "trials_per_subject",
-    "subject_share",
-    "sd",
-    "detectable_effect",
-)
 _FIELDS_THAT_NAME_DATA = ("column", "baseline", "within")
 """These hold the name of a column, a group or a variable, which is printed as it is and not as a tester's prose."""
 
@@ -119,40 +95,18 @@ def statement_cell(text: str) -> Cell:
     return Mark("not stated: the plan holds a placeholder", "unsure")
 
 
-def cut_point(value: float) -> str:
-    """Return the edge of a bin without a thousands separator, since it may be a year and stands in a list."""
-    return stated(value).replace(",", "")
-
-
 def _value_cell(field: str, value: Any) -> Cell:
     """Return a field's value: free text as the tester's statement, and anything else as plain words."""
     if value is None:
         return NOT_STATED
     if isinstance(value, BaseModel):
-        return _in_words(field, value.model_dump(exclude_unset=True))
-    text = _in_words(field, value)
+        return in_words(field, value.model_dump(exclude_unset=True))
+    text = in_words(field, value)
     # A `unit`, such as "years", is printed as it is too, unless it is a placeholder.
     is_a_name = field in _FIELDS_THAT_NAME_DATA or (field == "unit" and is_stated(text))
     if isinstance(value, str) and not is_a_name:
         return statement_cell(text)
     return text
-
-
-def _in_words(field: str, value: Any) -> str:
-    """Return a value of any type as one line of text. The field's name says how to read a string or a number."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int | float):
-        return cut_point(value) if field == "bins" else stated(value)
-    if isinstance(value, Mapping):
-        return "; ".join(f"{_in_words(field, key)}: {_in_words(field, item)}" for key, item in value.items())
-    if isinstance(value, tuple | list):
-        return ", ".join(_in_words(field, item) for item in value) or "none"
-    if field in _FIELDS_THAT_NAME_METRICS:
-        return metric_entry(value).short
-    if field in _FIELDS_WITH_CHOICES:
-        return _CHOICE_WORDS.get(value, value.replace("_", " "))
-    return str(value).strip()
 
 
 def raw_settings(table: dict[Any, Any] | list[Any], path: str = "") -> Iterator[tuple[str, str]]:
@@ -161,8 +115,8 @@ def raw_settings(table: dict[Any, Any] | list[Any], path: str = "") -> Iterator[
     An example is ("systems.a.comparisons", "path = scores.csv; score = s"). The tables of a list are numbered from 1.
     """
     entries = dict(enumerate(table, 1)) if isinstance(table, list) else table
-    no_field = ""  # Given no field's name, `_in_words` leaves each text as it is written.
-    simple = [f"{key} = {_in_words(no_field, value)}" for key, value in entries.items() if not _holds_tables(value)]
+    no_field = ""  # Given no field's name, `in_words` leaves each text as it is written.
+    simple = [f"{key} = {in_words(no_field, value)}" for key, value in entries.items() if not _holds_tables(value)]
     if simple:
         yield path or "(top)", "; ".join(simple)
     for key, value in entries.items():

@@ -31,8 +31,9 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.sections.layout import Footnotes, first_then_folded, rows_by_variable
-from evenmatch.report.sections.plan_fields import cut_point, field_facts, labelled_fields
+from evenmatch.report.sections.plan_fields import field_facts, labelled_fields
 from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
+from evenmatch.report.sentences.plan_words import cut_point
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, count, listed, number, p_value, people, systems_named
 from evenmatch.result.base import MISSING, grouped
