@@ -150,6 +150,7 @@ def test_the_labelled_plan_names_what_the_labelled_tables_do(demo):
     assert (first.group, first.versus) == ("Darker skin", "Lighter skin")
     ages = ["under 30 years", "30 to under 50 years", "50 years or more"]
     assert list(plan.deployment.shares) == list(view.groups(view.system_metrics[0], "age")) == ages
+    assert plan.crossed_group(["Women", "50 years or more"]) == "Women, 50 years or more"
     assert "Women, 50 years or more" in view.groups(view.system_metrics[0], "sex with age")
     assert view.labels.group_key("sex with age", "Women, 50 years or more") == "F+50+"
 

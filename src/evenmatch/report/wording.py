@@ -201,8 +201,8 @@ def _reads_as_a_name(name: str) -> bool:
 
 
 def systems_named(names: Sequence[str]) -> str:
-    """Name one or more systems in the middle of a sentence."""
-    if all(_reads_as_a_name(name) for name in names):
+    """Name one or more systems in the middle of a sentence. They are quoted if one of the names has a comma."""
+    if all(_reads_as_a_name(name) and "," not in name for name in names):
         return listed(names)
     return system_name(names[0]) if len(names) == 1 else f"systems {quoted(names)}"
 
