@@ -72,7 +72,7 @@ def test_a_device_that_goes_with_a_group_is_flagged_and_a_balanced_site_is_not()
     rows, _ = census(pl.concat([log, log[:50]]), PEOPLE)
     device, site, operator = rows_of(rows, ConfoundingRow)
     assert (device.confounded, device.gap, device.group) == (True, pytest.approx(0.5), "F")
-    assert device.note.startswith("80% of group F had device old, against 30% of the others.")
+    assert device.note.startswith("80% of group “F” had “device” at “old”, against 30% of the others.")
     assert (site.confounded, site.cramers_v, site.note) == (False, 0, None)
     assert (operator.confounded, operator.levels, operator.p_value) == (False, 1, None)
     shares = {(row.group, row.level): (row.subjects, row.share) for row in rows_of(rows, BalanceRow, factor="device")}

@@ -53,7 +53,7 @@ def test_thin_and_missing_groups_count_in_the_pool_and_in_no_differential(tmp_pa
     to_overall = one(result, "ratio_to_overall", group="b")
     assert (to_overall["estimate"], to_overall["ceiling"]) == pytest.approx((0.2 / (60 / 300), 3))
     assert one(result, "gini")["estimate"] == pytest.approx(1 / 3)
-    assert "thin, (missing)" in one(result, "gini")["note"]
+    assert "“thin”, “(missing)”" in one(result, "gini")["note"]
 
 
 def test_many_groups_are_compared_with_the_largest_or_the_baseline(tmp_path):

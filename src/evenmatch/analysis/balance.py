@@ -169,12 +169,12 @@ def with_verdict(plan: Plan, row: ConfoundingRow, p_adjusted: float, trial_unit:
     note = None
     if confounded:
         if trial_unit is None:
-            whose, others = f"group {row.group}", "the others"
+            whose, others = f"group “{row.group}”", "the others"
         else:
-            whose, others = f"the {trial_unit} of group {row.group}", "the others’"
+            whose, others = f"the {trial_unit} of group “{row.group}”", "the others’"
         note = (
-            f"{row.share:.0%} of {whose} had {row.factor} {row.level}, against {row.others_share:.0%} of {others}. "
-            f"A gap by {row.variable} may be due to {row.factor}."
+            f"{row.share:.0%} of {whose} had “{row.factor}” at “{row.level}”, against {row.others_share:.0%} of "
+            f"{others}. A gap by “{row.variable}” may be due to “{row.factor}”."
         )
     return row.model_copy(update={"p_adjusted": p_adjusted, "confounded": confounded, "note": note})
 

@@ -67,8 +67,8 @@ class Withheld(str):
 
 
 def listed_groups(groups: Sequence[str]) -> str:
-    """Return the groups' labels separated by commas. Past the first twenty, only their number is given."""
-    text = ", ".join(groups[:_MAX_GROUPS_LISTED])
+    """Return the groups' names in quotation marks. Past the first twenty, only their number is given."""
+    text = ", ".join(f"“{group}”" for group in groups[:_MAX_GROUPS_LISTED])
     if len(groups) > _MAX_GROUPS_LISTED:
         text += f" and {len(groups) - _MAX_GROUPS_LISTED} more"
     return text

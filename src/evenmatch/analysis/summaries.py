@@ -106,7 +106,7 @@ def zero_rule_rows(family: Family, labels: Sequence[str], rates: Rates) -> Itera
     for rule in get_args(ZeroRule):
         replacements = summaries.zero_replacements(rates.trials, rule)
         replaced = [
-            f"{replacement:.3g} for {label}"
+            f"{replacement:.3g} for “{label}”"
             for label, value, replacement in zip(labels, values, replacements, strict=True)
             if not value
         ]

@@ -70,7 +70,7 @@ def treatment_rows(study: Study, system: str, sign: float, counts: LabelCounts) 
         level="notice",
         code="differential_treatment",
         text="Differential treatment: this system treats demographic groups differently. A person's threshold depends "
-        f"on the {by_group.variable} that it assigns to them (7.4.5).",
+        f"on the “{by_group.variable}” that it assigns to them (7.4.5).",
     )
     for label, metrics in zip(by_group.values, counts.by_label, strict=True):
         for metric, label_counts in metrics.items():

@@ -23,8 +23,8 @@ FULL = {"x": (5, 500), "y": (9, 500), "z": (7, 500)}
 @pytest.mark.parametrize(
     ("groups", "reason", "words"),
     [
-        (FULL | {"z": (1, 5)}, "too_few_subjects", "For z, there are too few people."),
-        ({"x": (5, 500), "y": (9, 500)}, "not_measured", "no usable rate for z"),
+        (FULL | {"z": (1, 5)}, "too_few_subjects", "For “z”, there are too few people."),
+        ({"x": (5, 500), "y": (9, 500)}, "not_measured", "no usable rate for “z”"),
         (dict.fromkeys(FULL, (0, 500)), "no_errors", "No group has an error"),
     ],
 )

@@ -54,7 +54,7 @@ def test_every_level_and_period_equals_a_plain_count(tmp_path_factory, seed):
         counts = len({one for both, _ in outcomes for one in both}), len(outcomes), sum(error for _, error in outcomes)
         assert tuple(found[key][column] for column in ("subjects", "trials", "errors")) == counts
         assert (found[key]["lower"], found[key]["upper"]) == pytest.approx(interval(outcomes), abs=1e-9)
-    assert result.notes["text"].str.contains("Some trials have no value of camera").any()
+    assert result.notes["text"].str.contains("Some trials have no value of “camera”").any()
 
 
 def test_what_the_plan_asks_for_takes_no_further_pass_and_a_cluster_gives_the_same(tmp_path):

@@ -55,7 +55,7 @@ def test_pairs_of_one_sex_raise_a_lead_only_where_one_is_planted(tmp_path, same_
     wrong = trials["draw"].to_numpy() < np.where(inside, risk, 0.01)
     result = evaluated(tmp_path, subjects, trials.with_columns(score=1.0 * wrong), VARIABLES, subgroups={})
     row = result.subgroups.row(0, named=True)
-    assert "chosen by sex" in row["note"] and row["significant"] == (risk > 0.01)
+    assert "chosen by “sex”" in row["note"] and row["significant"] == (risk > 0.01)
     if row["significant"]:
         assert (row["description"], row["trials"]) == ("sex = M and town = a", inside.sum())
         assert row["errors"] == wrong[inside].sum() and row["held_out_ratio"] > 2
@@ -65,7 +65,7 @@ def test_a_search_with_nothing_to_shuffle_says_so(tmp_path, same_sex):
     subjects, trials, _ = same_sex
     trials = trials.with_columns(score=1.0 * (pl.col("draw") < 0.01))
     result = evaluated(tmp_path, subjects, trials, VARIABLES, subgroups={"variables": ["sex"]})
-    assert result.subgroups.is_empty() and result.notes["text"].str.contains("the pairs were chosen by sex").any()
+    assert result.subgroups.is_empty() and result.notes["text"].str.contains("the pairs were chosen by “sex”").any()
 
 
 @pytest.mark.parametrize(("count", "message"), [(13, "from 1 to 12 variables"), (12, "more than 50,000 subgroups")])

@@ -22,6 +22,7 @@ from evenmatch.analysis.explain.stratification import (
     Stratification,
     StratumCounts,
     planned_adjustments,
+    quoted,
     some_of,
     stratum_label,
 )
@@ -197,7 +198,8 @@ class AdjustedRates:
             return f"No level of {by} has {LEAST_SUBJECTS} people of every group, so the two cannot be told apart."
         if self.left_out:
             return (
-                f"Left out, for want of a value or of {LEAST_SUBJECTS} people of every group: {some_of(self.left_out)}."
+                f"Left out, for want of a value or of {LEAST_SUBJECTS} people of every group: "
+                f"{some_of(map(quoted, self.left_out))}."
             )
         return None
 

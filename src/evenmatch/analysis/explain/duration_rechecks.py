@@ -144,7 +144,7 @@ def _rows_of_metric(
         if crude is None:
             crude = np.inf if gaps[0].higher == gaps[0].group else 0.0
         remains = remainder(crude, limits)
-        note = f"With transactions weighted so that the two groups agree in {name}. A level that one lacks is left out."
+        note = f"With transactions weighted so that both groups agree in “{name}”. A level that one lacks is left out."
         at_level = remainder(crude, mover.ratio(first, second, level).each()[0])
         if remains in _GAP_REMAINS and at_level not in _GAP_REMAINS:
             remains = "cannot_tell"

@@ -51,7 +51,7 @@ class ReweightedRates(AdjustedRates):
                 f"The levels of {by} that the groups share have under {LEAST_SUBJECTS} people of some group, so the "
                 "two cannot be told apart."
             )
-        return f"With trials weighted so that the groups agree in {by}. A level that some group lacks is left out."
+        return f"With trials weighted so that the groups agree in “{by}”. A level that some group lacks is left out."
 
 
 @dataclass(frozen=True)

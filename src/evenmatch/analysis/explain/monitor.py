@@ -216,7 +216,7 @@ def _watched_rates(watches: Sequence[Watch], is_weak: Callable[[Rates], bool]) -
                 continue
             groups = groups_by_metric.setdefault(metric, [])
             if variable:
-                groups.append(f"{variable} {label}")
+                groups.append(f"“{variable}” at “{label}”")
             else:
                 weak_overall.add(metric)
     phrases = []

@@ -74,8 +74,8 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
                 spelled_alike += [(by, *levels) for levels in same_groups(level for (level,) in strata)]
             if variable is None and by in plan.conditions and (MISSING,) in strata:
                 notes[variable, by] = (
-                    f"Some trials have no value of {by}. They count in every crude rate, are listed as {MISSING} "
-                    f"among its levels, and are left out of any adjustment for {by} that the plan asks for."
+                    f"Some trials have no value of “{by}”. They count in every crude rate, are listed as {MISSING} "
+                    "among its levels, and are left out of any adjustment for it that the plan asks for."
                 )
     for text in notes.values():
         yield NoteRow(system=system, level="note", text=text)

@@ -73,6 +73,11 @@ def stratum_label(stratum: Stratum) -> str:
     return stratum[0] if len(stratum) == 1 else crossed_label(stratum)
 
 
+def quoted(name: str) -> str:
+    """Return a name in the quotation marks by which reports know to put its label there."""
+    return f"“{name}”"
+
+
 def some_of(names: Iterable[str], most: int = 10) -> str:
     """Return the first few names as a list for a note, and say how many more there are."""
     names = list(names)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Bools, Ints
-from evenmatch.analysis.explain.stratification import Stratification, some_of
+from evenmatch.analysis.explain.stratification import Stratification, quoted, some_of
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.rates import rates_of
@@ -244,7 +244,7 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
     fixed_names = [attribute.name for attribute in fixed]
     if set(fixed_names) >= set(names):
         raise _CannotSearchError(
-            f"the pairs were chosen by {some_of(fixed_names)}, which leaves no variable to shuffle"
+            f"the pairs were chosen by {some_of(map(quoted, fixed_names))}, which leaves no variable to shuffle"
         )
 
     candidates = _candidates(plan, _attributes(study, names, people), fixed_names)
@@ -281,7 +281,7 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
     note = None
     if fixed:
         note = (
-            f"The pairs were chosen by {some_of(fixed_names)}, so the search looks only for what goes beyond "
-            f"{'that variable' if len(fixed) == 1 else 'those variables'}."
+            f"The pairs were chosen by {some_of(map(quoted, fixed_names))}, so the search looks only for what goes "
+            f"beyond {'that variable' if len(fixed) == 1 else 'those variables'}."
         )
     return SubgroupSearch(metric, leaders, held_out, len(candidates), note)

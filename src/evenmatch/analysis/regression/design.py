@@ -236,6 +236,6 @@ def origin_notes(model: Model, covariates: Covariates) -> list[str | None]:
 def _origin(factor: Factor, covariate: Covariate) -> str:
     """Return a variable's name with its baseline group, its mean or, for a logarithm, its geometric mean."""
     if is_categorical(factor, covariate):
-        return f"{covariate.name} {covariate.labels[covariate.baseline]}"
+        return f"“{covariate.name}” at “{covariate.labels[covariate.baseline]}”"
     centre = np.exp(covariate.log_mean) if factor.form == "log" else covariate.mean
-    return f"{covariate.name} {centre:.6g}"
+    return f"“{covariate.name}” at {centre:.6g}"
