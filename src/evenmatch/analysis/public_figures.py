@@ -31,6 +31,7 @@ from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.public_figures import PublicFigures
 from evenmatch.result.refusals import Refusals
 from evenmatch.result.scores import ScoreRow
+from evenmatch.result.values import ValueRow
 
 _MOST_SHARE_LEFT_OUT = 0.1
 """With more of the people left out than this, the totals would no longer describe the study."""
@@ -223,7 +224,8 @@ def _people_shown(results: Results) -> int:
     """Return the sum of the people of every group's rate and durations that a public edition would show."""
     disclosure = Disclosure.of(results)
     people = 0
-    for row in (*results.rates, *results.durations):
+    rows: list[ValueRow] = [*results.rates, *results.durations]
+    for row in rows:
         if row.group is not None and disclosure.shows(row.system, row.metric, row.variable, row.group):
             people += row.subjects or 0
     return people

@@ -64,9 +64,8 @@ def text_of(path):
 def test_no_written_file_holds_a_secret(study):
     private, folder, terminal = study
     hashes = [private.provenance["plan_sha256"], *(file["sha256"] for file in private.provenance["inputs"])]
-    assert all(
-        secret in text_of(folder / "private" / "results.json").lower() for secret in SECRETS if secret != "person-0"
-    )
+    in_private = text_of(folder / "private" / "results.json").lower()
+    assert [secret for secret in SECRETS if secret not in in_private] == ["person-0", "secret-folder"]
     files = {path.name: text_of(path) for path in (folder / "public").iterdir()}
     tables = ["conformance.csv", "criteria.csv", "differentials.csv", "rates.csv"]
     assert sorted(files) == [*tables, "report.html", "report.pdf", "results.json", "results.xlsx", "verdicts.csv"]

@@ -28,6 +28,7 @@ from evenmatch.analysis.comparison.paired import allowing_for_thresholds, paired
 from evenmatch.analysis.comparison.refusing import allowing_for_refusals
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.study import Measurements
+from evenmatch.catalogue.measures import SAME_OPERATING_POINT
 from evenmatch.catalogue.metrics import METRICS, metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
@@ -35,9 +36,6 @@ from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemR
 from evenmatch.result.model import Results
 from evenmatch.result.refusals import COMPARED_AT_SAME_STAGES, Refusals, stages_in_words
 from evenmatch.result.study import NoteRow
-
-SAME_OPERATING_POINT = 1.25
-"""Overall false positive rates within this factor of each other count as one operating point."""
 
 
 def comparison_rows(results: Results, systems: Sequence[Measurements]) -> list[Row]:

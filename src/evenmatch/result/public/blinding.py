@@ -119,7 +119,8 @@ class PublicNames:
         system_words = set(self._unspaced_system_names)
         for system in aliases:
             system_words.update(_plain_words(system))
-        for settings in plan.systems.values() if plan else ():
+        planned_systems = plan.systems if plan else {}
+        for settings in planned_systems.values():
             for text in (settings.label, settings.vendor):
                 words = _plain_words(text or "")
                 self._unspaced_system_names.add("".join(words))
