@@ -22,7 +22,7 @@ def test_a_loosened_limit_is_flagged_for_each_system_that_it_binds(full):
     results = rejudged(full, registered={"criteria.0.limit": 0.03})
     assert changes(results) == [(system, "limit", "fnmr", 0.03, 0.5) for system in ("one", "varying")]
     assert amendment_sentences(results.amendments) == [
-        "After the plan was registered, the limit on the false non-match rate was loosened from 3% to 50%."
+        "After the plan was registered, the limit on the rate of wrong rejections was loosened from 3% to 50%."
     ]
     assert [(row.vendor, row.amended) for row in verdict_rows(results)] == [("one", True), ("varying", True)]
 

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 
@@ -9,14 +10,48 @@ from evenmatch.report.terminal import print_summary
 from tests.report.helpers import HOSTILE, made, rate, terminal_of, write_study
 
 
-@pytest.mark.parametrize(("columns", "bound"), [(100, 79), (80, 92)])
-def test_it_is_short_and_leads_with_the_findings(demo, monkeypatch, columns, bound):
+@pytest.mark.parametrize(("columns", "bound"), [(100, 55), (80, 63)])
+def test_it_is_short_and_has_the_verdict_then_the_table_then_the_findings(demo, monkeypatch, columns, bound):
     monkeypatch.setenv("COLUMNS", str(columns))
     stream = io.StringIO()
     print_summary(demo, stream)
-    lines = stream.getvalue().splitlines()
-    assert lines[1].startswith("Groups were not served equally")
-    assert len(lines) < bound
+    text = stream.getvalue()
+    lines = text.splitlines()
+    assert lines[1].startswith("Against the required limits, Candidate matcher passes")
+    assert text.index("passes") < text.index("Everyone") < text.index("Groups were not served equally")
+    assert len(lines) < bound and max(map(len, lines)) <= columns
+
+
+def figures_after(label, text):
+    line = next(line for line in text.splitlines() if line.strip().startswith(label))
+    return [float(figure) for figure in re.findall(r"\d+\.\d+", line)]
+
+
+def test_the_table_has_each_groups_rate_and_the_summaries_with_their_intervals(demo, monkeypatch):
+    """The expected figures are those of the stored tables."""
+    monkeypatch.setenv("COLUMNS", "100")
+    stream = io.StringIO()
+    print_summary(demo, stream)
+    columns = [(system, metric) for metric in ("fnmr", "fmr") for system in ("installed", "candidate")]
+    for label, table, scale, where in [
+        ("Everyone", demo.rates, 100, {"variable": None}),
+        ("Women", demo.rates, 100, {"variable": "sex", "group": "F"}),
+        ("Gini", demo.differentials, 1, {"variable": "skin_lightness", "measure": "gini"}),
+    ]:
+        rows = {(row.system, row.metric): row for row in table if where.items() <= vars(row).items()}
+        expected = [
+            scale * getattr(rows[column], name) for column in columns for name in ("estimate", "lower", "upper")
+        ]
+        assert figures_after(label, stream.getvalue()) == pytest.approx(expected, abs=0.005)
+
+
+def test_of_many_groups_the_highest_are_shown_and_a_thin_one_is_marked():
+    rows = [rate(f"g{number}", number / 1000) for number in range(1, 31)]
+    stream = io.StringIO()
+    print_summary(made(rate(None, 0.01), *rows), stream)
+    assert re.findall(r"^  g(\d+) ", stream.getvalue(), re.MULTILINE) == [str(number) for number in range(19, 31)]
+    assert "and 18 more" in stream.getvalue()
+    assert "few 50.00 (25.00–100.00)*" in terminal_of(made(rate(None, 0.01), rate("few", 0.5, withheld=True)))
 
 
 def test_hostile_text_cannot_steer_a_terminal_or_break_its_encoding():

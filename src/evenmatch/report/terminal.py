@@ -1,12 +1,8 @@
-"""The summary of a result that a command prints. It has the words of the report's first page, laid out as lists.
+"""The summary of a result that a command prints.
 
-- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
-- A *gap* is a differential between groups, such as the ratio of their FNMRs.
-- A metric is *exploratory* if the plan lists its metrics and names this one nowhere.
-- A *card* is the first page's box of text on one gap. Only a few leading gaps get one.
-- `MetricFindings` is what was found in one metric of one system. `view.findings.metrics_with_gap` lists those that show
-  an established or a confounded gap.
+That of an evaluation has the verdicts, then a small table of each group's rates, and then a few sentences. The
+sentences are those of the report's first page. `view` holds the result's tables (`view.results`), look-ups into them,
+and what was concluded from them (`view.findings`).
 """
 
 import shutil
@@ -19,36 +15,33 @@ import click
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import printable
-from evenmatch.findings.metrics import MetricFindings
+from evenmatch.findings.vendors import best_first
+from evenmatch.report.document import Linked
 from evenmatch.report.plan_gaps import grouped_gaps
+from evenmatch.report.sentences import study, verdicts
 from evenmatch.report.sentences.audit import audit_headline
-from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope
-from evenmatch.report.sentences.gaps import detection_limit_phrase, low_power_sentence
-from evenmatch.report.sentences.grounds import verdict_grounds
-from evenmatch.report.sentences.page import page_text
-from evenmatch.report.sentences.study import notes_at_level, notices, why_not_compared_clause
+from evenmatch.report.sentences.criteria import conformance_sentence
+from evenmatch.report.sentences.departures import departure_sentence
+from evenmatch.report.sentences.page import PageText, page_text
+from evenmatch.report.sentences.suspects import suspect_sentences
 from evenmatch.report.sentences.systems import which_system
 from evenmatch.report.summary import report_title
+from evenmatch.report.terminal_table import group_table
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import (
-    count,
-    first_few,
-    listed,
-    number,
-    paragraph,
-    percent,
-    short_threshold,
-    value_format,
-    with_interval,
-)
-from evenmatch.result.base import grouped
+from evenmatch.report.wording import count, first_few, number, paragraph
 from evenmatch.result.model import Results
 from evenmatch.result.verdicts import ForecastRow
 
 _MOST_WARNINGS = 6
-_MOST_METRICS = 4
-_MOST_CRITERIA = 10
 _MOST_IN_LONG_LIST = 12
+_MOST_VENDORS = 8
+_MOST_REASONS = 2
+"""The number of a vendor's criteria that get a sentence each."""
+_ROOM_FOR_FINDINGS = 1000
+_ROOM_AFTER_VERDICTS = 450
+_ROOM_FOR_WARNINGS = 600
+"""The number of characters after which a list takes no further item."""
 _NARROWEST = 40
 _WIDEST = 100
 """The limits of a line's width in characters, whatever the terminal's."""
@@ -61,6 +54,8 @@ class _Paragraph(NamedTuple):
 
     text: str
     bold: bool = False
+    is_table_line: bool = False
+    """Whether it is laid out already, and must not be wrapped."""
 
 
 _BLANK_LINE = _Paragraph("")
@@ -72,27 +67,28 @@ def print_summary(results: Results, file: TextIO | None = None) -> None:
     encoding = getattr(stream, "encoding", None) or "utf-8"
     columns = shutil.get_terminal_size(fallback=(_WIDEST, 24)).columns
     width = max(_NARROWEST, min(_WIDEST, columns))
-    for text, bold in _summary(View(results)):
+    for text, bold, is_table_line in _summary(View(results), width):
         text = printable(text)
         if not encoding.lower().startswith("utf"):
             text = text.translate(_TO_ASCII).encode(encoding, "backslashreplace").decode(encoding)
-        indent = " " * len(_BULLET) if text.startswith(_BULLET) else ""
-        text = textwrap.fill(text, width, subsequent_indent=indent, break_on_hyphens=False)
+        if not is_table_line:
+            indent = " " * len(_BULLET) if text.startswith(_BULLET) else ""
+            text = textwrap.fill(text, width, subsequent_indent=indent, break_on_hyphens=False)
         click.echo(click.style(text, bold=True) if bold else text, stream)
 
 
-def _summary(view: View) -> Iterator[_Paragraph]:
+def _summary(view: View, width: int) -> Iterator[_Paragraph]:
     """Yield the whole summary of an evaluation, a comparison of systems or a test plan."""
     kind = view.results.provenance.kind
     yield _Paragraph(report_title(view), bold=True)
-    for notice in first_few(notices(view), _MOST_WARNINGS):
+    for notice in first_few(study.notices(view), _MOST_WARNINGS):
         yield _Paragraph(f"NOTICE: {notice}", bold=True)
     if kind == "plan":
-        yield from _test_plan(view.results)
+        yield from _test_plan(view.raw)
     if kind == "evaluation":
-        yield from _evaluation(view)
+        yield from _evaluation(view, width)
     else:
-        yield from _titled_list("Warnings", notes_at_level(view, "warning"), _MOST_WARNINGS)
+        yield from _titled_list("Warnings", study.notes_at_level(view, "warning"), _MOST_WARNINGS)
         yield from _titled_list("Which system?", which_system(view), _MOST_IN_LONG_LIST)
     # How a measure that merges FMR and FNMR, such as FDR, behaves across the systems.
     yield from _titled_list("Outside the standard", audit_headline(view), _MOST_WARNINGS)
@@ -111,120 +107,68 @@ def _titled_list(title: str, items: Sequence[str], most: int | None = None) -> I
         yield _Paragraph(_BULLET + item)
 
 
-def _evaluation(view: View) -> Iterator[_Paragraph]:
-    """Yield the findings of an evaluation, then its overall figures, its verdicts and its warnings."""
+def _evaluation(view: View, width: int) -> Iterator[_Paragraph]:
+    """Yield the verdicts, the table, the findings and the warnings. Without verdicts, the leading finding opens."""
     page = page_text(view)
     for warning in page.grave_warnings:
         yield _Paragraph(f"WARNING: {warning}", bold=True)
-    yield _Paragraph(page.lead)
-    for title, cards in page.cards.items():
-        items = [f"{_system_prefix(view, gap.system_metric.system)}{card.title}. {card.text}" for gap, card in cards]
-        yield from _titled_list(title, items)
+    opening = verdicts.verdict_sentence(view)
+    yield _Paragraph(opening or page.lead, bold=bool(opening))
+    for item in first_few(_vendor_items(view), _MOST_VENDORS):
+        yield _Paragraph(_BULLET + item)
+
+    if table := group_table(view, width):
+        yield _BLANK_LINE
+        for line in table.lines:
+            yield _Paragraph(line, is_table_line=True)
+        yield _Paragraph(table.note)
+
+    findings = [*verdicts.trade_off_sentences(view)[:1], *_gap_items(view, page)]
+    if opening:
+        findings = _within([page.lead, *findings], _ROOM_AFTER_VERDICTS)
+    else:
+        findings = _within(findings, _ROOM_FOR_FINDINGS)
+    yield from _titled_list("Findings", findings)
+    if view.findings.advice:
+        yield from _titled_list("Which threshold?", [item.text for item in page.thresholds])
+    yield from _titled_list("Warnings", _within(_warnings(view), _ROOM_FOR_WARNINGS))
+
+
+def _vendor_items(view: View) -> list[str]:
+    """Return an item for each vendor that has a verdict or a flag, with the flags first and then the reasons."""
+    items = []
+    for vendor in best_first(view.findings.vendors):
+        parts = [*verdicts.vendor_flags(view, vendor), *verdicts.vendor_reasons(view, vendor, _MOST_REASONS)]
+        if vendor.criteria or vendor.amendments:
+            texts = [part.text if isinstance(part, Linked) else part for part in parts]
+            items.append(paragraph(f"{vendor.vendor}: {verdicts.VERDICT_WORDS[vendor.verdict].lower()}.", *texts))
+    return items
+
+
+def _gap_items(view: View, page: PageText) -> list[str]:
+    """Return the gaps and the other remarks, the weightiest first."""
+    items = []
+    for cards in page.cards.values():
+        for gap, card in cards:
+            system = view.system_label(gap.system_metric.system)
+            items.append(paragraph(f"{system}:" if system else "", f"{card.title}.", card.text))
     for title, remarks in page.remarks.items():
-        yield from _titled_list(title, [remark.text for remark in remarks])
-    yield from _metrics_without_gap(view)
-    yield from _titled_list(f"Overall, with {view.confidence_label} intervals", _overall_figures(view))
-    species_title = f"Attacks accepted, by species, with {view.confidence_label} intervals"
-    yield from _titled_list(species_title, _species_figures(view), _MOST_IN_LONG_LIST)
-    yield from _titled_list("Criteria", _criteria_verdicts(view), _MOST_CRITERIA)
-    yield from _titled_list("Which threshold?", [item.text for item in page.thresholds])
-    yield from _titled_list("Which system?", which_system(view))
-    # The limits are sentences on what the study cannot show.
-    yield from _titled_list("Warnings", [item.text for item in page.cautions])
-
-
-def _system_prefix(view: View, names: str) -> str:
-    """Return the start of an item that names its systems, such as "a and b: ". A result of one system gets ""."""
-    return f"{names}: " if view.system_label(names) else ""
-
-
-def _short_name(metric_findings: MetricFindings) -> str:
-    """Return the short name of the metric, such as "FNMR"."""
-    return metric_entry(metric_findings.system_metric.metric).short
-
-
-def _metric_label(view: View, metric_findings: MetricFindings) -> str:
-    """Name a metric with its system, and say so if it is exploratory."""
-    label = _system_prefix(view, metric_findings.system_metric.system) + _short_name(metric_findings)
-    return f"{label} (exploratory)" if metric_findings.exploratory else label
-
-
-def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
-    """Yield the metrics that have no established or confounded gap.
-
-    First come those in which groups were compared, each with the size of gap that could have been missed. Then come
-    those in which no groups were compared, each with the reason.
-    """
-    with_gap = {(row.system, row.metric) for row in view.findings.table if row.standing != "lead"}
-    without_gap = [metric for metric in view.findings.metrics if metric.system_metric not in with_gap]
-    compared = [metric for metric in without_gap if metric.compared]
-    items = []
-    for metric in compared:
-        size = detection_limit_phrase(metric.detection_limit) or "unknown size"
-        missed = f"the study could have missed a gap of {size}"
-        items.append(paragraph(f"{_metric_label(view, metric)}: {missed}.", low_power_sentence(metric)))
-    yield from _titled_list("No gap was established in these outcomes", items, _MOST_METRICS)
-    # If nothing at all was compared, the opening paragraph has already said why.
-    if compared or view.findings.metrics_with_gap:
-        not_compared = [metric for metric in without_gap if not metric.compared]
-        items = [f"{_metric_label(view, metric)}: {why_not_compared_clause([metric])}." for metric in not_compared]
-        yield from _titled_list("Not compared", items, _MOST_METRICS)
-
-
-def _overall_figures(view: View) -> list[str]:
-    """Return an item for each system, with its thresholds and its figures for everyone.
-
-    Rates of the same basis stand together after it, as in "per attempt: FNMR 2.00%, FMR 0.100%".
-    """
-    items = []
-    for system, metrics in grouped(view.findings.metrics, lambda metric: metric.system_metric.system).items():
-        figures = []
-        for threshold in view.rows(view.results.thresholds, system):
-            # `system_group` is the system's own label for a group, where it varies its threshold by group.
-            for_group = "" if threshold.system_group is None else f" for {threshold.system_group}"
-            figures.append(f"threshold {short_threshold(threshold.value)}{for_group}")
-        figures_by_basis: dict[str, list[str]] = {}
-        for metric in metrics:
-            overall = metric.overall
-            if overall and overall.estimate is not None:
-                show = value_format(metric.system_metric.metric)
-                value = with_interval(overall.estimate, overall.lower, overall.upper, show)
-                basis = metric_entry(metric.system_metric.metric).basis
-                figures_by_basis.setdefault(basis, []).append(f"{_short_name(metric)} {value}")
-        figures += figures_by_basis.pop("", [])  # Their names say what they are of.
-        figures += [f"{basis}: {', '.join(alike)}" for basis, alike in figures_by_basis.items()]
-        if figures:
-            items.append(f"{system}: {'; '.join(figures)}")
+        items += [f"{title}: {remark.text}" for remark in remarks if remark.evidence != topic("suspects")]
     return items
 
 
-def _species_figures(view: View) -> list[str]:
-    """Return an item for each system whose attacks name their species, with the species accepted most often first."""
-    items = []
-    for system_metric in view.system_metrics:
-        figures = []
-        for row in view.by_species(system_metric):
-            rate = with_interval(row.estimate, row.lower, row.upper, percent)
-            figures.append(f"{row.level} {count(row.errors)} of {count(row.trials)}, {rate}")
-        if figures:
-            items.append(f"{system_metric.system}: {'; '.join(first_few(figures, _MOST_IN_LONG_LIST))}")
-    return items
+def _warnings(view: View) -> list[str]:
+    """Return what the tester may have to act on, such as suspect identities, and then the study's limits."""
+    of_analysis = study.note_texts(view, view.findings.caveats.other_warnings)
+    return [*suspect_sentences(view), *of_analysis, *study.study_limits(view)]
 
 
-def _criteria_verdicts(view: View) -> list[str]:
-    """Return an item for each verdict on an acceptance criterion: the failures, then the inconclusive, then the passes.
-
-    Systems that have the same verdict on a criterion for the same reason share one item.
-    """
-    alike = grouped(
-        view.findings.criteria_gravest_first,
-        lambda criterion: (criterion.verdict, rule_and_scope(criterion), verdict_grounds(view, criterion)),
-    )
-    items = []
-    for (verdict, rule, grounds), criteria in alike.items():
-        systems = listed([criterion.system for criterion in criteria])
-        items.append(paragraph(f"{verdict}: {_system_prefix(view, systems)}{rule}.", grounds))
-    return items
+def _within(items: Sequence[str], room: int) -> list[str]:
+    """Return the items that start within this many characters, and a count of the rest."""
+    kept = 0
+    while kept < len(items) and sum(map(len, items[:kept])) < room:
+        kept += 1
+    return first_few(items, kept)
 
 
 def _test_plan(results: Results) -> Iterator[_Paragraph]:
@@ -237,7 +181,7 @@ def _test_plan(results: Results) -> Iterator[_Paragraph]:
         yield from _titled_list(
             f"Gaps in what the standard says you {level} do", grouped_gaps(shortfalls, results.plan)
         )
-    changes = [f"{row.field}: {row.planned or 'absent'} is now {row.found or 'absent'}" for row in results.departures]
+    changes = [f"{row.field}: {departure_sentence(row, results.plan, when='')}" for row in results.departures]
     yield from _titled_list("Changed since the plan was registered", changes)
     yield from _titled_list("Sizes", [_forecast_item(row) for row in results.forecast], _MOST_IN_LONG_LIST)
 

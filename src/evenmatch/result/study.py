@@ -107,8 +107,9 @@ def lacking_trials_notice(system: str, total: int | None, by_group: Mapping[tupl
     how_many = "some" if total is None else f"{total:,}"
     where = f", with {', '.join(named)}" if named else ""
     text = (
-        f"It lacks a score for {how_many} of the mated trials that another system faced{where}. Its FNMR leaves them "
-        "out and may flatter it, so they count as rejected attempts before anything is said in its favour."
+        f"It lacks a score for {how_many} of the genuine attempts that another system faced{where}. Its rate of wrong "
+        "rejections (FNMR) leaves them out and may flatter it, so they count as rejected attempts before anything is "
+        "said in its favour."
     )
     return NoteRow(system=system, level="notice", code="lacking_trials", text=text)
 

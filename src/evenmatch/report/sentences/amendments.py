@@ -51,7 +51,7 @@ def _clause(row: AmendmentRow) -> str:
         return _threshold_clause(row)
     if row.metric is None or row.measure is None:  # A result of release 1.1 does not say which criterion it was.
         return "a criterion was removed"
-    name = metric_entry(row.metric).name
+    name = metric_entry(row.metric).plain_figure
     what = f"limit on the {name}" if row.measure == "rate" else f"limit on gaps in the {name}"
     old, new = (_limit(row.metric, row.measure, value) for value in (row.old, row.new))
     if row.change == "added":
@@ -75,5 +75,5 @@ def _threshold_clause(row: AmendmentRow) -> str:
         return "the threshold was changed"
     if row.measure == "value":
         return f"the threshold was changed from {stated(row.old)} to {stated(row.new)}"
-    name = metric_entry(row.measure.removeprefix("target_")).name
+    name = metric_entry(row.measure.removeprefix("target_")).plain_figure
     return f"the {name} that sets the threshold was changed from {stated_percent(row.old)} to {stated_percent(row.new)}"
