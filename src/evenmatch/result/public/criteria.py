@@ -64,7 +64,7 @@ def _public_verdict(
     is_shown = has_nothing_to_hide or shows_gap(disclosure, row)
     if is_shown and own is not None and own.verdict == row.verdict:
         public = copy_row(own, _COLUMNS, reason=row.reason, more_subjects=None if lacks_groups else own.more_subjects)
-        if own.point_verdict != row.point_verdict:
+        if own.point_verdict == "pass" and row.point_verdict != "pass":
             public = public.model_copy(update={"point_verdict": "inconclusive"})
         return public.model_copy(update={"note": _note(public)})
 

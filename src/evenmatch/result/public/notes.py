@@ -27,8 +27,8 @@ _UNPROVEN_NOTICE = (
     "out. A new evaluation records it."
 )
 _LEFT_OUT_NOTICE = (
-    "Some people, whose groups are too small to publish, are left out of every figure. The thresholds and the verdicts "
-    "are those of the full evaluation, which counts them."
+    "Some people, whose groups are too small to publish, are left out of every figure. The thresholds, and every pass "
+    "or failure, are those of the full evaluation, which counts them."
 )
 _FURTHER_GAPS_NOTICE = "The full report establishes gaps that this edition cannot show."
 _MISREADING_WARNINGS: dict[NoteCode, str] = {
