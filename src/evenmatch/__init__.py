@@ -16,6 +16,7 @@ __all__ = [
     "Size",
     "check",
     "compare",
+    "diff",
     "evaluate",
     "init",
     "inspect",
@@ -35,6 +36,7 @@ _MODULE_OF = {
     "Size": "evenmatch.sizing.answer",
     "check": "evenmatch.api.check",
     "compare": "evenmatch.api.compare",
+    "diff": "evenmatch.api.diff",
     "evaluate": "evenmatch.api.evaluate",
     "init": "evenmatch.api.init",
     "inspect": "evenmatch.api.inspect",
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from evenmatch import measures
     from evenmatch.api.check import check
     from evenmatch.api.compare import compare
+    from evenmatch.api.diff import diff
     from evenmatch.api.evaluate import evaluate
     from evenmatch.api.init import init
     from evenmatch.api.inspect import Inspection, inspect

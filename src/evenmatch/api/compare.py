@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from evenmatch.read.published.columns import HEADER_WORDS
 from evenmatch.read.published.rates import Published, read_published
 from evenmatch.result.model import InputFile, Results
 from evenmatch.result.storage import read_results
+from evenmatch.result.study import NoteRow
 from evenmatch.stats.aggregates import check_weight
 
 _TABLE_KEY = "TABLE"
@@ -62,6 +64,7 @@ def compare(
 
     aggregate_weight = float(weight) if aggregate else None  # None asks for no aggregates.
     results = compare_sources(run_provenance, published, earlier_results, aggregate_weight)
+    results.notes[1:1] = _notes_pointing_to_diff(earlier_results)  # It follows the notice that opens a comparison.
     return Result(results, inputs.files)
 
 
@@ -107,11 +110,28 @@ def _earlier_results(files: Sequence[Path], in_memory: Mapping[str, object]) -> 
 def _distinct_names(files: Sequence[Path]) -> list[str]:
     """Return a different name for each results file.
 
-    It is the folder's name for a file called results.json, and the file's stem for any other. If two of those names are
-    the same, every file gets its whole path.
+    It is the folder's name, as it was typed, for a file called results.json, and the file's stem for any other. If a
+    file has no such name, or two have the same, they are numbered.
     """
-    short = [file.absolute().parent.name if file.name == "results.json" else file.stem for file in files]
-    return short if len(set(short)) == len(short) else [file.as_posix() for file in files]
+    short = [file.parent.name.strip(".") if file.name == "results.json" else file.stem for file in files]
+    if all(short) and len(set(short)) == len(short):
+        return short
+    return [f"results {number}" for number in range(1, len(files) + 1)]
+
+
+def _notes_pointing_to_diff(earlier: Mapping[str, Results]) -> list[NoteRow]:
+    """Return a warning if two of the results are full evaluations of a system of one name, which `diff` would test."""
+    names: Counter[str] = Counter()
+    for results in earlier.values():
+        if results.provenance.kind == "evaluation" and not results.provenance.public:
+            names.update({row.system for row in results.rates})
+    if max(names.values(), default=0) < 2:
+        return []
+    text = (
+        "Some of these results have a system of the same name, and nothing here tests whether it changed. For that, "
+        "run: evenmatch diff OLD NEW"
+    )
+    return [NoteRow(system=None, text=text)]
 
 
 def _read_rate_tables(inputs: Inputs, names: Sequence[str]) -> Published:

@@ -14,6 +14,7 @@ from evenmatch.api.arguments import (
     choice_list,
     with_text_paths,
 )
+from evenmatch.api.diff import add_revision, read_superseded
 from evenmatch.api.labelled_vectors import (
     chosen_groups,
     embedding_systems,
@@ -117,8 +118,12 @@ def evaluate(
     # The command line can give no frames, bins or criteria.
     command = None if frames or bins or criteria else _equivalent_command(full_plan, skip, from_arguments=plan is None)
     logo = plan_logo(full_plan)
+    superseded = read_superseded(full_plan)  # A fault in it is worth knowing before a long run.
     with runner_for(scheduler, progress) as runner, errors_for_caller(full_plan, from_arguments=plan is None):
-        return run_plan(full_plan, frames, runner, command, logo)
+        result = run_plan(full_plan, frames, runner, command, logo)
+    if superseded is not None:
+        add_revision(result, superseded)
+    return result
 
 
 def plan_and_frames(

@@ -69,7 +69,10 @@ def _sha256(path: Path, opened_files: list[BinaryIO]) -> str:
 
 
 def provenance(
-    kind: Literal["evaluation", "comparison", "plan"], plan: Plan | None, files: Iterable[Path], command: str | None
+    kind: Literal["evaluation", "comparison", "plan", "diff"],
+    plan: Plan | None,
+    files: Iterable[Path],
+    command: str | None,
 ) -> Provenance:
     """Return the provenance of a run that is made now, with the hashes of these input files and of any plan."""
     with BackgroundHashes() as hashes:

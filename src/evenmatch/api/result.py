@@ -4,8 +4,9 @@ A `Result` wraps the internal `Results`, which is the content of results.json. `
 table's rows, by the table's name.
 """
 
+import hashlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ import polars as pl
 
 from evenmatch.api.arguments import PathLike, choice_list
 from evenmatch.api.output_folder import WrittenOutputs, write_outputs
-from evenmatch.errors import suggestion
+from evenmatch.errors import InputError, suggestion
 from evenmatch.findings.table import add_findings, findings_of
 from evenmatch.findings.vendors import verdict_rows
 from evenmatch.outputs import FORMATS
@@ -100,10 +101,19 @@ class _TableAttributes:
     ledger: pl.DataFrame
     groups: pl.DataFrame
     notes: pl.DataFrame
+    compared_results: pl.DataFrame
+    vendor_changes: pl.DataFrame
+    verdict_changes: pl.DataFrame
+    rate_changes: pl.DataFrame
+    finding_changes: pl.DataFrame
+    plan_changes: pl.DataFrame
+    input_changes: pl.DataFrame
+    unmatched: pl.DataFrame
+    change_notes: pl.DataFrame
 
 
 class Result(_TableAttributes):
-    """What `evaluate`, `compare`, `check` and `load` return.
+    """What `evaluate`, `compare`, `diff`, `check` and `load` return.
 
     Each table of results.json is an attribute that gives a Polars frame: `rates`, `differentials`, and the others
     that `tables` names.
@@ -114,6 +124,11 @@ class Result(_TableAttributes):
         self._plan = results.plan  # It keeps its paths, so that it can be run again.
         self._inputs = tuple(path.absolute() for path in inputs)  # No output may replace these files.
         self._loaded_from: Path | None = None
+        self._loaded_sha256: str | None = None
+
+    def _file_sha256(self) -> str:
+        """Return the hash of the results.json that this was loaded from, or else of the one that it would write."""
+        return self._loaded_sha256 or hashlib.sha256(self._results.to_json()).hexdigest()
 
     @property
     def tables(self) -> list[str]:
@@ -122,7 +137,7 @@ class Result(_TableAttributes):
 
     @property
     def plan(self) -> Plan | None:
-        """The plan that was run. A comparison of published figures has none."""
+        """The plan that was run. A comparison of published figures has none, and a diff has the new one."""
         return self._plan
 
     @property
@@ -132,7 +147,10 @@ class Result(_TableAttributes):
 
     @property
     def failures(self) -> list[str]:
-        """What `--strict` tests: each "shall" unmet or deviated from, each criterion not passed, and each alarm."""
+        """What `--strict` tests: each "shall" unmet or deviated from, each criterion not passed, and each alarm.
+
+        For a diff, it is what got worse.
+        """
         from evenmatch.conformance.failures import failures_on  # Most uses of a result need no judging.
 
         return failures_on(self._results)
@@ -141,7 +159,7 @@ class Result(_TableAttributes):
         """Return those of `failures` that `--fail-on` tests, and warn if the plan could never give such a failure.
 
         Args:
-            kinds: Any of `fail`, `inconclusive`, `conformance` and `alarm`.
+            kinds: Any of `fail`, `inconclusive`, `conformance` and `alarm`. For a diff or a revised report, `worse`.
         """
         from evenmatch.conformance.failures import failures_on, idle_warnings
 
@@ -153,9 +171,17 @@ class Result(_TableAttributes):
     def public(self) -> "Result":
         """Return this result with systems blinded and small groups suppressed, for publication."""
         from evenmatch.result.public.edition import make_public  # Most runs make no public edition.
+        from evenmatch.result.public.revision import public_revision_rows
 
+        if self._results.provenance.kind == "diff":
+            raise InputError(
+                "A diff has no public edition, since the changes in a small group's rates could show a few people.",
+                "Evaluate the new data with `supersedes` under [report], and publish that report.",
+            )
         public = make_public(self._results, findings_of)
         public.verdicts = verdict_rows(public)
+        if not self._results.provenance.public:
+            public.add(public_revision_rows(self._results, public))
         return Result(public, self._inputs)
 
     def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
@@ -245,6 +271,7 @@ def load(path: PathLike) -> Result:
     add_findings(results)  # An earlier release did not store these tables.
     result = Result(results, [file])
     result._loaded_from = file.absolute()
+    result._loaded_sha256 = _sha256_of(file)
     return result
 
 
@@ -256,10 +283,29 @@ def results_of(result: Result) -> Results:
     return result._results
 
 
+def _sha256_of(file: Path) -> str | None:
+    """Return the hash of a file, or None if it cannot be read."""
+    try:
+        return hashlib.sha256(file.read_bytes()).hexdigest()
+    except OSError:
+        return None
+
+
+def check_keeps_results(folder: Path, hashes: Collection[str]) -> None:
+    """Raise `InputError` if the folder's results.json has one of these hashes, which are of results that must stay."""
+    file = folder / FORMATS["json"].path
+    if hashes and _sha256_of(file) in hashes:
+        raise InputError(
+            f"{file}: this report supersedes that result or compares it with another, and will not replace it.",
+            "Choose another folder with --out.",
+        )
+
+
 def write_result(
     result: Result, folder: Path, formats: Sequence[str], brief: bool, template: Path | None
 ) -> WrittenOutputs:
     """Write a result as `Result.write` does, but return any warning in place of issuing it."""
+    check_keeps_results(folder, [row.sha256 for row in result._results.compared_results if row.sha256])
     return write_outputs(
         result._results, folder, formats, brief, template, inputs=result._inputs, loaded_from=result._loaded_from
     )

@@ -15,8 +15,10 @@ import click
 import evenmatch
 from evenmatch.catalogue.measures import LIMITABLE
 from evenmatch.catalogue.reasons import FAILURE_KINDS
+from evenmatch.cli.diff import diff_command
 from evenmatch.cli.inspect import inspect_command
 from evenmatch.cli.options import (
+    GATE_EXIT_STATUS,
     PATH,
     comma_separated,
     data_options,
@@ -32,7 +34,6 @@ from evenmatch.outputs import FORMATS, check_formats
 
 _DEFAULT_FORMATS = ("json", "html")
 _PLAN_FOLDER = Path("evenmatch-plan")
-_GATE_EXIT_STATUS = 3
 
 
 @click.command("demo")
@@ -79,16 +80,19 @@ def evaluate_command(
     **arguments: Any,
 ) -> None:
     """Measure the differentials, and write the report."""
+    from evenmatch.api.diff import check_keeps_superseded
     from evenmatch.api.output_folder import check_output
     from evenmatch.cli.output import print_gate, write_and_summarise
 
     check_output(out, formats, template, public)  # Fail before a long run if its outputs could not be written.
+    if plan is not None:
+        check_keeps_superseded(plan, out)
     result = evenmatch.evaluate(plan, **arguments)
     write_and_summarise(result, out, formats, public, brief, template)
     if strict or fail_on:
         is_tripped = print_gate(result, fail_on, strict, public)
         if is_tripped:
-            raise SystemExit(_GATE_EXIT_STATUS)
+            raise SystemExit(GATE_EXIT_STATUS)
 
 
 @click.command("init")
@@ -241,7 +245,8 @@ def compare_command(
     """Compare systems, and draw a short list from the Pareto fronts of accuracy against evenness.
 
     Each TABLE is a wide table (Algorithm, FNMR.GROUP, FMR.GROUP, ...), a long one (system, group, metric, and
-    rate or errors and trials), or the results.json of an evaluation.
+    rate or errors and trials), or the results.json of an evaluation. For what changed between two evaluations of
+    the same system, use diff.
     """
     from evenmatch.api.output_folder import check_output
     from evenmatch.cli.output import write_and_summarise
@@ -317,6 +322,7 @@ COMMANDS = {
     "check": check_command,
     "size": size_command,
     "compare": compare_command,
+    "diff": diff_command,
     "report": report_command,
     "simulate": simulate_command,
 }

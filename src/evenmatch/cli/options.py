@@ -11,6 +11,8 @@ from evenmatch.errors import suggestion
 from evenmatch.outputs import FORMATS
 
 PATH = click.Path(path_type=Path)
+GATE_EXIT_STATUS = 3
+"""The status with which a command ends if `--fail-on` or `--strict` is tripped."""
 
 _Decorator = Callable[[Any], Any]
 
@@ -90,19 +92,22 @@ def data_options(command: Any) -> Any:
     return command
 
 
+format_option = click.option(
+    "--format",
+    "formats",
+    default="json,html",
+    show_default=True,
+    metavar="LIST",
+    callback=comma_separated(*FORMATS),
+    help=f"Any of {', '.join(FORMATS)}.",
+)
+
+
 def report_options(command: Any) -> Any:
     """Give a command the options that say where and how a report is written."""
     options = [
         folder_option("evenmatch-report"),
-        click.option(
-            "--format",
-            "formats",
-            default="json,html",
-            show_default=True,
-            metavar="LIST",
-            callback=comma_separated(*FORMATS),
-            help=f"Any of {', '.join(FORMATS)}.",
-        ),
+        format_option,
         click.option("--brief", is_flag=True, help="Write a brief of a few pages in place of the full report."),
         click.option(
             "--template",

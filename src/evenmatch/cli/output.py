@@ -63,10 +63,10 @@ def _print_safely(line: str, stream: TextIO) -> None:
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
-def print_lines(lines: Sequence[str]) -> None:
-    """Print lines that may hold the user's text."""
+def print_lines(lines: Sequence[str], stream: TextIO | None = None) -> None:
+    """Print lines that may hold the user's text, by default to standard output."""
     for line in lines:
-        _print_safely(line, sys.stdout)
+        _print_safely(line, stream or sys.stdout)
 
 
 def print_json(result: Result) -> None:

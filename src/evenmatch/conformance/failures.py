@@ -2,7 +2,8 @@
 
 A *criterion* is a limit that the plan sets on a system's performance, and is *binding* if its level is "shall". A
 *requirement* is something that the standard asks of a study. A *monitoring alarm* says that error rates have changed
-over time by more than chance explains. `FAILURE_KINDS` names the kinds of failure among which a user chooses.
+over time by more than chance explains. `FAILURE_KINDS` names the kinds of failure among which a user chooses. A
+result that has the changes from an earlier one, as a diff does, can also fail on `worse`.
 """
 
 from collections import Counter
@@ -15,19 +16,27 @@ from evenmatch.result.base import grouped
 from evenmatch.result.model import Results
 from evenmatch.result.verdicts import CriterionRow
 
+_WORSE = "worse"
 
-def failures_on(results: Results, kinds: Collection[str] = FAILURE_KINDS) -> list[str]:
-    """Return a line for each failure of these kinds.
+
+def failures_on(results: Results, kinds: Collection[str] | None = None) -> list[str]:
+    """Return a line for each failure of these kinds. The default is all `FAILURE_KINDS`, and for a diff `worse`.
 
     What is wrong with the system comes before what is wrong with the paperwork, since a terminal shows only the first
     few lines.
     """
+    usual_kinds = (_WORSE,) if results.provenance.kind == "diff" else FAILURE_KINDS
+    choices = dict.fromkeys([*usual_kinds, _WORSE] if results.compared_results else usual_kinds)
+    if kinds is None:
+        kinds = usual_kinds
     if not kinds:
-        raise InputError(f"Name what to fail on: any of {', '.join(FAILURE_KINDS)}.")
+        raise InputError(f"Name what to fail on: any of {', '.join(choices)}.")
     for kind in kinds:
-        if kind not in FAILURE_KINDS:
-            raise InputError(f"{kind!r} is not one of {', '.join(FAILURE_KINDS)}. {suggestion(kind, FAILURE_KINDS)}")
+        if kind not in choices:
+            raise InputError(f"{kind!r} is not one of {', '.join(choices)}. {suggestion(kind, choices)}")
     lines = [*_failed_limits(results, kinds), *_failed_rules(results, kinds)]
+    if _WORSE in kinds:
+        lines += [*_worse_verdicts(results), *_worse_rates(results)]
     if "alarm" in kinds:
         lines += _alarms(results)
     if "conformance" in kinds:
@@ -46,7 +55,51 @@ def idle_warnings(results: Results, kinds: Collection[str]) -> list[str]:
         )
     if "alarm" in kinds and not results.changes:
         warnings.append("No alarm could be raised. That needs [monitor] in the plan, and periods after its baseline.")
+    if _WORSE in kinds:
+        warnings += _not_tested_for_worse(results)
     return warnings
+
+
+def _not_tested_for_worse(results: Results) -> Iterator[str]:
+    """Yield a warning for each way in which something could have got worse without being a failure."""
+    if any(note.code == "order" for note in results.change_notes):
+        yield "The new result is the earlier of the two. Check that they were given as OLD and then NEW."
+    if all(row.p_adjusted is None for row in results.rate_changes):
+        yield "No rate could be tested, so none could be shown to be worse."
+    elif results.unmatched or any(row.reason in ("other_meaning", "other_stages") for row in results.rate_changes):
+        yield "Some systems, rates or groups were not compared, and could be worse. The report names them."
+
+
+def _whom(variable: str | None, *groups: str | None) -> str:
+    """Name the people whom a figure is about."""
+    named = " and ".join(repr(group) for group in groups if group)
+    if variable is None:
+        return "everyone"
+    return f"{named} ({variable})" if named else f"the groups by {variable}"
+
+
+def _worse_verdicts(results: Results) -> Iterator[str]:
+    """Yield a line for each vendor's verdict that got worse, and for each such verdict on a binding criterion."""
+    for vendor in results.vendor_changes:
+        if vendor.change == _WORSE:
+            yield f"The verdict on {vendor.vendor!r} went from {vendor.old} to {vendor.new}."
+    for row in results.verdict_changes:
+        if row.change == _WORSE and row.new_level == "shall":
+            demand = f"the rule {row.rule}" if row.rule else f"the limit of {row.new_limit:g}"
+            whom = _whom(row.variable, row.group, row.versus) + (f" at {row.by_level!r}" if row.by_level else "")
+            moved = (
+                f"from {row.old} to {row.new}" if row.old_level == "shall" else f"from no binding verdict to {row.new}"
+            )
+            yield f"{row.system!r} went {moved} under {demand} on {row.metric} {row.measure}, for {whom}."
+
+
+def _worse_rates(results: Results) -> Iterator[str]:
+    """Yield a line for each rate that is shown to be worse, with the clearest first."""
+    worse = [row for row in results.rate_changes if row.change == _WORSE]
+    for row in sorted(worse, key=lambda row: (row.variable is not None, -(row.lower or 0))):
+        old, new = 100 * (row.old or 0), 100 * (row.new or 0)
+        whom = _whom(row.variable, row.group)
+        yield f"{row.system!r} is worse in {metric_entry(row.metric).short} for {whom}: {old:.3g}% became {new:.3g}%."
 
 
 def _failed_limits(results: Results, verdicts: Collection[str]) -> list[str]:

@@ -20,6 +20,7 @@ from evenmatch.report.sections.advice import advice_section
 from evenmatch.report.sections.aggregates import aggregates_section
 from evenmatch.report.sections.audit_trail import ledger_section, provenance_section, signature_section
 from evenmatch.report.sections.benchmarks import benchmarks_section
+from evenmatch.report.sections.changes import changes_section, diff_sections
 from evenmatch.report.sections.comparison import comparison_sections
 from evenmatch.report.sections.conditions import conditions_section
 from evenmatch.report.sections.conformance import conformance_section
@@ -52,6 +53,8 @@ def build(view: View, brief: bool = False) -> Document:
             sections = _test_plan_report(view)
         case "comparison":
             sections = _comparison_report(view)
+        case "diff":
+            sections = diff_sections(view)
     return replace(first_page(view), sections=list(sections))
 
 
@@ -78,6 +81,7 @@ def _evaluation_report(view: View) -> Iterator[Section]:
         yield from comparison_sections(view)
         yield aggregates_section(view)  # On measures that merge FMR and FNMR, such as GARBE.
     yield criteria_section(view)
+    yield changes_section(view)
     yield advice_section(view)
     yield discard_section(view)
     yield projections_section(view)

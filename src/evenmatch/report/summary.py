@@ -35,6 +35,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.glance import glance_table
 from evenmatch.report.matrix import VERDICT_TONES, matrix_tables
+from evenmatch.report.sections.changes import diff_page, revision_blocks
 from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences
 from evenmatch.report.sentences.names import vendor_noun
 from evenmatch.report.sentences.page import meaning_of_terms, page_text
@@ -64,6 +65,8 @@ _KIND_NAMES = {"evaluation": "Evaluation report", "comparison": "Comparison of s
 def first_page(view: View) -> Document:
     """Return a document that has its titles and its first page, and no sections."""
     kind = view.results.provenance.kind
+    if kind == "diff":
+        return diff_page(view)
     if kind == "evaluation":
         blocks = _evaluation_page(view)
     elif kind == "comparison":
@@ -114,12 +117,14 @@ def _evaluation_page(view: View) -> Iterator[Block]:
         yield Notice(warning)
     if opening := verdict_sentence(view) or no_verdict_sentence(view):
         yield from _decision_blocks(view, opening)
+        yield from revision_blocks(view)
         yield Text("Were the groups served equally?", "heading")
         yield Text(page.lead, evidence=page.lead_evidence)
     else:
         yield Text(page.lead, "lead", evidence=page.lead_evidence)
         yield from _flag_blocks(view)
         yield from _notice_blocks(view)
+        yield from revision_blocks(view)
     yield _evaluation_tiles(view)
     if view.plan and is_stated(view.plan.conclusions):
         yield Text("The tester’s conclusions", "heading")

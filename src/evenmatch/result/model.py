@@ -21,6 +21,7 @@ from evenmatch.result.base import Row
 from evenmatch.result.comparison import ComparisonTables
 from evenmatch.result.corrections import CorrectionTables
 from evenmatch.result.decide import DecideTables
+from evenmatch.result.diff import DiffTables
 from evenmatch.result.discard import DiscardTables
 from evenmatch.result.explain import ExplainTables
 from evenmatch.result.findings import FindingTables
@@ -54,8 +55,8 @@ class Provenance(BaseModel):
     version: str
     created: str
     """In UTC, as ISO 8601."""
-    kind: Literal["evaluation", "comparison", "plan"] = "evaluation"
-    """A `comparison` rests on published figures, and a `plan` on no data."""
+    kind: Literal["evaluation", "comparison", "plan", "diff"] = "evaluation"
+    """A `comparison` rests on published figures, a `plan` on no data, and a `diff` on two evaluations."""
     seed: int = 0
     confidence: float = 0.95
     """The level of every interval."""
@@ -97,6 +98,7 @@ class _ResultHeader(BaseModel):
 
 
 class Results(
+    DiffTables,
     StudyTables,
     CorrectionTables,
     SuspectTables,

@@ -25,6 +25,7 @@ from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_keys
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import SUPPRESSED, Row
 from evenmatch.result.decide import AccuracyRow, AdviceRow
+from evenmatch.result.diff import DiffTables, RateChangeRow, VerdictChangeRow
 from evenmatch.result.model import Provenance, Results, row_types
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow
 from evenmatch.result.verdicts import CriterionRow
@@ -62,8 +63,8 @@ _FRACTION_COLUMNS = (
 """The columns that lie from 0 to 1 in every table."""
 _TABLES_OF_UNCOUNTED_RATES = {"accuracy", "adjusted_rates", "advice", "projections", "systems"}
 """The tables whose estimates lie from 0 to 1 (Cllr apart), although they have no columns of errors and trials."""
-_TABLES_WITH_REPEATED_KEYS = ("notes", "score_bins")
-"""A note may be given twice, and a histogram of equal scores has bins without width."""
+_TABLES_WITH_REPEATED_KEYS = ("notes", "score_bins", "verdict_changes")
+"""A note may be given twice, a histogram of equal scores has bins without width, and a figure may have two limits."""
 _THRESHOLD_FREE_METRIC = re.compile(rf"({'|'.join(metric_keys('curve'))})(:0\.\d+)?")
 _ROUNDING = 1e-9
 
@@ -102,6 +103,7 @@ def _result_faults(results: Results) -> Iterator[str]:
     for position, criterion in enumerate(results.criteria):
         for fault in _verdict_faults(criterion, provenance.public):
             yield f"criteria.{position}: {fault}"
+    yield from _diff_faults(results)
     if results.public_figures is not None:
         for fault in _result_faults(results.with_public_figures()):
             yield f"public_figures.{fault}"
@@ -125,9 +127,10 @@ def _table_faults(results: Results, table: str) -> Iterator[str]:
 def _allowed_names(plan: Plan | None, table: str) -> dict[str, set[str | None]]:
     """Return the values that a table may have in its columns `system` and `variable`, by column.
 
-    Without a plan the dictionary is empty, and any name is allowed.
+    Without a plan the dictionary is empty, and any name is allowed. So it is in the tables of changes, which also name
+    what only an earlier plan had.
     """
-    if plan is None:
+    if plan is None or table in DiffTables.model_fields:
         return {}
     systems = {None, *plan.systems}
     if table == "findings":
@@ -215,7 +218,7 @@ def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iter
         yield f"there is no advice on {row.metric!r}"
     if isinstance(row, AccuracyRow) and not _THRESHOLD_FREE_METRIC.fullmatch(row.metric):
         yield f"{row.metric!r} is not a threshold-free figure"
-    if isinstance(row, Gap | CriterionRow) and row.measure not in MEASURES:
+    if isinstance(row, Gap | CriterionRow | VerdictChangeRow) and row.measure not in MEASURES:
         yield f"{row.measure!r} is not a measure"
 
 
@@ -307,6 +310,34 @@ def _pair_faults(row: DifferentialRow, measure: MeasureEntry, groups: Mapping[st
     elif row.higher is not None and (row.higher == row.group) != (group_rate > versus_rate):
         yield "`higher` names the group with the lower rate"
     yield from _interval_faults(vars(row))
+
+
+def _diff_faults(results: Results) -> Iterator[str]:
+    """Yield the faults in the tables of what changed between two results, each led by its place."""
+    provenance = results.provenance
+    for position, change in enumerate(results.rate_changes):
+        for fault in _change_faults(change, alpha=1 - provenance.confidence):
+            yield f"rate_changes.{position}: {fault}"
+    for position, flip in enumerate(results.verdict_changes):
+        if (flip.old_limit, flip.new_limit) == (None, None):
+            yield f"verdict_changes.{position}: there is no limit"
+    is_about_changes = provenance.kind == "diff" or results.compared_results
+    if is_about_changes and [row.side for row in results.compared_results] != ["old", "new"]:
+        yield "compared_results: it must have the old result and then the new one"
+
+
+def _change_faults(row: RateChangeRow, alpha: float) -> Iterator[str]:
+    """Yield where the ratio of a new rate to an old one, or what is said of it, does not follow from the figures."""
+    if not all(0 <= rate <= 1 for rate in (row.old or 0, row.new or 0)):
+        yield "a rate must lie from 0 to 1"
+    if row.estimate is not None and not (row.old and _is_close(row.estimate, (row.new or 0) / row.old)):
+        yield "the ratio does not follow from the two rates"
+    if row.change is None:
+        return
+    if row.p_adjusted is None or _is_above(row.p_adjusted, alpha):
+        yield "`change` contradicts the adjusted p-value"
+    if row.old is None or row.new is None or (row.change == "worse") != (row.new > row.old):
+        yield "`change` contradicts the two rates"
 
 
 def _verdict_faults(row: CriterionRow, is_public: bool) -> Iterator[str]:
