@@ -8,7 +8,7 @@ import polars as pl
 from evenmatch.findings.find import find
 from evenmatch.findings.index import ResultIndex
 from tests.findings.odd_studies import evaluated, trials_of
-from tests.report.helpers import terminal_of
+from tests.report.helpers import first_page
 
 PEOPLE = 600
 
@@ -42,7 +42,7 @@ def test_a_lane_that_goes_bad_is_named_with_its_month_and_nothing_is_said_twice(
         tmp_path, lambda is_b, lane, month: np.where((lane == 3) & (month >= 4), 0.25, 0.05), unknown=20,
         monitor={"date": "day"},
     )  # fmt: skip
-    text = terminal_of(results)
+    text = first_page(results)
     opening = text.partition("Who fared worse")[0]
     assert "at the same lane the gap is mostly accounted for" in opening and "not served equally" not in text
     assert "alarm was raised in 2026-04, and errors rose most at lane “3”" in opening
@@ -57,17 +57,20 @@ def test_an_update_that_hurts_one_group_blames_no_lane(tmp_path):
         tmp_path, lambda is_b, lane, month: np.where(is_b & (month >= 4), 0.25, 0.05), crowded=0.5,
         monitor={"date": "day"}, conditions={"lane": {}, "version": {}},
     )  # fmt: skip
-    text = terminal_of(results)
+    text = first_page(results)
     assert "of “b” (g) rose in 2026-04" in text and "version “new”, first seen in 2026-04" in text
     assert "lane" not in text
 
 
 def test_a_gap_that_the_lanes_hide_is_a_lead_unasked(tmp_path):
     results = gate(tmp_path, lambda is_b, lane, month: np.where(is_b, 0.04, 0.075) * np.where(lane == 3, 3, 1))
-    text = terminal_of(results)
+    text = first_page(results)
     assert not any(row.significant for row in results.differentials)
     assert "At the same lane, group “a” (g) is wrongly rejected more often than “b”" in text
-    assert "At the same lane" in text.partition("Leads -")[2] and "not served equally" not in text
+    assert (
+        "At the same lane" in text.rpartition(" Leads ")[2].partition("at a glance")[0]
+        and "not served equally" not in text
+    )
 
 
 def test_with_no_true_effect_nothing_stands_out_among_many_variables_and_levels(tmp_path):
@@ -75,7 +78,7 @@ def test_with_no_true_effect_nothing_stands_out_among_many_variables_and_levels(
     findings = find(ResultIndex(results))
     assert sum(row.withheld for row in results.rates) >= 90 and results.adjusted_differentials
     assert not (findings.outliers or findings.worst_levels or findings.hidden_gaps)
-    assert "not served equally" not in terminal_of(results)
+    assert "not served equally" not in first_page(results)
 
 
 def test_a_gap_that_two_things_explain_together_is_not_said_to_be_still_there(tmp_path):
@@ -85,7 +88,7 @@ def test_a_gap_that_two_things_explain_together_is_not_said_to_be_still_there(tm
     lane = random.random(len(person)) < np.where(is_b[person], 0.8, 0.2)
     log = trials_of(random, person, person, 0.03 * 3.0 ** (1 * job[person] + lane)).with_columns(site=1 * lane)
     people = pl.DataFrame({"subject": range(1200), "g": np.where(is_b, "b", "a"), "job": np.where(job, "x", "y")})
-    text = terminal_of(evaluated(tmp_path, people, {"gate": log}, analysis={"skip": ["scores", "sweep"]}))
+    text = first_page(evaluated(tmp_path, people, {"gate": log}, analysis={"skip": ["scores", "sweep"]}))
     card = text.partition("Group “b” (g) is")[2].partition("Where")[0]
     assert re.search("same (job and site|site and job), the gap is mostly accounted for", card)
     assert "still there" not in card

@@ -7,11 +7,12 @@ import pytest
 from evenmatch.findings.table import findings_of
 from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.sentences.page import page_text
+from evenmatch.report.sentences.systems import which_system
 from evenmatch.report.view import View
 from evenmatch.result.migration import add_codes
 from evenmatch.result.public.edition import make_public
 from tests.findings.odd_studies import SHAPES, odd_study
-from tests.report.helpers import terminal_of, words_of
+from tests.report.helpers import words_of
 
 MISSING = "(missing)"
 
@@ -175,6 +176,15 @@ def check_systems(results, text):
         assert all(rows(results.systems, system=name, gini=None) for name in names)
 
 
+def check_verdicts(results, text):
+    """Each system stands for itself, and has the worst verdict of its rows. No key or bare abbreviation is shown."""
+    for system in {row.system for row in results.criteria}:
+        verdicts = {row.verdict for row in rows(results.criteria, system=system, level="shall")}
+        words = "Fails" if "fail" in verdicts else "Not shown to pass" if "inconclusive" in verdicts else "Passes"
+        assert f"{system} {words}" in text
+    assert not re.findall(r".{20}(?:(?<!\()\b(?:FN?MR|FRR|Gini|shall)\b|\((?:missing|suppressed)\)|\[|\w_\w)", text)
+
+
 def check_words(results, findings, page, text):
     assert page.lead in text and all(f"{sign}" in text.partition(page.lead)[0] for sign in page.grave_warnings)
     standings = {row.standing for row in results.findings}
@@ -215,9 +225,10 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
         for check in (check_gaps, check_left_out, check_signs):
             check(results, findings)
         check_criteria(results, findings, private)
-        for text in (terminal_of(results), words_of(summary_html(results))):
-            check_words(results, findings, page, text)
-            check_systems(results, text)
+        text = words_of(summary_html(results))
+        check_words(results, findings, page, text)
+        check_verdicts(results, text)
+        check_systems(results, " ".join(which_system(view)))
         if results.provenance.public:
             assert "worth a look" not in text and "“thin”" not in text
             lost = rows(private.findings, standing="established") and not findings.metrics_with_gap

@@ -14,7 +14,7 @@ from evenmatch.result.explain import AdjustedDifferentialRow
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.scenario import ConfoundingRow
 from tests.findings.odd_studies import evaluated, trials_of
-from tests.report.helpers import gap, made, rate, terminal_of
+from tests.report.helpers import first_page, gap, made, rate
 
 VARIABLES = {"g": {}, "h": {}}
 
@@ -69,7 +69,9 @@ def test_only_a_lost_condition_or_date_confounds(rows, standing, note, words):
     ((found, found_note),) = table(*pair(1e-6), *rows, columns=("standing", "note"))
     assert found == standing and note in (found_note or "")
     sentence = opening(*pair(1e-6), *rows)
-    assert words in sentence and ". " not in sentence and "“B” (g)" in sentence and "false non-match rate" in sentence
+    assert (
+        words in sentence and ". " not in sentence and "“B” (g)" in sentence and "rate of wrong rejections" in sentence
+    )
     assert ("not served equally" in sentence) == (standing == "established")
 
 
@@ -154,7 +156,7 @@ def test_a_planned_gap_in_like_conditions_must_meet_the_same_bar(p_value, others
     )  # fmt: skip
     rows = [*pair(0.5), adjusted, *map(goes_with, ["site", *others])]
     assert table(*rows) == [("g", "fnmr", standing)]
-    assert ("a higher false non-match rate at the same site" in opening(*rows)) == (standing == "established")
+    assert ("a higher rate of wrong rejections at the same site" in opening(*rows)) == (standing == "established")
 
 
 def test_every_systems_gap_is_named_with_its_outcome():
@@ -165,9 +167,8 @@ def test_every_systems_gap_is_named_with_its_outcome():
             *pair(1e-6, "F", "M", lower=1.5, system=system, variable="h", metric="fmr"),
         ]
         rows += pair(0.5, "F", "M", system=system, variable="h")
-    text = terminal_of(made(*rows))
-    for system in "stu":
-        assert f"System “{system}”: Group “F” (h) fares worse in the false match rate." in text
+    text = first_page(made(*rows))
+    assert "“s”, “t” and “u”: Group “F” (h) fares worse in the rate of false matches." in text
     assert "No gap" not in text
 
 
@@ -198,13 +199,14 @@ def test_the_table_is_worked_out_for_a_result_that_lacks_it(tmp_path, stored):
 
 def test_a_stored_table_is_what_the_page_shows(tmp_path, stored):
     (row,) = stored["findings"]
-    assert "equally: group “B”" in terminal_of(opened(tmp_path, stored | {"findings": [row | {"group": "B"}]})._results)
+    assert "equally: group “B”" in first_page(opened(tmp_path, stored | {"findings": [row | {"group": "B"}]})._results)
     for rows in ([row | {"standing": "lead"}], []):
-        assert "No gap was established" in terminal_of(opened(tmp_path, stored | {"findings": rows})._results)
+        assert "No gap was established" in first_page(opened(tmp_path, stored | {"findings": rows})._results)
 
 
 def test_a_public_edition_keeps_the_gap_that_it_may_show(tmp_path, stored):
-    public = opened(tmp_path, stored).public()
+    assert opened(tmp_path, stored).public().findings["group"].to_list() == ["few"]  # The 3 are left out.
+    public = opened(tmp_path, {name: value for name, value in stored.items() if name != "public_figures"}).public()
     columns = ("system", "group", "versus", "standing", "rank")
     assert public.findings.select(columns).rows() == [("System A", "B", "A", "established", 1)]
-    assert "equally: group “B”" in terminal_of(public._results) and b'"few"' not in public._results.to_json()
+    assert "equally: group “B”" in first_page(public._results) and b'"few"' not in public._results.to_json()

@@ -49,6 +49,6 @@ def test_the_first_page_counts_suspects_and_their_share_of_the_errors():
     everyone = rate(None, 0.01).model_copy(update={"variable": None, "metric": "fmr", "errors": 289})
     found = SuspectRow(system="s", variable=None, group=None, metric="fmr", pairs=3, samples=0, errors=217, share=0.75)
     remarks = page_text(View(made(everyone, found))).remarks["Suspect identities"]
-    assert "3 pairs of ids" in remarks[0] and "217 of the 289 errors in the false match rate (75%)" in remarks[0]
+    assert "3 pairs of identities" in remarks[0].text and "217 of the 289 false matches (75%)" in remarks[0].text
     nothing = found.model_copy(update={"pairs": 0, "errors": 0})
     assert page_text(View(made(everyone, nothing))).remarks["Suspect identities"] == []

@@ -25,7 +25,7 @@ from tests.report.helpers import html_of, made, words_of
 )
 def test_a_detectable_gap_is_one_that_could_have_been_missed(best, worst, size, ending):
     sentence = could_be_missed_sentence("fmr", DetectionLimit("ratio", best, worst))
-    assert sentence == f"The study could have missed a gap of {size} in the false match rate{ending}."
+    assert sentence == f"The study could have missed a gap of {size} in the rate of false matches{ending}."
 
 
 @pytest.mark.parametrize(

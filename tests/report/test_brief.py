@@ -58,6 +58,7 @@ def test_a_brief_has_four_pages_at_most_whatever_the_study(systems, length):
         "is wrongly rejected more often",
         "Alarm",
         "acceptance criteria",
+        "Fails",
         "Reviewed by",
     ):
         assert words in " ".join(printed)
@@ -66,7 +67,8 @@ def test_a_brief_has_four_pages_at_most_whatever_the_study(systems, length):
 def test_the_demo_keeps_within_its_pages(demo, demo_files):
     assert len(pypdf.PdfReader(io.BytesIO(demo_files["report.pdf"])).pages) <= 62
     brief = pages(render(demo, ["pdf"], brief=True)["report.pdf"])
-    assert len(brief) <= 4 and "Could have missed" in " ".join(brief)
+    assert len(brief) <= 4 and "could have missed" in " ".join(brief)
+    assert "Candidate matcher passes; Installed matcher fails" in brief[0] and "about 60% more" in brief[0]
 
 
 def test_the_brief_of_a_comparison_has_a_figure_and_a_table_to_hand_over(tmp_path):

@@ -12,12 +12,11 @@ from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.study import NoteRow
 from evenmatch.result.verdicts import CriterionRow
-from tests.report.helpers import first_page, gap, html_of, made, rate, terminal_of, two_groups, words_of
+from tests.report.helpers import first_page, gap, html_of, made, rate, two_groups, words_of
 
 
-@pytest.mark.parametrize("shown", [first_page, terminal_of])
-def test_the_higher_group_comes_first_with_its_interval_turned(shown):
-    text = shown(made(*two_groups(True)))
+def test_the_higher_group_comes_first_with_its_interval_turned():
+    text = first_page(made(*two_groups(True)))
     assert "Group “B” (g) is wrongly rejected more often" in text
     assert "400 per 10,000 genuine attempts, against 100 for “A”" in text
     assert "4.00 times as often (95% interval 2.00 to 8.00), or 300 more per 10,000 (100 to 500)" in text
@@ -38,7 +37,7 @@ def test_a_gap_that_is_not_significant_is_no_finding_and_no_acquittal():
     assert "wrongly rejected" not in text
     assert (
         "No gap was established between groups. "
-        "The study could have missed a gap of up to 3.5 times in the false non-match rate."
+        "The study could have missed a gap of up to 3.5 times in the rate of wrong rejections."
     ) in text
     assert "bias" not in text
 
@@ -105,10 +104,9 @@ def test_a_finding_says_whether_it_matters_and_which_check_it_fails():
     assert "The finding does not hold without the few people who have most errors." in text
 
 
-@pytest.mark.parametrize("shown", [first_page, terminal_of])
-def test_a_notice_is_on_the_first_page(shown):
+def test_a_notice_is_on_the_first_page():
     notice = NoteRow(system="s", text="Thresholds differ by group.", level="notice")
-    assert "Thresholds differ by group." in shown(made(*two_groups(False), notice))
+    assert "Thresholds differ by group." in first_page(made(*two_groups(False), notice))
 
 
 def test_a_criterion_takes_its_worst_verdict():
@@ -119,8 +117,8 @@ def test_a_criterion_takes_its_worst_verdict():
         )  # fmt: skip
 
     text = first_page(made(*two_groups(False), row("A", "pass"), row("B", "inconclusive")))
-    assert "0 of 1 pass" in text
-    assert "FNMR per attempt at most 3% inconclusive" in text
+    assert "“s” is not shown to pass" in text
+    assert "Wrong rejections (FNMR): at most 3% In every group. Unsettled 2.00%" in text
 
 
 def test_a_census_words_its_intervals_as_about_future_attempts():
@@ -169,4 +167,4 @@ def test_without_any_error_the_detectable_gap_is_a_difference():
         system="s", variable="g", metric="fnmr", group="A", versus="B", baseline=0, difference=0.0281
     )
     rows = [rate("A", 0), rate("B", 0), gap("difference", "A", "B", (0, -0.01, 0.01), False), detectable]
-    assert "could have missed a gap of up to 281 per 10,000" in terminal_of(made(*rows))
+    assert "could have missed a gap of up to 281 per 10,000" in first_page(made(*rows))

@@ -536,6 +536,7 @@ def metric_entry(key: str) -> MetricEntry:
 def _exception_entry(key: str, kind: str) -> MetricEntry:
     """Return the entry for the rate of one kind of exception. The kind is free text from a transaction log."""
     name = f"“{kind}” exception rate"
+    spoken = kind.replace("_", " ")
     return MetricEntry(
         key=key,
         kind="rate",
@@ -543,9 +544,9 @@ def _exception_entry(key: str, kind: str) -> MetricEntry:
         trial_kind="log",
         short=name,
         name=name,
-        plain_name=f"cases logged as “{kind}”",
-        deed=f"logged {{}} people as “{kind}”",
-        harm=f"recorded as “{kind}” more often",
+        plain_name=f"cases logged as “{spoken}”",
+        deed=f"logged {{}} people as “{spoken}”",
+        harm=f"recorded as “{spoken}” more often",
         unit="people",
         basis="among people",
         meaning="The share of people who had at least one exception of this kind.",

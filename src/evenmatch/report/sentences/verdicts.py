@@ -124,7 +124,7 @@ def _criterion_names(criteria: Sequence[CriterionVerdict]) -> str:
 def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> str:
     """Say how many of a vendor's limits are unsettled, and whether its estimates meet them."""
     if total == 1:
-        opening = "The study cannot settle whether it meets the limit."
+        opening = "Whether it meets the limit is unsettled."
     else:
         opening = f"It fails no limit, but {unsettled:,} of {total:,} {'is' if unsettled == 1 else 'are'} unsettled."
     over = {criterion.rule for criterion in vendor.binding if criterion.point_verdict == "fail"}
@@ -135,6 +135,8 @@ def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> st
         estimates = f"The estimates miss {'the limit' if total == 1 else counted(len(over), 'limit')}{others}."
     elif all(criterion.point_verdict == "pass" for criterion in vendor.binding):
         estimates = f"The estimates meet {limits}."
+    elif any("suppressed" in criterion.unsettled for criterion in vendor.binding):
+        estimates = "Estimates that this edition leaves out may miss a limit."
     elif any(row.point_verdict == "pass" and not row.rule for one in vendor.binding for row in one.rows):
         estimates = f"The estimates meet {limits} where they can be judged."
     else:
