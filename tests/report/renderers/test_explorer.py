@@ -11,8 +11,10 @@ from evenmatch.errors import printable
 from evenmatch.report.render import render
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.findings import FindingRow
+from evenmatch.result.public.edition import make_public
 from evenmatch.result.verdicts import AmendmentRow, CriterionRule
 from tests.analysis.helpers import study
+from tests.report.helpers import html_of
 
 NAMES = {"F": "</script><img src=x onerror=alert(1)>", "M": "<!--<script> & \x1b"}
 READ = """() => Object.fromEntries([...document.querySelectorAll('#explorer table')].map(table => [
@@ -358,3 +360,19 @@ def test_it_fits_a_phone_and_is_absent_in_print_and_without_script(browser, page
     plain.goto(address)
     assert not plain.is_visible("#explorer") and plain.locator("table").first.is_visible()
     plain.close()
+
+
+def test_a_public_editions_durations_have_their_figures(page, demo, tmp_path):
+    (tmp_path / "report.html").write_text(html_of(make_public(demo)), "utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+    rows = page.evaluate(
+        "[...document.querySelectorAll('tr')].map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    for metric, name in (("enrol_duration", "Enrolment time"), ("acquire_duration", "Acquisition time")):
+        (overall,) = rows_of(demo.durations, metric=metric, variable=None)
+        worst = max(row.mean for row in rows_of(demo.durations, metric=metric, variable="age") if row.group)
+        with_worst_group = [row for row in rows if row[0].startswith(name) and any("(age)" in cell for cell in row)]
+        assert with_worst_group
+        for row in with_worst_group:
+            seconds = re.findall(r"([\d.]+) s\b", " ".join(row))
+            assert figures(*seconds)[:2] == to_three_digits(overall.mean, worst)

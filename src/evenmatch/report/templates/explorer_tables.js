@@ -113,7 +113,7 @@ function limitCell(row, [factor, unit], { isCrude, hasVerdicts }) {
     const most = `at most ${stated(limit.most * factor)}${unit}${limit.either ? " either way" : ""}`;
     const line = element("div", "", shownIf(isCrude, "", limit.recommended ? `should be ${most}` : most), " ");
     line.append(shownIf(hasVerdicts, `mark ${TONES[limit.verdict]}`, limit.verdict));
-    if (limit.flag) line.append(" ", shownIf(isCrude, "mark unsure amended", limit.flag));
+    if (limit.flag) line.append(" ", shownIf(isCrude, "mark unsure", limit.flag));
     if (limit.note) line.append(shownIf(hasVerdicts, "why", limit.note));
     return line;
   });
