@@ -32,7 +32,7 @@ LAYOUT = """() => [scrollY, document.documentElement.scrollHeight, ...[...docume
         return [box.left, box.top, box.width, box.height];
     })]"""
 CUT_OFF = """() => [...document.querySelectorAll(
-    '#explorer :is(.mark:not(.room), select, .dial button, .dial p, .heading)')].filter(part => {
+    'header .mark, #explorer :is(.mark:not(.room), select, .dial button, .dial p, .heading)')].filter(part => {
         const box = part.getBoundingClientRect();
         const frame = (part.closest('.scroll') ?? document.body).getBoundingClientRect();
         return box.width && (box.left < frame.left - 1 || box.right > frame.right + 1);
@@ -68,6 +68,10 @@ def results():
     }
     found = evenmatch.evaluate(plan, skip="scores,robustness")._results
     found.adjusted_rates, found.adjusted_differentials = [], []
+    # The sweep of a result from an earlier release lacks the advised thresholds.
+    advised = {("new", row.threshold) for row in rows_of(found.advice, system="new")}
+    found.sweep = [row for row in found.sweep if (row.system, row.threshold) not in advised]
+    found.sweep_differentials = [row for row in found.sweep_differentials if (row.system, row.threshold) not in advised]
     # A rule on how a figure is measured has a verdict of its own, and is no limit.
     rule = {"rule": get_args(CriterionRule)[0], "verdict": "fail"}
     found.add([row.model_copy(update=rule) for row in found.criteria])
