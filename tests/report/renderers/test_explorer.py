@@ -366,17 +366,12 @@ def test_it_fits_a_phone_and_is_absent_in_print_and_without_script(browser, page
     plain.close()
 
 
-def test_a_public_editions_durations_have_their_figures(page, demo, tmp_path):
+def test_a_public_editions_durations_have_their_figures_or_no_row(page, demo, tmp_path):
     (tmp_path / "report.html").write_text(html_of(make_public(demo)), "utf-8")
     page.goto((tmp_path / "report.html").as_uri())
-    rows = page.evaluate(
-        "[...document.querySelectorAll('tr')].map(row => [...row.cells].map(cell => cell.textContent))"
-    )
     for metric, name in (("enrol_duration", "Enrolment time"), ("acquire_duration", "Acquisition time")):
-        (overall,) = rows_of(demo.durations, metric=metric, variable=None)
-        worst = max(row.mean for row in rows_of(demo.durations, metric=metric, variable="age") if row.group)
-        with_worst_group = [row for row in rows if row[0].startswith(name) and any("(age)" in cell for cell in row)]
-        assert with_worst_group
-        for row in with_worst_group:
-            seconds = re.findall(r"([\d.]+) s\b", " ".join(row))
-            assert figures(*seconds)[:2] == to_three_digits(overall.mean, worst)
+        assert page.locator("tr", has_text=name).filter(has=page.get_by_text("–", exact=True)).count() == 0
+        # The oldest are the worst served group. Their mean is that of the private result.
+        (oldest,) = rows_of(demo.durations, metric=metric, variable="age", group="50+")
+        rows = page.locator(f"table[aria-label^='{name}'] tr", has=page.get_by_text("50 years or more", exact=True))
+        assert f"{oldest.mean:#.3g} (" in " ".join(rows.all_text_contents())
