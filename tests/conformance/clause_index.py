@@ -49,7 +49,7 @@ WORK = [
     ("7.3-a 7.3-b 7.3-c 7.3-d 7.3-e 7.3-f", "analysis.census.census_rows", "analysis/test_census.py::test_people_and_samples_are_counted_once_by_role"),
     ("7.3-i", "analysis.census.census_rows", "synthetic/test_evaluation.py::test_changes_between_collections_are_counted_and_never_assumed_zero"),
     ("7.4.1-a", "report.sections.conformance.conformance_section", _REPORT + "every_rate_and_requirement_is_printed"),
-    ("6.5.2-c 7.4.2-a 7.4.2-b 7.4.2-e 7.4.2-h 7.4.2-i", "report.sections.performance.performance_section", _REPORT + "every_rate_and_requirement_is_printed"),
+    ("6.5.2-c 7.4.2-a 7.4.2-b 7.4.2-e 7.4.2-h 7.4.2-i", "report.sections.performance.outcome_sections", _REPORT + "every_rate_and_requirement_is_printed"),
     ("7.4.2-g", "report.sentences.study.gallery_sentence", _REPORT + "the_gallery_stands_beside_every_search_result"),
     ("7.4.2-l", "report.sections.methods.methods_section", "report/test_findings.py::test_only_our_own_interval_is_called_unpublished"),
     ("7.4.2-m", "analysis.differentials.Family", _DIFFERENTIALS + "operational_verdict"),

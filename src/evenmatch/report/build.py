@@ -1,8 +1,8 @@
 """Which sections each kind of report has, and in what order.
 
 A result is of an evaluation, of a test plan that has no data yet, or of a comparison of earlier results. An
-evaluation's sections follow what ISO/IEC 19795-10 requires of a report (clause 7). A section that turns out empty is
-dropped when the document is rendered.
+evaluation's report has what ISO/IEC 19795-10 requires of one (clause 7), with the verdicts and results before the
+account of the study. A section that turns out empty is dropped when the document is rendered.
 
 - `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
@@ -26,18 +26,22 @@ from evenmatch.report.sections.conditions import conditions_section
 from evenmatch.report.sections.conformance import conformance_section
 from evenmatch.report.sections.corrections import corrections_section
 from evenmatch.report.sections.criteria import criteria_section
+from evenmatch.report.sections.detectable import detectable_section
 from evenmatch.report.sections.discard import discard_section
 from evenmatch.report.sections.findings import findings_section
 from evenmatch.report.sections.methods import methods_section
 from evenmatch.report.sections.monitoring import monitoring_section
-from evenmatch.report.sections.performance import exceptions_section, performance_section, transactions_section
+from evenmatch.report.sections.outcomes import find_outcomes
+from evenmatch.report.sections.performance import exceptions_section, outcome_sections, reading_section
 from evenmatch.report.sections.plan import application_section, historical_section, plan_section
 from evenmatch.report.sections.population import population_section
 from evenmatch.report.sections.projections import projections_section
+from evenmatch.report.sections.regression import regression_section
 from evenmatch.report.sections.scores import scores_section
 from evenmatch.report.sections.subgroups import subgroups_section
 from evenmatch.report.sections.sweep import sweep_section
 from evenmatch.report.sections.thresholds import planned_thresholds_section, treatment_section
+from evenmatch.report.sections.transactions import transactions_section
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
 
@@ -62,30 +66,41 @@ def _evaluation_report(view: View) -> Iterator[Section]:
     """Yield the sections of an evaluation's report."""
     # A public edition keeps only a skeleton of its plan, which is too little for the sections that print the plan.
     full_plan = None if view.public else view.plan
+    outcomes = find_outcomes(view)
 
+    # What is to be decided, and what was found.
+    yield criteria_section(view)
+    yield changes_section(view)  # Of a revised report.
     yield findings_section(view)
-    if full_plan:
-        yield from _study_description(view, full_plan)
-    yield performance_section(view)
+
+    # The results.
+    yield reading_section(view, outcomes)
+    yield from outcome_sections(view, outcomes)
     yield transactions_section(view)
+    yield detectable_section(view)
     if view.plan:
         yield benchmarks_section(view, view.plan)
     yield sweep_section(view)
     if full_plan:
         yield treatment_section(view, full_plan)  # On thresholds that vary by group.
     yield scores_section(view)
-    yield exceptions_section(view)
+    yield exceptions_section(view, outcomes)
+
+    # What explains them, and what follows from them.
+    yield regression_section(view)
     if full_plan:
         yield from explanatory_sections(view)
     if len(view.systems) > 1 or view.results.aggregates:
         yield from comparison_sections(view)
         yield aggregates_section(view)  # On measures that merge FMR and FNMR, such as GARBE.
-    yield criteria_section(view)
-    yield changes_section(view)
     yield advice_section(view)
     yield discard_section(view)
     yield projections_section(view)
     yield accuracy_section(view)
+
+    # How the study was done.
+    if full_plan:
+        yield from _study_description(view, full_plan)
     yield conformance_section(view)
     yield corrections_section(view)
     yield ledger_section(view)  # On what became of every input row.

@@ -16,15 +16,21 @@ A `Picture` is a chart that is not drawn yet. A *sweep* is one group's error rat
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.findings.index import span_of
+from evenmatch.findings.index import SystemMetric, span_of
 from evenmatch.report.document import Picture
 from evenmatch.report.plots.curves import Axis, curves
+from evenmatch.report.plots.det import DetCurve, det_of_systems
 from evenmatch.report.plots.trend import trend
-from evenmatch.report.wording import chart_title
+from evenmatch.report.view import View
+from evenmatch.report.wording import chart_title, listed
+from evenmatch.result.base import Span
 from evenmatch.result.discard import DiscardRow
 from evenmatch.result.explain import ChangeRow, PeriodRow
 from evenmatch.result.rates import SweepRow
 from evenmatch.result.scores import ScoreBinRow
+
+DET_METRICS = {False: ("fmr", "fnmr"), True: ("fpir", "fnir")}
+"""The false positive and the false negative rate of a DET chart, by whether it is of 1:N searches."""
 
 
 def sweep_chart(
@@ -84,6 +90,37 @@ def det_chart(
     x = Axis(x_title, percent=True, scale="log")
     y = Axis(y_title, percent=True, scale="log")
     return curves(lines, coloured, x, y, alt, marked=marked, name=name)
+
+
+def det_rates(view: View, system: str, of_searches: bool) -> tuple[Span, Span] | None:
+    """Return everyone's false positive and false negative rate at a system's operating point, or None without both."""
+    x, y = (view.overall(SystemMetric(system, metric)) for metric in DET_METRICS[of_searches])
+    if x is None or y is None or x.estimate is None or y.estimate is None:
+        return None
+    return span_of(x), span_of(y)
+
+
+def systems_det_chart(view: View, systems: Sequence[str], of_searches: bool, name: str = "") -> list[Picture]:
+    """Return the DET chart with everyone's curve for each of these systems, either for 1:N searches or for 1:1 trials.
+
+    Each system's operating point is marked. A system without a sweep, such as one that gives only decisions, has that
+    point alone. A system that lacks one of the two rates is left out.
+    """
+    false_positive, false_negative = DET_METRICS[of_searches]
+    det_curves = []
+    for system in systems:
+        rates = det_rates(view, system, of_searches)
+        if rates is None:
+            continue
+        of_everyone = [row for row in view.rows(view.results.sweep, system) if row.variable is None]
+        x_at = {row.threshold: row.estimate for row in of_everyone if row.metric == false_positive}
+        y_at = {row.threshold: row.estimate for row in of_everyone if row.metric == false_negative}
+        points = [(x_at[threshold] or 0.0, y_at[threshold] or 0.0) for threshold in sorted(x_at.keys() & y_at.keys())]
+        det_curves.append(DetCurve(system, points, *rates))
+    x_title = metric_entry(false_positive).label
+    y_title = f"DET (illustration only): {metric_entry(false_negative).label}"
+    alt = f"DET curves of {listed([curve.name for curve in det_curves])}, as an illustration only."
+    return det_of_systems(det_curves, x_title, y_title, alt, name)
 
 
 def discard_charts(rows: Mapping[str, Sequence[DiscardRow]], coloured: Sequence[str], name: str = "") -> list[Picture]:

@@ -299,11 +299,18 @@ def _legend_columns(labels: Sequence[str], width: float) -> int:
 
 
 def set_ticks(
-    axes: Axes, which: Literal["x", "y"], *, percent: bool = False, log: bool = False, whole: bool = False
+    axes: Axes,
+    which: Literal["x", "y"],
+    *,
+    percent: bool = False,
+    log: bool = False,
+    whole: bool = False,
+    most: int = _MOST_TICKS,
 ) -> None:
     """Give an axis a few ticks in plain decimals. Call this once the data are drawn, since it reads their range.
 
     `percent` shows 0.01 as 1%, `log` makes the axis logarithmic, and `whole` keeps the ticks to whole numbers.
+    Evenly spaced ticks divide the axis into `most` steps at most.
     """
     from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
@@ -318,7 +325,7 @@ def set_ticks(
     if log and high > 2.5 * low:
         axis.set_major_locator(FixedLocator(log_ticks(low, high)))
     else:
-        axis.set_major_locator(MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())
 
     def tick_label(value: float, _position: int) -> str:

@@ -8,7 +8,9 @@ from evenmatch.report import notebook
 from evenmatch.report.document import Band, Notice, Section, Table
 from evenmatch.report.renderers.explorer import explorer_data
 from evenmatch.report.sections.methods import methods_section
-from evenmatch.report.sections.performance import performance_section, transactions_section
+from evenmatch.report.sections.outcomes import find_outcomes
+from evenmatch.report.sections.species import species_table
+from evenmatch.report.sections.transactions import transactions_section
 from evenmatch.report.view import View
 from evenmatch.result.explain import StratumRow
 from evenmatch.result.rates import RateRow, SweepRow
@@ -64,11 +66,11 @@ def test_every_rate_says_what_it_is_of():
 def test_the_terminal_and_the_first_page_tell_attempts_from_transactions():
     results = made(rate("fnmr", 75, 675), rate("false_reject", 75, 675), rate("frr", 3, 600), rate("fter", 2, 100))
     terminal = terminal_of(results)
-    assert "rejected attempts 11.1%" in terminal and "per attempt: FNMR 11.1%" in terminal
-    assert "per transaction: FRR 0.500% (0.250% to 2.00%), FtER 2.00%" in terminal
+    assert "FNMR, % FRR, % FtER, % rejected attempts, % Everyone 11.11 (5.56–23.22) 0.50 (0.25–2.00) 2.00" in terminal
+    assert "FNMR: false non-match rate per attempt. FRR: false reject rate per transaction." in terminal
     page = first_page(results)
     assert "(FRR) per 10,000 genuine transactions 50" in page
-    assert "rejected attempts per 10,000 genuine attempts 1,111" in page
+    assert "Rejected attempts per 10,000 genuine attempts 1,111" in page
 
 
 @pytest.mark.parametrize("listed", [["compare"], []])
@@ -115,9 +117,9 @@ def test_species_are_shown_unasked_with_the_most_accepted_first():
         StratumRow(**where, level="mask", **counts(22, 100)),
     ]
     results = made(rate("iapar", 24, 1000), *species)
-    table = tables(performance_section(View(results)))[0]
-    assert [(row[0], row[2], row[3]) for row in table.rows] == [("mask", "100", "22"), ("print", "900", "2")]
-    assert "s: mask 22 of 100, 22.0%" in terminal_of(results)
+    table = species_table(View(results), *find_outcomes(View(results)))
+    assert [(row[1], row[3], row[4]) for row in table.rows] == [("mask", "100", "22"), ("print", "900", "2")]
+    assert "“mask”: 2,200 per 10,000" in terminal_of(results)
     assert "“mask”, with 22 of 100 accepted" in first_page(results)
 
 

@@ -105,7 +105,7 @@ def _draw(
     drawn_in_colour = [(index, group) for index, group in enumerate(coloured) if lines.get(group)]
     grey_points = _as_one_line([points for group, points in lines.items() if group not in coloured])
 
-    labels = [style.shortened(group, most_letters=20) for _, group in drawn_in_colour]
+    labels = [style.shortened(group, most_letters=28) for _, group in drawn_in_colour]
     if grey_points:
         labels.append("other groups")
     legend_height = style.legend_height(labels)

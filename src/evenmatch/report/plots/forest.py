@@ -11,9 +11,11 @@ An arrowhead marks an interval that runs on beyond the edge of the plot.
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from evenmatch.errors import printable
 from evenmatch.report import style
 from evenmatch.report.document import Picture
 from evenmatch.result.base import Span
@@ -31,7 +33,10 @@ _COLOUR_AND_MARKER: dict[LineKind, tuple[str, str]] = {
     "withheld": ("#9aa5b0", "x"),
 }
 _BAND_COLOUR = "#e9f2f8"
-_LONGEST_NAME = 22
+_LONGEST_NAME = 29
+_PANEL_LINE_HEIGHT = 0.13
+_SPACE_BETWEEN_PANELS = 0.28
+_LETTERS_PER_INCH_OF_TITLE = 14
 
 
 class ForestLine(NamedTuple):
@@ -42,6 +47,15 @@ class ForestLine(NamedTuple):
     kind: LineKind = "plain"
     remark: str = ""
     """Words that stand in place of an estimate."""
+
+
+class Panel(NamedTuple):
+    """One of several forest plots that stand side by side, such as that of one system."""
+
+    title: str
+    parts: Mapping[str, Sequence[ForestLine]]
+    """The lines under each subheading. Every panel has the same subheadings and names."""
+    guide: float | None = None
 
 
 def forest(
@@ -71,6 +85,54 @@ def forest(
     return Picture(name or f"forest {title}", alt, style.HALF_WIDTH, _draw, data)
 
 
+def forest_panels(panels: Sequence[Panel], title: str, alt: str, *, percent: bool, name: str) -> Picture:
+    """Return the picture of forest plots side by side, which share their names and the range of their axes.
+
+    The other arguments are those of `forest`.
+    """
+    return Picture(name, alt, style.FULL_WIDTH, _draw_panels, {"panels": panels, "title": title, "percent": percent})
+
+
+def _draw_panels(panels: Sequence[Panel], title: str, percent: bool) -> Axes:
+    """Draw the plots that `forest_panels` describes, and return the axes of the first."""
+    heading_at_row, line_at_row = _assign_rows(panels[0].parts)
+    row_count = len(heading_at_row) + len(line_at_row)
+    left = _left_margin(list(panels[0].parts), list(line_at_row.values()))
+    step = (style.FULL_WIDTH - left) / len(panels)
+    width = step - _SPACE_BETWEEN_PANELS
+    titles = [_title_lines(panel.title, step) for panel in panels]
+    top = 0.3 + max(map(len, titles)) * style.LINE_HEIGHT
+    height = row_count * _PANEL_LINE_HEIGHT + top + 0.24
+    first = style.canvas(
+        style.FULL_WIDTH, height, left=left, right=style.FULL_WIDTH - left - width, top=top, bottom=0.24
+    )
+    style.add_heading(first, title)
+    _write_names(first, heading_at_row, line_at_row)
+
+    lines_of_panels = [_assign_rows(panel.parts)[1] for panel in panels]
+    every_line = [line for lines in lines_of_panels for line in lines.values()]
+    guides = [panel.guide for panel in panels if panel.guide is not None]
+    low, high = _axis_range(every_line, guides, log=False, from_zero=percent)
+    for position, panel in enumerate(panels):
+        axes = first
+        if position > 0:
+            box = first.get_position().translated(position * step / style.FULL_WIDTH, 0)
+            axes = first.figure.add_axes(box.bounds)
+            axes.set_yticks([])
+        axes.set_title("\n".join(titles[position]), size=style.FONT_SIZE, weight="normal", pad=3)
+        _draw_lines(axes, lines_of_panels[position], panel.guide, (low, high), row_count, log=False)
+        style.set_ticks(axes, "x", percent=percent, most=4)
+    return first
+
+
+def _title_lines(title: str, width: float) -> list[str]:
+    """Break a panel's title into one or two lines that fit its width."""
+    letters = int(width * _LETTERS_PER_INCH_OF_TITLE)
+    first, *others = textwrap.wrap(printable(title), letters) or [""]
+    lines = [first, " ".join(others)] if others else [first]
+    return [style.shortened(line, letters) for line in lines]
+
+
 def _draw(
     parts: Mapping[str, Sequence[ForestLine]],
     title: str,
@@ -93,24 +155,35 @@ def _draw(
     low, high = _axis_range(lines, landmarks, log, from_zero=percent)
 
     _write_names(axes, heading_at_row, line_at_row)
+    if band:
+        axes.axvspan(*band, color=_BAND_COLOUR, linewidth=0, zorder=0)
+    _draw_lines(axes, line_at_row, guide, (low, high), row_count, log)
+    style.set_ticks(axes, "x", percent=percent, log=log)
+    return axes
+
+
+def _draw_lines(
+    axes: Axes,
+    line_at_row: Mapping[int, ForestLine],
+    guide: float | None,
+    axis_range: tuple[float, float],
+    row_count: int,
+    log: bool,
+) -> None:
+    """Draw the guide, and each line's estimate and interval or else its remark."""
+    low, high = axis_range
     for row, line in line_at_row.items():
         if line.remark:
             x = low if guide is None else guide
             alignment = "left" if _more_room_on_the_right(x, low, high, log) else "right"
             axes.text(x, row, f"\u00a0{line.remark}\u00a0", ha=alignment, va="center", size=6.3, color=style.GREY)
-
-    if band:
-        axes.axvspan(*band, color=_BAND_COLOUR, linewidth=0, zorder=0)
     if guide is not None:
         axes.axvline(guide, color=style.GREY, linewidth=0.7, linestyle=style.GUIDE_DASHES)
     for kind in _COLOUR_AND_MARKER:
         span_at_row = {row: line.span for row, line in line_at_row.items() if line.kind == kind}
         _draw_spans(axes, span_at_row, kind, low, high)
-
     axes.set(xlim=(low, high), ylim=(row_count - 0.4, -0.5))
     axes.spines["left"].set_visible(False)
-    style.set_ticks(axes, "x", percent=percent, log=log)
-    return axes
 
 
 def _write_names(axes: Axes, heading_at_row: Mapping[int, str], line_at_row: Mapping[int, ForestLine]) -> None:
@@ -153,7 +226,7 @@ def _left_margin(headings: Sequence[str], lines: Sequence[ForestLine]) -> float:
     """Return the width to leave for the names. A long subheading may run on into the plot, since its row is empty."""
     for_names = style.text_width([style.shortened(line.name, _LONGEST_NAME) for line in lines]) + 0.2
     for_headings = min(0.9, style.text_width(headings) + 0.08)
-    return min(max(for_names, for_headings), 1.9)
+    return min(max(for_names, for_headings), 2.05)
 
 
 def _more_room_on_the_right(x: float, low: float, high: float, log: bool) -> bool:

@@ -18,19 +18,18 @@ from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
     Cell,
-    Fold,
     Notice,
     Section,
     Stacked,
+    SummaryRow,
     Table,
     Text,
     banded,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes
+from evenmatch.report.sections.layout import Footnotes, group_row
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
-    EVERYONE,
     NO_VALUE,
     NumberFormat,
     bare_percent,
@@ -45,7 +44,6 @@ from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 
 _MOST_GROUPS = 40
 """Of a variable with more groups than this, only the spread across the groups is shown."""
-_MOST_UNFOLDED_SYSTEMS = 2
 _OUTSIDE_THE_STANDARD = (
     "These are not measures of ISO/IEC 19795-10, and make no finding. Each group gets a threshold of its own, "
     "or none, so groups can look alike here and still fare differently at the one in use (6.3, 7.4.4)."
@@ -78,13 +76,8 @@ def accuracy_section(view: View) -> Section:
         return EMPTY_SECTION
     rows_by_system = grouped(view.results.accuracy, lambda row: row.system)
     tables = [_accuracy_table(view, plan, system, rows) for system, rows in rows_by_system.items()]
-    blocks: list[Block] = [
-        Notice(_OUTSIDE_THE_STANDARD, "note"),
-        *tables[:_MOST_UNFOLDED_SYSTEMS],
-        Fold("Threshold-free accuracy of the other systems", tables[_MOST_UNFOLDED_SYSTEMS:]),
-        Text(_legend(view, plan), "aside"),
-    ]
-    return Section("Threshold-free accuracy, outside the standard", blocks)
+    blocks: list[Block] = [Notice(_OUTSIDE_THE_STANDARD, "note"), *tables, Text(_legend(view, plan), "aside")]
+    return Section("Threshold-free accuracy, outside the standard", blocks, in_annex=True)
 
 
 def _accuracy_table(view: View, plan: Plan, system: str, rows: Sequence[AccuracyRow]) -> Table:
@@ -127,12 +120,12 @@ def _group_rows(rows: Sequence[AccuracyRow], footnotes: Footnotes) -> list[list[
         return []
     table_rows = []
     for group, metric_rows in by_group.items():
-        cells: list[Cell] = [EVERYONE if group is None else group]
+        cells: list[Cell] = []
         for row in metric_rows:
             show = _PLAIN_NUMBER_FORMATS.get(row.metric, bare_percent)
             cells.append(Stacked(show(row.estimate), interval(row.lower, row.upper, show)))
         cells.append(footnotes.cite(*(row.note for row in metric_rows)))
-        table_rows.append(cells)
+        table_rows.append(group_row(group, cells))
     return table_rows
 
 
@@ -146,7 +139,7 @@ def _spread_row(spread_by_metric: Mapping[str, AccuracySpreadRow], metrics: Sequ
         else:
             deviation = number(spread.sd) if metric in _PLAIN_NUMBER_FORMATS else bare_percent(spread.sd)
             cells.append(Stacked(deviation, number(spread.max_over_min)))
-    return [*cells, ""]
+    return SummaryRow([*cells, ""])
 
 
 def _legend(view: View, plan: Plan) -> str:

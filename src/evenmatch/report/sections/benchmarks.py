@@ -9,6 +9,8 @@
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 """
 
+from collections.abc import Sequence
+
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.metric_kinds import is_score
@@ -18,20 +20,22 @@ from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
     Cell,
+    Column,
     Facts,
+    Fold,
     Mark,
     Section,
     Table,
     Text,
-    folded,
     folded_if_long,
     number_columns,
+    prose_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, rows_by_variable, trial_level_cell
-from evenmatch.report.sections.selection import has_many_systems
+from evenmatch.report.sections.layout import NOT_MEASURED, Footnotes, rows_by_variable, trial_level_cell, two_line_cell
+from evenmatch.report.topics import topic
 from evenmatch.report.verdicts import mark, significance
 from evenmatch.report.view import View
-from evenmatch.report.wording import count, interval, number, p_value, stated, value_format
+from evenmatch.report.wording import count, interval, listed, number, p_value, stated, systems_named, value_format
 from evenmatch.result.rates import DifferentialRow
 
 
@@ -51,11 +55,42 @@ def benchmarks_section(view: View, plan: Plan) -> Section:
         if is_stated(benchmark.source):
             description += f". {benchmark.source}"
         blocks.append(Facts([(f"Benchmark for the {metric_entry(benchmark.metric).name}", description)]))
-        for system_metric in view.system_metrics:
-            if system_metric.metric == benchmark.metric:
-                table = _benchmark_table(view, system_metric, benchmark.value)
-                blocks.append(folded(table) if has_many_systems(view) else folded_if_long(table))
-    return Section("Benchmarks", blocks, clause="7.4.3")
+        measured = [key for key in view.system_metrics if key.metric == benchmark.metric]
+        tables = [_benchmark_table(view, key, benchmark.value) for key in measured]
+        lacking = [system for system in view.systems if SystemMetric(system, benchmark.metric) not in measured]
+        if lacking:
+            blocks.append(Text(f"This was {NOT_MEASURED} for {systems_named(lacking)}.", "aside"))
+        if len(tables) == 1:
+            blocks.append(folded_if_long(tables[0]))
+        else:
+            blocks.append(folded_if_long(_overview_table(view, measured, benchmark.value)))
+            blocks.append(Fold("Each group of each system against the benchmark", tables))
+    return Section("Benchmarks", blocks, clause="7.4.3", topics=[topic("benchmarks")])
+
+
+def _ratios(view: View, system_metric: SystemMetric) -> list[DifferentialRow]:
+    """Return everyone's and each group's ratio to the benchmark."""
+    ratios = []
+    for variable in (None, *view.variables(system_metric)):  # None stands for everyone.
+        ratios += view.gaps(system_metric, variable, "ratio_to_benchmark")
+    return ratios
+
+
+def _overview_table(view: View, system_metrics: Sequence[SystemMetric], benchmark: float) -> Table:
+    """Return the table with a row for each system: everyone's ratio, and the groups on either side of the benchmark."""
+    rows: list[list[Cell]] = []
+    for system_metric in system_metrics:
+        ratios = _ratios(view, system_metric)
+        everyone = next((ratio for ratio in ratios if ratio.variable is None), None)
+        row = [system_metric.system, two_line_cell(everyone)]
+        for above in (True, False):
+            on_this_side = [ratio for ratio in ratios if ratio.significant and _is_above(ratio, benchmark) == above]
+            names = [f"{ratio.group} ({ratio.variable})" if ratio.group else "everyone" for ratio in on_this_side]
+            row.append(listed(names, most=6) or "none")
+        rows.append(row)
+    columns: list[Column | str] = ["System", *number_columns("Everyone over the benchmark")]
+    columns += prose_columns("Significantly above it", "Significantly below it")
+    return Table(f"Each system against the benchmark, with {view.confidence_label} intervals", columns, rows)
 
 
 def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) -> Table:
@@ -79,10 +114,7 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
             footnotes.cite(ratio.note),
         ]
 
-    ratios = []
-    for variable in (None, *view.variables(system_metric)):  # None stands for everyone.
-        ratios += view.gaps(system_metric, variable, "ratio_to_benchmark")
-    rows = rows_by_variable(ratios, cells_of)
+    rows = rows_by_variable(_ratios(view, system_metric), cells_of)
     numeric_columns = number_columns(
         "People",
         "Value",
@@ -95,13 +127,18 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
     return Table(caption, ["Group", *numeric_columns, "Significant", "Planned effect", "Note"], rows, footnotes.texts)
 
 
+def _is_above(ratio: DifferentialRow, benchmark: float) -> bool:
+    """Return whether a value lies above the benchmark, given its ratio to it."""
+    ratio_is_over_one = (ratio.estimate or 0) > 1
+    # A mean score may be negative. Against a negative benchmark, a ratio over 1 means a lower value.
+    return ratio_is_over_one if benchmark > 0 else not ratio_is_over_one
+
+
 def _significance_cell(ratio: DifferentialRow, benchmark: float) -> Cell:
     """Return "above" or "below" if a group differs significantly from the benchmark, and otherwise "no" or a dash."""
     if not ratio.significant:
         return significance(ratio.significant)
-    ratio_is_over_one = (ratio.estimate or 0) > 1
-    # A mean score may be negative. Against a negative benchmark, a ratio over 1 means a lower value.
-    is_above = ratio_is_over_one if benchmark > 0 else not ratio_is_over_one
+    is_above = _is_above(ratio, benchmark)
     side = "above" if is_above else "below"
     if is_score(ratio.metric):
         return Mark(side, "quiet")  # A score is no better or worse for being high.

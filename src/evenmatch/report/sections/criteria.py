@@ -15,44 +15,70 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
+from evenmatch.catalogue.measures import SUMMARIES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import REASONS
 from evenmatch.findings.criteria import CriterionVerdict, higher_first
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
     Cell,
     Column,
+    Linked,
+    Mark,
+    Notice,
     Section,
     Stacked,
     Table,
     Text,
     banded,
-    folded_if_long,
+    folded,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes
-from evenmatch.report.sentences.criteria import level_words, refusals_beside, rule_and_scope
+from evenmatch.report.sections.layout import NOT_MEASURED, Footnotes
+from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, amendments_of
+from evenmatch.report.sentences.criteria import level_words, limit_with_unit, refusals_beside, rule_and_scope
+from evenmatch.report.sentences.study import with_system_names
+from evenmatch.report.topics import Topic, topic
 from evenmatch.report.verdicts import mark, survived
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, capital, count, interval, value_format, with_interval
+from evenmatch.result.base import grouped
 from evenmatch.result.verdicts import CriterionRow
 
 _MOST_RESULTS = 24
-"""With more results than this, passes without a note are left out. A table that is still longer is folded."""
+"""With more results than this, the passes are left out."""
+_MOST_VERDICTS = 48
 _MORE_PEOPLE_COLUMN = Column("More people to settle it", "number")
 
 
 def criteria_section(view: View) -> Section:
-    """Return the section, which is empty if the plan has no criteria."""
-    if not view.findings.criteria:
+    """Return the section. It is empty if the plan has no criteria, and none was removed after it was registered."""
+    removed = [row for row in view.results.amendments if row.change == "removed"]
+    if not view.findings.criteria and not removed:
         return EMPTY_SECTION
-    blocks: list[Block] = [
-        Text(_introduction(view)),
-        folded_if_long(_criteria_table(view)),
-        folded_if_long(_results_table(view), _MOST_RESULTS),
-    ]
-    return Section("Acceptance criteria", blocks)
+    blocks: list[Block] = [Text(_introduction(view))]
+    blocks += [Notice(text) for text in _amendment_texts(view)]
+    criteria = view.findings.criteria
+    if len(criteria) <= _MOST_VERDICTS:
+        blocks.append(_criteria_table(view, criteria, "criteria in detail"))
+    else:
+        gravest = view.findings.criteria_gravest_first[:_MOST_VERDICTS]
+        table = _criteria_table(view, [criterion for criterion in criteria if criterion in gravest], "gravest criteria")
+        note = f"These are the {len(gravest)} gravest of {len(criteria):,} verdicts. The detailed tables have them all."
+        blocks.append(replace(table, notes=[note, *table.notes]))
+        blocks.append(folded(_criteria_table(view, criteria, "criteria in detail")))
+    blocks.append(folded(_results_table(view)))
+    return Section("Acceptance criteria", blocks, topics=[topic("criteria")])
+
+
+def _amendment_texts(view: View) -> list[str]:
+    """Say what was changed after the plan was registered, and for which systems."""
+    by_system = grouped(view.results.amendments, lambda row: row.system)
+    texts = [(system, text) for system, rows in by_system.items() for text in amendment_sentences(rows)]
+    return with_system_names(view, texts)
 
 
 def _introduction(view: View) -> str:
@@ -64,79 +90,114 @@ def _introduction(view: View) -> str:
     )
 
 
-def _criteria_table(view: View) -> Table:
-    """Return the table with a row for each criterion and system."""
+def _criteria_table(view: View, criteria: Sequence[CriterionVerdict], name: str) -> Table:
+    """Return the table with a row for each system, under a band that gives a criterion's demand and its source."""
+    footnotes = Footnotes()
+    parts = []
+    for title, of_systems in grouped(criteria, _demand).items():
+        parts.append((title, [_criterion_row(view, criterion, footnotes) for criterion in of_systems]))
     columns: list[Column | str] = [
         "System",
-        Column("Criterion", "prose"),
         "Verdict",
-        "By the estimate alone",
-        *number_columns("Pass", "Unsettled", "Fail"),
+        "Amended",
         Column("Deciding result", "prose"),
+        "By the estimate alone",
+        Column("Pass / unsettled / fail", "number"),
         _MORE_PEOPLE_COLUMN,
+        "Note",
     ]
     return Table(
-        "Each criterion, with the number of its results that have each verdict",
+        f"Each criterion, with the result that decides it and that result’s {view.confidence_label} interval",
         columns,
-        [_criterion_row(view, criterion) for criterion in view.findings.criteria],
-        [*_notes_on_refusals(view), *_notes_on_more_people(view.results.criteria)],
-        name="criteria in detail",
+        banded(parts),
+        [*footnotes.texts, *_notes_on_more_people(view.results.criteria)],
+        name=name,
+        topics=[topic("criteria", criterion.rule.metric or None, criterion.system) for criterion in criteria],
     )
 
 
-def _criterion_row(view: View, criterion: CriterionVerdict) -> list[Cell]:
-    """Return a criterion's verdict, the counts of its results' verdicts, and the result that decides it."""
+def _demand(criterion: CriterionVerdict) -> str:
+    """Say what a criterion demands, and who set it. It is worded as a demand, so as not to read as what was found."""
+    demand = f"Criterion: {rule_and_scope(criterion)}"
+    return f"{demand}. Source: {'; '.join(criterion.sources)}" if criterion.sources else demand
+
+
+def _criterion_row(view: View, criterion: CriterionVerdict, footnotes: Footnotes) -> list[Cell]:
+    """Return a criterion's verdict, any amendment to it, the result that decides it, and the counts of its results."""
     deciding = criterion.deciding
-    demand: Cell = capital(rule_and_scope(criterion))
-    if criterion.sources:
-        demand = Stacked(capital(rule_and_scope(criterion)), f"Source: {'; '.join(criterion.sources)}")
-    opening: list[Cell] = [view.system_label(criterion.system), demand, mark(criterion.verdict)]
+    amendments = amendment_sentences(amendments_of(criterion, view.results.amendments))
+    flag = Mark(AMENDED, "unsure") if amendments else ""
+    opening: list[Cell] = [view.system_label(criterion.system), mark(criterion.verdict), flag]
     if criterion.rule.condition:  # A demand on the study has no figures, and its note says what was found.
-        return [*opening, "", "", "", "", deciding.note or "", ""]
+        return [*opening, deciding.note or "", "", "", "", footnotes.cite(*amendments)]
 
     verdicts = Counter(row.verdict for row in criterion.rows)
-    groups = _groups_of(deciding, with_variable=True)
-    value = with_interval(*higher_first(deciding).span, value_format(deciding.metric, deciding.measure))
+    tally = " / ".join(count(verdicts[verdict]) for verdict in ("pass", "inconclusive", "fail"))
     more_people: Cell = ""
     if criterion.verdict == "inconclusive":
         more_people = _more_people_cell([row for row in criterion.rows if row.verdict == "inconclusive"])
     return [
         *opening,
+        Linked(_deciding_words(criterion), _evidence(deciding)),
         criterion.point_verdict,
-        count(verdicts["pass"]),
-        count(verdicts["inconclusive"]),
-        count(verdicts["fail"]),
-        Stacked(groups, value),
+        tally if len(criterion.rows) > 1 else "",
         more_people,
+        footnotes.cite(*amendments, refusals_beside(criterion)),
     ]
 
 
+def _deciding_words(criterion: CriterionVerdict) -> str:
+    """Give the result that decides a criterion, after how it stands against the limit."""
+    deciding = criterion.deciding
+    span = higher_first(deciding).span
+    whose = _groups_of(deciding, with_variable=True)
+    if span == (None, None, None):
+        why = REASONS[deciding.reason] if deciding.reason else "the data give none"
+        opening = capital(NOT_MEASURED) if deciding.reason == "not_measured" else f"{capital(whose)}: no figure"
+        return f"{opening}, because {why}"
+    figure = with_interval(*span, value_format(deciding.metric, deciding.measure))
+    if criterion.verdict == "fail":
+        figure += f" is over the limit of {limit_with_unit(criterion.rule)}"
+    return figure if whose == EVERYONE else f"{capital(whose)}: {figure}"
+
+
+def _evidence(row: CriterionRow) -> Topic:
+    """Return the topic of the figures behind a result."""
+    if row.by:
+        return topic("conditions", row.metric, row.system, row.by)
+    if row.versus or row.measure in SUMMARIES:
+        return topic("gaps", row.metric, row.system, row.variable)
+    return topic("rates", row.metric, row.system, row.variable)
+
+
 def _results_table(view: View) -> Table:
-    """Return the table with a row for each result, under its criterion. A long one omits passes that have no note."""
+    """Return the table with a row for each result, under its criterion. A long one omits the passes."""
     show_all = len(view.results.criteria) <= _MOST_RESULTS
     footnotes = Footnotes()
     bands = []
     for criterion in view.findings.criteria:
-        if criterion.rule.condition:
+        # The table of criteria says all that there is to say of a lone result, unless it has checks or a note.
+        is_lone = len(criterion.rows) == 1 and criterion.verdict != "fail" and not criterion.deciding.note
+        if criterion.rule.condition or is_lone:
             continue
-        title = capital(rule_and_scope(criterion)) + view.caption_suffix(criterion.system)
-        shown = [row for row in criterion.rows if show_all or row.verdict != "pass" or row.note]
+        title = f"Criterion: {rule_and_scope(criterion)}" + view.caption_suffix(criterion.system)
+        shown = [row for row in criterion.rows if show_all or row.verdict != "pass"]
         bands.append((title, [_result_row(view, row, footnotes) for row in shown]))
 
     columns: list[Column | str] = [
         "Variable",
         "Group",
-        *number_columns("Estimate", f"{view.confidence_label} interval"),
         "Verdict",
+        *number_columns("Estimate", f"{view.confidence_label} interval"),
         "By the estimate alone",
         _MORE_PEOPLE_COLUMN,
         Column("Checks survived", "number"),
         "Note",
     ]
     if show_all:
-        caption = "Every result that a criterion covers"
+        caption = "The results that the criteria cover"
     else:
-        caption = "The results that do not plainly pass; results.json has all"
+        caption = "The results that do not pass; the workbook and results.json have all"
     return Table(caption, columns, banded(bands), footnotes.texts)
 
 
@@ -147,9 +208,9 @@ def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cel
     return [
         row.variable or "",
         _groups_of(row),
+        mark(row.verdict),
         show(span.estimate),
         interval(span.lower, span.upper, show),
-        mark(row.verdict),
         row.point_verdict,
         _more_people_cell([row]),
         # These checks ask whether the result still fails its limit.
@@ -159,24 +220,15 @@ def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cel
 
 
 def _groups_of(row: CriterionRow, with_variable: bool = False) -> str:
-    """Name whom a result is about: a group, the higher of two over the lower, all the groups, or everyone.
+    """Name whom a result is about: a group, the higher of two against the lower, all the groups, or everyone.
 
     The level of a condition follows, if the result has one.
     """
     groups = higher_first(row).groups
-    whose = " over ".join(groups) or ("all groups" if row.variable else EVERYONE)
+    whose = " against ".join(groups) or ("all groups" if row.variable else EVERYONE)
     if with_variable and row.variable:
         whose += f" ({row.variable})"
     return f"{whose}, {level_words(row)}" if row.by else whose
-
-
-def _notes_on_refusals(view: View) -> list[str]:
-    """Return a note for each system whose verdicts on FNMR come with a rate that counts what FNMR leaves out."""
-    notes = []
-    for criterion in view.findings.criteria:
-        if beside := refusals_beside(criterion):
-            notes.append(f"FNMR{view.caption_suffix(criterion.system)}. {beside}")
-    return list(dict.fromkeys(notes))
 
 
 def _more_people_cell(rows: Sequence[CriterionRow]) -> Cell:

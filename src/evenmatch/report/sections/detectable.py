@@ -15,11 +15,12 @@ such rows as a range from the least to the greatest.
 
 from collections.abc import Iterable, Sequence
 
-from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.metric_kinds import is_percentile, is_score
 from evenmatch.report.document import (
     EMPTY_SECTION,
+    Block,
     Column,
     Fold,
     Section,
@@ -29,12 +30,14 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes
+from evenmatch.report.sections.layout import Footnotes, under_label
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import NumberFormat, count, number, stated_percent, value_format
+from evenmatch.report.wording import NumberFormat, count, number, paragraph, stated_percent, value_format
 from evenmatch.result.base import grouped
 from evenmatch.result.power import DetectableRow
 
+_MOST_ROWS_BY_VARIABLE = 20
 _RANGE_COLUMNS = number_columns(
     "Starting from",
     "Detectable difference",
@@ -53,72 +56,84 @@ def detectable_section(view: View) -> Section:
         f"These are the smallest gaps that the study had a chance of {stated_percent(view.analysis.power)} "
         "to find, at the sizes that it reached and allowing for the number of comparisons. Smaller gaps "
         "may exist unseen. A gap starts from the plan’s expected value, or from the observed one where "
-        "the plan has none or the data contradict it. "
-        "Ranges run over a variable’s pairs of groups; results.json lists each pair."
+        "the plan has none or the data contradict it. Ranges run over pairs of groups. Each outcome’s table of pairs "
+        "has the figure for each pair, and the workbook and results.json have them all."
     )
-    details = [_minor_metrics_table(view), _withheld_groups_table(view)]
-    return Section(
-        "What the study could have detected",
-        [
-            Text(introduction),
-            folded_if_long(_main_table(view), longest=60),
-            Fold("Detectable gaps of other outcomes, and of withheld groups", details),
-        ],
-    )
+    by_metric = sorted(view.system_metrics, key=lambda key: metric_order(key.metric))
+    main = [key for key in by_metric if not _is_minor(view, key.metric)]
+    minor = [key for key in by_metric if _is_minor(view, key.metric)]
+    details = [_minor_metrics_table(view, minor), _withheld_groups_table(view, main)]
+    blocks: list[Block] = [
+        Text(introduction),
+        folded_if_long(_main_table(view, main)),
+        Fold("Detectable gaps of other outcomes, and of withheld groups", details),
+    ]
+    return Section("What the study could have detected", blocks, clause="7.4.2", topics=[topic("detectable")])
 
 
-def _main_table(view: View) -> Table:
-    """Return the table with a row for each variable of each main metric, and another if it has a benchmark."""
+def _main_table(view: View, system_metrics: Sequence[SystemMetric]) -> Table:
+    """Return the table with a row for each system in each metric, and another if the metric has a benchmark.
+
+    Where there is room, each variable has rows of its own.
+    """
+    compared = {key: [row for row in _detectable_rows(view, key) if not row.withheld] for key in system_metrics}
+    kinds_of_row = {(*key, row.variable, row.versus is None) for key, rows in compared.items() for row in rows}
+    by_variable = len(kinds_of_row) <= _MOST_ROWS_BY_VARIABLE
     footnotes = Footnotes()
     parts = []
-    for system_metric in view.system_metrics:
-        compared = [row for row in _detectable_rows(view, system_metric) if not row.withheld]
+    for metric, keys in grouped(system_metrics, lambda key: key.metric).items():
         table_rows = []
-        by_variable = grouped(compared, lambda row: (row.variable, row.versus is None))
-        for (variable, against_benchmark), rows in by_variable.items():
-            label = f"{variable} (benchmark)" if against_benchmark else variable
-            notes = [row.note for row in rows if row.difference is None or row.contradicted]
-            table_rows.append([label, count(len(rows)), *_range_cells(rows), footnotes.cite(*notes)])
-        # A minor metric has no rows in this table, but its notes are printed beneath it with the others.
-        if not _is_minor(view, system_metric.metric):
-            parts.append((_title(view, system_metric), table_rows))
-    columns: list[Column | str] = ["Variable", *number_columns("Pairs"), *_RANGE_COLUMNS, "Note"]
-    return Table("The smallest detectable gaps", columns, banded(parts), footnotes.texts)
+        for key in keys:
+            system_rows = []
+            alike = grouped(compared[key], lambda row: (row.variable if by_variable else "", row.versus is None))
+            for (variable, against_benchmark), rows in alike.items():
+                label = paragraph(variable, "(benchmark)" if against_benchmark else "")
+                notes = [row.note for row in rows if row.difference is None or row.contradicted]
+                system_rows.append([label, count(len(rows)), *_range_cells(rows), footnotes.cite(*notes)])
+            table_rows += under_label(view.system_label(key.system), system_rows)
+        parts.append((metric_entry(metric).title, table_rows))
+    return Table(
+        "The smallest detectable gaps",
+        ["System", "Variable" if by_variable else "", *number_columns("Pairs"), *_RANGE_COLUMNS, "Note"],
+        banded(parts),
+        footnotes.texts,
+        topics=[topic("detectable", metric, system) for system, metric in system_metrics],
+    )
 
 
-def _minor_metrics_table(view: View) -> Table:
-    """Return the table with one row for each minor metric, over the pairs of all its variables."""
+def _minor_metrics_table(view: View, system_metrics: Sequence[SystemMetric]) -> Table:
+    """Return the table with one row for each minor metric, over the pairs of all its systems and variables."""
     table_rows = []
-    for system_metric in view.system_metrics:
-        if _is_minor(view, system_metric.metric):
-            pairs = [row for row in _detectable_rows(view, system_metric) if row.versus and not row.withheld]
-            if pairs:
-                table_rows.append([_title(view, system_metric), count(len(pairs)), *_range_cells(pairs)])
+    for metric, rows in _rows_by_metric(view, system_metrics).items():
+        pairs = [row for row in rows if row.versus and not row.withheld]
+        if pairs:
+            table_rows.append([metric_entry(metric).title, count(len(pairs)), *_range_cells(pairs)])
     columns: list[Column | str] = ["Outcome", *number_columns("Pairs"), *_RANGE_COLUMNS]
-    return Table("The smallest detectable gaps in the other outcomes", columns, table_rows)
+    return Table("The smallest detectable gaps in the other outcomes, over all systems", columns, table_rows)
 
 
-def _withheld_groups_table(view: View) -> Table:
+def _withheld_groups_table(view: View, system_metrics: Sequence[SystemMetric]) -> Table:
     """Return the table with a row for each comparison that was not made because a group had too few people."""
-    parts = []
-    for system_metric in view.system_metrics:
-        table_rows = [
-            [f"{row.group} against {row.versus or 'the benchmark'}", *_range_cells([row])]
-            for row in _detectable_rows(view, system_metric)
-            if row.withheld and row.difference is not None
-        ]
-        parts.append((_title(view, system_metric), table_rows))
-    return Table("What the withheld groups could have shown", ["Groups", *_RANGE_COLUMNS], banded(parts))
+    table_rows = []
+    for metric, rows in _rows_by_metric(view, system_metrics).items():
+        withheld = [row for row in rows if row.withheld and row.difference is not None]
+        by_pair = grouped(withheld, lambda row: (row.variable, f"{row.group} against {row.versus or 'the benchmark'}"))
+        metric_rows = [[groups, *_range_cells(of_systems)] for (_, groups), of_systems in by_pair.items()]
+        table_rows += under_label(metric_entry(metric).short, metric_rows)
+    caption = "What the withheld groups could have shown in the planned outcomes, over all systems"
+    return Table(caption, ["Outcome", "Groups", *_RANGE_COLUMNS], table_rows)
 
 
 def _is_minor(view: View, metric: str) -> bool:
-    """Return whether a metric is a score, a percentile, or one that the plan does not name."""
+    """Return whether a metric is a score, one that the plan does not name, or a percentile of one that it names."""
+    if metric in view.named_metrics:
+        return False
     return is_score(metric) or is_percentile(metric) or view.is_exploratory(metric)
 
 
-def _title(view: View, system_metric: SystemMetric) -> str:
-    """Return a metric's title, with its system where there are several."""
-    return metric_entry(system_metric.metric).title + view.caption_suffix(system_metric.system)
+def _rows_by_metric(view: View, system_metrics: Sequence[SystemMetric]) -> dict[str, list[DetectableRow]]:
+    """Return each metric's rows for all of its systems and variables."""
+    return grouped((row for key in system_metrics for row in _detectable_rows(view, key)), lambda row: row.metric)
 
 
 def _detectable_rows(view: View, system_metric: SystemMetric) -> list[DetectableRow]:

@@ -1,6 +1,6 @@
-"""The section "Findings": each metric's gaps in plain words, whether they survive, the hypotheses and the warnings.
+"""The section "Findings": every gap and lead, whether they survive, the hypotheses and the warnings.
 
-It words the same findings as the first page, but has room for all of them.
+The first few gaps that the plan asks about get a card each, and every other finding gets a line in a table.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
@@ -14,15 +14,15 @@ It words the same findings as the first page, but has room for all of them.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.findings.gaps import Finding
-from evenmatch.findings.index import SystemMetric, adjustment_of, seen_from
-from evenmatch.findings.metrics import MetricFindings
+from evenmatch.findings.index import SystemMetric, adjustment_of, seen_from, span_of
 from evenmatch.findings.suspects import WITHOUT_SUSPECTS
 from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
+    LONG_TABLE,
     Block,
     Bullets,
     Card,
@@ -30,6 +30,7 @@ from evenmatch.report.document import (
     Column,
     Facts,
     Fold,
+    Linked,
     Mark,
     Notice,
     Prose,
@@ -40,34 +41,36 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, per_system_blocks
-from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
+from evenmatch.report.sections.gap_tables import standing_cell
+from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.sections.suspects import suspects_section
 from evenmatch.report.sentences import gaps, study
-from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT
-from evenmatch.report.sentences.standing import lead_sentence
+from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT, at_same
+from evenmatch.report.topics import Subject, Topic, topic
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
-    first_few,
-    interval,
-    lay_format,
-    lay_value,
-    listed,
+    NO_VALUE,
+    capital,
     measure_name,
     paragraph,
-    quoted,
     value_format,
+    with_interval,
 )
 from evenmatch.result.base import grouped
+from evenmatch.result.findings import Basis, FindingRow
 from evenmatch.result.rates import RobustnessRow
 
-_MOST_CARDS = 5
-_MOST_SYSTEMS_WITH_MANY_CARDS = 2
-_MOST_CAVEATS = 3
-_MOST_OUTLIERS = 12
-_MOST_WARNINGS = 6
-_LONGEST_UNFOLDED_ROBUSTNESS_TABLE = 30
+_MOST_CARDS = 6
+_MOST_WARNINGS_IN_BOXES = 3
+_MOST_WARNINGS = 15
+_MOST_NOTES = 6
+_EVIDENCE_BY_BASIS: dict[Basis, Subject] = {
+    "groups": "rates",
+    "thin_group": "rates",
+    "like_conditions": "adjusted",
+    "subgroup": "subgroups",
+}
 
 _INTRODUCTION = (
     "A gap is established if it is statistically significant once all the study’s tests are counted, and remains both "
@@ -78,148 +81,119 @@ _INTRODUCTION = (
 
 
 def findings_section(view: View) -> Section:
-    """Return the section with each system's findings, their robustness, the hypotheses, and the warnings."""
+    """Return the section with every gap and lead, their robustness, the hypotheses, and the warnings."""
     introduction = [_INTRODUCTION]
     if any(adjustment_of(check) is not None for check in view.results.robustness):
         introduction.append(ADJUSTING_CAVEAT)
-    robustness = folded_if_long(_robustness_table(view), _LONGEST_UNFOLDED_ROBUSTNESS_TABLE)
+    planned_first = sorted(view.findings.gaps, key=lambda gap: gap.exploratory)
+    on_cards = [gap for gap in planned_first if not gap.exploratory or gap is planned_first[0]][:_MOST_CARDS]
+    rows_on_cards = {gap.row for gap in on_cards}
+    others = [row for row in view.findings.table if row not in rows_on_cards]
     blocks: list[Block] = [
         Text(paragraph(*introduction), "aside"),
-        *per_system_blocks(view, view.systems[:MOST_SYSTEMS_TABLED], lambda system: _system_blocks(view, system)),
-        Section("Do the findings survive?", [robustness]),
+        *_nothing_found_blocks(view),
+        *(_card(view, gap) for gap in on_cards),
+        _findings_table(view, others[:LONG_TABLE], follows_cards=bool(on_cards)),
+        Fold(f"{len(others) - LONG_TABLE:,} more findings", [_findings_table(view, others[LONG_TABLE:], True)]),
+        Fold("Do the findings survive?", [_robustness_table(view)]),
+        Section("Hypotheses and conclusions", list(_hypothesis_blocks(view)), "7.4.2", [topic("hypotheses")]),
         suspects_section(view),
-        Section("Hypotheses and conclusions", list(_hypothesis_blocks(view)), clause="7.4.2"),
-        Section("Warnings and notes", list(_warning_blocks(view))),
+        Section("Warnings and notes", list(_warning_blocks(view)), topics=[topic("findings", "warnings")]),
     ]
-    return Section("Findings", blocks)
+    return Section("Findings", blocks, topics=[topic("findings")])
 
 
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield the findings of one system, after the gallery that its search results hold for."""
-    if gallery := study.gallery_sentence(view, system):
-        yield Notice(gallery, "note")
-    for metric_findings in view.findings.metrics:
-        if metric_findings.system_metric.system == system:
-            yield from _metric_blocks(view, metric_findings)
-
-
-def _metric_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Block]:
-    """Yield what a metric means, the cards of its gaps, and remarks on the variables and groups without one."""
-    yield Text(metric_entry(metric_findings.system_metric.metric).title, "heading")
-    yield Text(_metric_introduction(view, metric_findings))
-    yield from _card_blocks(view, metric_findings)
-    if leads := [f"Lead: {lead_sentence(view, lead)}" for lead in metric_findings.significant if lead.is_lead]:
-        yield Bullets(leads)
-
-    remarks = []
-    if metric_findings.without_gap:
-        remarks.append(gaps.no_gap_sentences(metric_findings))
-    remarks += _baseline_caveats(metric_findings.by_variable)
-    remarks += _left_out_sentences(view, metric_findings)
-    if remarks:
-        yield Text(paragraph(*remarks))
-
-
-def _metric_introduction(view: View, metric_findings: MetricFindings) -> str:
-    """Say what a metric means, what it is for everyone, and what the plan says that a gap in it does to people."""
-    metric = metric_findings.system_metric.metric
-    sentences = [metric_entry(metric).meaning]
-    overall = metric_findings.overall
-    if overall is not None and overall.estimate is not None:
-        figure = lay_value(metric, overall.estimate)
-        if overall.lower is not None:
-            figure += (
-                f" ({view.confidence_label} interval {interval(overall.lower, overall.upper, lay_format(metric))})"
-            )
-        sentences.append(f"Over everyone: {figure}.")
-    consequence = view.plan.application.consequences.get(metric) if view.plan else None
-    if is_stated(consequence) and metric_findings.gaps:
-        sentences.append(f"What a gap means here: {consequence}")
-    if metric_findings.exploratory:
-        sentences.append(gaps.EXPLORATORY_CAVEAT)
-    return paragraph(*sentences)
-
-
-def _card_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Block]:
-    """Yield the cards of a metric's first few gaps.
-
-    The cards of the other gaps are folded away. If the metric is exploratory, those gaps are only named.
-    """
-    findings = metric_findings.gaps
-    has_room = not metric_findings.exploratory and len(view.systems) <= _MOST_SYSTEMS_WITH_MANY_CARDS
-    most = _MOST_CARDS if has_room else 1
-    for finding in findings[:most]:
-        yield _card(view, finding)
-
-    others = findings[most:]
-    if not others:
+def _nothing_found_blocks(view: View) -> Iterator[Block]:
+    """Yield a paragraph that says so, if there is no gap."""
+    if any(row.standing != "lead" for row in view.findings.table):
         return
-    name = metric_entry(metric_findings.system_metric.metric).name
-    title = f"The {name} also differs by {listed([finding.variable for finding in others], most=5)}"
-    if metric_findings.exploratory:
-        yield Text(f"{title}.")
+    if any(metric.compared for metric in view.findings.metrics):
+        text = (
+            "No gap was established between the groups that were compared. That does not show that they are served "
+            "equally: each outcome’s section says how large a gap the study could have missed."
+        )
+        yield Text(text, evidence=topic("detectable") if view.results.detectable else None)
     else:
-        yield Fold(title, [_card(view, finding) for finding in others])
+        yield Text(f"No groups were compared, because {study.why_not_compared_clause(view.findings.metrics)}.")
 
 
 def _card(view: View, finding: Finding) -> Card:
     """Return a finding's card, with whether its gap matters and with small print on the other pairs."""
+    system, metric = finding.system_metric
+    more = gaps.importance_sentences(view, finding)
     aside = gaps.other_pairs_sentences(finding)
-    return gaps.finding_card(view, finding, more=gaps.importance_sentences(view, finding), aside=aside)
+    card = gaps.finding_card(view, finding, more=more, aside=aside, name_system=len(view.systems) > 1)
+    return replace(card, evidence=topic("rates", metric, system, finding.variable))
 
 
-def _baseline_caveats(findings: Sequence[Finding]) -> list[str]:
-    """Say of the first few variables that their groups were compared with just one, and name any others."""
-    needing_it = [finding for finding in findings if finding.sole_baseline is not None]
-    sentences = [gaps.baseline_caveat(finding) for finding in needing_it[:_MOST_CAVEATS]]
-    other_variables = [finding.variable for finding in needing_it[_MOST_CAVEATS:]]
-    if other_variables:
-        sentences.append(f"So too by {listed(other_variables)}.")
-    return sentences
+def _findings_table(view: View, rows: Sequence[FindingRow], follows_cards: bool) -> Table:
+    """Return the table with a line for each of these findings, which links to its evidence."""
+    footnotes = Footnotes()
+    table_rows: list[list[Cell]] = []
+    for row in rows:
+        outcome = capital(metric_entry(row.metric).plain)
+        who = f"By {row.variable}, with no group shown to be served worst"
+        if row.group is not None:
+            others = "all groups together" if row.basis == "groups" else "the rest"
+            who = f"{capital(row.variable)}: {row.group} against {row.versus or others}"
+        if row.by:
+            who += f", {at_same(view, row.by)}"
+        table_rows.append(
+            [
+                standing_cell(row),
+                view.system_label(row.system),
+                f"{outcome} *" if view.is_exploratory(row.metric) else outcome,
+                Linked(who, _evidence(row)),
+                _ratio_text(view.findings.finding_of(row)),
+                footnotes.cite(row.note),
+            ]
+        )
+    legend = (
+        ["* An exploratory outcome, which the plan does not name."]
+        if any(view.is_exploratory(row.metric) for row in rows)
+        else []
+    )
+    ratio = Column(f"Ratio ({view.confidence_label} interval)", "number")
+    return Table(
+        "The other gaps, and the leads" if follows_cards else "What stood out",
+        ["Standing", "System", "Outcome", Column("Who fared worse", "prose"), ratio, "Note"],
+        table_rows,
+        [*legend, *footnotes.texts],
+        name="findings",
+        topics=[topic("findings", row.metric, row.system, row.variable) for row in rows],
+    )
 
 
-def _left_out_sentences(view: View, metric_findings: MetricFindings) -> list[str]:
-    """Name the variables and groups that enter no comparison in a metric, with the reasons.
+def _evidence(row: FindingRow) -> Topic:
+    """Return the topic of the figures in which a finding shows."""
+    subject = _EVIDENCE_BY_BASIS[row.basis]
+    return topic(subject, row.metric, row.system, row.variable)
 
-    Such a group is called *withheld*, and may for instance have too few people. Further sentences point out any
-    withheld group whose figure is far above the rest, and any gap that is due to withheld groups.
-    """
-    findings = metric_findings.by_variable
-    not_compared: dict[Reason, list[str]] = {}
-    withheld: dict[Reason, list[str]] = {}
-    for finding in findings:
-        if not finding.compared:
-            not_compared.setdefault(finding.why_not_compared[0], []).append(finding.variable)
-        for group in view.withheld_groups(finding.system_metric, finding.variable):
-            if reason := finding.groups[group].reason:
-                withheld.setdefault(reason, []).append(group)
 
-    sentences = []
-    for reason, variables in not_compared.items():
-        sentences.append(f"No two groups were compared by {listed(variables)}, because {REASONS[reason]}.")
-    for reason, groups in withheld.items():
-        sentences.append(f"Withheld from every comparison, because {REASONS[reason]}: {quoted(groups, most=24)}.")
-    outliers = [study.outlier_sentence(outlier) for outlier in metric_findings.outliers]
-    sentences += first_few(outliers, _MOST_OUTLIERS, where="the table of groups")
-    for finding in findings:
-        if finding.rests_on_withheld_groups:
-            sentences.append(study.gap_through_withheld_sentences(view, finding))
-    return sentences
+def _ratio_text(finding: Finding | None) -> str:
+    """Show the ratio of a finding's worst served group to the other group, or else to the pool. It may have neither."""
+    if finding is None or finding.worst is None:
+        return NO_VALUE
+    if finding.leading_pair:
+        return with_interval(*finding.leading_pair.span("ratio"))
+    if finding.gap_to_pool:
+        return with_interval(*span_of(finding.gap_to_pool))
+    return NO_VALUE
 
 
 def _robustness_table(view: View) -> Table:
     """Return the table of the fixed robustness checks, with a row for each result and a column for each check.
 
     A *result* is a significant gap, or a figure that fails an acceptance criterion (its `finding` is "failed"). The
-    table lists the gaps that the cards are about, all the failures, and any other gap that does not survive a check.
+    table lists each gap's leading test, all the failures, and any other gap that does not survive a check.
     """
-    on_cards: set[RobustnessRow] = set()
+    leading: set[RobustnessRow] = set()
     for metric_findings in view.findings.metrics_with_gap:
         for finding in metric_findings.gaps:
-            on_cards.update(finding.checks)
+            leading.update(finding.checks)
 
     def is_listed(checks: Sequence[RobustnessRow]) -> bool:
-        if checks[0] in on_cards or checks[0].finding == "failed":
+        if checks[0] in leading or checks[0].finding == "failed":
             return True
         # The difference of two groups is not listed, since it would only repeat the row of their ratio.
         return checks[0].measure != "difference" and not all(check.survives for check in checks)
@@ -280,7 +254,7 @@ def _robustness_row(checks: Sequence[RobustnessRow], higher: str | None, footnot
         cells[check.check] = f"yes, {estimate}" if check.survives else Mark(f"no, {estimate}", "unsure")
     return [
         result.variable or "",
-        " over ".join(groups) or "all groups",
+        " / ".join(groups) or "all groups",
         measure,
         *(cells.get(name, "") for name in gaps.CHECK_WORDS),
         footnotes.cite(*(check.note for check in checks)),
@@ -289,12 +263,21 @@ def _robustness_row(checks: Sequence[RobustnessRow], higher: str | None, footnot
 
 def _hypothesis_blocks(view: View) -> Iterator[Block]:
     """Yield the table of the plan's hypotheses, and the tester's statements on how each variable could mislead."""
-    columns: list[Column | str] = ["Id", "System", Column("Hypothesis", "prose"), "Outcome", Column("Grounds", "prose")]
-    rows = [
-        [row.id, view.system_label(row.system), row.statement, mark(row.outcome), row.detail]
-        for row in view.results.hypotheses
-    ]
-    yield folded_if_long(Table("The plan’s hypotheses against the findings", columns, rows))
+    planned = {hypothesis.id: hypothesis for hypothesis in view.plan.hypotheses} if view.plan else {}
+    parts = []
+    for (identifier, statement), of_systems in grouped(
+        view.results.hypotheses, lambda row: (row.id, row.statement)
+    ).items():
+        hypothesis = planned.get(identifier)
+        rows: list[list[Cell]] = []
+        for row in of_systems:
+            grounds: Cell = row.detail
+            if hypothesis and hypothesis.metric:
+                grounds = Linked(row.detail, topic("rates", hypothesis.metric, row.system, hypothesis.variable))
+            rows.append([view.system_label(row.system), mark(row.outcome), grounds])
+        parts.append((f"{identifier}: {statement}", rows))
+    columns: list[Column | str] = ["System", "Outcome", Column("Grounds", "prose")]
+    yield folded_if_long(Table("The plan’s hypotheses against the findings", columns, banded(parts)))
     if view.plan is None:
         return
     statements = [
@@ -308,13 +291,14 @@ def _hypothesis_blocks(view: View) -> Iterator[Block]:
 def _warning_blocks(view: View) -> Iterator[Block]:
     """Yield every warning and note, and the notices that the first page has no room for. Long lists are folded."""
     warnings = study.notes_at_level(view, "warning")
-    for warning in warnings[:_MOST_WARNINGS]:
+    for warning in warnings[:_MOST_WARNINGS_IN_BOXES]:
         yield Notice(warning)
+    yield Bullets([f"Warning: {warning}" for warning in warnings[_MOST_WARNINGS_IN_BOXES:_MOST_WARNINGS]])
     if len(warnings) > _MOST_WARNINGS:
         yield Fold(f"{len(warnings) - _MOST_WARNINGS} more warnings", [Bullets(warnings[_MOST_WARNINGS:])])
 
     notes = [*study.notices(view)[study.MOST_NOTICES :], *study.notes_at_level(view, "note")]
-    if len(notes) > _MOST_WARNINGS:
+    if len(notes) > _MOST_NOTES:
         yield Fold("Notes on the data", [Bullets(notes)])
     else:
         yield Bullets(notes)

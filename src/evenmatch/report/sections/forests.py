@@ -1,6 +1,7 @@
-"""The figure of one metric: a forest plot of the groups' values, beside one of their ratios to a reference group.
+"""The figure of one metric: forest plots with a line for each group, under a subheading for each variable.
 
-The two plots have the same lines, one for each group under a subheading for each variable.
+One system gets a plot of the groups' values, beside one of their ratios to a reference group. Several systems get a
+plot of the values each, side by side on one scale.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
@@ -18,15 +19,28 @@ from collections.abc import Mapping, Sequence
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import GroupPair, SystemMetric, reversed_span, span_of
-from evenmatch.findings.metric_kinds import is_rate
+from evenmatch.findings.metric_kinds import is_percentile, is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.document import Figure, Picture
-from evenmatch.report.plots.forest import ForestLine, LineKind, forest
+from evenmatch.report.plots.forest import ForestLine, LineKind, Panel, forest, forest_panels
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import NumberFormat, chart_title, paragraph, stated, value_format
-from evenmatch.result.base import MISSING, Span
+from evenmatch.report.wording import (
+    NumberFormat,
+    capital,
+    chart_title,
+    counted,
+    listed,
+    paragraph,
+    stated,
+    value_format,
+)
+from evenmatch.result.base import MISSING, Span, grouped
 from evenmatch.result.values import Value
 
+MOST_PANELS = 4
+"""This many systems stand side by side in one picture."""
+_MOST_SYSTEMS = 12
 _LINES_ON_A_PAGE = 46
 _FEWEST_LINES_FOR_A_PART = 13
 """A variable that does not fit whole is drawn in part only if this many lines are left."""
@@ -65,7 +79,75 @@ def forest_figure(view: View, system_metric: SystemMetric, most_lines: int = _LI
     left_out = drawable - sum(room.values())
     if left_out:
         sentences.append(f"To save room, this leaves out {left_out:,} of the {drawable:,} groups.")
-    return Figure(paragraph(*sentences), pictures)
+    return Figure(paragraph(*sentences), pictures, [topic("rates", system_metric.metric, system_metric.system)])
+
+
+def systems_figure(
+    view: View, metric: str, systems: Sequence[str], variables: Sequence[str], most_lines: int = _LINES_ON_A_PAGE
+) -> Figure:
+    """Return the figure with a panel for each of these systems. It has no pictures if no group has a value."""
+    drawn = systems[:_MOST_SYSTEMS]
+    of_systems = [view.findings.of(SystemMetric(system, metric)) for system in drawn]
+    findings = [finding for own in of_systems for finding in own.by_variable if finding.variable in variables]
+    by_variable = grouped(findings, lambda finding: finding.variable)
+    # Where there is no room for all groups, the system with the firmest gap in a variable says which are drawn.
+    leading = [min(alike, key=_firmest_first) for alike in by_variable.values()]
+    room = _room_by_variable(leading, most_lines)
+    if not room:
+        return Figure("", [])
+
+    groups = {}
+    drawable = 0
+    for finding in leading:
+        of_any_system = dict.fromkeys(group for own in by_variable[finding.variable] for group in _drawable_groups(own))
+        drawable += len(of_any_system)
+        if room.get(finding.variable) == len(_drawable_groups(finding)):
+            groups[finding.variable] = list(of_any_system)
+        elif finding.variable in room:
+            groups[finding.variable] = _groups_that_fit(finding, None, room[finding.variable])
+
+    panels = [_panel(metric_findings, groups) for metric_findings in of_systems]
+    entry = metric_entry(metric)
+    pictures = []
+    for start in range(0, len(panels), MOST_PANELS):
+        row = panels[start : start + MOST_PANELS]
+        names = listed([panel.title for panel in row])
+        alt = f"Forest plots of each group’s {entry.name} for {names}. The tables give every value."
+        title = _title_of_values(metric)
+        pictures.append(forest_panels(row, title, alt, percent=is_rate(metric), name=f"forest {metric}"))
+    lines = [line for panel in panels for line in _all_lines(panel.parts)]
+    sentences = [
+        f"{entry.title}, with {view.confidence_label} intervals. Plots that stand side by side have one scale.",
+        _legend_of_values(lines, has_guide=any(panel.guide is not None for panel in panels)),
+    ]
+    left_out = drawable - sum(map(len, groups.values()))
+    if left_out:
+        sentences.append(f"To save room, this leaves out {left_out:,} of the {drawable:,} groups.")
+    if len(drawn) < len(systems):
+        sentences.append(
+            f"To save room, it leaves out {counted(len(systems) - len(drawn), 'system')}, which the tables have."
+        )
+    return Figure(paragraph(*sentences), pictures, [topic("rates", metric, system) for system in drawn])
+
+
+def _firmest_first(finding: Finding) -> tuple[bool, int, int]:
+    """Return the key that sorts findings by their rank, and those without one by the most groups to draw."""
+    return finding.row is None, finding.rank, -len(_drawable_groups(finding))
+
+
+def _panel(metric_findings: MetricFindings, groups: Mapping[str, Sequence[str]]) -> Panel:
+    """Return one system's panel, with a line for these groups of each variable."""
+    finding_of = {finding.variable: finding for finding in metric_findings.by_variable}
+    parts: dict[str, list[ForestLine]] = {}
+    for variable, names in groups.items():
+        finding = finding_of.get(variable)
+        parts[variable] = []
+        for group in names:
+            if finding is None or finding.estimate_of(group) is None:
+                parts[variable].append(ForestLine(group, Span(None, None, None), "plain", "no figure"))
+            else:
+                parts[variable].append(_value_line(finding, group))
+    return Panel(metric_findings.system_metric.system, parts, _everyone(metric_findings))
 
 
 def _worth_drawing(metric_findings: MetricFindings) -> Sequence[Finding]:
@@ -191,31 +273,52 @@ def _ratio_line(group: str, pair: GroupPair) -> ForestLine:
     return ForestLine(group, ratio, "significantly_lower" if pair.significant else "plain")
 
 
+def _everyone(metric_findings: MetricFindings) -> float | None:
+    """Return everyone's value, at which a plot of the groups has a dashed line.
+
+    Everyone's FMR includes pairs of people from different groups, and a group's FMR does not. So it gets no line.
+    """
+    if metric_findings.overall is None or metric_entry(metric_findings.system_metric.metric).has_two_people:
+        return None
+    return metric_findings.overall.estimate
+
+
+def _title_of_values(metric: str) -> str:
+    """Return the heading of a plot of the groups' values."""
+    name = metric_entry(metric).name
+    if is_rate(metric):
+        return chart_title(metric)
+    return f"{capital(name)}, seconds" if is_percentile(metric) else f"Mean {name}, seconds"
+
+
+def _legend_of_values(lines: Sequence[ForestLine], has_guide: bool) -> str:
+    """Say what the markers and the dashed line in a plot of the groups' values mean."""
+    kinds = {line.kind for line in lines}
+    sentences = []
+    if "significant" in kinds:
+        sentences.append("Diamond: the group that fared worst, in a gap or a lead.")
+    if "withheld" in kinds:
+        sentences.append("Cross: not compared.")
+    if has_guide:
+        sentences.append("Dashed line: everyone.")
+    return paragraph(*sentences)
+
+
 def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesByVariable) -> tuple[Picture, str]:
     """Return the plot of the groups' values, and its part of the caption."""
     system, metric = metric_findings.system_metric
     entry = metric_entry(metric)
-    # Everyone's FMR includes pairs of people from different groups, and a group's FMR does not. So it gets no line.
-    everyone = metric_findings.overall.estimate if metric_findings.overall and not entry.has_two_people else None
-    title = chart_title(metric) if is_rate(metric) else f"Mean {entry.name}, seconds"
+    everyone = _everyone(metric_findings)
     picture = forest(
         lines,
-        title,
+        _title_of_values(metric),
         _alt_text(f"Forest plot of each group’s {entry.name}", lines, value_format(metric)),
         guide=everyone,
         percent=is_rate(metric),
         name=view.file_name("forest", metric_findings.system_metric),
     )
-
-    kinds = {line.kind for line in _all_lines(lines)}
-    sentences = [f"{entry.title}{view.caption_suffix(system)}, with {view.confidence_label} intervals."]
-    if "significant" in kinds:
-        sentences.append("Diamond: the highest group with a significant gap.")
-    if "withheld" in kinds:
-        sentences.append("Cross: not compared.")
-    if everyone is not None:
-        sentences.append("Dashed line: everyone.")
-    return picture, paragraph(*sentences)
+    opening = f"{entry.title}{view.caption_suffix(system)}, with {view.confidence_label} intervals."
+    return picture, paragraph(opening, _legend_of_values(_all_lines(lines), has_guide=everyone is not None))
 
 
 def _plot_of_ratios(view: View, system_metric: SystemMetric, lines: _LinesByVariable) -> tuple[Picture, str]:

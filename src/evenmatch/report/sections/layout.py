@@ -11,7 +11,19 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from evenmatch.findings.index import HasInterval
-from evenmatch.report.document import EMPTY_SECTION, Band, Block, Cell, Fold, Section, Stacked, Text, banded
+from evenmatch.report.document import (
+    EMPTY_SECTION,
+    Band,
+    Block,
+    Cell,
+    Ditto,
+    Fold,
+    Section,
+    Stacked,
+    SummaryRow,
+    Text,
+    banded,
+)
 from evenmatch.report.sections.selection import drawn_systems
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
@@ -31,6 +43,9 @@ from evenmatch.report.wording import (
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import FrontStepRow
 from evenmatch.result.rates import Counted, DifferentialRow, RateRow
+
+NOT_MEASURED = "not measured"
+"""The cell of a system whose inputs do not give a figure."""
 
 
 class Footnotes:
@@ -85,6 +100,13 @@ def trial_level_cell(row: RateRow | DifferentialRow, show: NumberFormat = number
     return interval(row.trial_lower, row.trial_upper, show)
 
 
+def rate_with_interval(rate: HasInterval) -> str:
+    """Show a rate with its interval, such as "1.20% (0.800 to 1.70)"."""
+    if rate.lower is None and rate.upper is None:
+        return percent(rate.estimate)
+    return f"{percent(rate.estimate)} ({interval(rate.lower, rate.upper, bare_percent)})"
+
+
 def counts_and_rate_cells(row: Counted) -> list[str]:
     """Return four cells: the trials, the errors, the rate, and its interval in per cent."""
     return [count(row.trials), count(row.errors), percent(row.estimate), interval(row.lower, row.upper, bare_percent)]
@@ -125,13 +147,29 @@ class _RowOfGroup(Protocol):
 _RowT = TypeVar("_RowT", bound=_RowOfGroup)
 
 
+def group_row(group: str | None, cells: Sequence[Cell], pool_label: str = EVERYONE) -> list[Cell]:
+    """Return a group's row: its name, and then these cells. Without a group it is the summary row of a pool."""
+    if group is None:
+        return SummaryRow([pool_label, *cells])
+    return [group, *cells]
+
+
+def under_label(label: str, rows: Iterable[Sequence[Cell]]) -> list[list[Cell]]:
+    """Return these rows with a label in a new first column. It shows in the first row only."""
+    labelled: list[list[Cell]] = []
+    for row in rows:
+        cells = [Ditto(label) if labelled and label else label, *row]
+        labelled.append(SummaryRow(cells) if isinstance(row, SummaryRow) else cells)
+    return labelled
+
+
 def rows_by_variable(
     rows: Iterable[_RowT], cells_of: Callable[[_RowT], Sequence[Cell]], everyone_label: str = EVERYONE
 ) -> list[Sequence[Cell] | Band]:
     """Return a table's rows under a band for each variable. Each has its group's name, and then `cells_of(row)`."""
     parts = []
     for variable, variable_rows in grouped(rows, lambda row: row.variable).items():
-        table_rows = [[row.group or everyone_label, *cells_of(row)] for row in variable_rows]
+        table_rows = [group_row(row.group, cells_of(row), everyone_label) for row in variable_rows]
         parts.append((variable or "", table_rows))
     return banded(parts)
 

@@ -5,20 +5,26 @@ that of the top candidate.
 
 - `view` holds the result's tables (`view.results`) and look-ups into them.
   `view.confidence_label` is the confidence level as text, such as "95%".
-- A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *false alert* is a false positive in a 1:N search.
 - The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
-from evenmatch.report.document import Block, Figure, Fold, Picture, Table, Text, banded, folded, number_columns
+from evenmatch.report.document import Block, Figure, Picture, Table, Text, banded, number_columns
 from evenmatch.report.plots.heat import heat_map
 from evenmatch.report.sections.layout import counts_and_rate_cells
-from evenmatch.report.sections.selection import featured_variables, has_many_systems, undrawn_variables_remark
+from evenmatch.report.sections.outcomes import Outcome
+from evenmatch.report.sections.selection import (
+    featured_variables,
+    leading_systems,
+    left_out_note,
+    undrawn_variables_remark,
+)
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, per_10000
 from evenmatch.result.base import grouped
@@ -37,6 +43,7 @@ _FEW_TRIALS = 100
 class _GroupPairing(NamedTuple):
     """The trials in which the probe is of one group, and the reference or top candidate of another or the same."""
 
+    system: str
     variable: str
     probe_group: str
     other_group: str
@@ -56,56 +63,62 @@ class _PairingWords(NamedTuple):
     """The table of results.json that has every pairing."""
 
 
-def false_match_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
+def false_match_blocks(view: View, outcome: Outcome) -> Iterator[Block]:
     """Return the heat maps and counts of false matches, by the groups of the probe and the reference."""
-    rows = view.rows(view.results.cross_group, system_metric.system)
-    pairings = [_GroupPairing(row.variable, row.probe_group, row.reference_group, row) for row in rows if row.trials]
+    pairings = [
+        _GroupPairing(row.system, row.variable, row.probe_group, row.reference_group, row)
+        for row in view.results.cross_group
+        if row.trials
+    ]
     words = _PairingWords(errors="false matches", trials="attempts", other_side="Reference", result_table="cross_group")
-    return _pairing_blocks(view, system_metric, pairings, words)
+    return _pairing_blocks(view, outcome, pairings, words)
 
 
-def false_alert_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
+def false_alert_blocks(view: View, outcome: Outcome) -> Iterator[Block]:
     """Return the heat maps and counts of false alerts, by the groups of the probe and the top candidate."""
-    rows = view.rows(view.results.false_alerts, system_metric.system)
-    pairings = [_GroupPairing(row.variable, row.probe_group, row.candidate_group, row) for row in rows if row.trials]
+    pairings = [
+        _GroupPairing(row.system, row.variable, row.probe_group, row.candidate_group, row)
+        for row in view.results.false_alerts
+        if row.trials
+    ]
     words = _PairingWords(
         errors="false alerts", trials="searches", other_side="Top candidate", result_table="false_alerts"
     )
-    return _pairing_blocks(view, system_metric, pairings, words)
+    return _pairing_blocks(view, outcome, pairings, words)
 
 
 def _pairing_blocks(
-    view: View, system_metric: SystemMetric, pairings: Sequence[_GroupPairing], words: _PairingWords
+    view: View, outcome: Outcome, pairings: Sequence[_GroupPairing], words: _PairingWords
 ) -> Iterator[Block]:
-    """Yield heat maps for the featured variables, and a table of the counts for every variable.
+    """Yield heat maps for the featured variables, and a table of the counts.
 
-    If every 1:1 non-mated trial is within one group, yield only a remark that says so and one map.
+    For one system the table has every variable, and for several only those of the maps. If every 1:1 non-mated trial
+    is within one group, yield only a remark that says so and one map.
     """
-    by_variable = grouped(pairings, lambda pairing: pairing.variable)
-    drawn = [variable for variable in featured_variables(view, [system_metric]) if variable in by_variable]
-    maps = [by_variable[variable] for variable in drawn]
+    if not pairings:
+        return
+    featured = featured_variables(view, outcome.measured)
+    systems = leading_systems(view, outcome.measured)
+    by_map = grouped(pairings, lambda pairing: (pairing.system, pairing.variable))
+    maps = [by_map[system, variable] for system in systems for variable in featured if (system, variable) in by_map]
 
     none_across_groups = all(pairing.probe_group == pairing.other_group for pairing in pairings)
-    is_one_to_one = metric_entry(system_metric.metric).has_two_people
-    if pairings and none_across_groups and is_one_to_one:
+    if none_across_groups and metric_entry(outcome.metric).has_two_people:
         yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
         # Such a map only repeats the groups' own rates, so the smallest one is enough.
-        yield _heat_figure(view, system_metric, sorted(maps, key=len)[:1], words)
+        yield _heat_figure(view, outcome.metric, sorted(maps, key=len)[:1], words)
         return
 
-    yield _heat_figure(view, system_metric, maps, words)
-    if drawn:
-        yield from undrawn_variables_remark(view, [system_metric], drawn, words.result_table)
-    yield folded(_counts_table(view, system_metric.system, by_variable, words))
+    yield _heat_figure(view, outcome.metric, maps, words)
+    if maps:
+        yield from undrawn_variables_remark(view, outcome.measured, featured, words.result_table)
+    for note in left_out_note(len(outcome.measured) - len(systems), "systems", words.result_table):
+        yield Text(note, "aside")
+    yield _counts_table(view, outcome.metric, maps if len(outcome.measured) > 1 else list(by_map.values()), words)
 
 
-def _heat_figure(
-    view: View, system_metric: SystemMetric, maps: Sequence[Sequence[_GroupPairing]], words: _PairingWords
-) -> Block:
-    """Return a figure with a heat map for each item of `maps`, which is one variable's pairings.
-
-    With many systems, the figure is folded away.
-    """
+def _heat_figure(view: View, metric: str, maps: Sequence[Sequence[_GroupPairing]], words: _PairingWords) -> Figure:
+    """Return a figure with a heat map for each item of `maps`, which is one system's pairings by one variable."""
     has_errors_in_few_trials = False
     has_untried_pairings = False
     has_too_many_groups = False
@@ -119,10 +132,7 @@ def _heat_figure(
         if max(row_count, column_count) > _MOST_GROUPS_DRAWN:
             has_too_many_groups = True
 
-    suffix = view.caption_suffix(system_metric.system)
-    caption = (
-        f"{capital(words.errors)} per 10,000 {words.trials}, for each pairing of groups{suffix}. Darker is higher."
-    )
+    caption = f"{capital(words.errors)} per 10,000 {words.trials}, for each pairing of groups. Darker is higher."
     if has_errors_in_few_trials:
         caption += " Some pairings have so few trials that a single error makes them dark."
     if has_untried_pairings:
@@ -130,17 +140,13 @@ def _heat_figure(
     if has_too_many_groups:
         caption += f" At most {_MOST_GROUPS_DRAWN} groups are shown: those with the highest rates."
 
-    figure = Figure(caption, [_heat_picture(view, system_metric, pairings, words) for pairings in maps])
-    if has_many_systems(view):
-        return Fold(f"Heat map of {words.errors}", [figure])
-    return figure
+    pictures = [_heat_picture(view, metric, pairings, words) for pairings in maps]
+    return Figure(caption, pictures, [topic("pairings", metric, pairings[0].system) for pairings in maps])
 
 
-def _heat_picture(
-    view: View, system_metric: SystemMetric, pairings: Sequence[_GroupPairing], words: _PairingWords
-) -> Picture:
+def _heat_picture(view: View, metric: str, pairings: Sequence[_GroupPairing], words: _PairingWords) -> Picture:
     """Return the heat map of one variable. If it has too many groups, those in the highest pairings are kept."""
-    variable = pairings[0].variable
+    system, variable = pairings[0].system, pairings[0].variable
     rates = {
         (pairing.probe_group, pairing.other_group): pairing.counts.estimate
         for pairing in pairings
@@ -167,24 +173,23 @@ def _heat_picture(
         rates,
         rows=[group for group in in_order if group in probe_groups],
         columns=[group for group in in_order if group in other_groups],
-        row_title="Probe",
+        row_title=f"Probe{view.caption_suffix(system)}",
         column_title=f"{words.other_side}, by {variable}",
         alt=alt,
-        name=view.file_name("cross_group", system_metric, variable),
+        name=view.file_name("cross_group", SystemMetric(system, metric), variable),
     )
 
 
-def _counts_table(
-    view: View, system: str, by_variable: Mapping[str, Sequence[_GroupPairing]], words: _PairingWords
-) -> Table:
-    """Return the table of each pairing's counts.
+def _counts_table(view: View, metric: str, maps: Sequence[Sequence[_GroupPairing]], words: _PairingWords) -> Table:
+    """Return the table of each pairing's counts. Each item of `maps` is one system's pairings by one variable.
 
     For a variable with too many pairings, it lists only the few whose rates have the highest lower limits.
     """
     parts = []
-    for variable, pairings in by_variable.items():
+    for pairings in maps:
+        system, variable = pairings[0].system, pairings[0].variable
         room = _MOST_LISTED_FOR_AN_INTERSECTION if view.results.is_intersection(variable) else _MOST_LISTED
-        title = variable
+        title = f"{system}, by {variable}" if view.system_label(system) else variable
         shown = pairings
         if len(pairings) > room:
             shown = sorted(pairings, key=lambda pairing: -(pairing.counts.lower or 0))[:_LISTED_AMONG_TOO_MANY]
@@ -192,5 +197,6 @@ def _counts_table(
         rows = [[pairing.probe_group, pairing.other_group, *counts_and_rate_cells(pairing.counts)] for pairing in shown]
         parts.append((title, rows))
     numeric_columns = number_columns(capital(words.trials), "Errors", "Rate", f"{view.confidence_label} interval, %")
-    caption = f"Counts of {words.errors} for each pairing of groups{view.caption_suffix(system)}"
-    return Table(caption, ["Probe", words.other_side, *numeric_columns], banded(parts))
+    caption = f"Counts of {words.errors} for each pairing of groups"
+    topics = [topic("pairings", metric, pairings[0].system) for pairings in maps]
+    return Table(caption, ["Probe", words.other_side, *numeric_columns], banded(parts), topics=topics)

@@ -10,17 +10,19 @@ candidates and also reaches the threshold. "Misses by rank alone" ignore the thr
 from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.findings.index import SystemMetric
-from evenmatch.report.document import Block, Figure, Picture, Table, folded, number_columns
+from evenmatch.report.document import Block, Figure, Picture, Table, number_columns
 from evenmatch.report.plots.curves import Axis, Points, curves
 from evenmatch.report.sections.layout import rows_by_variable
+from evenmatch.report.sections.outcomes import Outcome
 from evenmatch.report.sections.selection import (
     coloured_groups,
     compared_groups,
     featured_variables,
+    leading_systems,
     undrawn_variables_remark,
 )
 from evenmatch.report.view import View
-from evenmatch.report.wording import count, percent
+from evenmatch.report.wording import NO_VALUE, count, percent
 from evenmatch.result.base import grouped
 from evenmatch.result.searches import RankRow
 
@@ -31,18 +33,21 @@ _RowsByGroup = Mapping[tuple[str | None, str | None], Sequence[RankRow]]
 """The rows of all ranks, by variable and group."""
 
 
-def rank_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
-    """Yield a figure and a table of the miss rate by rank, unless only one rank was measured."""
-    rows = view.rows(view.results.ranks, system_metric.system)
-    ranks = sorted({row.rank for row in rows})
+def rank_blocks(view: View, outcome: Outcome) -> Iterator[Block]:
+    """Yield figures and a table of the miss rate by rank, unless only one rank was measured.
+
+    The table has every group of one system, or everyone in each of several systems.
+    """
+    ranks = sorted({row.rank for row in view.results.ranks})
     if len(ranks) < 2:
         return
-    rows_by_group = grouped(rows, lambda row: (row.variable, row.group))
-    variables = featured_variables(view, [system_metric])
+    variables = featured_variables(view, outcome.measured)[:1]
+    for system in leading_systems(view, outcome.measured) if variables else ():
+        rows_by_group = grouped(view.rows(view.results.ranks, system), lambda row: (row.variable, row.group))
+        yield _rank_figure(view, SystemMetric(system, outcome.metric), variables[0], rows_by_group)
     if variables:
-        yield _rank_figure(view, system_metric, variables[0], rows_by_group)
-        yield from undrawn_variables_remark(view, [system_metric], variables[:1], result_table="ranks")
-    yield folded(_rank_table(view, system_metric.system, ranks, rows_by_group))
+        yield from undrawn_variables_remark(view, outcome.measured, variables, result_table="ranks")
+    yield _rank_table(view, ranks)
 
 
 def _rank_figure(view: View, system_metric: SystemMetric, variable: str, rows_by_group: _RowsByGroup) -> Figure:
@@ -75,18 +80,23 @@ def _rank_figure(view: View, system_metric: SystemMetric, variable: str, rows_by
     return Figure(caption, pictures)
 
 
-def _rank_table(view: View, system: str, ranks: Sequence[int], rows_by_group: _RowsByGroup) -> Table:
-    """Return the table of each group's FNIR and number of misses, at a few of the measured `ranks`."""
+def _rank_table(view: View, ranks: Sequence[int]) -> Table:
+    """Return the table of FNIR and the number of misses, at a few of the measured `ranks`."""
     shown_ranks = [rank for rank in ranks if rank in _USUAL_RANKS or rank in (ranks[0], ranks[-1])]
+    rows_by_line = grouped(view.results.ranks, lambda row: (row.system, row.variable, row.group))
 
     def cells_of(first_row: RankRow) -> list[str]:
-        group_rows = rows_by_group[first_row.variable, first_row.group]
-        cell_at_rank = {row.rank: f"{percent(row.estimate)} ({row.errors:,})" for row in group_rows}
-        return [count(first_row.trials), *(cell_at_rank.get(rank, "") for rank in shown_ranks)]
+        line_rows = rows_by_line[first_row.system, first_row.variable, first_row.group]
+        cell_at_rank = {row.rank: f"{percent(row.estimate)} ({row.errors:,})" for row in line_rows}
+        return [count(first_row.trials), *(cell_at_rank.get(rank, NO_VALUE) for rank in shown_ranks)]
 
-    first_row_of_each_group = [rows[0] for rows in rows_by_group.values()]
-    return Table(
-        f"FNIR (and misses) at each rank{view.caption_suffix(system)}",
-        ["Group", *number_columns("Searches", *(f"Rank {rank}" for rank in shown_ranks))],
-        rows_by_variable(first_row_of_each_group, cells_of),
-    )
+    caption = "FNIR (and misses) at each rank"
+    columns = number_columns("Searches", *(f"Rank {rank}" for rank in shown_ranks))
+    first_rows = [rows[0] for rows in rows_by_line.values()]
+    systems = {row.system for row in first_rows}
+    if len(systems) == 1:
+        caption += view.caption_suffix(systems.pop())
+        return Table(caption, ["Group", *columns], rows_by_variable(first_rows, cells_of))
+    of_everyone = [[row.system, *cells_of(row)] for row in first_rows if row.variable is None]
+    note = "These are everyone’s figures. The table “ranks” of results.json has each group’s, for every system."
+    return Table(caption, ["System", *columns], of_everyone, [note])

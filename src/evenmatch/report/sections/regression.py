@@ -10,7 +10,7 @@ with the lowest AIC (Akaike's information criterion) is selected.
 - A model is named by its terms. An *effect plot* shows its fitted outcome along one variable, beside the observed one.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from evenmatch.catalogue.metrics import metric_entry
@@ -21,21 +21,21 @@ from evenmatch.report.document import (
     Cell,
     Column,
     Figure,
+    Fold,
     Mark,
     Section,
     Table,
     Text,
     banded,
-    folded,
-    folded_if_long,
     number_columns,
 )
 from evenmatch.report.plots.effects import effect_plot
 from evenmatch.report.sections.layout import Footnotes
-from evenmatch.report.sections.selection import drawn_systems
+from evenmatch.report.sections.selection import drawn_systems, has_many_systems
 from evenmatch.report.style import MOST_COLOURED_LINES
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import NO_VALUE, capital, count, interval, number, p_value, value_format
+from evenmatch.report.wording import NO_VALUE, capital, count, interval, number, p_value, systems_named, value_format
 from evenmatch.result.base import grouped
 from evenmatch.result.regression import CoefficientRow, Fitted, ModelRow
 
@@ -44,6 +44,7 @@ _NULL_MODEL = "1"
 _CLOSE_AIC = 2
 """A model whose AIC is less than this above the best fits about as well."""
 _MOST_PLOTS = 6
+_MOST_ROWS_IN_THE_BODY = 20
 _INTRODUCTION = (
     "Each model has one row per person. It shows what goes with an outcome, not what brings it about. "
     "The model with the lowest AIC is selected; the data hardly tell it from another that lies under 2 "
@@ -54,38 +55,54 @@ _RowT = TypeVar("_RowT", bound=Fitted)
 
 
 def regression_section(view: View) -> Section:
-    """Return the section with every regression, or an empty one. Of many systems, only a few are shown."""
-    drawn = drawn_systems(view)
-    all_models = [row for row in view.results.regression_models if row.system in drawn]
-    if not all_models:
+    """Return the section with every regression, or an empty one.
+
+    With many systems they are all folded away, and only a few systems get plots.
+    """
+    if not view.results.regression_models:
         return EMPTY_SECTION
-    blocks: list[Block] = [Text(_INTRODUCTION)]
-    for models in grouped(all_models, lambda row: (row.system, row.regression)).values():
-        blocks += _regression_blocks(view, models)
-    return Section("Regression", blocks, clause="6.8")
+    blocks: list[Block] = []
+    rivals: list[Block] = []
+    for models in grouped(view.results.regression_models, lambda row: (row.system, row.regression)).values():
+        selected, others = _regression_blocks(view, models)
+        blocks += selected
+        rivals += others
+    introduction = _INTRODUCTION
+    if drawn_systems(view) != view.systems:
+        introduction += f" To save room, only {systems_named(drawn_systems(view))} have plots."
+    if has_many_systems(view):
+        blocks = [Fold("The selected models", blocks)]
+    blocks = [Text(introduction), *blocks, Fold("The candidate models, and those that fit about as well", rivals)]
+    return Section("Regression", blocks, clause="6.8", topics=[topic("regression")])
 
 
-def _regression_blocks(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
-    """Yield the tables and plots of one regression. Its candidate `models` are ordered from the lowest AIC up."""
+def _regression_blocks(view: View, models: Sequence[ModelRow]) -> tuple[list[Block], list[Block]]:
+    """Return the blocks on the selected model, and those on its rivals. `models` go from the lowest AIC up."""
     best = models[0]
     outcome = metric_entry(best.metric).name + view.caption_suffix(best.system)
     unit = _coefficient_unit(best)
     coefficients = grouped(_same_regression(view, view.results.regression_coefficients, best), lambda row: row.model)
     selected = {row.model: coefficients[row.model] for row in models if row.selected and row.model in coefficients}
 
-    yield Text(capital(outcome), "heading")
+    blocks: list[Block] = [Text(capital(outcome), "heading")]
+    details: list[Block] = [_models_table(models, outcome)]
     if _NULL_MODEL in selected:
-        yield Text("No variable improves on the model without terms.")
-    yield folded_if_long(_models_table(models, outcome), longest=16)
-    if _NULL_MODEL not in selected:
+        blocks.append(Text("No variable improves on the model without terms."))
+    else:
         table = _coefficients_table(view, selected, f"The selected model of {outcome}, in {unit}")
-        yield folded_if_long(table, longest=20)
-    yield _effects_figure(view, models, outcome)
+        if len(table.rows) <= _MOST_ROWS_IN_THE_BODY:
+            blocks.append(table)
+        else:
+            details.append(table)
+    if best.system in drawn_systems(view):
+        place = details if _NULL_MODEL in selected else blocks
+        place.append(_effects_figure(view, models, outcome))
 
     close_models = {row.model for row in models if row.delta_aic is not None and row.delta_aic < _CLOSE_AIC}
     close_models -= {_NULL_MODEL, *selected}
     rivals = {model: rows for model, rows in coefficients.items() if model in close_models}
-    yield folded(_coefficients_table(view, rivals, f"The models of {outcome} that fit about as well, in {unit}"))
+    details.append(_coefficients_table(view, rivals, f"The models of {outcome} that fit about as well, in {unit}"))
+    return blocks, details
 
 
 def _same_regression(view: View, table: list[_RowT], model: ModelRow) -> list[_RowT]:

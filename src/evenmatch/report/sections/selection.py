@@ -7,7 +7,6 @@ that bear most on the findings.
   (`view.findings`).
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
-- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A *finding* is a significant gap between the groups of one variable in one metric.
 - The *clearest* pairs of groups are those whose gap has the highest lower confidence limit (`gap_lower_limit`).
@@ -16,7 +15,8 @@ that bear most on the findings.
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import base_metric, metric_entry, metric_order
 from evenmatch.findings.index import GroupPair, SystemMetric
 from evenmatch.report.document import Text
 from evenmatch.report.style import MOST_COLOURED_LINES
@@ -50,6 +50,20 @@ def drawn_systems(view: View) -> list[str]:
     return [system for system in view.systems if system in chosen]
 
 
+def leading_systems(view: View, system_metrics: Sequence[SystemMetric]) -> list[str]:
+    """Return the few systems whose details are drawn for these metrics, in their usual order.
+
+    They are those with the most pressing gaps in the metrics, and at most three. One or two systems are always drawn,
+    and of more that show no gap, the first.
+    """
+    systems = list(dict.fromkeys(key.system for key in system_metrics))
+    if len(systems) <= _MOST_SYSTEMS_UNFOLDED:
+        return systems
+    with_gap = [found.system_metric for found in view.findings.metrics_with_gap]
+    most_pressing = list(dict.fromkeys(key.system for key in with_gap if key in system_metrics))
+    return [system for system in systems if system in most_pressing[:_SYSTEMS_DRAWN_AMONG_MANY]] or systems[:1]
+
+
 def has_many_systems(view: View) -> bool:
     """Return whether there are so many systems that the details of each are folded away."""
     return len(view.systems) > _MOST_SYSTEMS_UNFOLDED
@@ -64,6 +78,20 @@ def main_metrics_first(metrics: Iterable[str]) -> list[str]:
     An occasional metric, such as a rate of exceptions, exists only where the data hold such trials or failures.
     """
     return sorted(set(metrics), key=lambda metric: (metric_entry(metric).occasional, metric_order(metric)))
+
+
+def asks_for_gaps(view: View, metric: str) -> bool:
+    """Return whether the plan asks how the groups differ in a metric, and does not only set a limit on its value.
+
+    A plan that lists no metrics asks that of them all.
+    """
+    plan = view.plan
+    if plan is None or not plan.analysis.metrics:
+        return True
+    names = [*plan.analysis.metrics, plan.application.primary_error]
+    names += [hypothesis.metric for hypothesis in plan.hypotheses]
+    names += [criterion.metric for criterion in plan.criteria if MEASURES[criterion.measure].compares_groups]
+    return metric in names or base_metric(metric) in names
 
 
 def featured_variables(view: View, system_metrics: Sequence[SystemMetric]) -> list[str]:
@@ -164,11 +192,12 @@ class ListedPairs(NamedTuple):
 def most_pairs(view: View, system_metric: SystemMetric, variable: str) -> int:
     """Return how many pairs of a variable's groups a table may list.
 
-    An intersection mostly repeats what its parts show, so it gets few, and only one for an exploratory metric.
+    An intersection mostly repeats what its parts show, so it gets few, and only one unless the plan asks for the
+    metric's gaps.
     """
     if not view.results.is_intersection(variable):
         return _MOST_PAIRS
-    if view.is_exploratory(system_metric.metric):
+    if not asks_for_gaps(view, system_metric.metric):
         return 1
     return _MOST_PAIRS_OF_AN_INTERSECTION
 
@@ -177,12 +206,13 @@ def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> List
     """Return the pairs to list for a variable, with the significant ones first.
 
     If more pairs exist than `most_pairs` allows, only the clearest significant ones are listed, made up to two with
-    other pairs where that is allowed. An exploratory metric lists only its significant pairs, or else its one clearest.
+    other pairs where that is allowed. A metric whose gaps the plan does not ask for lists only its significant pairs,
+    or else its one clearest.
     """
     pairs = sorted(view.pairs(system_metric, variable), key=lambda pair: not pair.significant)
     significant_count = sum(pair.significant for pair in pairs)
     room = most_pairs(view, system_metric, variable)
-    if view.is_exploratory(system_metric.metric):
+    if not asks_for_gaps(view, system_metric.metric):
         room = min(room, max(significant_count, 1))
     if len(pairs) <= room:
         return ListedPairs(variable, pairs)

@@ -18,10 +18,12 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
+from evenmatch.report.sections.layout import group_row
 from evenmatch.report.sentences.study import with_system_names
 from evenmatch.report.sentences.suspects import WHAT_TO_DO, suspect_sentences
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, count, paragraph, percent
+from evenmatch.report.wording import count, paragraph, percent
 from evenmatch.result.base import grouped
 from evenmatch.result.suspects import SuspectRow
 
@@ -46,7 +48,7 @@ def suspects_section(view: View) -> Section:
         blocks = [Text(paragraph(_INTRODUCTION, "No suspect was found.", *notes))]
     else:
         blocks = [Text(paragraph(*notes))]  # They say why no search could be made.
-    return Section("Suspect identities", blocks, clause="5.2.1")
+    return Section("Suspect identities", blocks, clause="5.2.1", topics=[topic("suspects")])
 
 
 def _suspects_table(view: View) -> Table:
@@ -74,5 +76,5 @@ def _is_everyone_or_plain_group(view: View, row: SuspectRow) -> bool:
 
 
 def _cells(row: SuspectRow) -> list[Cell]:
-    group = EVERYONE if row.variable is None else f"{row.group} ({row.variable})"
-    return [group, count(row.pairs), count(row.samples), count(row.errors), percent(row.share)]
+    group = None if row.variable is None else f"{row.group} ({row.variable})"
+    return group_row(group, [count(row.pairs), count(row.samples), count(row.errors), percent(row.share)])

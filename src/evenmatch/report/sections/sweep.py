@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.findings.index import SystemMetric
-from evenmatch.report.charts import det_chart, sweep_chart
+from evenmatch.report.charts import DET_METRICS, det_chart, det_rates, sweep_chart, systems_det_chart
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -31,19 +31,30 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.plots.curves import Axis, Points, curves
-from evenmatch.report.sections.layout import first_then_folded, per_system_blocks
+from evenmatch.report.sections.layout import NOT_MEASURED
 from evenmatch.report.sections.selection import (
     charted_groups,
     charted_variables,
     coloured_groups,
-    drawn_systems,
-    has_many_systems,
+    leading_systems,
+    left_out_note,
     single_threshold,
     undrawn_variables_remark,
 )
 from evenmatch.report.sentences.study import gallery_sentence
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import bare_percent, count, interval, number, percent
+from evenmatch.report.wording import (
+    bare_percent,
+    capital,
+    count,
+    interval,
+    number,
+    paragraph,
+    percent,
+    system_name,
+    systems_named,
+)
 from evenmatch.result.base import grouped
 from evenmatch.result.rates import SweepDifferentialRow, SweepRow
 
@@ -55,35 +66,70 @@ _MOST_DIGITS = 17
 
 
 def sweep_section(view: View) -> Section:
-    """Return the section with each system's charts and table across thresholds."""
-    blocks = per_system_blocks(view, drawn_systems(view), lambda system: _system_blocks(view, system))
-    return Section("Across thresholds", blocks, clause="7.4.4")
+    """Return the section with the DET curves of all the systems, and the charts and table of a few across thresholds.
+
+    Where there is one system, its first variable's charts are in the body. All else is folded away.
+    """
+    blocks: list[Block] = [_systems_det_figure(view)]
+    details: list[Block] = []
+    swept = {system: _swept_error_rates(view, system) for system in view.systems}
+    drawn = leading_systems(view, [key for keys in swept.values() for key in keys])
+    for system in drawn:
+        variables = charted_variables(view, swept[system])
+        sweeps = [_VariableSweep(view, swept[system], variable) for variable in variables]
+        place = blocks if len(view.systems) == 1 else details
+        place += _remarks(view, system)
+        for sweep in sweeps:
+            place += [_rates_figure(sweep), _differentials_and_det_figure(sweep)]
+            details.append(_thresholds_table(sweep))
+            place = details
+        details += undrawn_variables_remark(view, swept[system], variables, result_table="sweep")
+    undrawn = [system for system in view.systems if swept[system] and system not in drawn]
+    details += [Text(note, "aside") for note in left_out_note(len(undrawn), "systems", "sweep")]
+    blocks.append(Fold("Each group’s rates, and the gaps, across thresholds", details))
+    return Section("Across thresholds", blocks, clause="7.4.4", topics=[topic("sweep")])
 
 
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield one system's figures and table for its first variable, with those of any other variables folded away."""
-    swept_metrics = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
-    # Only FMR, FNMR, FPIR and FNIR have an `error_type`.
-    error_rates = sorted((metric for metric in swept_metrics if metric_entry(metric).error_type), key=metric_order)
-    if not error_rates:
-        return
-    about_the_gallery = gallery_sentence(view, system)
+def _swept_error_rates(view: View, system: str) -> list[SystemMetric]:
+    """Return those of FNMR, FMR, FNIR and FPIR that a system has across thresholds, in that order."""
+    swept = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
+    return [
+        SystemMetric(system, metric) for metric in sorted(swept, key=metric_order) if metric_entry(metric).error_type
+    ]
+
+
+def _systems_det_figure(view: View) -> Figure:
+    """Return the figure with the DET curves of all 1:1 systems in one chart, and of all 1:N systems in another."""
+    if len(view.systems) == 1:
+        return Figure("", [])
+    pictures = [
+        *systems_det_chart(view, view.systems, of_searches=False, name="det"),
+        *systems_det_chart(view, view.systems, of_searches=True, name="det searches"),
+    ]
+    sentences = [
+        "Each system’s trade-off between its two errors, for everyone together. Lower and further left is better.",
+        "A marker is the system’s operating point, and a marker without a curve is a system that has no figures at "
+        "other thresholds, as when it gives only decisions.",
+        "The DET curves are an illustration only, and no finding rests on them.",
+    ]
+    if any(metric_entry(metric).is_of_searches for _, metric in view.system_metrics):
+        sentences.append("Search results hold for the tested gallery only.")
+    without_point = [
+        system for system in view.systems if not any(det_rates(view, system, kind) for kind in DET_METRICS)
+    ]
+    if without_point:
+        sentences.append(f"One of the two errors was {NOT_MEASURED} for {systems_named(without_point)}.")
+    return Figure(paragraph(*sentences), pictures, [topic("sweep")])
+
+
+def _remarks(view: View, system: str) -> Iterator[Block]:
+    """Yield what must be known to read one system's charts: its gallery, and that it varies its threshold."""
+    about_the_gallery = gallery_sentence(view, system, most_variables=0)
     if about_the_gallery:
         yield Notice(about_the_gallery, "note")
     if len(view.rows(view.results.thresholds, system)) > 1:
-        yield Text("This system varies its threshold by group. These results show what one common threshold would do.")
-
-    system_metrics = [SystemMetric(system, metric) for metric in error_rates]
-    variables = charted_variables(view, system_metrics)
-    parts = []
-    for variable in variables:
-        sweep = _VariableSweep(view, system_metrics, variable)
-        table: Block = _thresholds_table(sweep)
-        if has_many_systems(view):
-            table = Fold("Rates and differentials at selected thresholds", [table])
-        parts.append([_rates_figure(sweep), _differentials_and_det_figure(sweep), table])
-    yield from first_then_folded("The same for other variables", parts)
-    yield from undrawn_variables_remark(view, system_metrics, variables, result_table="sweep")
+        who = capital(system_name(system)) if view.system_label(system) else "This system"
+        yield Text(f"{who} varies its threshold by group. These results show what one common threshold would do.")
 
 
 class _VariableSweep:
@@ -241,7 +287,7 @@ def _thresholds_table(sweep: _VariableSweep) -> Table:
     if sweep.differentials:  # The zero rule says which small rate stands in for 0 in the geometric mean.
         note += " Max over geomean follows the plan’s zero rule where a group has no errors."
     caption = f"Error rates and differentials at selected thresholds{sweep.caption_suffix}"
-    return Table(caption, number_columns(*titles), rows, [note])
+    return Table(caption, number_columns(*titles), rows, [note], topics=[topic("sweep")])
 
 
 def _evenly_spaced(thresholds: list[float], including: float | None) -> list[float]:

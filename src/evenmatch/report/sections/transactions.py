@@ -18,6 +18,7 @@ from evenmatch.findings.index import SystemMetric
 from evenmatch.report.document import (
     Block,
     Cell,
+    Fold,
     Mark,
     Notice,
     Section,
@@ -28,11 +29,19 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, first_then_folded, rows_by_variable
-from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
+from evenmatch.report.sections.layout import (
+    NOT_MEASURED,
+    Footnotes,
+    first_then_folded,
+    group_row,
+    rate_with_interval,
+    under_label,
+)
 from evenmatch.report.sentences.study import note_texts
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import bare_percent, capital, count, interval, paragraph, percent
+from evenmatch.report.wording import EVERYONE, capital, count, paragraph, percent
+from evenmatch.result.base import grouped
 from evenmatch.result.scenario import FunnelRow
 
 _INTRODUCTION = (
@@ -48,7 +57,7 @@ _UNLIKE_STAGES = (
     "The systems’ inputs cover different stages. A rate counts no failure at a stage that was not measured, so FRR, "
     "GFRR and rejected attempts can be compared only between systems with the same stages."
 )
-_NOT_MEASURED = Mark("not measured", "quiet")
+_NOT_MEASURED = Mark(NOT_MEASURED, "quiet")
 _MOST_SYSTEMS_ACROSS = 4
 _STAGE_TITLES: dict[CoveredStage, str] = {
     "enrol": "Enrolment",
@@ -61,14 +70,22 @@ _RATES_BY_HEADING = {
     "Single attempts, of which each retry is one": ("bpcer", "fnmr", "false_reject", "fmr", "iapar"),
 }
 """The rates of the overview, in the order in which a person meets them."""
+_STEPS = ("opted_out", "not_enrolled", "not_acquired", "not_live", "not_matched", "unfinished", "served")
+"""The steps of the funnel, by their columns in the result."""
 _NOTE_CODES = ("comparisons_as_transactions", "other_threshold")
 """The codes of the notes that say how the rates of transactions were counted."""
+
+
+def transactions_section(view: View) -> Section:
+    """Return the section with everyone's rates of transactions and of attempts, and where people were lost."""
+    blocks = [*_overview_blocks(view), *_funnel_blocks(view)]
+    return Section("Transactions", blocks, clause="7.4.2", topics=[topic("stages")])
 
 
 # The overview
 
 
-def overview_blocks(view: View) -> Iterator[Block]:
+def _overview_blocks(view: View) -> Iterator[Block]:
     """Yield the introduction, the notes and the table of everyone's rates, if any system has a rate of transactions."""
     metrics = {metric for _, metric in view.system_metrics if metric_entry(metric).of_whole_transactions}
     if not metrics:
@@ -77,7 +94,7 @@ def overview_blocks(view: View) -> Iterator[Block]:
     for text in note_texts(view, [note for note in view.results.notes if note.code in _NOTE_CODES]):
         yield Notice(text, "note")
 
-    systems = [system for system in view.systems[:MOST_SYSTEMS_TABLED] if _has_overview_rate(view, system)]
+    systems = [system for system in view.systems if _has_overview_rate(view, system)]
     tables = []
     for start in range(0, len(systems), _MOST_SYSTEMS_ACROSS):
         tables.append([_overview_table(view, systems[start : start + _MOST_SYSTEMS_ACROSS], all_systems=systems)])
@@ -123,6 +140,7 @@ def _overview_table(view: View, systems: Sequence[str], all_systems: Sequence[st
         banded(parts),
         notes=[_UNLIKE_STAGES, *footnotes.texts] if stages_differ else footnotes.texts,
         name="transactions",
+        topics=[topic("stages")],
     )
 
 
@@ -133,7 +151,7 @@ def _rate_cell(view: View, system_metric: SystemMetric, footnotes: Footnotes) ->
         return _NOT_MEASURED
     citation = footnotes.cite(rate.note) if metric_entry(rate.metric).of_whole_transactions else ""
     return Stacked(
-        f"{percent(rate.estimate)} ({interval(rate.lower, rate.upper, bare_percent)})",
+        rate_with_interval(rate),
         paragraph(f"{count(rate.errors)} of {count(rate.trials)}", citation),
     )
 
@@ -154,32 +172,67 @@ def _stage_rows(view: View, systems: Sequence[str]) -> list[list[Cell]]:
 # The funnel
 
 
-def funnel_section(view: View, system: str) -> Section:
-    """Return the subsection that counts, for each group, the people lost at each step on the way to being matched.
+def _funnel_blocks(view: View) -> Iterator[Block]:
+    """Yield the table of where each system lost people, and the folded one of each group."""
+    rows = [row for row in view.results.funnel if row.took_part]
+    if not rows:
+        return
+    caption = "From taking part to being matched: people, each counted at the first step that lost them"
+    yield folded_if_long(_funnel_table(view, [row for row in rows if row.variable is None], caption, "funnel"))
+    tables = []
+    systems = list(dict.fromkeys(row.system for row in rows if row.variable))
+    for start in range(0, len(systems), _MOST_SYSTEMS_ACROSS):
+        some_systems = systems[start : start + _MOST_SYSTEMS_ACROSS]
+        of_groups = [row for row in rows if row.variable and row.system in some_systems]
+        tables.append(_funnel_table(view, of_groups, f"{caption}, by group", "funnel by group"))
+    yield Fold("Where each group’s people were lost", tables)
 
-    A step that was not measured has no column, since its zeros would say that nobody was lost there.
-    """
-    groups = [row for row in view.rows(view.results.funnel, system) if row.took_part]
+
+def _unmeasured_steps(view: View, system: str) -> list[str]:
+    """Return the steps of the funnel at which a system's inputs cannot show that anyone was lost."""
     is_measured = {
         "not_enrolled": _is_measured(view, system, "fter"),
         "not_acquired": _is_measured(view, system, "ftar"),
         "not_live": "liveness" in _stages_of(view, system),
-        "not_matched": any(row.not_matched is not None for row in groups),
+        "not_matched": any(row.not_matched is not None for row in view.rows(view.results.funnel, system)),
     }
-    steps = ["opted_out", *(step for step in is_measured if is_measured[step]), "unfinished", "served"]
-    unmeasured = [_step_title(step).lower() for step in is_measured if not is_measured[step]]
+    return [step for step in is_measured if not is_measured[step]]
 
-    def cells_of(row: FunnelRow) -> list[str]:
-        """Return how many of a group took part, and how many of those ended at each step."""
-        return [count(row.took_part), *(_people_cell(getattr(row, step), row.took_part) for step in steps)]
 
-    table = Table(
-        f"People, each counted at the first step that lost them{view.caption_suffix(system)}",
-        ["Group", *number_columns("Took part", *(_step_title(step) for step in steps))],
-        rows_by_variable(groups, cells_of),
-        notes=[f"Not measured, and so without a column: {', '.join(unmeasured)}."] if unmeasured else [],
+def _funnel_table(view: View, rows: Sequence[FunnelRow], caption: str, name: str) -> Table:
+    """Return the table that counts the people lost at each step on the way to being matched.
+
+    A step that was not measured says so, since its zeros would say that nobody was lost there. If it was measured for
+    no system, it has no column.
+    """
+    by_system = grouped(rows, lambda row: row.system)
+    unmeasured = {system: _unmeasured_steps(view, system) for system in by_system}
+    steps = [step for step in _STEPS if any(step not in lacking for lacking in unmeasured.values())]
+    parts = []
+    for system, of_system in by_system.items():
+        table_rows = []
+        for variable, of_variable in grouped(of_system, lambda row: row.variable).items():
+            variable_rows = []
+            for row in of_variable:
+                cells = [count(row.took_part)]
+                for step in steps:
+                    is_measured = step not in unmeasured[system]
+                    cells.append(_people_cell(getattr(row, step), row.took_part) if is_measured else NOT_MEASURED)
+                variable_rows.append(group_row(row.group, cells) if variable else ["", *cells])
+            table_rows += under_label(variable or view.system_label(system) or EVERYONE, variable_rows)
+        parts.append((view.system_label(system) if of_system[0].variable else "", table_rows))
+
+    without_column = [_step_title(step).lower() for step in _STEPS if step not in steps]
+    first_title = "System" if len(view.systems) > 1 else "People"
+    if any(row.variable for row in rows):
+        first_title = "Variable"
+    return Table(
+        caption,
+        [first_title, "Group", *number_columns("Took part", *(_step_title(step) for step in steps))],
+        banded(parts),
+        notes=[f"Not measured, and so without a column: {', '.join(without_column)}."] if without_column else [],
+        name=name,
     )
-    return Section("From taking part to being matched", [folded_if_long(table)])
 
 
 def _step_title(step: str) -> str:
