@@ -56,6 +56,7 @@ def test_statements_move_no_verdict_and_settings_do(full):
     }
     results = rejudged(full, registered=words)
     assert len(results.departures) == 3 and results.amendments == []
+    assert rejudged(full, registered={"analysis.skip": []}).amendments == []
     assert changes(rejudged(full, registered={"analysis.confidence": 0.99})) == [(None, "other", None, None, None)]
 
 

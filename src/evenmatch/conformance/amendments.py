@@ -20,10 +20,11 @@ from evenmatch.plan.statements import AnalysisStatements, ThresholdStatements, V
 from evenmatch.plan.systems import Threshold
 from evenmatch.result.verdicts import AmendmentRow
 
-_TABLES_BEHIND_FIGURES = ("analysis", "conditions", "intersections", "samples", "subjects", "systems", "variables")
-_STATEMENTS = {*AnalysisStatements.model_fields, *VariableStatements.model_fields} - {"groups"}
-"""The keys of those tables that only describe the study. A planned group that has no people keeps a limit from passing,
-so `groups` is not one of them."""
+_TABLES_OF_NAMED_ENTRIES = ("conditions", "intersections", "systems", "variables")
+_TABLES_BEHIND_FIGURES = ("analysis", "samples", "subjects", *_TABLES_OF_NAMED_ENTRIES)
+_HARMLESS_KEYS = {*AnalysisStatements.model_fields, *VariableStatements.model_fields, "skip"} - {"groups"}
+"""The keys of those tables that cannot bring a pass about: the statements, and the analyses to skip. A planned group
+that has no people keeps a limit from passing, so `groups` is not one of them."""
 _THRESHOLD_NUMBERS = ("value", "target_fmr", "target_fpir")
 
 
@@ -92,9 +93,11 @@ def _other_rows(before: Plan, after: Plan) -> Iterator[AmendmentRow]:
     """Yield a row for each table of the plan in which the data, the groups or the statistics are set otherwise."""
     tables = []
     for departure in plan_changes(before, after):
-        parts = departure.key.split(".")
-        is_setting = _STATEMENTS.isdisjoint(parts[1:]) and "threshold" not in parts
-        if parts[0] in _TABLES_BEHIND_FIGURES and is_setting:
-            tables.append(parts[0])
+        table, *keys = departure.parts
+        if table in _TABLES_OF_NAMED_ENTRIES:
+            keys = keys[1:]  # The name of the variable, system or other entry.
+        is_setting = not keys or keys[0] not in (*_HARMLESS_KEYS, "threshold")
+        if table in _TABLES_BEHIND_FIGURES and is_setting:
+            tables.append(table)
     for table in dict.fromkeys(tables):
         yield AmendmentRow(system=None, field=table, change="other")

@@ -20,6 +20,7 @@ from evenmatch.report.document import Linked
 from evenmatch.report.plan_gaps import grouped_gaps
 from evenmatch.report.sentences import study, verdicts
 from evenmatch.report.sentences.audit import audit_headline
+from evenmatch.report.sentences.changes import diff_summary, revision_lines
 from evenmatch.report.sentences.criteria import conformance_sentence
 from evenmatch.report.sentences.departures import departure_sentence
 from evenmatch.report.sentences.page import PageText, page_text
@@ -78,8 +79,11 @@ def print_summary(results: Results, file: TextIO | None = None) -> None:
 
 
 def _summary(view: View, width: int) -> Iterator[_Paragraph]:
-    """Yield the whole summary of an evaluation, a comparison of systems or a test plan."""
+    """Yield the whole summary of an evaluation, a comparison of systems, a test plan or a diff."""
     kind = view.results.provenance.kind
+    if kind == "diff":
+        yield from _diff(view)
+        return
     yield _Paragraph(report_title(view), bold=True)
     for notice in first_few(study.notices(view), _MOST_WARNINGS):
         yield _Paragraph(f"NOTICE: {notice}", bold=True)
@@ -129,9 +133,20 @@ def _evaluation(view: View, width: int) -> Iterator[_Paragraph]:
     else:
         findings = _within(findings, _ROOM_FOR_FINDINGS)
     yield from _titled_list("Findings", findings)
+    yield from _titled_list("What changed since the last issue", revision_lines(view))
     if view.findings.advice:
         yield from _titled_list("Which threshold?", [item.text for item in page.thresholds])
     yield from _titled_list("Warnings", _within(_warnings(view), _ROOM_FOR_WARNINGS))
+
+
+def _diff(view: View) -> Iterator[_Paragraph]:
+    """Yield what changed between two results."""
+    lists = diff_summary(view)
+    title, *opening = lists.pop("")
+    yield _Paragraph(title, bold=True)
+    yield from map(_Paragraph, opening)
+    for heading, items in lists.items():
+        yield from _titled_list(heading, items)
 
 
 def _vendor_items(view: View) -> list[str]:
