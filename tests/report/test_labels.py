@@ -38,6 +38,7 @@ SCORES = {"comparisons": {"path": "scores.csv"}}
 NO_NAMES = {
     *("metric", "measure", "ranked_by", "rule", "reason", "period", "since", "table", "stage", "step"),
     *("id", "clause", "requirement", "statement", "field", "planned", "found"),
+    *("parts", "names", "unplanned"),  # Of a departure, whose sentence looks up the labels by its plan key.
     *("title", "number", "created", "version", "sha256", "old", "new", "old_sha256", "new_sha256"),
 }
 """The columns of text that hold no name, or only the plan's keys and the tester's words, which stay as they are."""
