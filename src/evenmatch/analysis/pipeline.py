@@ -37,7 +37,7 @@ from evenmatch.analysis.decide import accuracy, advice, projections
 from evenmatch.analysis.events import event_breakdowns
 from evenmatch.analysis.explain import adjusted, duration_rechecks, imbalance, monitor, rechecks, strata
 from evenmatch.analysis.level_differentials import level_differential_rows
-from evenmatch.analysis.needs import Breakdowns, Needs, too_many_levels_notes
+from evenmatch.analysis.needs import AtThresholds, Breakdowns, Needs, too_many_levels_notes
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.public_figures import people_to_leave_out, public_figures
 from evenmatch.analysis.rates import metric_rows
@@ -48,6 +48,7 @@ from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
 from evenmatch.analysis.unscored import guarded_differentials
 from evenmatch.catalogue.metrics import METRICS
 from evenmatch.catalogue.outcomes import CoveredStage
+from evenmatch.plan.model import Plan
 from evenmatch.read.searches.model import Searches
 from evenmatch.result.base import Row
 from evenmatch.result.model import Results
@@ -384,7 +385,25 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
         results.add(subgroups.rows(plan, subgroup_searches, breakdowns))
     results.add(monitor.alarm_rows(plan, monitoring, breakdowns))
     results.add(advice.rows(plan, measurements, advice_thresholds, breakdowns))
+    if isinstance(advice_thresholds, AtThresholds):
+        _sweep_advised_thresholds(plan, results, measurements, breakdowns, advice_thresholds)
     results.add(too_many_levels_notes(measurements.system, further, measurements.breakdowns, study.limits.levels))
+
+
+def _sweep_advised_thresholds(
+    plan: Plan, results: Results, measurements: Measurements, breakdowns: Breakdowns, tried: AtThresholds
+) -> None:
+    """Add a system's advised thresholds to its sweep, so that every variable has its rates and gaps there."""
+    system = measurements.system
+    swept = {row.threshold for row in results.sweep if row.system == system}
+    shared = [row for row in results.advice if row.system == system and row.basis != "per_group"]
+    advised = {row.threshold for row in shared if row.threshold is not None} - swept
+    if not swept or not advised:
+        return
+    rates = list(sweep.rows_at(plan, measurements, breakdowns, tried, advised))
+    gaps = sweep.sweep_differential_rows(plan, rates, results.rates, results.differentials)
+    results.sweep = sweep.with_further_thresholds(results.sweep, rates)
+    results.sweep_differentials = sweep.with_further_thresholds(results.sweep_differentials, gaps)
 
 
 def count_further(study: Study, system: MeasuredSystem, needs: Needs) -> Breakdowns:

@@ -9,23 +9,27 @@ Internally, distances are negated so that higher is always more alike. Rows give
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.curves import curve_rates, pooled_curve
 from evenmatch.analysis.metric import Curve, Metric
-from evenmatch.analysis.study import Measurements, SystemScores
+from evenmatch.analysis.needs import AtThresholds, Breakdowns
+from evenmatch.analysis.study import Measurements
 from evenmatch.analysis.summaries import STAND_IN_IS_LARGEST
 from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.plan.model import Plan
+from evenmatch.result.base import grouped
 from evenmatch.result.rates import GAP_KEY, DifferentialRow, RateRow, SweepDifferentialRow, SweepRow
 from evenmatch.stats import summaries
 
 _UNDEFINED = "Undefined for want of errors."
+
+_SweptRow = TypeVar("_SweptRow", SweepRow, SweepDifferentialRow)
 
 
 class _WhoseRate(NamedTuple):
@@ -40,20 +44,54 @@ def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
     sweep = measurements.scores.sweep
     if sweep is None:
         return
+    thresholds = [on_own_scale(threshold, measurements.scores.sign) for threshold in sweep.thresholds]
+    yield from rows_at(plan, measurements, measurements.breakdowns, sweep, thresholds)
+
+
+def rows_at(
+    plan: Plan, measurements: Measurements, breakdowns: Breakdowns, counted: AtThresholds, wanted: Collection[float]
+) -> Iterator[SweepRow]:
+    """Yield the rows of a sweep at those of the `counted` thresholds that are `wanted`, on the system's own scale."""
+    thresholds = [on_own_scale(threshold, measurements.scores.sign) for threshold in counted.thresholds]
+    steps = [step for step, threshold in enumerate(thresholds) if threshold in wanted]
+    kept = [thresholds[step] for step in steps]
     for metric in measurements.metrics:
-        curves_of = measurements.breakdowns.curves.get((metric.name, sweep))
+        curves_of = breakdowns.curves.get((metric.name, counted))
         if curves_of is None or not len(metric.overall.subjects):
             continue
         for variable in (None, *plan.variable_names):
-            yield from _variable_rows(plan, metric, variable, curves_of(variable), measurements.scores)
+            curves = curves_of(variable)
+            if len(kept) < len(thresholds):
+                curves = {group: _at_steps(curve, steps) for group, curve in curves.items()}
+            yield from _variable_rows(plan, metric, variable, curves, kept)
+
+
+def _at_steps(curve: Curve, steps: list[int]) -> Curve:
+    """Return a curve with only these of its thresholds, given by their positions."""
+    errors_squared = None if curve.errors_squared is None else curve.errors_squared[steps]
+    return Curve(curve.counts, curve.errors[:, steps], errors_squared)
+
+
+def with_further_thresholds(table: Sequence[_SweptRow], further: Iterable[_SweptRow]) -> list[_SweptRow]:
+    """Return a table of the sweep with further rows, each in its place among those of the same rate or gap."""
+
+    def curve_of(row: _SweptRow) -> tuple[object, ...]:
+        return tuple(getattr(row, column) for column in row.key if column != "threshold")
+
+    further_by_curve = grouped(further, curve_of)
+    rows = []
+    for curve, points in grouped(table, curve_of).items():
+        rows += sorted([*points, *further_by_curve.get(curve, [])], key=lambda point: point.threshold)
+    return rows
 
 
 def _variable_rows(
-    plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], scores: SystemScores
+    plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], thresholds: Sequence[float]
 ) -> Iterator[SweepRow]:
     """Yield the sweep of a variable's pool, and then of each group that has trials, by ascending threshold.
 
-    If `variable` is None, `group_curves` has only the curve of everyone, and only that is yielded.
+    If `variable` is None, `group_curves` has only the curve of everyone, and only that is yielded. `thresholds` are
+    those of the curves, on the system's own scale.
     """
     with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
     if not with_trials:
@@ -65,11 +103,7 @@ def _variable_rows(
         curves.insert(0, pooled_curve(curves, metric.split(variable).pool))
     rates = curve_rates(plan, curves)
 
-    assert scores.sweep is not None
-    thresholds = [on_own_scale(threshold, scores.sign) for threshold in scores.sweep.thresholds]
-    steps = list(range(len(thresholds)))
-    if scores.sign < 0:  # Distances, whose order on their own scale is the reverse.
-        steps.reverse()
+    steps = np.argsort(thresholds).tolist()  # On their own scale, distances are in the reverse order.
     for row, group in enumerate(groups):
         trials = int(rates.trials[row])
         errors, estimates = rates.errors[row].tolist(), rates.estimate[row].tolist()

@@ -63,6 +63,13 @@ def test_advice_is_the_loosest_and_can_be_pasted_back(tmp_path, digits, sign, dt
         both = result.advice.filter(basis=basis, variable="sex").join(rates, on=["group", "metric"])
         assert both.height == 4
         assert both["estimate"].to_list() == both["estimate_right"].to_list()
+        # The sweep has the advised threshold too, with the counts of an evaluation there for every variable.
+        swept = result.sweep.filter(threshold=threshold_of(result, basis))
+        same = swept.join(rates, on=["variable", "group", "metric"], nulls_equal=True)
+        assert same.height == swept.height > 8 and same["errors"].to_list() == same["errors_right"].to_list()
+        assert result.sweep_differentials.filter(threshold=threshold_of(result, basis), variable="site").height
+    thresholds = result.sweep.filter(variable="sex", group="F", metric="fmr")["threshold"].to_list()
+    assert thresholds == sorted(set(thresholds))
 
 
 def test_it_names_the_group_that_is_short_of_people(tmp_path):
