@@ -172,7 +172,7 @@
 )
 
 // Each vendor's verdict, beside its reasons. What a reader must know before trusting it comes first, highlighted.
-#let verdicts(node) = for vendor in node.entries {
+#let verdicts(node) = block(spacing: 1em, for vendor in node.entries {
   let (dark, tint) = tones.at(vendor.verdict.tone)
   let (flag-ink, flag-tint) = tones.unsure
   let name = {
@@ -189,10 +189,10 @@
   }
   let is-long = vendor.flags.len() + vendor.reasons.len() > 8
   block(width: 100%, fill: tint, stroke: (left: 3pt + dark), inset: (x: 8pt, y: 6pt), spacing: 0.55em, breakable: is-long, {
-    set par(spacing: 0.65em, leading: 0.5em)
-    grid(columns: (42mm, 1fr), column-gutter: 4mm, name, reasons)
+    set par(spacing: 0.85em, leading: 0.48em)
+    grid(columns: (38mm, 1fr), column-gutter: 4mm, name, reasons)
   })
-}
+})
 
 #let notice(node) = {
   let (dark, tint) = tones.at(node.tone)

@@ -133,7 +133,7 @@
 {% call row(true) %}{% for column in node.columns %}{{ cell(words(column.title, column.kind == "number", size, true), low=true, apart=loop.index0 and kinds[loop.index0 - 1] == "number" != column.kind) }}{% endfor %}{% endcall %}
 {% for line in node.rows %}
 {# A short table stays whole. A long one breaks only away from its ends, and its notes stay with its last row. #}
-{% set keep = node.notes if loop.last else loop.length <= 12 or loop.index < 3 or loop.revindex <= 3 %}
+{% set keep = node.notes if loop.last else loop.length <= 8 or loop.index < 3 or loop.revindex <= 3 %}
 {% call row() %}
 {% if "band" in line %}{{ cell(paragraph(run(line.band, true, size=size), "table text", true), kinds | length, "F4F6F8") }}
 {% else %}{% for value in line.cells %}{{ cell(words(value, kinds[loop.index0] == "number", size, keep), apart=loop.index0 and kinds[loop.index0 - 1] == "number" != kinds[loop.index0]) }}{% endfor %}
@@ -167,8 +167,8 @@
 
 {# Each vendor's verdict, beside its reasons. What a reader must know before trusting it comes first, highlighted. #}
 {% macro verdicts(node) %}
-{% call grid([1, 3]) %}
 {% for vendor in node.entries %}
+{% call grid([2, 7]) %}
 {% set ink, tint = tones[vendor.verdict.tone] %}
 {% set name %}
 {{ paragraph(run(vendor.name, true, size=21), "table text") }}
@@ -180,8 +180,8 @@
 {% for reason in vendor.reasons %}{{ paragraph(item(reason), "report reason") }}{% else %}{{ paragraph("", "table text") }}{% endfor %}
 {% endset %}
 {% call row(whole=vendor.reasons | length <= 8) %}{{ cell(name, fill=tint) }}{{ cell(reasons, fill=tint) }}{% endcall %}
-{% endfor %}
 {% endcall %}
+{% endfor %}
 {% endmacro %}
 
 {# What stands in the place of some folds: links to their content in the annex. #}

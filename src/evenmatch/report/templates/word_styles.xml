@@ -7,8 +7,8 @@
 {% endmacro %}
 {% set navy, grey = "123A5C", "56626E" %}
 <w:styles xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">
-{% call style("Title", 42, navy, true) %}<w:keepNext/><w:spacing w:before="60" w:after="100"/>{% endcall %}
-{% call style("Subtitle", 21, grey) %}<w:spacing w:after="160"/>{% endcall %}
+{% call style("Title", 34, navy, true) %}<w:keepNext/><w:spacing w:before="60" w:after="100"/>{% endcall %}
+{% call style("Subtitle", 19, grey) %}<w:spacing w:after="160"/>{% endcall %}
 {% for size in (28, 24, 21, 20) %}
 {% set level = loop.index0 %}
 {% call style("heading " ~ loop.index, size, navy, true) %}<w:keepNext/><w:spacing w:before="{{ 360 - 60 * level }}" w:after="100"/><w:outlineLvl w:val="{{ level }}"/>{% endcall %}
@@ -20,13 +20,13 @@
 {% call style("footer", 16, grey) %}<w:spacing w:after="0"/>{% endcall %}
 {% call style("List Bullet") %}<w:spacing w:after="60"/>{% endcall %}
 {% call style("List Number") %}<w:spacing w:after="60"/>{% endcall %}
-{% call style("Report Lead", 23) %}{% endcall %}
+{% call style("Report Lead", 22) %}{% endcall %}
 {% call style("Report Heading", none, navy, true) %}<w:keepNext/><w:spacing w:before="180" w:after="60"/>{% endcall %}
-{% call style("Report Aside", 17, grey) %}<w:spacing w:before="40" w:after="80"/>{% endcall %}
+{% call style("Report Aside", 16, grey) %}<w:spacing w:before="40" w:after="80" w:line="240" w:lineRule="auto"/>{% endcall %}
 {% call style("Report Code", 16, font="Courier New") %}<w:shd w:val="clear" w:color="auto" w:fill="F4F6F8"/>{% endcall %}
 {% call style("Report Notice", 19) %}<w:keepLines/><w:pBdr><w:left w:val="single" w:sz="18" w:space="6" w:color="{{ grey }}"/></w:pBdr><w:spacing w:before="100" w:after="100"/><w:ind w:left="160"/>{% endcall %}
 {% call style("Report Reason", 18) %}<w:spacing w:before="40" w:after="40" w:line="240" w:lineRule="auto"/><w:ind w:firstLine="0"/>{% endcall %}
-{% call style("Table Text", 15) %}<w:spacing w:before="30" w:after="30" w:line="240" w:lineRule="auto"/><w:ind w:firstLine="0"/><w:jc w:val="left"/>{% endcall %}
+{% call style("Table Text", 15) %}<w:spacing w:before="15" w:after="15" w:line="240" w:lineRule="auto"/><w:ind w:firstLine="0"/><w:jc w:val="left"/>{% endcall %}
 <w:style w:type="table" w:styleId="ReportTable"><w:name w:val="Report Table"/>
 <w:tblPr><w:tblBorders>{% for side in ("bottom", "insideH") %}<w:{{ side }} w:val="single" w:sz="4" w:space="0" w:color="DFE4E9"/>{% endfor %}</w:tblBorders>
 <w:tblCellMar><w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>
