@@ -63,7 +63,7 @@ from evenmatch.result.rates import RobustnessRow
 
 _MOST_CARDS = 6
 _MOST_WARNINGS_IN_BOXES = 3
-_MOST_WARNINGS = 15
+_MOST_WARNINGS = 6
 _MOST_NOTES = 6
 _EVIDENCE_BY_BASIS: dict[Basis, Subject] = {
     "groups": "rates",

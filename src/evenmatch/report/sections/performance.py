@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from evenmatch.catalogue.metrics import base_metric, is_exception, metric_entry, metric_keys
+from evenmatch.catalogue.metrics import base_metric, is_exception, metric_entry, metric_keys, metric_order
 from evenmatch.findings.index import SystemMetric, span_of
 from evenmatch.findings.metric_kinds import is_percentile, is_rate
 from evenmatch.plan.statements import is_stated
@@ -45,7 +45,16 @@ from evenmatch.report.sections.thresholds import thresholds_section
 from evenmatch.report.sentences import gaps, study
 from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, first_few, listed, paragraph, systems_named, value_format, with_interval
+from evenmatch.report.wording import (
+    capital,
+    counted,
+    first_few,
+    listed,
+    paragraph,
+    systems_named,
+    value_format,
+    with_interval,
+)
 from evenmatch.result.base import grouped
 
 _ABOUT_INTERVALS = (
@@ -83,8 +92,12 @@ class _Placed(NamedTuple):
 
 
 def reading_section(view: View, outcomes: Sequence[Outcome]) -> Section:
-    """Return the section that says how the results are stated, and at which thresholds."""
+    """Return the section that says how the results are stated, which are lacking, and at which thresholds."""
     blocks: list[Block] = [Text(_ABOUT_INTERVALS), Text(_ABOUT_SUMMARIES)] if outcomes else []
+    measured = {key.metric for key in view.system_metrics if view.findings.of(key).measured}
+    lacking = [metric_entry(metric).plain_label for metric in sorted(view.named_metrics - measured, key=metric_order)]
+    if lacking and not view.public:
+        blocks.append(Notice(f"Named in the plan, and {NOT_MEASURED} for any system: {listed(lacking)}."))
     return Section("How to read the results", [*blocks, thresholds_section(view)], clause="7.4.2")
 
 
@@ -118,11 +131,11 @@ def _outcome_section(view: View, outcome: Outcome, outcomes: Sequence[Outcome]) 
         galleries = [(key.system, study.gallery_sentence(view, key.system)) for key in outcome.measured]
         body += [Notice(text, "note") for text in first_few(_by_system(outcome, galleries), 3, "the test population")]
     body.append(Text(_introduction(view, outcome)))
+    species = _Placed([folded_if_long(species_table(view, outcome))], [])
     annex: list[Block] = []
-    for placed in (_value_tables(view, outcome), _figures(view, outcome), _measures_tables(view, outcome)):
+    for placed in (_value_tables(view, outcome), species, _figures(view, outcome), _measures_tables(view, outcome)):
         body += placed.body
         annex += placed.annex
-    body.append(folded_if_long(species_table(view, outcome)))
     if remarks := _remarks(view, outcome):
         body.append(Text(remarks, "aside"))
 
@@ -195,9 +208,12 @@ def _value_tables(view: View, outcome: Outcome) -> _Placed:
     if outcome.is_exploratory and not outcome.has_gap:
         of_everyone = metric_tables.values_table(view, replace(parts[0], variables=[]), "overall")
         return _Placed([of_everyone], tables)
+    remarks = []
+    if left_out := sum(len(part.systems) for part in parts[_MOST_TABLES_IN_THE_BODY:]):
+        remarks.append(Text(f"The detailed tables have the other {counted(left_out, 'system')}.", "aside"))
     fitting = _variables_that_fit(view, outcome)
     if len(fitting) == len(outcome.variables):
-        return _Placed(tables[:_MOST_TABLES_IN_THE_BODY], tables[_MOST_TABLES_IN_THE_BODY:])
+        return _Placed([*tables[:_MOST_TABLES_IN_THE_BODY], *remarks], tables[_MOST_TABLES_IN_THE_BODY:])
 
     others = [variable for variable in outcome.variables if variable not in fitting]
     note = f"To save room, the groups by {listed(others)} are only in the detailed tables."
@@ -205,7 +221,7 @@ def _value_tables(view: View, outcome: Outcome) -> _Placed:
     for part in parts[:_MOST_TABLES_IN_THE_BODY]:
         table = table_of(view, replace(part, variables=fitting), "main rates")
         abridged.append(replace(table, notes=[note, *table.notes]))
-    return _Placed(abridged, tables)
+    return _Placed([*abridged, *remarks], tables)
 
 
 def _group_count(view: View, outcome: Outcome, variable: str) -> int:
@@ -243,8 +259,11 @@ def _figures(view: View, outcome: Outcome) -> _Placed:
         first_part = replace(outcome, systems=firmest_first).in_parts(MOST_PANELS)[0]
         leading = [system for system in measured if system in first_part.systems]
         others = [system for system in firmest_first if system not in leading]
-        figures.append(systems_figure(view, outcome.metric, leading, outcome.variables))
-        figures.append(systems_figure(view, outcome.metric, others, outcome.variables))
+        figure = systems_figure(view, outcome.metric, leading, outcome.variables)
+        if others:
+            scope = f"These are {len(leading)} of the {len(measured)} systems: first those with the firmest findings."
+            figure = replace(figure, caption=paragraph(figure.caption, scope))
+        figures += [figure, systems_figure(view, outcome.metric, others, outcome.variables)]
     is_main = metric_entry(outcome.metric).error_type is not None
     if not outcome.is_exploratory and (outcome.has_gap or is_main):
         return _Placed(figures[:1], figures[1:])
