@@ -134,7 +134,7 @@ class SystemComparison:
 
 def compare_systems(index: ResultIndex, metrics: Sequence[MetricFindings]) -> SystemComparison:
     """Return what the result shows of its systems side by side, given its reported metrics."""
-    rankings = _rankings(index.results.systems)
+    rankings = _rankings(index)
     headlines = _headline_variables(index)
     degenerate = {row.system: row.degenerate for row in index.results.systems if row.degenerate}
     return SystemComparison(
@@ -159,14 +159,16 @@ def is_unconfirmed(test: SystemDifferenceRow) -> bool:
     return not test.better and ((test.lower or 0) > 0 or (test.upper or 0) < 0)
 
 
-def _rankings(rows: Sequence[SystemRow]) -> Rankings:
+def _rankings(index: ResultIndex) -> Rankings:
     """Sort the table of systems into a ranking for each variable and metric."""
 
     def most_accurate_first(row: SystemRow) -> tuple[object, ...]:
-        return metric_order(row.metric), row.estimate is None, row.estimate or 0, row.gini or 0, row.system
+        # With a plan, ties keep the table's order, so that a label cannot change the ranking.
+        name = "" if index.plan else row.system
+        return metric_order(row.metric), row.estimate is None, row.estimate or 0, row.gini or 0, name
 
     rankings = {}
-    for variable, variable_rows in grouped(rows, lambda row: row.variable).items():
+    for variable, variable_rows in grouped(index.results.systems, lambda row: row.variable).items():
         rankings[variable] = grouped(sorted(variable_rows, key=most_accurate_first), lambda row: row.metric)
     return rankings
 

@@ -54,9 +54,11 @@ from evenmatch.result.base import grouped
 NOT_THE_REPORT = "This is a brief, not the full report, which has the other results and how they were made."
 _NOT_CONFORMING = "On its own it does not meet clause 7 of ISO/IEC 19795-10."
 
-_LINES_IN_BRIEF = 200
-"""Four pages hold about 250 lines. The rest is for the title, and for blocks that cannot be split between pages."""
+_LINES_IN_BRIEF = 225
+"""Four pages hold about 250 lines, and heights are estimated on the high side. The rest is for the title, and for blocks
+that cannot be split between pages."""
 _CHARACTERS_IN_LINE = 105
+_VERDICT_COLUMN_WIDTH = 18
 # Heights, in lines of text.
 _FIGURE_HEIGHT = 23
 _OTHER_BLOCK_HEIGHT = 7
@@ -245,10 +247,13 @@ def _cut(block: Block, allowance: _Allowance) -> Block:
 
 
 def _first_items(items: Sequence[str | Linked], most: int) -> list[str | Linked]:
-    """Return the first `most` items and, if there are more, a sentence that says how many."""
+    """Return the first `most` items and, if there are more, a sentence that says so.
+
+    It gives no number, since one of the other items may itself stand for several.
+    """
     if len(items) <= most:
         return list(items)
-    return [*items[:most], f"And {len(items) - most:,} more, in the full report."]
+    return [*items[:most], "The full report has more."]
 
 
 def _cut_verdicts(verdicts: Verdicts, allowance: _Allowance) -> Verdicts:
@@ -382,7 +387,7 @@ def _height(block: Block) -> float:
 def _box_height(box: VendorBox) -> float:
     """Estimate the height of a vendor's verdict in lines of text. Its sentences are narrower than the page."""
     sentences = [_text_of(item) for item in (*box.flags, *box.reasons)]
-    return 1.5 + _wrapped_lines(f"{box.name} {box.detail}") + sum(_wrapped_lines(text, 95) for text in sentences)
+    return 1.5 + _wrapped_lines(f"{box.name} {box.detail}") + sum(_wrapped_lines(text, 80) for text in sentences)
 
 
 def _text_of(cell: Cell) -> str:
@@ -398,16 +403,22 @@ def _table_height(table: Table) -> float:
     """Estimate a table's height in lines of text, with its caption and notes.
 
     A table has smaller type, so a line holds 1.3 times the characters and is 0.8 as high. Padding adds 0.4 lines to a
-    row, and the caption takes 4 lines. All columns are taken to be equally wide.
+    row, and the caption takes 4 lines. The columns are taken to be equally wide, but a matrix's column of
+    criteria takes the room that its verdicts leave.
     """
     if not table.rows:
         return 0
-    column_width = _CHARACTERS_IN_LINE * 1.3 / len(table.columns)
+    table_width = _CHARACTERS_IN_LINE * 1.3
+    widths = [table_width / len(table.columns)] * len(table.columns)
+    if table.is_matrix and isinstance(table.columns[0], Column):
+        of_verdicts = [min(width, _VERDICT_COLUMN_WIDTH) for width in widths[1:]]
+        widths = [table_width - sum(of_verdicts), *of_verdicts]
     titles = [column if isinstance(column, str) else column.title for column in table.columns]
     row_heights = []
     for row in (titles, *table.rows):
         cells = [row.text] if isinstance(row, Band) else row
-        row_heights.append(max(_wrapped_lines(_text_of(cell), column_width) for cell in cells) * 0.8 + 0.4)
+        lines = max(_wrapped_lines(_text_of(cell), width) for cell, width in zip(cells, widths, strict=False))
+        row_heights.append(lines * 0.8 + 0.4)
     return 4 + sum(row_heights) + sum(_wrapped_lines(note) for note in table.notes)
 
 

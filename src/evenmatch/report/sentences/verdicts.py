@@ -123,7 +123,10 @@ def _criterion_names(criteria: Sequence[CriterionVerdict]) -> str:
 
 def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> str:
     """Say how many of a vendor's limits are unsettled, and whether its estimates meet them."""
-    if total == 1:
+    is_partly_withheld = any("suppressed" in criterion.unsettled for criterion in vendor.binding)
+    if is_partly_withheld:  # The full report may have a failure.
+        opening = f"No published result fails, but {unsettled:,} of {counted(total, 'limit')} cannot be settled here."
+    elif total == 1:
         opening = "Whether it meets the limit is unsettled."
     else:
         opening = f"It fails no limit, but {unsettled:,} of {total:,} {'is' if unsettled == 1 else 'are'} unsettled."
@@ -135,7 +138,7 @@ def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> st
         estimates = f"The estimates miss {'the limit' if total == 1 else counted(len(over), 'limit')}{others}."
     elif all(criterion.point_verdict == "pass" for criterion in vendor.binding):
         estimates = f"The estimates meet {limits}."
-    elif any("suppressed" in criterion.unsettled for criterion in vendor.binding):
+    elif is_partly_withheld:
         estimates = "Estimates that this edition leaves out may miss a limit."
     elif any(row.point_verdict == "pass" and not row.rule for one in vendor.binding for row in one.rows):
         estimates = f"The estimates meet {limits} where they can be judged."
