@@ -126,7 +126,7 @@ def test_a_baseline_neither_passes_nor_fails():
 
 
 def test_without_limits_nobody_is_judged_and_what_was_not_measured_is_said():
-    rates = [("A", "fnmr", 0.01), ("A", "ftar", 0.01), ("B", "fnmr", 0.02), ("Search", "fpir", 0.01)]
+    rates = [("A", "fnmr", 0.01), ("A", "ftar", 0.01), ("B", "fnmr", 0.05), ("Search", "fpir", 0.01)]
     rows = [rate(None, value).model_copy(update={"system": name, "metric": metric}) for name, metric, value in rates]
     text = first_page(made(*rows))
     assert "No limits were set, so no system is judged to pass or fail. The trade-off By the estimates alone" in text

@@ -126,7 +126,7 @@ class CriterionVerdict:
         cannot pass for another reason than its interval, such as too few people, is not quoted.
         """
         rows = [row for row in self.rows if row.verdict == "inconclusive" and row.point_verdict == "fail"]
-        rows = [row for row in rows or self.unsettled.get(None, []) if _ranking_value(row) >= 0]
+        rows = [row for row in rows or self.unsettled.get(None, []) if row.estimate is not None]
         return max(rows, key=lambda row: (row in self.unsettled.get(None, []), _ranking_value(row)), default=None)
 
 

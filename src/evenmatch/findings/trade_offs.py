@@ -18,6 +18,10 @@ from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.systems import MAIN_METRICS, BetterRival, SystemComparison, loser
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemDifferenceRow
+from evenmatch.result.values import Value
+
+_COMPARED_BY_ESTIMATES = (*MAIN_METRICS, "fter", "iapar")
+"""The rates that mean the same for every system, whichever stages its inputs cover."""
 
 
 class Shortfall(NamedTuple):
@@ -100,9 +104,14 @@ def _shortfall(index: ResultIndex, system: str, rival: str, metric: str, is_show
     return Shortfall(system, rival, metric, own, theirs, is_shown)
 
 
+def _overall(index: ResultIndex, system: str, metric: str) -> Value | None:
+    """Return everyone's value, under whichever name the system's figures of this metric are stored."""
+    return index.overall(SystemMetric(system, index.refusals.source_of(system, metric)))
+
+
 def _overall_rate(index: ResultIndex, system: str, metric: str) -> float | None:
     """Return everyone's rate, or None if the system has none."""
-    overall = index.overall(SystemMetric(system, index.refusals.source_of(system, metric)))
+    overall = _overall(index, system, metric)
     return overall.estimate if overall else None
 
 
@@ -141,15 +150,24 @@ def _fair_metric(index: ResultIndex, metric: str) -> str:
 
 
 def _estimated_shortfalls(index: ResultIndex, comparison: SystemComparison) -> list[Shortfall]:
-    """Return each system's shortfall against the system with the lowest estimate, in each main error rate."""
+    """Return each system's shortfall against the system with the lowest estimate, where their intervals lie apart."""
     shortfalls = []
-    for main_metric in MAIN_METRICS:
+    for main_metric in _COMPARED_BY_ESTIMATES:
         metric = _fair_metric(index, main_metric)
         rates = {name: _overall_rate(index, name, metric) for name in index.systems}
         entrants = [name for name, rate in rates.items() if rate is not None and name not in comparison.degenerate]
         best = min(entrants, key=lambda name: rates[name] or 0, default="")
-        shortfalls += [_shortfall(index, name, best, metric, is_shown=False) for name in entrants]
+        apart = [name for name in entrants if _lie_apart(index, name, best, metric)]
+        shortfalls += [_shortfall(index, name, best, metric, is_shown=False) for name in apart]
     return [shortfall for shortfall in shortfalls if shortfall]
+
+
+def _lie_apart(index: ResultIndex, system: str, rival: str, metric: str) -> bool:
+    """Return whether a system's interval lies wholly above a rival's, or either has no interval to say otherwise."""
+    own, theirs = (_overall(index, name, metric) for name in (system, rival))
+    if own is None or theirs is None or own.lower is None or theirs.upper is None:
+        return True
+    return own.lower > theirs.upper
 
 
 def _seemingly_more_even(index: ResultIndex, comparison: SystemComparison) -> list[MoreEven]:

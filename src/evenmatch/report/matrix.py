@@ -130,12 +130,13 @@ def _deciding_figure(criterion: CriterionVerdict) -> str:
         # In a public edition the highest figure may be among those that are left out.
         has_every_figure = all(row.estimate is not None or row.upper is not None for row in criterion.rows)
         return figure_words(criterion.deciding) if has_every_figure else ""
-    if criterion.doubtful:
-        return figure_words(criterion.doubtful)
+    figure = figure_words(criterion.doubtful) if criterion.doubtful else ""
+    if "suppressed" in criterion.unsettled:
+        return f"{figure}, of those published" if figure else "not published"
+    if figure:
+        return figure
     if criterion.is_unmeasured:
         return "not measured"
-    if "suppressed" in criterion.unsettled:
-        return "not published"
     if set(criterion.unsettled) <= {"not_measured", "no_trials", "no_level", "unscored", "refused"}:
         return "not fully measured"
     return "too few people" if "too_few_subjects" in criterion.unsettled else figure_words(criterion.deciding)

@@ -142,11 +142,14 @@ def _shown(row: CriterionRow, value: float | None) -> str:
 
 
 def figure_words(row: CriterionRow) -> str:
-    """Show a result's figure, or "" if it has none. A ratio of some errors to none has only a lower limit."""
+    """Show a result's figure, or "" if it has none. A ratio of some errors to none has only a lower limit.
+
+    That limit is shown if it fails the criterion, and otherwise says nothing.
+    """
     span = higher_first(row).span
     if span.estimate is not None:
         return _shown(row, span.estimate)
-    return f"at least {_shown(row, span.lower)}" if span.lower else ""
+    return f"at least {_shown(row, span.lower)}" if span.lower and span.lower > row.limit else ""
 
 
 def deed_words(view: View, system_metric: SystemMetric, amount: str) -> str:
@@ -209,7 +212,7 @@ def _of_whom(rows: Sequence[CriterionRow], preposition: str = "for") -> str:
     if not all(row.by for row in rows):
         return whom
     levels = [f"attacks{_level_words(row)}" if row.by == SPECIES else f"attempts{_level_words(row)}" for row in rows]
-    return f"{whom} in {listed(list(dict.fromkeys(levels)), most=_MOST_LEVELS)}"
+    return f"{whom} among {listed(list(dict.fromkeys(levels)), most=_MOST_LEVELS)}"
 
 
 # What a verdict rests on
@@ -280,6 +283,8 @@ def _why_unsettled(view: View, criterion: CriterionVerdict, name: str) -> str:
         return f"For {name}, the {figure} was not measured{alike}, so it cannot pass until that is done."
     if row is None:
         sentences = [f"{capital(name)} is not shown to meet the limit of {_limit(rule)} on {criterion_name(rule)}."]
+        if criterion.point_verdict == "fail":  # The estimate is then a ratio of some errors to none, or is withheld.
+            sentences.append("By the estimates alone it would fail.")
     else:
         sentences = [f"{_figure_clause(view, row, name)}: {_against_limit(rule, row)}."]
     for reason, rows in sorted(criterion.unsettled.items(), key=lambda item: item[0] is not None):
@@ -304,8 +309,6 @@ def _against_limit(rule: AcceptanceRule, row: CriterionRow) -> str:
         if lower is None or lower > rule.limit:
             return f"over the limit of {limit}, but not shown to fail"
         return f"over the limit of {limit}, but the true figure could be as low as {_shown(row, lower)}"
-    if estimate is None:
-        return f"that could be within the limit of {limit} or over it"
     if upper is None or upper <= rule.limit:
         return f"within the limit of {limit}, but the true figure could be beyond it"
     return f"within the limit of {limit}, but the true figure could be as high as {_shown(row, upper)}"
@@ -321,8 +324,8 @@ def _larger_test_sentence(rows: Sequence[CriterionRow], is_only_reason: bool) ->
     if of_groups:
         how_many = f": up to about {count(needed)} more in each group" if needed else ""
         return f"Settling it needs more people{_of_whom(of_groups, 'in')}{how_many}."
-    if all(row.by == SPECIES for row in rows):
-        more = f"More attacks of the kind {quoted([row.by_level or '' for row in rows], most=_MOST_LEVELS)}"
+    if species := [row.by_level for row in rows if row.by == SPECIES and row.by_level]:
+        more = f"More attacks of the kind {quoted(species, most=_MOST_LEVELS)}"
     elif needed:
         more = f"About {count(needed)} more people{_of_whom(rows)}"
     elif all(row.estimate and abs(row.estimate - row.limit) <= _NEAR_THE_LIMIT * row.limit for row in rows):

@@ -46,7 +46,9 @@ def trade_off_items(view: View) -> list[Linked]:
     items += [_evenness_item(view, even) for even in without_cost[:_MOST_OF_A_KIND]]
     if not items:
         sentence = "No system is shown to make fewer errors than another, or to be more even."
-        items.append(Linked(sentence if trade_offs.is_tested else "The systems were not ranked.", topic("comparison")))
+        if not trade_offs.is_tested:
+            sentence = "The systems were not tested against each other here, and none stands clearly apart."
+        items.append(Linked(sentence, topic("comparison")))
     if degenerate := view.findings.systems.degenerate:
         clauses = all_listed(f"{named(system)} {DEGENERACIES[kind]}" for system, kind in degenerate.items())
         items.append(Linked(f"However even it may look, {clauses}.", topic("comparison")))

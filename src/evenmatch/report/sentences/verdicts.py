@@ -128,6 +128,8 @@ def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> st
         opening = f"No published result fails, but {unsettled:,} of {counted(total, 'limit')} cannot be settled here."
     elif total == 1:
         opening = "Whether it meets the limit is unsettled."
+    elif unsettled == total:
+        opening = f"None of its {total:,} limits is settled."
     else:
         opening = f"It fails no limit, but {unsettled:,} of {total:,} {'is' if unsettled == 1 else 'are'} unsettled."
     over = {criterion.rule for criterion in vendor.binding if criterion.point_verdict == "fail"}
