@@ -76,8 +76,8 @@ def test_a_vendor_has_the_verdict_of_its_worst_system_and_a_recommendation_does_
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
-        ({"more_subjects": 900}, "estimates meet the limit. .* as high as 4.00%. About 900 more people would settle it"),
-        ({"estimate": 0.035, "point_verdict": "fail"}, "estimates miss the limit. .* over the limit of 3%.* low as 2.00%"),
+        ({"more_subjects": 900}, "estimates meet the limit.* as high as 4.00%. About 900 more people would settle"),
+        ({"estimate": 0.035, "point_verdict": "fail"}, "estimates miss the limit.*over the limit of 3%.*low as 2.00%"),
         ({"metric": "iapar", "by": "attack_type", "by_level": "mask"}, "More attacks of the kind “mask” would settle"),
         (
             {"variable": "g", "group": "X", "reason": "too_few_subjects", "point_verdict": "inconclusive"},

@@ -180,9 +180,11 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
 
 def _sources(index: ResultIndex, system: str, rows: Sequence[CriterionRow]) -> list[str]:
     """Return the `source` of each of the plan's criteria that these rows of one system come from."""
+    if index.plan is None:
+        return []
     limits = {(row.metric, row.measure, row.limit, row.level, row.versus_system) for row in rows}
     sources = []
-    for criterion in index.plan.criteria if index.plan else ():
+    for criterion in index.plan.criteria:
         limit = (criterion.metric, criterion.measure, criterion.limit, criterion.level, criterion.versus_system)
         binds_system = not criterion.named_systems or system in criterion.named_systems
         if limit in limits and binds_system and is_stated(criterion.source):

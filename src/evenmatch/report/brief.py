@@ -20,12 +20,14 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 from evenmatch.findings.conditions import Alarm
+from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.document import (
     Band,
     Block,
     Bullets,
     Card,
     Cell,
+    Column,
     Document,
     Figure,
     Linked,
@@ -43,7 +45,7 @@ from evenmatch.report.document import (
 from evenmatch.report.sections.advice import advice_section
 from evenmatch.report.sections.audit_trail import signature_section
 from evenmatch.report.sections.comparison import leading_front
-from evenmatch.report.sections.forests import forest_figure
+from evenmatch.report.sections.forests import forest_figure, systems_figure
 from evenmatch.report.sections.monitoring import trend_pictures
 from evenmatch.report.summary import first_page
 from evenmatch.report.topics import topic
@@ -55,8 +57,8 @@ NOT_THE_REPORT = "This is a brief, not the full report, which has the other resu
 _NOT_CONFORMING = "On its own it does not meet clause 7 of ISO/IEC 19795-10."
 
 _LINES_IN_BRIEF = 225
-"""Four pages hold about 250 lines, and heights are estimated on the high side. The rest is for the title, and for blocks
-that cannot be split between pages."""
+"""Four pages hold about 250 lines, and heights are estimated on the high side. The rest is for the title, and for
+blocks that cannot be split between pages."""
 _CHARACTERS_IN_LINE = 105
 _VERDICT_COLUMN_WIDTH = 18
 # Heights, in lines of text.
@@ -198,12 +200,21 @@ def _forest_sections(view: View) -> list[Section]:
 
     If no metric shows one, the plots are of the first metrics in which groups were compared.
     """
-    with_significant_gap = view.findings.metrics_with_gap
-    metrics = with_significant_gap[:_MOST_FORESTS_WITH_GAP]
-    if not metrics:
-        metrics = [metric for metric in view.findings.metrics if metric.compared][:_MOST_FORESTS_WITHOUT_GAP]
-    figures = [forest_figure(view, metric.system_metric, _LINES_IN_FOREST) for metric in metrics]
-    return [Section("Each group’s figures", [figure]) for figure in figures]
+    findings = view.findings
+    pressing = findings.metrics_with_gap or [metric for metric in findings.metrics if metric.compared]
+    most = _MOST_FORESTS_WITH_GAP if findings.metrics_with_gap else _MOST_FORESTS_WITHOUT_GAP
+    by_metric = grouped(pressing, lambda metric: metric.system_metric.metric)
+    return [Section("Each group’s figures", [_forest(view, alike[0])]) for alike in list(by_metric.values())[:most]]
+
+
+def _forest(view: View, leading: MetricFindings) -> Figure:
+    """Return the plot of a metric, in which its other systems stand beside the one whose gap is the most pressing."""
+    system, metric = leading.system_metric
+    rivals = [name for name, theirs in view.system_metrics if theirs == metric and name != system]
+    if not rivals:
+        return forest_figure(view, leading.system_metric, _LINES_IN_FOREST)
+    variables = view.variables(leading.system_metric)
+    return systems_figure(view, metric, [system, *rivals], variables, _LINES_IN_FOREST)
 
 
 def _trend_section(view: View, alarm: Alarm) -> Section:

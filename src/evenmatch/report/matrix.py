@@ -164,7 +164,9 @@ def _notes(view: View, vendors: Sequence[VendorVerdict]) -> list[str]:
         )
     systems_by_caveat: dict[str, list[str]] = {}
     for criterion in criteria:
-        for caveat in pass_caveats(criterion) if criterion.verdict == "pass" else ():
+        if criterion.verdict != "pass":
+            continue
+        for caveat in pass_caveats(criterion):
             systems_by_caveat.setdefault(caveat, []).append(criterion.system)
     caveats = [
         f"{capital(all_named(systems))}: {caveat}" if len(view.systems) > 1 else caveat

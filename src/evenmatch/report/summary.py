@@ -154,7 +154,12 @@ def _decision_blocks(view: View, opening: str) -> Iterator[Block]:
     are_many = len(vendors) > _FEW_VENDORS
     verdicts = Verdicts([_vendor_box(view, vendor, 1 if are_many else MOST_REASONS) for vendor in vendors])
     # A few verdicts come before the notices, which would push them off the first screen. Many would bury the notices.
-    yield from [*_notice_blocks(view), verdicts] if are_many else [verdicts, *_notice_blocks(view)]
+    if are_many:
+        yield from _notice_blocks(view)
+        yield verdicts
+    else:
+        yield verdicts
+        yield from _notice_blocks(view)
     yield from matrix_tables(view)
     yield from trade_offs
 
