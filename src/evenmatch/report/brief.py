@@ -274,9 +274,12 @@ def _cut_verdicts(verdicts: Verdicts, allowance: _Allowance) -> Verdicts:
         return Verdicts([replace(box, reasons=_first_items(box.reasons, most)) for box in verdicts.items])
     boxes = []
     for alike in grouped(verdicts.items, lambda box: (box.verdict.text, *map(_text_of, box.flags))).values():
-        name = ", ".join(box.name for box in alike)
-        reasons = _first_items(alike[0].reasons, 2) if len(alike) == 1 else ["The full report has the reasons."]
-        boxes.append(VendorBox(name, alike[0].verdict, reasons=reasons, flags=alike[0].flags))
+        first = alike[0]
+        if len(alike) == 1:
+            boxes.append(replace(first, reasons=_first_items(first.reasons, 2)))
+        else:
+            reasons = [" · ".join(box.name for box in alike), "The full report has the reasons."]
+            boxes.append(VendorBox(f"Each of these {len(alike):,}", first.verdict, reasons=reasons, flags=first.flags))
     return Verdicts(boxes)
 
 
@@ -375,6 +378,8 @@ def _height(block: Block) -> float:
     The numbers that are added stand for the block's margins and headings, in lines.
     """
     match block:
+        case Text(style="lead"):
+            return 1.2 * _wrapped_lines(block.text, width=85) + 1.5
         case Text() | Prose() | Notice():
             return _wrapped_lines(block.text) + 1.5
         case Bullets():
@@ -387,7 +392,8 @@ def _height(block: Block) -> float:
         case Table():
             return _table_height(block)
         case Figure():
-            return _FIGURE_HEIGHT if block.pictures else 0
+            # Pictures of half the page's width stand in pairs.
+            return _FIGURE_HEIGHT * math.ceil(sum(0.5 if picture.width < 4 else 1 for picture in block.pictures))
         case Signatures():
             return 5 * len(block.items)
         case Section():
@@ -396,9 +402,10 @@ def _height(block: Block) -> float:
 
 
 def _box_height(box: VendorBox) -> float:
-    """Estimate the height of a vendor's verdict in lines of text. Its sentences are narrower than the page."""
+    """Estimate the height of a vendor's verdict in lines of text. Its name stands beside its sentences."""
     sentences = [_text_of(item) for item in (*box.flags, *box.reasons)]
-    return 1.5 + _wrapped_lines(f"{box.name} {box.detail}") + sum(_wrapped_lines(text, 80) for text in sentences)
+    name_lines = _wrapped_lines(f"{box.name}\n{box.verdict.text}\n{box.detail}", width=22)
+    return 1.5 + max(name_lines, sum(_wrapped_lines(text, width=80) for text in sentences))
 
 
 def _text_of(cell: Cell) -> str:

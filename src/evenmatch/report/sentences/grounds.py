@@ -218,12 +218,12 @@ def _of_whom(rows: Sequence[CriterionRow], preposition: str = "for") -> str:
 # What a verdict rests on
 
 
-def verdict_grounds(view: View, criterion: CriterionVerdict, name: str = "") -> str:
+def verdict_grounds(view: View, criterion: CriterionVerdict, subject: str = "") -> str:
     """Say why a criterion fails or is unsettled, or what its pass does not show.
 
-    `name` is that of the vendor, and the default is the system's. The text is empty for a pass that needs no caveat.
+    `subject` is what the sentences call the system, by default its name. A pass that needs no caveat gets no text.
     """
-    name = named(name or criterion.system)
+    name = subject or named(criterion.system)
     if criterion.verdict == "pass":
         return paragraph(*pass_caveats(criterion))
     if condition := criterion.rule.condition:

@@ -35,6 +35,7 @@ _VERBS: dict[Verdict, tuple[str, str]] = {
     "inconclusive": ("is not shown to pass", "are not shown to pass"),
 }
 """What one vendor does, and what several do."""
+_LONGEST_REPEATED_NAME = 30
 MOST_REASONS = 4
 """The number of a vendor's criteria that get a sentence each. The others are named."""
 
@@ -60,8 +61,9 @@ def verdict_sentence(view: View) -> str:
     amended = [vendor.vendor for vendor in judged if vendor.amendments and vendor.verdict != "fail"]
     if not amended:
         return f"{sentence}."
-    for_whom = "" if len(amended) == len(judged) else f" for {all_named(amended)}"
-    return f"{sentence}, but{for_whom} that rests on a plan that was {AMENDED}."
+    if len(amended) == len(judged):
+        return f"{sentence}, but that rests on a plan that was {AMENDED}."
+    return f"{sentence}. The verdict on {all_named(amended)} rests on a plan that was {AMENDED}."
 
 
 def no_verdict_sentence(view: View) -> str:
@@ -110,8 +112,11 @@ def _grounds(
     """Give the grounds of the first `most` criteria, and name the others."""
     reasons = []
     for criterion in criteria[:most]:
-        name = criterion.system if vendor.has_several_under(criterion.rule) else vendor.vendor
-        reasons.append(Linked(verdict_grounds(view, criterion, name), criterion_topic(criterion)))
+        if vendor.has_several_under(criterion.rule):
+            subject = named(criterion.system)
+        else:
+            subject = named(vendor.vendor) if len(vendor.vendor) <= _LONGEST_REPEATED_NAME else "it"
+        reasons.append(Linked(verdict_grounds(view, criterion, subject), criterion_topic(criterion)))
     if rest := criteria[most:]:
         reasons.append(Linked(f"{opening_of_rest}: {_criterion_names(rest)}.", criterion_topic(rest[0])))
     return reasons
