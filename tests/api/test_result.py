@@ -105,7 +105,10 @@ def test_plots_draw_the_results_own_numbers(result):
     at = {metric: result.rates.filter(women, metric=metric)["estimate"].item() for metric in ("fmr", "fnmr")}
     assert at["fnmr"] in [x for x, _ in drawn(result.plot("forest", metric="fnmr", variable="sex"))]
     assert (1.5, at["fmr"]) in drawn(result.plot("sweep", metric="fmr", system="new"))
-    assert (at["fmr"], at["fnmr"]) in drawn(result.plot("det"))
+    assert (at["fmr"], at["fnmr"]) in drawn(result.plot("det", variable="sex"))
+    everyone = result.rates.filter(pl.col("variable").is_null(), system="new")
+    operating_point = tuple(everyone.filter(metric=metric)["estimate"].item() for metric in ("fmr", "fnmr"))
+    assert operating_point in drawn(result.plot("det"))
     cells = result.cross_group.filter(system="old", variable="age")["estimate"]
     shown = [text.get_text() for text in result.plot("cross_group", variable="age").axes[0].texts]
     assert sorted(shown) == sorted(f"{round(cell * 10_000):,}" for cell in cells)

@@ -149,6 +149,7 @@ class _PlotRequest:
         self.systems = [labels.system(name) for name in _choose_systems(ResultIndex(results), system)]
         self._metric = metric
         self._variable = variable
+        self.names_a_variable = variable is not None
         self.axes_count = axes_count  # How many axes the user gave to draw into.
 
     def choose_metric(self, available: Iterable[str]) -> str:
@@ -272,7 +273,24 @@ def _sweep(request: _PlotRequest) -> list[Picture]:
 
 
 def _det(request: _PlotRequest) -> list[Picture]:
-    """Return the DET chart of the chosen error rate and its opposite, such as FNMR and FMR, if both were swept."""
+    """Return the DET chart of the chosen error rate and its opposite, such as FNMR and FMR.
+
+    It has a curve for each group if there is one system or the user named a variable, and otherwise for each system.
+    """
+    if request.names_a_variable or len(request.systems) == 1:
+        return _det_of_groups(request)
+    available: list[str] = []
+    for of_searches, metrics in charts.DET_METRICS.items():
+        if any(charts.det_rates(request.view, system, of_searches) for system in request.systems):
+            available += metrics
+    if not available:
+        return []
+    chosen = metric_entry(request.choose_metric(available))
+    return charts.systems_det_chart(request.view, request.systems, chosen.is_of_searches)
+
+
+def _det_of_groups(request: _PlotRequest) -> list[Picture]:
+    """Return the DET chart with a curve for each group, if both of its error rates were swept."""
     rows = request.system_rows(request.results.sweep)
     swept_metrics = {row.metric for row in rows}
     error_rates = [metric_entry(metric) for metric in swept_metrics if _is_main_error_rate(metric)]
