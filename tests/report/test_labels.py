@@ -235,7 +235,7 @@ def test_files_are_named_alike_whatever_the_labels(demo):
 
     tables, figures = file_names(demo)
     assert (tables, figures) == file_names(unlabelled(demo))
-    assert "rates-installed-fnmr" in tables
+    assert "accuracy-installed" in tables
     assert any("skin_lightness" in name for name in figures)
 
 

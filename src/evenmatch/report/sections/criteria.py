@@ -198,7 +198,7 @@ def _results_table(view: View) -> Table:
         caption = "The results that the criteria cover"
     else:
         caption = "The results that do not pass; the workbook and results.json have all"
-    return Table(caption, columns, banded(bands), footnotes.texts)
+    return Table(caption, columns, banded(bands), footnotes.texts, name="results of criteria")
 
 
 def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cell]:

@@ -153,9 +153,9 @@ def _value_cell(
         is_worst = finding.group == group and finding.basis == "groups" and finding.standing != "lead"
     if len(outcome.systems) > _MOST_SYSTEMS_ON_ONE_LINE:
         show, show_limit = (percent, bare_percent) if is_rate(outcome.metric) else (number, number)
-        estimate = paragraph(citation, "*" if is_worst else "", show(value.estimate))
+        estimate = paragraph(show(value.estimate), "*" if is_worst else "", citation)
         return Stacked(estimate, interval(value.lower, value.upper, show_limit))
-    text = paragraph(citation, value_text(outcome.metric, value))
+    text = paragraph(value_text(outcome.metric, value), citation)
     if finding and is_worst:
         return Mark(f"{text} *", "bad" if finding.standing == "established" else "unsure")
     return text

@@ -20,20 +20,21 @@ from evenmatch.report.sections.layout import counts_and_rate_cells
 from evenmatch.report.sections.outcomes import Outcome
 from evenmatch.report.sections.selection import (
     featured_variables,
+    has_many_systems,
     leading_systems,
-    left_out_note,
     undrawn_variables_remark,
 )
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, per_10000
+from evenmatch.report.wording import capital, per_10000, systems_named
 from evenmatch.result.base import grouped
 from evenmatch.result.rates import Counted
 
 _MOST_GROUPS_DRAWN = 40
 _MOST_LISTED = 36
 """The table of counts lists all of a variable's pairings if there are at most this many."""
-_MOST_LISTED_FOR_AN_INTERSECTION = 12
+_MOST_LISTED_WHERE_CROWDED = 12
+"""The same for an intersection, or for a study of many systems."""
 _LISTED_AMONG_TOO_MANY = 6
 """The number of pairings that are listed where there are too many to list them all."""
 _FEW_TRIALS = 100
@@ -92,7 +93,7 @@ def _pairing_blocks(
 ) -> Iterator[Block]:
     """Yield heat maps for the featured variables, and a table of the counts.
 
-    For one system the table has every variable, and for several only those of the maps. If every 1:1 non-mated trial
+    For one system the table has every variable, and for several only the featured ones. If every 1:1 non-mated trial
     is within one group, yield only a remark that says so and one map.
     """
     if not pairings:
@@ -112,9 +113,10 @@ def _pairing_blocks(
     yield _heat_figure(view, outcome.metric, maps, words)
     if maps:
         yield from undrawn_variables_remark(view, outcome.measured, featured, words.result_table)
-    for note in left_out_note(len(outcome.measured) - len(systems), "systems", words.result_table):
-        yield Text(note, "aside")
-    yield _counts_table(view, outcome.metric, maps if len(outcome.measured) > 1 else list(by_map.values()), words)
+    if len(systems) < len(outcome.measured):
+        yield Text(f"To save room, the maps are of {systems_named(systems)} only.", "aside")
+    listed = [own for (_, variable), own in by_map.items() if variable in featured or len(outcome.measured) == 1]
+    yield _counts_table(view, outcome.metric, listed, words)
 
 
 def _heat_figure(view: View, metric: str, maps: Sequence[Sequence[_GroupPairing]], words: _PairingWords) -> Figure:
@@ -188,7 +190,8 @@ def _counts_table(view: View, metric: str, maps: Sequence[Sequence[_GroupPairing
     parts = []
     for pairings in maps:
         system, variable = pairings[0].system, pairings[0].variable
-        room = _MOST_LISTED_FOR_AN_INTERSECTION if view.results.is_intersection(variable) else _MOST_LISTED
+        is_crowded = view.results.is_intersection(variable) or has_many_systems(view)
+        room = _MOST_LISTED_WHERE_CROWDED if is_crowded else _MOST_LISTED
         title = f"{system}, by {variable}" if view.system_label(system) else variable
         shown = pairings
         if len(pairings) > room:

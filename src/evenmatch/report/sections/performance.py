@@ -191,7 +191,10 @@ def _remarks(view: View, outcome: Outcome) -> str:
             if finding.rests_on_withheld_groups:
                 on_outliers.append((key.system, study.gap_through_withheld_sentences(view, finding)))
             on_limits.append((key.system, gaps.baseline_caveat(finding)))
-        on_limits.append((key.system, gaps.low_power_sentence(found)))
+        if found.low_power:
+            on_limits.append(
+                (key.system, f"Some variables show no gap, but power was low. {gaps.low_power_sentence(found)}")
+            )
     remarks = _by_system(outcome, [*on_outliers, *on_limits])
     return paragraph(*first_few(remarks, _MOST_REMARKS, where="results.json"))
 
@@ -315,8 +318,9 @@ def _detailed_tables(view: View, outcome: Outcome, outcomes: Sequence[Outcome]) 
             yield gap_tables.summary_tests_table(view, part)
         yield gap_tables.zero_rules_table(view, part)
         yield gap_tables.pairs_table(view, part, only_findings=not is_asked)
-        for percentile in _percentiles_shown_with(outcome, outcomes) if is_asked else ():
-            yield gap_tables.pairs_table(view, replace(part, metric=percentile))
+        if is_asked:
+            for percentile in _percentiles_shown_with(outcome, outcomes):
+                yield gap_tables.pairs_table(view, replace(part, metric=percentile))
 
 
 def _percentiles_shown_with(outcome: Outcome, outcomes: Sequence[Outcome]) -> list[str]:

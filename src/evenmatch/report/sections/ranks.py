@@ -42,10 +42,10 @@ def rank_blocks(view: View, outcome: Outcome) -> Iterator[Block]:
     if len(ranks) < 2:
         return
     variables = featured_variables(view, outcome.measured)[:1]
-    for system in leading_systems(view, outcome.measured) if variables else ():
-        rows_by_group = grouped(view.rows(view.results.ranks, system), lambda row: (row.variable, row.group))
-        yield _rank_figure(view, SystemMetric(system, outcome.metric), variables[0], rows_by_group)
     if variables:
+        for system in leading_systems(view, outcome.measured):
+            rows_by_group = grouped(view.rows(view.results.ranks, system), lambda row: (row.variable, row.group))
+            yield _rank_figure(view, SystemMetric(system, outcome.metric), variables[0], rows_by_group)
         yield from undrawn_variables_remark(view, outcome.measured, variables, result_table="ranks")
     yield _rank_table(view, ranks)
 
