@@ -27,6 +27,11 @@ _REASON_WORDS = {
 """The words for the ledger's tables and reasons whose own name, with spaces for underscores, would not be clear."""
 
 
+def _is_evaluation(view: View) -> bool:
+    """Return whether this is an evaluation's report, whose audit trail stands in the annex. Other reports are short."""
+    return view.results.provenance.kind == "evaluation"
+
+
 def ledger_section(view: View) -> Section:
     """Return the section that accounts for every row of every input: it was used, or was left out for a reason."""
     parts = []
@@ -46,7 +51,7 @@ def ledger_section(view: View) -> Section:
         Column("Rows changed", "number"),
     ]
     table = Table("What became of every input row", columns, banded(parts))
-    return Section("Ledger of the data", [folded_if_long(table)])
+    return Section("Ledger of the data", [folded_if_long(table)], in_annex=_is_evaluation(view))
 
 
 def provenance_section(view: View) -> Section:
@@ -66,7 +71,7 @@ def provenance_section(view: View) -> Section:
         blocks += [Text("Input files and their SHA-256", "heading"), Facts(hashes)]
     if provenance.command:
         blocks += [Text("To repeat the run", "heading"), Text(provenance.command, "code")]
-    return Section("Provenance", blocks)
+    return Section("Provenance", blocks, in_annex=_is_evaluation(view))
 
 
 def signature_section(view: View) -> Section:

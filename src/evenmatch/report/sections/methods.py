@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.metric_kinds import is_duration, is_score
 from evenmatch.report.document import Facts, Section
+from evenmatch.report.topics import Method, method_topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import stated
 
@@ -35,11 +36,21 @@ _DEFINITIONS = {
     "bpcer": "Genuine attempts that the liveness check refused, over all that it checked. Each retry counts.",
 }
 """How each rate is counted that ISO/IEC 19795-10 does not define."""
+_LINKED_METHODS: dict[str, Method] = {
+    "Interval of a rate": "rate_interval",
+    "Difference and ratio": "difference_and_ratio",
+    "Significance": "significance",
+    "Summaries": "summaries",
+    "Trial-level interval": "trial_level",
+    "Thin groups": "thin_groups",
+}
+"""The paragraphs that other parts of the report link to, by their titles."""
 
 
 def methods_section(view: View) -> Section:
-    """Return the section that describes the methods."""
-    return Section("Methods", [Facts(list(_methods(view)))])
+    """Return the section of the annex that describes the methods."""
+    topics = {title: [method_topic(method)] for title, method in _LINKED_METHODS.items()}
+    return Section("Methods", [Facts(list(_methods(view)), topics_by_label=topics)], in_annex=True)
 
 
 def _methods(view: View) -> Iterator[tuple[str, str]]:

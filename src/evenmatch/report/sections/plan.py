@@ -6,23 +6,27 @@ data, and in the report of an evaluation.
 
 - `view` holds the result's tables (`view.results`) and look-ups into them.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- `plan` holds labels, such as "Skin tone", and `view.raw.plan` holds the names that the tester's file has.
 - `Facts` is a list of labels with their values, and `Prose` is a statement in the tester's own words.
 - The *forecast* is the size of gap between groups that the planned numbers of people should be able to detect.
 - A *departure* is a difference that evenmatch detected between the registered plan and the present plan or the data. A
   *deviation* is one that the tester states in the plan.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.findings.criteria import AcceptanceRule
 from evenmatch.findings.metric_kinds import is_percentile
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import System
 from evenmatch.report.document import (
     Block,
+    Bullets,
     Cell,
     Column,
+    Ditto,
     Facts,
     Fold,
     Prose,
@@ -30,29 +34,38 @@ from evenmatch.report.document import (
     Table,
     Text,
     banded,
-    folded,
-    folded_if_long,
     number_columns,
     prose_columns,
 )
 from evenmatch.report.sections.layout import Footnotes
-from evenmatch.report.sections.plan_fields import NOT_STATED, field_facts, labelled_fields, raw_settings, statement_cell
+from evenmatch.report.sections.plan_fields import (
+    NOT_STATED,
+    PlanField,
+    as_facts,
+    field_facts,
+    plan_fields,
+    raw_settings,
+    statement_cell,
+)
 from evenmatch.report.sentences.criteria import each_words, rule_words
+from evenmatch.report.sentences.departures import departure_sentence, reason_sentence
+from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
-    NO_VALUE,
     NumberFormat,
     capital,
     count,
     listed,
     measure_name,
     number,
+    paragraph,
     stated,
     stated_percent,
     value_format,
 )
 from evenmatch.result.base import grouped
+from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.verdicts import ConformanceRow, CriterionRule
 
 _KEYS_SHOWN_IN_WORDS = {
@@ -84,49 +97,84 @@ _KEYS_SHOWN_IN_WORDS = {
 """The report puts these parts of the plan into words. It lists all other parts as raw settings."""
 _ANALYSIS_FIELDS_ALWAYS_SHOWN = ("confidence", "power", "min_subjects", "zero_rule", "interval", "seed")
 _SCOPE_WORDS = {"all": "", "overall": "overall rate only", "groups": "groups only"}
-_DEPARTURE_KINDS = {"plan": "changed since registration", "data": "data differ"}
+_MOST_UNFOLDED_DEPARTURES = 20
 
 
 # The test plan
 
 
 def plan_section(view: View, plan: Plan) -> Section:
-    """Return the section that states the plan. Once there are results, its forecast and settings are folded."""
-    forecast_table = _forecast_table(view)
-    other_keys = plan.model_dump(mode="json", exclude_unset=True, exclude=_KEYS_SHOWN_IN_WORDS)
-    settings_facts = Facts(list(raw_settings(other_keys)))
-    if view.results.provenance.kind == "plan":
-        forecast: Block = forecast_table
-        settings: Block = Section("Inputs and settings", [settings_facts])
-    else:
-        forecast = folded(forecast_table)
-        settings = Fold("The plan’s inputs and settings", [settings_facts])
+    """Return the section that states the plan.
 
-    analysis = field_facts(plan.analysis, always=_ANALYSIS_FIELDS_ALWAYS_SHOWN)
-    blocks: list[Block] = [
-        _identifying_facts(view, plan),
-        _hypotheses_table(view, plan),
-        Section("Design and sampling", [field_facts(plan.design), field_facts(plan.sampling)]),
-        Section("Effect and sample sizes", [field_facts(plan.sample_size), _effects_table(plan), forecast]),
-        Section("Planned analysis", [analysis, _criteria_table(plan)]),
-        settings,
-        Section("Departures from the plan", list(_departure_blocks(view, plan))),
-    ]
-    return Section("Test plan", blocks, clause="7.1")
+    Once there are results, the body keeps what the plan asks and where the study departs from it. The rest is folded.
+    """
+    other_keys = (view.raw.plan or plan).model_dump(mode="json", exclude_unset=True, exclude=_KEYS_SHOWN_IN_WORDS)
+    settings = Facts(list(raw_settings(other_keys)))
+    analysis = field_facts(plan.analysis, "analysis", always=_ANALYSIS_FIELDS_ALWAYS_SHOWN)
+    design = [field_facts(plan.design, "design"), field_facts(plan.sampling, "sampling")]
+    sample_size = field_facts(plan.sample_size, "sample_size")
+
+    blocks: list[Block] = [_identifying_facts(view, plan), _systems_table(view, plan), _hypotheses_table(view, plan)]
+    departures = Section("Departures from the plan", list(_departure_blocks(view, plan)), topics=[topic("departures")])
+    if view.results.provenance.kind == "plan":
+        blocks += [
+            Section("Design and sampling", design),
+            Section("Effect and sample sizes", [sample_size, _effects_table(plan), _forecast_table(view)]),
+            Section("Planned analysis", [analysis, _criteria_table(plan)]),
+            Section("Inputs and settings", [settings]),
+        ]
+    else:
+        blocks += [
+            _effects_table(plan),
+            Fold("The planned design and sampling", design),
+            Fold("The planned sample sizes", [sample_size, _forecast_table(view)]),
+            Fold("The planned analysis and criteria", [analysis, _criteria_table(plan)]),
+            Fold("The plan’s inputs and settings", [settings]),
+        ]
+    return Section("Test plan", [*blocks, departures], clause="7.1")
 
 
 def _identifying_facts(view: View, plan: Plan) -> Facts:
     """Return who made the plan and to what end, when it was registered, and its hash."""
-    items = labelled_fields(
+    fields = plan_fields(
         plan,
         only=["laboratory", "approved", "objectives", "evaluation", "population"],
         always=["objectives", "population"],
     )
     provenance = view.results.provenance
-    items.append(("Registered", provenance.registered or "no"))
+    fields.append(PlanField("registered", "Registered", provenance.registered or "no"))
     if provenance.plan_sha256:
-        items.append(("SHA-256 of the plan", provenance.plan_sha256))
-    return Facts(items)
+        fields.append(PlanField("sha256", "SHA-256 of the plan", provenance.plan_sha256))
+    return as_facts(fields, key="")
+
+
+def _systems_table(view: View, plan: Plan) -> Table:
+    """Return the table of the systems, with each one's vendor and its name in the plan.
+
+    It is empty for a single system that has neither a label nor a vendor.
+    """
+    rows: list[list[Cell]] = []
+    for vendor, labels in grouped(plan.systems, lambda label: plan.systems[label].vendor).items():
+        for label in labels:
+            name = view.labels.system_key(label)
+            vendor_cell = Ditto(vendor) if vendor and label != labels[0] else vendor or ""
+            rows.append([vendor_cell, label, "" if name == label else name, _inputs_words(plan.systems[label])])
+    if len(rows) == 1 and not rows[0][0] and not rows[0][2]:
+        rows = []
+    columns: list[Column | str] = ["Vendor", "System", "Name in the plan", Column("Tested on", "prose")]
+    return Table("The systems under test", columns, rows, topics=[statement_topic("systems")])
+
+
+def _inputs_words(system: System) -> str:
+    """Say what kinds of data a system is tested on."""
+    inputs = {
+        "1:1 comparisons": system.comparisons or (system.embeddings and not system.searches),
+        "1:N searches": system.searches,
+        "a log of transactions": system.transactions,
+        "impostors’ trials": system.impostors,
+        "presentation attacks": system.attacks,
+    }
+    return capital(listed([words for words, is_given in inputs.items() if is_given]))
 
 
 def _hypotheses_table(view: View, plan: Plan) -> Table:
@@ -144,7 +192,8 @@ def _hypotheses_table(view: View, plan: Plan) -> Table:
             groups = " against ".join(group for group in (hypothesis.group, hypothesis.versus) if group)
             judged_by = f"{metric} by {hypothesis.variable}, {groups or 'all groups'}: {hypothesis.expect}"
         rows.append([hypothesis.id, statement, judged_by, hypothesis.system or ""])
-    return Table("Hypotheses", ["Id", *prose_columns("Statement", "Judged by"), "System"], rows)
+    columns: list[Column | str] = ["Id", *prose_columns("Statement", "Judged by"), "System"]
+    return Table("Hypotheses", columns, rows, topics=[statement_topic("hypotheses")])
 
 
 def _blank_if_none(value: float | None, show: NumberFormat = number) -> str:
@@ -161,7 +210,8 @@ def _effects_table(plan: Plan) -> Table:
         difference = _blank_if_none(effect.difference, value_format(metric, "difference")) if effect else ""
         rows.append([metric_entry(metric).title, expected, ratio, difference])
     columns = number_columns("Expected value", "Ratio that matters", "Difference that matters")
-    return Table("Expected values, and the gaps that matter in operation", ["Metric", *columns], rows)
+    topics = [statement_topic("effect"), statement_topic("expected")]
+    return Table("Expected values, and the gaps that matter in operation", ["Metric", *columns], rows, topics=topics)
 
 
 def _forecast_table(view: View) -> Table:
@@ -199,7 +249,7 @@ def _forecast_table(view: View) -> Table:
         "Detectable within budget",
     )
     caption = f"What the planned sizes should show, with {stated_percent(view.analysis.power)} power"
-    return Table(caption, ["Variable", *columns, "Note"], banded(parts), footnotes.texts)
+    return Table(caption, ["Variable", *columns, "Note"], banded(parts), footnotes.texts, topics=[topic("forecast")])
 
 
 def _criteria_table(plan: Plan) -> Table:
@@ -213,8 +263,8 @@ def _criteria_table(plan: Plan) -> Table:
         if criterion.named_systems:
             sentences.append(f"Only for: {', '.join(criterion.named_systems)}")
         # Besides its limit, a criterion may demand something of the study, such as one threshold for everyone.
-        for label, text in labelled_fields(criterion, only=get_args(CriterionRule)):
-            sentences.append(f"{label}: {text}")
+        for field in plan_fields(criterion, only=get_args(CriterionRule)):
+            sentences.append(f"{field.label}: {field.value}")
         scope = _SCOPE_WORDS[criterion.scope]
         rows.append(["Criterion", ". ".join(sentences), criterion.variable or "", scope, criterion.source or ""])
     for benchmark in plan.benchmarks:
@@ -222,24 +272,21 @@ def _criteria_table(plan: Plan) -> Table:
         description = f"{metric_entry(benchmark.metric).label} of {show(benchmark.value)}"
         rows.append(["Benchmark", description, "", "", benchmark.source or ""])
     columns: list[Column | str] = ["Kind", Column("Level", "prose"), "Variable", "Scope", Column("Source", "prose")]
-    return Table("Acceptance criteria and benchmarks", columns, rows)
+    topics = [statement_topic("criteria"), statement_topic("benchmarks")]
+    return Table("Acceptance criteria and benchmarks", columns, rows, topics=topics)
 
 
 def _departure_blocks(view: View, plan: Plan) -> Iterator[Block]:
     """Yield the departures that were detected and those that the tester states, or a sentence if there are none."""
-    detected = view.results.departures
-    rows = [
-        [
-            row.field,
-            _DEPARTURE_KINDS[row.source],
-            row.planned or NO_VALUE,
-            row.found or NO_VALUE,
-            row.reason or "none given",
-        ]
-        for row in detected
-    ]
-    columns: list[Column | str] = ["Field", "Kind", *prose_columns("Planned", "Found", "Reason")]
-    yield folded_if_long(Table("Detected departures from the plan", columns, rows))
+    detected = view.raw.departures
+    items = [paragraph(departure_sentence(row, view.raw.plan), reason_sentence(row)) for row in detected]
+    yield Bullets(items[:_MOST_UNFOLDED_DEPARTURES], topics=[statement_topic("deviations")])
+    others = items[_MOST_UNFOLDED_DEPARTURES:]
+    yield Fold(f"The other departures ({len(others):,})", [Bullets(others)])
+    unexplained = [row.field for row in detected if row.reason is None]
+    if unexplained:
+        keys = listed(unexplained, most=len(unexplained), joiner="or")
+        yield Text(f"For the tester: a reason goes under [[deviations]] in the plan, with the field {keys}.", "aside")
 
     reasons_shown = {row.reason for row in detected}
     only_stated = [deviation for deviation in plan.deviations or () if deviation.reason not in reasons_shown]
@@ -265,22 +312,47 @@ def application_section(view: View, plan: Plan) -> Section:
     differentials = grouped(view.results.differentials, lambda row: row.metric)
     consequences = plan.application.consequences
     evaluated_metrics = {metric for metric in differentials if not is_percentile(metric)}
+    metrics = sorted({*evaluated_metrics, *consequences}, key=metric_order)
+    exploratory = [metric for metric in metrics if metric not in consequences and view.is_exploratory(metric)]
     rows: list[list[Cell]] = []
-    for metric in sorted({*evaluated_metrics, *consequences}, key=metric_order):
-        measures = list(dict.fromkeys(measure_name(row.measure) for row in differentials.get(metric, ())))
-        if metric in consequences:
-            consequence = statement_cell(consequences[metric])
-        elif view.is_exploratory(metric):
-            consequence = "Exploratory: not among the plan’s metrics."
-        else:
-            consequence = NOT_STATED
-        rows.append([metric_entry(metric).title, capital(listed(measures)), consequence])
+    for metric in metrics:
+        if metric not in exploratory:
+            consequence = statement_cell(consequences[metric]) if metric in consequences else NOT_STATED
+            rows.append([metric_entry(metric).title, consequence])
+    table = Table(
+        "What a worse value of each metric means here",
+        prose_columns("Metric", "Consequence"),
+        rows,
+        topics=[statement_topic("application.consequences")],
+    )
 
-    columns = prose_columns("Differential measures evaluated", "What a worse value means here")
-    table = Table("Metrics, measures and their consequences", ["Metric", *columns], rows)
     required_fields = ["use_case", "component", "differences_from_operation"]
-    facts = field_facts(plan.application, without=["consequences"], always=required_fields)
-    return Section("Target application", [facts, table], clause="7.2")
+    blocks: list[Block] = [
+        field_facts(plan.application, "application", without=["consequences"], always=required_fields),
+        table,
+    ]
+    sentences = _measures_sentences({metric: differentials[metric] for metric in metrics if metric in differentials})
+    if exploratory:
+        sentences.append(f"Exploratory, since they are not among the plan’s metrics: {_metric_names(exploratory)}.")
+    if sentences:
+        blocks.append(Text(paragraph(*sentences)))
+    return Section("Target application", blocks, clause="7.2")
+
+
+def _measures_sentences(differentials: Mapping[str, Sequence[DifferentialRow]]) -> list[str]:
+    """Say which differential measures were evaluated, in one sentence for all the metrics that have the same ones."""
+
+    def measures_of(metric: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(measure_name(row.measure) for row in differentials[metric]))
+
+    return [
+        f"Differential measures evaluated for {_metric_names(metrics)}: {listed(measures)}."
+        for measures, metrics in grouped(differentials, measures_of).items()
+    ]
+
+
+def _metric_names(metrics: Sequence[str]) -> str:
+    return listed([metric_entry(metric).short for metric in metrics], most=len(metrics))
 
 
 # Data that were collected earlier
@@ -305,7 +377,8 @@ def historical_section(view: View, plan: Plan) -> Section:
         "Status",
         Column("How that could mislead", "prose"),
     ]
-    table = Table("Where data collected earlier fall short of the standard", columns, rows)
+    topics = [statement_topic("data.inferential_errors")]
+    table = Table("Where data collected earlier fall short of the standard", columns, rows, topics=topics)
 
     statements_in_table = {cells[-1] for cells in rows}
     other_statements = [
@@ -315,7 +388,8 @@ def historical_section(view: View, plan: Plan) -> Section:
     ]
     if plan.data.other_nonconformities is not None:
         other_statements.append(("Other shortfalls", statement_cell(plan.data.other_nonconformities)))
-    return Section("Previously collected data", [table, Facts(other_statements)], clause="7.4.1")
+    facts = Facts(other_statements, topics, {"Other shortfalls": [statement_topic("data.other_nonconformities")]})
+    return Section("Previously collected data", [table, facts], clause="7.4.1")
 
 
 def _how_it_could_mislead(plan: Plan, shortfall: ConformanceRow) -> Cell:

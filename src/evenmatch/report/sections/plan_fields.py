@@ -6,14 +6,15 @@
 - A *table* here is a TOML table of the plan: a dictionary of settings.
 """
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import Cell, Facts, Mark, Prose
 from evenmatch.report.sentences.plan_words import in_words
+from evenmatch.report.topics import statement_topic
 from evenmatch.report.wording import capital
 
 NOT_STATED = Mark("not stated", "unsure")
@@ -42,33 +43,55 @@ _LABELS = {
     "skip": "Left out",
     "one_threshold": "At one threshold for everyone",
     "kinds": "Groups must include",
+    "multi_select": "Answers are separated by",
     "gallery_share": "Least share of the operational gallery",
 }
 """The labels of the fields whose own name, with spaces for underscores, would not be clear."""
 
-_FIELDS_THAT_NAME_DATA = ("column", "baseline", "within")
-"""These hold the name of a column, a group or a variable, which is printed as it is and not as a tester's prose."""
+_FIELDS_THAT_NAME_DATA = (
+    "baseline",
+    "birth_date",
+    "capture_date",
+    "column",
+    "label",
+    "multi_select",
+    "probe_column",
+    "reference_column",
+    "within",
+)
+"""These hold a name or a separator, which is printed as it is and not as a tester's prose."""
 
 
-def field_facts(
+class PlanField(NamedTuple):
+    """A field of the plan as a report prints it."""
+
+    name: str
+    label: str
+    value: Cell
+
+
+def field_facts(section: BaseModel, key: str, *, without: Collection[str] = (), always: Collection[str] = ()) -> Facts:
+    """Return the fields of the section of the plan under `key` as a block. See `plan_fields` for the arguments."""
+    return as_facts(plan_fields(section, without=without, always=always), key)
+
+
+def as_facts(fields: Sequence[PlanField], key: str) -> Facts:
+    """Return fields of the section under `key` as a block, in which a link can go to each. The plan's own key is ""."""
+    return Facts(
+        [(field.label, field.value) for field in fields],
+        topics=[statement_topic(key)] if key else [],
+        topics_by_label={field.label: [statement_topic(f"{key}.{field.name}".lstrip("."))] for field in fields},
+    )
+
+
+def plan_fields(
     section: BaseModel,
     *,
     without: Collection[str] = (),
     only: Collection[str] | None = None,
     always: Collection[str] = (),
-) -> Facts:
-    """Return the fields of a section of the plan as a block. The arguments are those of `labelled_fields`."""
-    return Facts(labelled_fields(section, without=without, only=only, always=always))
-
-
-def labelled_fields(
-    section: BaseModel,
-    *,
-    without: Collection[str] = (),
-    only: Collection[str] | None = None,
-    always: Collection[str] = (),
-) -> list[tuple[str, Cell]]:
-    """Return a label and a value for each field that the tester set in a section of the plan. `method` comes first.
+) -> list[PlanField]:
+    """Return each field that the tester set in a section of the plan. `method` comes first.
 
     Args:
         section: Any part of the plan.
@@ -76,16 +99,16 @@ def labelled_fields(
         only: If given, the only fields to consider.
         always: Fields to show even if the tester did not set them, with their default or as "not stated".
     """
-    items = []
-    for field in sorted(type(section).model_fields, key=lambda name: name != "method"):
-        if field in without or (only is not None and field not in only):
+    fields = []
+    for name in sorted(type(section).model_fields, key=lambda name: name != "method"):
+        if name in without or (only is not None and name not in only):
             continue
-        value = getattr(section, field)
-        is_set = value is not None and field in section.model_fields_set
-        if is_set or field in always:
-            label = _LABELS.get(field, capital(field.replace("_", " ")))
-            items.append((label, _value_cell(field, value)))
-    return items
+        value = getattr(section, name)
+        is_set = value is not None and name in section.model_fields_set
+        if is_set or name in always:
+            label = _LABELS.get(name, capital(name.replace("_", " ")))
+            fields.append(PlanField(name, label, _value_cell(name, value)))
+    return fields
 
 
 def statement_cell(text: str) -> Cell:

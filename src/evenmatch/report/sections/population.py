@@ -19,10 +19,10 @@ from evenmatch.report.document import (
     Block,
     Cell,
     Column,
-    Facts,
     Fold,
     Mark,
     Section,
+    SummaryRow,
     Table,
     Text,
     banded,
@@ -30,37 +30,46 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, first_then_folded, rows_by_variable
-from evenmatch.report.sections.plan_fields import field_facts, labelled_fields
+from evenmatch.report.sections.layout import Footnotes, rows_by_variable
+from evenmatch.report.sections.plan_fields import (
+    PlanField,
+    as_facts,
+    field_facts,
+    plan_fields,
+    statement_cell,
+)
 from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
 from evenmatch.report.sentences.plan_words import cut_point
+from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, count, listed, number, p_value, people, systems_named
+from evenmatch.report.wording import EVERYONE, count, counted, listed, number, p_value, people, systems_named
 from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.identification import GalleryRow
 from evenmatch.result.scenario import ConfoundingRow, PopulationRow
 from evenmatch.result.study import GroupRow
 
 _ROLE_TITLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}
 """The roles in which a person can take part. Each has a column of people and a column of samples."""
-_MOST_UNFOLDED_VARIABLES = 8
+_MOST_UNFOLDED_VARIABLES = 24
+_MOST_UNFOLDED_GALLERY_ROWS = 12
 _MOST_UNFOLDED_HEAD_COUNT_ROWS = 60
 _MOST_BALANCED_VARIABLES_NAMED = 20
 
 
 def population_section(view: View, plan: Plan) -> Section:
     """Return the section on the people of the study. A test plan has no counts yet, only the plan's statements."""
-    data_statements = field_facts(plan.data, without=["inferential_errors", "other_nonconformities"])
+    data_statements = field_facts(plan.data, "data", without=["inferential_errors", "other_nonconformities"])
     blocks: list[Block]
     if view.results.provenance.kind == "evaluation":
         blocks = [_coverage_text(view), data_statements, *_head_count_blocks(view), *_changes_text(view, plan)]
     else:
         blocks = [data_statements]
     blocks += [
-        Section("Variables", _variable_blocks(plan)),
-        Section("Gallery", list(_gallery_blocks(view, plan))),
-        Section("Balance and confounding", list(_confounding_blocks(view)), clause="6.10.2"),
+        Section("Variables", _variable_blocks(view, plan), topics=[statement_topic("variables")]),
+        Section("Gallery", list(_gallery_blocks(view, plan)), topics=[topic("gallery")]),
+        Section("Balance and confounding", list(_confounding_blocks(view)), "6.10.2", [topic("confounding")]),
     ]
-    return Section("Test population", blocks, clause="7.3")
+    return Section("Test population", blocks, clause="7.3", topics=[topic("population")])
 
 
 def _coverage_text(view: View) -> Text:
@@ -74,18 +83,22 @@ def _coverage_text(view: View) -> Text:
 def _changes_text(view: View, plan: Plan) -> Iterator[Text]:
     """Yield a sentence on the people whose recorded demographics changed, or on that not being known."""
     changes = view.results.demographic_changes
+    topics = [topic("demographic_changes")]
     if changes:
         counts = listed([f"{row.variable} for {people(row.subjects)}" for row in changes], most=20)
-        yield Text(f"Between collections the recorded value changed: {counts}.")
+        yield Text(f"Between collections the recorded value changed: {counts}.", topics=topics)
     elif plan.data.demographic_changes is None and plan.variables:
-        yield Text("It is not known how many people’s demographics changed between collections.")
+        yield Text("It is not known how many people’s demographics changed between collections.", topics=topics)
 
 
 # People and samples by group
 
 
 def _head_count_blocks(view: View) -> list[Block]:
-    """Return the tables of people and samples by group. Systems with the very same counts share one table."""
+    """Return the tables of people and samples by group. Systems with the very same counts share one table.
+
+    Where the systems' counts differ, the tables are folded, after one that says only how many people took part.
+    """
     absent = _groups_without_participants(view)
     rows_by_system = {
         system: _head_count_rows(view, system, set(absent)) for system in view.systems[:MOST_SYSTEMS_TABLED]
@@ -101,11 +114,50 @@ def _head_count_blocks(view: View) -> list[Block]:
         if len(systems) < len(rows_by_system):
             caption += f", {systems_named(systems)}"
         notes = _head_count_notes(view, systems, [group for _, group in absent])
-        tables.append(Table(caption, ["Group", "Range", *number_columns(*titles)], rows_by_system[systems[0]], notes))
+        columns: list[Column | str] = ["Group", "Range", *number_columns(*titles)]
+        tables.append(Table(caption, columns, rows_by_system[systems[0]], notes, topics=[topic("population")]))
 
-    if tables and len(tables[0].rows) > _MOST_UNFOLDED_HEAD_COUNT_ROWS:
+    if not tables or len(tables[0].rows) > _MOST_UNFOLDED_HEAD_COUNT_ROWS:
         return [Fold("People and samples by group", tables)]
-    return first_then_folded("People and samples of the other systems", [[table] for table in tables])
+    if len(tables) == 1:
+        return list(tables)
+    return [_took_part_table(view, set(absent)), Fold("People and samples in each system’s trials", tables)]
+
+
+def _took_part_table(view: View, absent: Collection[tuple[str, str]]) -> Table:
+    """Return the table of how many people of each group took part, as a range where that differs between systems."""
+    took_part = [row for row in view.results.population if row.role == "all"]
+    rows_by_group = grouped(took_part, lambda row: (row.variable, row.group))
+    listed_groups = {(row.variable, row.group): row for row in view.results.groups}
+    in_order = dict.fromkeys([(None, None), *listed_groups, *rows_by_group])
+
+    notes = []
+    parts = []
+    for variable, keys in grouped(in_order, lambda key: key[0]).items():
+        rows: list[list[Cell]] = []
+        for _, group in keys:
+            sizes = sorted({row.subjects for row in rows_by_group.get((variable, group), ())})
+            if not sizes or (variable, group) in absent:
+                continue
+            size = count(sizes[0])
+            if len(sizes) > 1:
+                size += f" to {count(sizes[-1])}"
+                notes = ["A range is from the system that the fewest people tried to the one that the most did."]
+            listed_group = listed_groups.get((variable or "", group or ""))
+            rows.append(_group_row(group, [*_listed_cells(view, listed_group), size]))
+        parts.append((variable or "", rows))
+    columns: list[Column | str] = ["Group", "Range", *number_columns("People listed", "Took part")]
+    notes += _head_count_notes(view, systems=(), absent_groups=sorted(group for _, group in absent))
+    return Table("People by group", columns, banded(parts), notes, topics=[topic("population")])
+
+
+def _group_row(group: str | None, cells: Sequence[Cell]) -> list[Cell]:
+    return [group, *cells] if group else SummaryRow([EVERYONE, *cells])
+
+
+def _listed_cells(view: View, group: GroupRow | None) -> list[str]:
+    """Return a group's range and how many of its people are listed. Both are empty if the group is not listed."""
+    return [_range_cell(view, group), count(group.subjects)] if group else ["", ""]
 
 
 def _groups_without_participants(view: View) -> list[tuple[str, str]]:
@@ -138,11 +190,9 @@ def _head_count_rows(view: View, system: str, absent: Collection[tuple[str, str]
         for _, group in keys:
             if (variable, group) in absent:
                 continue
-            listed_group = listed_groups.get((variable, group))
-            range_cell = _range_cell(view, listed_group) if listed_group else ""
-            listed_cell = count(listed_group.subjects) if listed_group else ""
+            listed_cells = _listed_cells(view, listed_groups.get((variable, group)))
             role_cells = _role_cells(counts_by_group.get((variable, group), {}))
-            rows.append([group or EVERYONE, range_cell, listed_cell, *role_cells])
+            rows.append(_group_row(group, [*listed_cells, *role_cells]))
         parts.append((variable or "", rows))
     return banded(parts)
 
@@ -197,32 +247,74 @@ def _gallery_has_unlisted_people(view: View, system: str) -> bool:
 # Variables and the gallery
 
 
-def _variable_blocks(plan: Plan) -> list[Block]:
-    """Return what the plan says of each variable, such as how it was established. Many variables are folded away.
+def _variable_blocks(view: View, plan: Plan) -> list[Block]:
+    """Return what the plan says of each variable. In an evaluation that is folded, after a table of the methods.
 
-    The intersections come last. Each crosses the variables in its `of`, such as sex with age.
+    The statements are those of the tester's file, with its names. The intersections come last. Each crosses the
+    variables in its `of`, such as sex with age.
     """
-    blocks: list[Block] = []
-    for name, variable in plan.variables.items():
-        blocks += [Text(name, "heading"), field_facts(variable, always=["method"])]
-    for intersection in plan.intersections:
-        method = f"By crossing each person’s {listed(intersection.of)}, each as described above."
-        facts = Facts([("How it was established", method), *labelled_fields(intersection, without=["of"])])
-        blocks += [Text(intersection.name, "heading"), facts]
-    if len(plan.variables) > _MOST_UNFOLDED_VARIABLES:
-        return [Fold("How each variable was established", blocks)]
-    return blocks
+    as_written = view.raw.plan or plan
+    statements: list[Block] = []
+    for name, variable in as_written.variables.items():
+        facts = field_facts(variable, f"variables.{name}", without=["label"], always=["method"])
+        statements += [_variable_heading(view, name), facts]
+    for intersection in as_written.intersections:
+        parts = listed([view.labels.variable(part) for part in intersection.of])
+        method = PlanField(
+            "method", "How it was established", f"By crossing each person’s {parts}, each as described above."
+        )
+        fields = [method, *plan_fields(intersection, without=["of"])]
+        statements += [
+            _variable_heading(view, intersection.name),
+            as_facts(fields, f"intersections.{intersection.name}"),
+        ]
+    if view.results.provenance.kind == "plan":
+        return statements
+
+    rows: list[list[Cell]] = []
+    for name, variable in as_written.variables.items():
+        (method,) = plan_fields(variable, only=["method"], always=["method"])
+        in_words = statement_cell(variable.method_statement) if variable.method_statement else ""
+        label = view.labels.variable(name)
+        rows.append([label, "" if label == name else name, method.value, in_words])
+    columns: list[Column | str] = ["Variable", "Name in the plan", "Method", Column("In the tester’s words", "prose")]
+    table = Table("How each person’s groups were established", columns, rows)
+    return [
+        folded_if_long(table, _MOST_UNFOLDED_VARIABLES),
+        Fold("All that the plan says of each variable", statements),
+    ]
+
+
+def _variable_heading(view: View, name: str) -> Text:
+    """Return the heading of a variable's statements: its label and, if that is another word, its name in the plan."""
+    label = view.labels.variable(name)
+    return Text(label if label == name else f"{label} ({name})", "heading")
 
 
 def _gallery_blocks(view: View, plan: Plan) -> Iterator[Block]:
-    """Yield what the plan says of the gallery of 1:N searches, and a table of who is in each system's."""
-    yield field_facts(plan.gallery)
-    for system, gallery in grouped(view.results.gallery, lambda row: row.system).items():
+    """Yield what the plan says of the gallery of 1:N searches, and who is in it. Like galleries share one table."""
+    yield field_facts(plan.gallery, "gallery")
+    galleries = grouped(view.results.gallery, lambda row: row.system)
+
+    def counts_of(system: str) -> tuple[GalleryRow, ...]:
+        return tuple(row.model_copy(update={"system": ""}) for row in galleries[system])
+
+    for gallery, systems in grouped(galleries, counts_of).items():
+        whose = f" of {systems_named(systems)}" if len(view.systems) > 1 else ""
         rows = rows_by_variable(
             gallery, lambda row: [count(row.references), count(row.subjects)], everyone_label="Whole gallery"
         )
-        caption = f"Who is in the gallery{view.caption_suffix(system)}"
-        yield folded_if_long(Table(caption, ["Group", *number_columns("References", "People")], rows))
+        columns: list[Column | str] = ["Group", *number_columns("References", "People")]
+        table = Table(f"Who is in the gallery{whose}", columns, rows, topics=[topic("gallery")])
+        if len(rows) <= _MOST_UNFOLDED_GALLERY_ROWS:
+            yield table
+            continue
+        for row in gallery:
+            if row.variable is None:
+                yield Text(
+                    f"The gallery{whose} holds {counted(row.references, 'reference')} of {people(row.subjects)}."
+                )
+        yield folded(table)
 
 
 # Balance and confounding
@@ -241,29 +333,36 @@ def _confounding_blocks(view: View) -> Iterator[Block]:
     confounded_or_untested = [row for row in tests if row.confounded or row.p_adjusted is None]
     yield folded_if_long(_confounding_table(view, confounded_or_untested), longest=24)
     balanced = [row for row in tests if not row.confounded and row.p_adjusted is not None]
-    if balanced:
+    if balanced and not confounded_or_untested:
         yield _balanced_text(balanced)
+    elif balanced:
+        yield Fold("What does not go with each variable", [_balanced_text(balanced)])
     yield folded(_spread_table(view))
 
 
 def _confounding_table(view: View, tests: Sequence[ConfoundingRow]) -> Table:
-    """Return the table of these factors, each of which is either confounded with a variable or could not be tested."""
+    """Return the table of these factors, each of which is either confounded with a variable or could not be tested.
+
+    Systems with the very same figures share a row.
+    """
     footnotes = Footnotes()
-    rows: list[list[Cell]] = [
-        [
-            view.system_label(row.system),
-            row.variable,
-            row.factor,
-            number(row.cramers_v, digits=2),
-            p_value(row.p_adjusted),
-            Mark("confounded", "bad") if row.confounded else "not tested",
-            footnotes.cite(row.note),
-        ]
-        for row in tests
-    ]
+    rows: list[list[Cell]] = []
+    for row, alike in grouped(tests, lambda row: row.model_copy(update={"system": None})).items():
+        systems = [test.system for test in alike if test.system]
+        rows.append(
+            [
+                row.variable,
+                row.factor,
+                Mark("confounded", "bad") if row.confounded else "not tested",
+                number(row.cramers_v, digits=2),
+                p_value(row.p_adjusted),
+                listed(systems) if len(systems) < len(view.systems) else "",
+                footnotes.cite(row.note),
+            ]
+        )
     numeric_columns = number_columns("Cramér’s V", "p adjusted")
-    columns: list[Column | str] = ["System", "Variable", "With", *numeric_columns, "Verdict", "Note"]
-    return Table("What goes with each variable", columns, rows, footnotes.texts)
+    columns: list[Column | str] = ["Variable", "With", "Verdict", *numeric_columns, Column("Only for", "prose"), "Note"]
+    return Table("What goes with each variable", columns, rows, footnotes.texts, topics=[topic("confounding")])
 
 
 def _balanced_text(tests: Sequence[ConfoundingRow]) -> Text:
@@ -282,14 +381,21 @@ def _spread_table(view: View) -> Table:
     """Return the table of how each group's people are spread over the levels of each confounded factor."""
     confounded = {(row.system, row.variable, row.factor) for row in view.results.confounding if row.confounded}
     balance = grouped(view.results.balance, lambda row: (row.system, row.variable, row.factor))
-    parts = []
+    systems_by_spread: dict[tuple[str, tuple[tuple[str, str], ...]], list[str]] = {}
     for (system, variable, factor), counts in balance.items():
         if (system, variable, factor) not in confounded:
             continue
         rows = []
         for group, levels in grouped(counts, lambda row: row.group).items():
             shares = [f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels]
-            rows.append([group, listed(shares, most=20)])
-        parts.append((f"{variable} by {factor}{view.caption_suffix(system)}", rows))
+            rows.append((group, listed(shares, most=20)))
+        systems = systems_by_spread.setdefault((f"{variable} by {factor}", tuple(rows)), [])
+        if system:
+            systems.append(system)
+
+    parts = []
+    for (title, spread), systems in systems_by_spread.items():
+        is_of_some = 0 < len(systems) < len(view.systems)
+        parts.append((f"{title}, {systems_named(systems)}" if is_of_some else title, spread))
     columns: list[Column | str] = ["Group", Column("People (share)", "prose")]
     return Table("Each group’s people, where they are spread unevenly", columns, banded(parts))

@@ -30,9 +30,18 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.sections.layout import Footnotes, counts_and_rate_cells, under_system_heading
-from evenmatch.report.sections.plan_fields import labelled_fields
+from evenmatch.report.sections.plan_fields import PlanField, as_facts, plan_fields
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import NO_VALUE, capital, count, listed, percent, stated_percent, system_name
+from evenmatch.report.wording import (
+    NO_VALUE,
+    capital,
+    count,
+    listed,
+    percent,
+    stated_percent,
+    systems_named,
+)
 from evenmatch.result.base import MISSING, grouped, joined
 from evenmatch.result.rates import LabelAgreementRow, TreatmentRow
 
@@ -43,7 +52,7 @@ _FIELDS_SHOWN_WITH_THE_RESULTS = ("value", "target_fmr", "target_fpir", "by_grou
 
 def planned_thresholds_section(plan: Plan) -> Section:
     """Return the section of a test plan that says how the thresholds will be set."""
-    return Section("Thresholds", [_threshold_statements(plan, without=())], clause="7.4.2")
+    return Section("Thresholds", [_threshold_statements(plan, without=())], "7.4.2", [topic("thresholds")])
 
 
 def thresholds_section(view: View) -> Section:
@@ -55,7 +64,7 @@ def thresholds_section(view: View) -> Section:
         _threshold_statements(view.plan, without=_FIELDS_SHOWN_WITH_THE_RESULTS),
         *_remarks_on_decisions(view.plan),
     ]
-    return Section("Thresholds", blocks)
+    return Section("Thresholds", blocks, topics=[topic("thresholds")])
 
 
 def _exact(threshold: float) -> str:
@@ -95,44 +104,50 @@ def _thresholds_table(view: View) -> Table:
         Column("Achieved", "number"),
         "Note",
     ]
-    return Table("The thresholds at which every rate is stated", columns, rows, footnotes.texts)
+    caption = "The thresholds at which every rate is stated"
+    return Table(caption, columns, rows, footnotes.texts, topics=[topic("thresholds")])
 
 
 def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
     """Return what the plan says of each threshold, except for the fields in `without`.
 
-    Systems that share one threshold section of the plan share its statements. Unless all the systems share it, the
-    title of each statement names those that it is about.
+    A statement that holds for several systems is made once. Unless it holds for all that have a threshold, its title
+    names those that it is about.
     """
-    thresholds = {}
-    for system, threshold in system_thresholds(plan).items():
-        if threshold:
-            thresholds[system] = threshold
+    thresholds = {system: threshold for system, threshold in system_thresholds(plan).items() if threshold}
+    systems_by_field: dict[PlanField, list[str]] = {}
+    for system, threshold in thresholds.items():
+        for field in plan_fields(threshold, without=without, always=["rationale"]):
+            systems_by_field.setdefault(field, []).append(system)
 
-    items = []
-    for systems in grouped(thresholds, lambda system: id(thresholds[system])).values():
-        whose = f" ({listed(systems, most=4)})" if len(systems) < len(plan.systems) else ""
-        for label, text in labelled_fields(thresholds[systems[0]], without=without, always=["rationale"]):
-            items.append((label + whose, text))
-    return Facts(items)
+    fields = []
+    for field, systems in systems_by_field.items():
+        whose = f" ({listed(systems, most=4)})" if len(systems) < len(thresholds) else ""
+        fields.append(field._replace(label=field.label + whose))
+    return as_facts(fields, "threshold")
 
 
 def _remarks_on_decisions(plan: Plan) -> Iterator[Text]:
-    """Yield a remark for each system whose searches are cut at a rank, or that gave decisions without scores."""
-    thresholds = system_thresholds(plan)
-    for name, system in plan.systems.items():
-        threshold = thresholds.get(name)
-        who = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
-        searches = system.identification or system.embeddings  # The inputs that can give 1:N searches.
-        if searches is not None and searches.rank is not None:
-            yield Text(f"{who} counts a mated search as found only if the mate is within rank {searches.rank}.")
-        elif threshold is not None and threshold.undisclosed:
-            yield Text(
-                f"{who} gave {'alerts' if system.searches else 'decisions'} and no scores. Its maker does not disclose "
-                "the threshold, so its rates hold for the setting that was tested, and no other can be tried."
-            )
-        elif plan.gives_only_decisions(name):
-            yield Text(f"{who} gave decisions and no scores, so its own threshold applies.")
+    """Yield remarks on the systems whose searches are cut at a rank, or that gave decisions without scores."""
+    for remark, systems in grouped(plan.systems, lambda system: _remark_on_decisions(plan, system)).items():
+        if remark:
+            who = capital(systems_named(systems)) if len(plan.systems) > 1 else "The system"
+            yield Text(f"{who} {remark}" if len(systems) == 1 else f"Each of {systems_named(systems)} {remark}")
+
+
+def _remark_on_decisions(plan: Plan, name: str) -> str:
+    """Return the words that follow a system's name in a remark on how it decides, or "" if it needs none."""
+    system = plan.systems[name]
+    threshold = system_thresholds(plan).get(name)
+    searches = system.identification or system.embeddings  # The inputs that can give 1:N searches.
+    if searches is not None and searches.rank is not None:
+        return f"counts a mated search as found only if the mate is within rank {searches.rank}."
+    if threshold is not None and threshold.undisclosed:
+        return (
+            f"gave {'alerts' if system.searches else 'decisions'} and no scores. Its maker does not disclose "
+            "the threshold, so its rates hold for the setting that was tested, and no other can be tried."
+        )
+    return "gave decisions and no scores, so its own threshold applies." if plan.gives_only_decisions(name) else ""
 
 
 # Thresholds that vary by group
@@ -159,8 +174,9 @@ def _treatment_blocks(view: View, plan: Plan, system: str) -> Iterator[Block]:
         "choose their threshold.",
         "notice",
     )
-    method = labelled_fields(threshold, only=["group_method"], always=["group_method"])
-    yield Facts([*method, ("The threshold follows", f"the {rule.side}’s label, from the column “{rule.column}”")])
+    method = plan_fields(threshold, only=["group_method"], always=["group_method"])
+    source = f"the {rule.side}’s label, from the column “{rule.column}”"
+    yield as_facts([*method, PlanField("by_group", "The threshold follows", source)], "threshold")
     yield _rates_by_label_table(view, system, threshold_by_label=rule.values)
 
     agreement = view.rows(view.results.label_agreement, system)
@@ -185,7 +201,11 @@ def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str,
     numeric_columns = number_columns("People", "Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
     caption = f"Error rates at each label’s threshold, and for mislabelled people{view.caption_suffix(system)}"
     return Table(
-        caption, ["Trials", Column("Threshold", "number"), "Metric", *numeric_columns, "Note"], rows, footnotes.texts
+        caption,
+        ["Trials", Column("Threshold", "number"), "Metric", *numeric_columns, "Note"],
+        rows,
+        footnotes.texts,
+        topics=[topic("rates_by_label")],
     )
 
 
@@ -209,4 +229,9 @@ def _agreement_table(view: View, system: str, agreement: Sequence[LabelAgreement
         Column("People by the system’s label", "prose"),
         Column("Labelled otherwise", "number"),
     ]
-    return Table(f"The two labellings of the same people{view.caption_suffix(system)}", columns, table_rows)
+    return Table(
+        f"The two labellings of the same people{view.caption_suffix(system)}",
+        columns,
+        table_rows,
+        topics=[topic("label_agreement")],
+    )
