@@ -24,6 +24,7 @@ Subject = Literal[
     "stages",
     "comparison",
     "advice",
+    "discard",
     "thresholds",
     "population",
     "conformance",

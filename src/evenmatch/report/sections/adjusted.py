@@ -4,6 +4,9 @@ A crude rate is the one that a group really met. An adjusted rate gives every gr
 other variable, such as the site, so a ratio of adjusted rates shows what is left of a gap among like trials. An
 adjustment is made because the plan asks for it, or as a robustness check of a significant gap (a *finding*).
 
+The body has every adjustment that the plan asks for, and the clearest pair of the most pressing others that bear on a
+gap. Further pairs that bear on a gap are folded away, and what bears on none is left to the result's tables.
+
 - `view` holds the result's tables (`view.results`) and look-ups into them.
   `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
@@ -19,22 +22,31 @@ from typing import NamedTuple
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import GroupPair, SystemMetric, adjustment_of, seen_from
 from evenmatch.report.document import (
+    EMPTY_SECTION,
     Block,
     Cell,
     Column,
     Mark,
     Section,
+    Stacked,
     Table,
+    Text,
     Tone,
     banded,
+    folded,
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, explanatory_section, two_line_cell
-from evenmatch.report.sections.selection import left_out_note, main_metrics_first
+from evenmatch.report.sections.explanation import (
+    explaining_section,
+    of_system,
+)
+from evenmatch.report.sections.layout import Footnotes, two_line_cell
+from evenmatch.report.sections.selection import drawn_systems, left_out_note, main_metrics_first
 from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT, REMAINDER_WORDS, WEAKLY_SHOWN, at_same
+from evenmatch.report.topics import Topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, p_value, percent
+from evenmatch.report.wording import capital, counted, p_value, percent
 from evenmatch.result.base import grouped
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.rates import RobustnessRow
@@ -44,7 +56,12 @@ _INTRODUCTION = (
     "gives every group the same mix of those, over the levels that all of them share. It shows what is left of a gap "
     "among like trials, and not what causes it. The crude gap is still what these people met. "
 ) + ADJUSTING_CAVEAT
-_MOST_ADJUSTMENTS = 12
+_MOST_PLANNED_ADJUSTMENTS = 12
+"""How many of one system's planned adjustments are shown."""
+_MOST_UNPLANNED_IN_THE_BODY = 8
+_MOST_UNPLANNED_WITH_RATES = 3
+_MOST_FOLDED_PAIRS = 30
+_MOST_UNFOLDED_RATES = 20
 _MOST_GROUPS = 12
 _MOST_PAIRS = 6
 _REMAINDER_TONES: dict[str, Tone] = {"still_there": "bad", "smaller": "bad", "mostly_accounted_for": "quiet"}
@@ -58,44 +75,85 @@ _RatiosByPair = dict[frozenset[str | None], _AdjustedRatio]
 class _AdjustmentKey(NamedTuple):
     """One adjustment: a metric, compared between the groups of `variable`, at the same mix of `by`, such as "site"."""
 
+    system: str
     metric: str
     variable: str
     by: str
 
     def title(self, view: View) -> str:
-        """Return the title of the adjustment's rows, such as "FNMR by sex, at the same site"."""
+        """Return the words for the adjustment, such as "FNMR by sex, at the same site"."""
         return f"{capital(metric_entry(self.metric).label)} by {self.variable}, {at_same(view, self.by)}"
+
+    @property
+    def topic(self) -> Topic:
+        """The topic that the adjustment's figures are evidence of."""
+        return topic("adjusted", self.metric, self.system, self.variable)
+
+
+class _AdjustedPair(NamedTuple):
+    """Two groups' crude gap, with the ratio that an adjustment leaves."""
+
+    key: _AdjustmentKey
+    crude: GroupPair
+    ratio: _AdjustedRatio
+    is_established: bool
+    """Whether the table of findings has an established gap that only this adjustment and pair show."""
+
+    @property
+    def bears_on_a_gap(self) -> bool:
+        """Whether the ratio is significant either before the adjustment or after it."""
+        return self.is_established or bool(self.ratio.remainder) or _is_significant(self.ratio)
 
 
 def adjusted_section(view: View) -> Section:
-    """Return the section with each system's adjusted ratios and rates. It is empty if nothing was adjusted."""
-    return explanatory_section(view, "Gaps in like conditions", _INTRODUCTION, _system_blocks)
-
-
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield one system's table of ratios and its table of rates."""
-    all_rates = view.rows(view.results.adjusted_rates, system)
-    rates = grouped(all_rates, lambda row: _AdjustmentKey(row.metric, row.variable, row.by))
-    ratios = _adjusted_ratios(view, system)
+    """Return the section with the systems' adjusted ratios and rates. It is empty if nothing was adjusted."""
+    all_rates = grouped(
+        view.results.adjusted_rates, lambda row: _AdjustmentKey(row.system, row.metric, row.variable, row.by)
+    )
     # A metric without trials, or with fewer than two groups, has nothing to adjust.
-    usable = [key for key, rows in rates.items() if rows[0].reason not in ("not_measured", "too_few_groups")]
-    shown = _adjustments_to_show(view, usable, ratios)
-    if not shown:
-        return
-    shown_ratios = {key: ratios.get(key, {}) for key in shown}
-    yield _ratios_table(view, system, shown_ratios, left_out=len(usable) - len(shown))
-    yield folded_if_long(_rates_table(view, system, {key: rates[key] for key in shown}), longest=20)
+    rates = {key: rows for key, rows in all_rates.items() if rows[0].reason not in ("not_measured", "too_few_groups")}
+    if not rates:
+        return EMPTY_SECTION
+    ratios = _adjusted_ratios(view)
+    pairs = {key: _adjusted_pairs(view, key, ratios.get(key, {})) for key in rates}
+    planned, unplanned = _adjustments_to_show(view, pairs)
+
+    in_the_body = []
+    for key in planned:
+        in_the_body += pairs[key][:_MOST_PAIRS]
+    in_the_body += [pairs[key][0] for key in unplanned[:_MOST_UNPLANNED_IN_THE_BODY]]
+    further = []
+    for position, key in enumerate(unplanned):
+        first_unshown = 1 if position < _MOST_UNPLANNED_IN_THE_BODY else 0
+        further += [pair for pair in pairs[key][first_unshown:] if pair.bears_on_a_gap]
+    further = further[:_MOST_FOLDED_PAIRS]
+
+    shown_rates = {key: rates[key] for key in (*planned, *unplanned[:_MOST_UNPLANNED_WITH_RATES])}
+    rates_table = _rates_table(view, shown_rates, unshown=len(rates) - len(shown_rates))
+    blocks: list[Block] = [
+        _ratios_table(view, "Crude and adjusted ratios", in_the_body, name="adjusted ratios"),
+        folded_if_long(rates_table, _MOST_UNFOLDED_RATES) if planned else folded(rates_table),
+        folded(_ratios_table(view, "Further crude and adjusted ratios", further, name="further adjusted ratios")),
+    ]
+    left_out = sum(len(key_pairs) for key_pairs in pairs.values()) - len(in_the_body) - len(further)
+    if not planned and not unplanned:
+        blocks.append(Text("No adjustment that could be made bears on a significant gap, or brings one to light."))
+    if left_out:
+        remark = (
+            f"To save room, this leaves out {counted(left_out, 'pair')} of groups, those without a gap first. The tables "
+            "“adjusted_rates”, “adjusted_differentials” and “robustness” of results.json have all."
+        )
+        blocks.append(Text(remark, "aside"))
+    return explaining_section("Gaps in like conditions", "adjusted", _INTRODUCTION, blocks)
 
 
-def _adjusted_ratios(view: View, system: str) -> dict[_AdjustmentKey, _RatiosByPair]:
-    """Return a system's adjusted ratios by adjustment and by pair of groups.
+def _adjusted_ratios(view: View) -> dict[_AdjustmentKey, _RatiosByPair]:
+    """Return the adjusted ratios by adjustment and by pair of groups.
 
     A ratio that the plan asked for is preferred to one that checks a finding, unless it has no interval.
     """
-    candidates: list[tuple[str, _AdjustedRatio]] = [
-        (row.by, row) for row in view.rows(view.results.adjusted_differentials, system)
-    ]
-    for check in view.rows(view.results.robustness, system):
+    candidates: list[tuple[str, _AdjustedRatio]] = [(row.by, row) for row in view.results.adjusted_differentials]
+    for check in view.results.robustness:
         adjusted_for = adjustment_of(check)
         if adjusted_for is not None:
             candidates.append((adjusted_for, check))
@@ -103,7 +161,7 @@ def _adjusted_ratios(view: View, system: str) -> dict[_AdjustmentKey, _RatiosByP
     ratios: dict[_AdjustmentKey, _RatiosByPair] = {}
     for by, row in candidates:
         if row.measure == "ratio":
-            by_pair = ratios.setdefault(_AdjustmentKey(row.metric, row.variable or "", by), {})
+            by_pair = ratios.setdefault(_AdjustmentKey(row.system, row.metric, row.variable or "", by), {})
             pair = frozenset((row.group, row.versus))
             if pair not in by_pair or by_pair[pair].lower is None:
                 by_pair[pair] = row
@@ -115,80 +173,94 @@ def _is_significant(ratio: _AdjustedRatio) -> bool:
     return isinstance(ratio, AdjustedDifferentialRow) and bool(ratio.significant)
 
 
-def _adjustments_to_show(
-    view: View, usable: Sequence[_AdjustmentKey], ratios: Mapping[_AdjustmentKey, _RatiosByPair]
-) -> list[_AdjustmentKey]:
-    """Return the adjustments to show: first those that bear on a gap, and among equals those of plain variables.
+def _adjusted_pairs(view: View, key: _AdjustmentKey, by_pair: _RatiosByPair) -> list[_AdjustedPair]:
+    """Return one adjustment's pairs of groups, from the clearest on.
 
-    An adjustment bears on a gap if one of its ratios is significant either before it or after it.
+    An established gap that only the adjustment shows comes first, then the pairs that bear on a gap, and among equals
+    those with the highest lower limit of the crude gap (`gap_lower_limit`).
     """
-    bear_on_a_gap = set()
-    for key, by_pair in ratios.items():
-        if any(ratio.remainder or _is_significant(ratio) for ratio in by_pair.values()):
-            bear_on_a_gap.add(key)
-    # An occasional rate, such as that of failed comparisons, is listed only if it has a gap.
-    wanted = [key for key in usable if key in bear_on_a_gap or not metric_entry(key.metric).occasional]
+    system_metric = SystemMetric(key.system, key.metric)
+    established = [
+        {row.group, row.versus}
+        for row in view.findings.rows_of(system_metric)
+        if (row.variable, row.by, row.standing) == (key.variable, key.by, "established")
+    ]
+    pairs = []
+    for crude in view.pairs(system_metric, key.variable):
+        ratio = by_pair.get(frozenset((crude.higher, crude.lower)))
+        if ratio:
+            pairs.append(_AdjustedPair(key, crude, ratio, is_established={crude.higher, crude.lower} in established))
+    pairs.sort(key=lambda pair: (not pair.is_established, not pair.bears_on_a_gap, -pair.crude.gap_lower_limit))
+    return pairs
 
+
+def _adjustments_to_show(
+    view: View, pairs: Mapping[_AdjustmentKey, Sequence[_AdjustedPair]]
+) -> tuple[list[_AdjustmentKey], list[_AdjustmentKey]]:
+    """Return the adjustments that the plan asks for, and the others that bear on a gap, each most pressing first."""
+    bear_on_a_gap = {key for key, key_pairs in pairs.items() if key_pairs and key_pairs[0].bears_on_a_gap}
     plain_variables = view.plan.variables if view.plan else ()
-    metrics = main_metrics_first(key.metric for key in wanted)
-    wanted.sort(
-        key=lambda key: (key not in bear_on_a_gap, key.variable not in plain_variables, metrics.index(key.metric))
+    metrics = main_metrics_first(key.metric for key in pairs)
+
+    def most_pressing_first(key: _AdjustmentKey) -> tuple[int, ...]:
+        return (
+            not any(pair.is_established for pair in pairs[key]),
+            key not in bear_on_a_gap,
+            view.is_exploratory(key.metric),
+            key.variable not in plain_variables,
+            metrics.index(key.metric),
+        )
+
+    in_order = sorted(pairs, key=most_pressing_first)
+    # An occasional rate, such as that of failed comparisons, is listed only if it has a gap.
+    wanted = [key for key in in_order if key in bear_on_a_gap or not metric_entry(key.metric).occasional]
+    planned = []
+    for system in drawn_systems(view):
+        planned += [key for key in wanted if key.system == system and _is_planned(view, key)][
+            :_MOST_PLANNED_ADJUSTMENTS
+        ]
+    return planned, [key for key in wanted if key in bear_on_a_gap and key not in planned]
+
+
+def _is_planned(view: View, key: _AdjustmentKey) -> bool:
+    """Return whether the plan's `adjust` asks for an adjustment."""
+    held_equal = set(view.results.parts_of(key.by))
+    requests = view.plan.adjust if view.plan else ()
+    # A request that names no variable is for each of them, which is then not also held equal.
+    return any(
+        request.variable in (None, key.variable)
+        and held_equal == set(request.by) - set(view.results.parts_of(key.variable))
+        for request in requests
     )
-    return wanted[:_MOST_ADJUSTMENTS]
 
 
-def _ratios_table(view: View, system: str, ratios: Mapping[_AdjustmentKey, _RatiosByPair], left_out: int) -> Table:
-    """Return the table of crude beside adjusted ratios. `left_out` is the number of adjustments that it lacks."""
+def _ratios_table(view: View, title: str, pairs: Sequence[_AdjustedPair], name: str) -> Table:
+    """Return a table of crude beside adjusted ratios, with a band for each system. The higher crude rate is on top."""
     footnotes = Footnotes()
-    rows = banded(
-        (key.title(view), _ratio_rows(view, system, key, by_pair, footnotes)) for key, by_pair in ratios.items()
-    )
+    parts = []
+    for system in view.systems:
+        rows: list[list[Cell]] = [
+            [
+                Stacked(f"{pair.crude.higher} / {pair.crude.lower}", pair.key.title(view)),
+                _what_is_left(pair.ratio, pair.is_established),
+                two_line_cell(pair.crude.span("ratio")),
+                two_line_cell(seen_from(pair.crude.higher, pair.ratio)),
+                p_value(pair.ratio.p_adjusted) if isinstance(pair.ratio, AdjustedDifferentialRow) else "",
+                footnotes.cite(pair.ratio.note),
+            ]
+            for pair in pairs
+            if pair.key.system == system
+        ]
+        parts.append((view.system_label(system), rows))
     numeric_columns = number_columns("Crude ratio", "Adjusted ratio", "p adjusted")
     return Table(
-        f"Crude and adjusted ratios, with {view.confidence_label} intervals{view.caption_suffix(system)}",
-        ["Higher over lower", *numeric_columns, "What is left of the gap", "Note"],
-        rows,
-        notes=[*footnotes.texts, *left_out_note(left_out, what="adjustments", result_table="adjusted_rates")],
-        name=f"adjusted ratios {view.system_label(system)}",
+        f"{title}, with {view.confidence_label} intervals",
+        [Column("Higher over lower", "prose"), "What is left of the gap", *numeric_columns, "Note"],
+        banded(parts),
+        notes=footnotes.texts,
+        name=name,
+        topics=list(dict.fromkeys(pair.key.topic for pair in pairs)),
     )
-
-
-def _ratio_rows(
-    view: View, system: str, key: _AdjustmentKey, by_pair: _RatiosByPair, footnotes: Footnotes
-) -> Iterator[list[Cell]]:
-    """Yield the rows of one adjustment's first few pairs of groups. In each, the higher crude rate comes first.
-
-    Pairs with a significant crude or adjusted ratio come first, and then those with the highest lower limit of the
-    crude gap (`gap_lower_limit`).
-    """
-    adjusted_pairs = []
-    for pair in view.pairs(SystemMetric(system, key.metric), key.variable):
-        ratio = by_pair.get(frozenset((pair.higher, pair.lower)))
-        if ratio:
-            adjusted_pairs.append((pair, ratio))
-
-    def significant_then_widest(pair_and_ratio: tuple[GroupPair, _AdjustedRatio]) -> tuple[bool, float]:
-        pair, ratio = pair_and_ratio
-        return not (pair.significant or _is_significant(ratio)), -pair.gap_lower_limit
-
-    adjusted_pairs.sort(key=significant_then_widest)
-    # This is the adjustment and the pair, if the table of findings has an established gap that only they show.
-    established = None
-    for row in view.findings.rows_of(SystemMetric(system, key.metric)):
-        if row.variable == key.variable and row.standing == "established":
-            established = row.by, {row.group, row.versus}
-    note_on_others = None
-    if len(adjusted_pairs) > _MOST_PAIRS:
-        note_on_others = f"The {_MOST_PAIRS} clearest of {len(adjusted_pairs):,} pairs. results.json has all."
-    for pair, ratio in adjusted_pairs[:_MOST_PAIRS]:
-        yield [
-            f"{pair.higher} / {pair.lower}",
-            two_line_cell(pair.span("ratio")),
-            two_line_cell(seen_from(pair.higher, ratio)),
-            p_value(ratio.p_adjusted) if isinstance(ratio, AdjustedDifferentialRow) else "",
-            _what_is_left(ratio, is_established=established == (key.by, {pair.higher, pair.lower})),
-            footnotes.cite(ratio.note, note_on_others),
-        ]
 
 
 def _what_is_left(ratio: _AdjustedRatio, is_established: bool) -> Cell:
@@ -206,18 +278,22 @@ def _what_is_left(ratio: _AdjustedRatio, is_established: bool) -> Cell:
     return "no finding"
 
 
-def _rates_table(view: View, system: str, rates: Mapping[_AdjustmentKey, Sequence[AdjustedRateRow]]) -> Table:
-    """Return the table of each group's crude rate beside its adjusted one."""
+def _rates_table(view: View, rates: Mapping[_AdjustmentKey, Sequence[AdjustedRateRow]], unshown: int) -> Table:
+    """Return the table of each group's crude rate beside its adjusted one. It lacks `unshown` of the adjustments."""
     footnotes = Footnotes()
-    table_rows = banded((key.title(view), _rate_rows(view, rows, footnotes)) for key, rows in rates.items())
-    left_out = sum(max(0, len(rows) - _MOST_GROUPS) for rows in rates.values())
+    table_rows = banded(
+        (of_system(view, key.system, key.title(view)), _rate_rows(view, rows, footnotes)) for key, rows in rates.items()
+    )
+    hidden_groups = sum(max(0, len(rows) - _MOST_GROUPS) for rows in rates.values())
+    cuts = left_out_note(unshown, what="adjustments", result_table="adjusted_rates")
+    cuts += left_out_note(hidden_groups, what="groups’ rates", result_table="adjusted_rates")
     columns: list[Column | str] = ["Group", *number_columns("Crude rate", "Adjusted rate", "Trials kept"), "Note"]
     return Table(
-        f"Crude and adjusted rates, with {view.confidence_label} intervals{view.caption_suffix(system)}",
+        f"Crude and adjusted rates, with {view.confidence_label} intervals",
         columns,
         table_rows,
-        notes=[*footnotes.texts, *left_out_note(left_out, what="groups’ rates", result_table="adjusted_rates")],
-        name=f"adjusted rates {view.system_label(system)}",
+        notes=[*footnotes.texts, *cuts],
+        name="adjusted rates",
     )
 
 

@@ -12,13 +12,31 @@ separate threshold for each group.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
-from evenmatch.report.document import Block, Cell, Notice, Section, Table, Text, banded, folded_if_long, number_columns
-from evenmatch.report.sections.layout import Footnotes, under_system_heading
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Ditto,
+    Fold,
+    Notice,
+    Section,
+    SummaryRow,
+    Table,
+    Text,
+    banded,
+    folded_if_long,
+    number_columns,
+)
+from evenmatch.report.sections.explanation import (
+    of_system,
+)
+from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.sentences.advice import advice_paragraph
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, bare_percent, interval
 from evenmatch.result.base import grouped
@@ -38,66 +56,74 @@ _ABOUT_THRESHOLDS_BY_GROUP = (
 
 
 def advice_section(view: View, brief: bool = False) -> Section:
-    """Return the section with each system's advice in words and in a table.
+    """Return the section with each system's advice in words, and with tables that set the systems together.
 
     For a brief, the table has only the threshold that is shown to meet the limit, and only if it has few rows.
     """
-    blocks = []
+    blocks: list[Block] = []
+    systems_by_metrics: dict[tuple[str, ...], list[str]] = {}
     for advice in view.findings.advice:
         # The threshold is given with every digit, so that a reader can use the very same one.
-        text = Text(advice_paragraph(view, advice, show=repr))
-        blocks += under_system_heading(view, advice.system, [text, *_advice_table(view, advice.system, brief)])
+        text = of_system(view, advice.system, advice_paragraph(view, advice, show=repr))
+        blocks.append(Text(text, topics=[topic("advice", advice.metric, advice.system)]))
+        # A system's rows have the limited rate first, and the cost as a second metric only if a threshold was found.
+        metrics = tuple(dict.fromkeys(row.metric for row in view.rows(view.results.advice, advice.system)))
+        if len(metrics) > 1:
+            systems_by_metrics.setdefault(metrics, []).append(advice.system)
+
+    for metrics, systems in systems_by_metrics.items():
+        # With several systems, the thresholds that are not advised would crowd out those that are.
+        if brief or len(systems) > 1:
+            blocks.append(_advice_table(view, systems, metrics, ["interval"], brief))
+            others = _advice_table(view, systems, metrics, ["estimate", "per_group"])
+            blocks.append(Fold("Thresholds by the estimates alone, and by group", [] if brief else [others]))
+        else:
+            blocks.append(folded_if_long(_advice_table(view, systems, metrics, list(_BASIS_TITLES))))
     if not brief and any(row.basis == "per_group" for row in view.results.advice):
         blocks.append(Notice(_ABOUT_THRESHOLDS_BY_GROUP, "notice"))
-    return Section("Which threshold meets the limit", blocks)
+    return Section("Which threshold meets the limit", blocks, topics=[topic("advice")])
 
 
-def _advice_table(view: View, system: str, brief: bool) -> Iterator[Block]:
-    """Yield one system's table, unless no threshold was found on any basis and so there is no cost to show.
-
-    The system's rows have the limited rate first, and the cost as a second metric only if a threshold was found.
-    """
-    rows = view.rows(view.results.advice, system)
-    metrics = list(dict.fromkeys(row.metric for row in rows))
-    if len(metrics) < 2:
-        return
-
+def _advice_table(
+    view: View, systems: Sequence[str], metrics: Sequence[str], bases: Sequence[Basis], brief: bool = False
+) -> Table:
+    """Return the table of these systems' thresholds on these bases. `metrics` are the limited rate and the cost."""
     footnotes = Footnotes()
     parts = []
-    for basis, title in _BASIS_TITLES.items():
-        rows_by_group = grouped((row for row in rows if row.basis == basis), lambda row: row.group)
-        if brief and (basis != "interval" or len(rows_by_group) > _MOST_ROWS_IN_A_BRIEF):
+    for system, basis in product(systems, bases):
+        rows = [row for row in view.rows(view.results.advice, system) if row.basis == basis]
+        rows_by_group = grouped(rows, lambda row: row.group)
+        if all(row.threshold is None for row in rows) or (brief and len(rows_by_group) > _MOST_ROWS_IN_A_BRIEF):
             continue
         table_rows = []
         for index, group_rows in enumerate(rows_by_group.values()):
             # A threshold that all groups share is printed only in the first row.
             show_threshold = index == 0 or basis == "per_group"
             table_rows.append(_group_row(view, group_rows, show_threshold, footnotes))
-        if any(group_rows[0].threshold is not None for group_rows in rows_by_group.values()):
-            parts.append((title, table_rows))
-        elif not brief:
-            parts.append((f"{title}: no threshold", table_rows))
+        parts.append((of_system(view, system, _BASIS_TITLES[basis]), table_rows))
 
     limited_rate, cost_rate = [metric_entry(metric).label for metric in metrics]
     limits = f"{view.confidence_label} interval"
     numeric_columns = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
     remark = f"The change is in {cost_rate}, from the evaluated threshold, in percentage points."
-    table = Table(
-        f"Thresholds that meet the limit, and what they cost{view.caption_suffix(system)}",
+    return Table(
+        "Thresholds that meet the limit, and what they cost",
         ["Group", *numeric_columns, "Note"],
         banded(parts),
         notes=[remark, *footnotes.texts],
-        name=f"advice {view.system_label(system)}",
+        name="advice",
     )
-    yield folded_if_long(table)
 
 
 def _group_row(view: View, rows: Sequence[AdviceRow], show_threshold: bool, footnotes: Footnotes) -> list[Cell]:
     """Return one group's row. `rows` has its limited rate and then, if there is a threshold, its cost."""
     limited = rows[0]
+    threshold: Cell = ""
+    if limited.threshold is not None:
+        threshold = repr(limited.threshold) if show_threshold else Ditto(repr(limited.threshold))
     cells: list[Cell] = [
         EVERYONE if limited.group is None else limited.group,
-        repr(limited.threshold) if show_threshold and limited.threshold is not None else "",
+        threshold,
         bare_percent(limited.estimate),
         interval(limited.lower, limited.upper, bare_percent),
     ]
@@ -110,7 +136,8 @@ def _group_row(view: View, rows: Sequence[AdviceRow], show_threshold: bool, foot
         ]
     else:
         cells += ["", "", ""]
-    return [*cells, footnotes.cite(*(row.note for row in rows))]
+    cells.append(footnotes.cite(*(row.note for row in rows)))
+    return SummaryRow(cells) if limited.group is None else cells
 
 
 def _change_in_cost(view: View, cost: AdviceRow) -> str:

@@ -8,12 +8,12 @@ is the Pareto front: the systems that no other beats on the overall rate or on t
 - A metric's *headline variable* is the demographic variable that leads the comparison of the systems in that metric,
   usually the one with the highest significant Gini.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
-- The *leading* variables are the headline variables of the main error rates: FMR, FNMR, FPIR and FNIR.
+- The *leading* rankings are those of the main error rates (FMR, FNMR, FPIR and FNIR), each by its headline variable.
 - A *degenerate* system is one whose evenness means nothing, such as one that accepts everyone.
 - A *ranking* is the systems' rows for one metric and variable, from the most accurate system on.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import metric_entry
@@ -21,6 +21,7 @@ from evenmatch.findings.index import span_of
 from evenmatch.findings.systems import MAIN_METRICS
 from evenmatch.report.document import (
     Block,
+    Bullets,
     Cell,
     Column,
     Figure,
@@ -36,8 +37,16 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, MOST_NUMBERED_SYSTEMS, PlottedSystem, front_plot
 from evenmatch.report.sections.layout import ABOUT_FRONT_STEPS, estimate_cell, fixed_decimals, front_step_cells
-from evenmatch.report.sections.paired import main_headline_variables, paired_section, thresholds_share_a_target
-from evenmatch.report.sentences.systems import cost_of_evenness, degenerate_warnings, refusals_clause
+from evenmatch.report.sections.paired import paired_section, thresholds_share_a_target
+from evenmatch.report.sections.selection import main_metrics_first
+from evenmatch.report.sentences.systems import (
+    SHORT_LIST_MEANING,
+    cost_of_evenness,
+    degenerate_warnings,
+    refusals_clause,
+    which_system,
+)
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import NO_VALUE, listed, percent
 from evenmatch.result.base import Span, grouped
@@ -57,7 +66,7 @@ _DEGENERACY_LABELS = {
     "no_better_than_chance": "hardly better than chance",
 }
 _FEW_SYSTEMS = 3
-"""With no more systems than this, only the leading variables get a plot and a short list."""
+"""With no more systems than this, a ranking is short, and only the leading ones get a plot and a short list."""
 _MOST_VARIABLES_PLOTTED = 4
 _MOST_GROUPS = 48
 _GROUPS_ACROSS_A_TABLE = 8
@@ -67,7 +76,7 @@ _SYSTEM_COLUMNS: list[Column | str] = [*number_columns("Overall", "Gini"), "Wors
 """The columns that `_system_cells` fills."""
 
 _RankingsByMetric = Mapping[str, Sequence[SystemRow]]
-"""For one variable: each metric's systems, from the most accurate on."""
+"""Each metric's systems by one variable, from the most accurate on."""
 
 
 def comparison_sections(view: View) -> list[Section]:
@@ -80,65 +89,101 @@ def comparison_sections(view: View) -> list[Section]:
     sections = []
     if results.system_differences:  # These are tests between two systems that faced the same people.
         sections.append(paired_section(view))
-    if results.systems:
-        sections.append(Section(_FRONTS_TITLE, list(_front_blocks(view))))
-
-    if results.provenance.kind == "comparison":
+    is_comparison = results.provenance.kind == "comparison"
+    if results.systems and is_comparison:
+        warnings = [Notice(warning) for warning in degenerate_warnings(view)]
+        blocks: list[Block] = [Text(_FRONTS_INTRODUCTION), *warnings, *_leading_blocks(view), *_detail_blocks(view)]
+        sections.append(Section(_FRONTS_TITLE, blocks, topics=[topic("comparison")]))
+    if is_comparison:
         return [*sections, Section("Rates by group", list(_rate_blocks(view, results.rates)))]
-    if not sections:
+    if not sections and not results.systems:
         return []
-    # An evaluation has every rate in each system's own section, so only the headline rates stand side by side here.
-    headlines = view.findings.systems.headline_variables
-    rates = [row for row in results.rates if row.metric in MAIN_METRICS and row.variable == headlines.get(row.metric)]
-    return [Section("Systems compared", [*_rate_blocks(view, rates), *sections])]
+
+    # An evaluation has the systems' rates side by side among its results. Here the sentences name the short lists.
+    blocks = [Bullets(which_system(view))]
+    if results.systems:
+        blocks.append(Text(SHORT_LIST_MEANING, "aside"))
+        fronts: list[Block] = [Text(_FRONTS_INTRODUCTION), *_leading_blocks(view)]
+        if _has_few_systems(view):
+            blocks.append(Fold(_FRONTS_TITLE, [*fronts, *_undrawn_remark(_other_variables(view))]))
+        else:
+            sections.append(Section(_FRONTS_TITLE, [*fronts, *_detail_blocks(view)]))
+    return [Section("Systems compared", [*blocks, *sections], topics=[topic("comparison")])]
 
 
 def leading_front(view: View) -> Section:
-    """Return a section with only the first plot and the first short list, for the four-page brief."""
-    blocks = list(_front_blocks(view))
-    figures = [block for block in blocks if isinstance(block, Figure)]
-    tables = [block for block in blocks if isinstance(block, Table)]
-    return Section(_FRONTS_TITLE, [*figures[:1], *tables[:1]])
+    """Return a section with only the leading plots and short lists, for the four-page brief."""
+    return Section(_FRONTS_TITLE, _leading_blocks(view))
 
 
 # Accuracy against evenness
 
 
-def _front_blocks(view: View) -> Iterator[Block]:
-    """Yield the plots and short lists of the leading variables, and then a fold with the details.
+def _leading_rankings(view: View) -> _RankingsByMetric:
+    """Return each main error rate's ranking by its headline variable, or each metric's if there is no main one."""
+    comparison = view.findings.systems
+    metrics = main_metrics_first(comparison.headline_variables)
+    main_metrics = [metric for metric in metrics if metric in MAIN_METRICS]
+    return {
+        metric: comparison.rankings[comparison.headline_variables[metric]][metric] for metric in main_metrics or metrics
+    }
 
-    The first variable counts as leading in any case. With more than a few systems, the fold has the short lists of the
-    other variables and the first of their plots. It also has the tables of every system, on the front or off it.
+
+def _has_few_systems(view: View) -> bool:
+    """Return whether no metric ranks more than a few systems. Those of 1:1 and of 1:N are never ranked together."""
+    return all(len(ranking) <= _FEW_SYSTEMS for ranking in _leading_rankings(view).values())
+
+
+def _leading_blocks(view: View) -> list[Block]:
+    """Return the plots and the short lists of the leading rankings."""
+    rankings = _leading_rankings(view)
+    if not rankings:
+        return []
+    return [*_front_figure(view, rankings), _short_lists_table(view, rankings)]
+
+
+def _other_variables(view: View) -> dict[str, _RankingsByMetric]:
+    """Return the rankings that are not leading ones, by variable."""
+    headlines = view.findings.systems.headline_variables
+    others: dict[str, _RankingsByMetric] = {}
+    for variable in view.findings.systems.rankings:
+        rankings = _rankings_to_show(view, variable)
+        not_leading = {metric: ranking for metric, ranking in rankings.items() if headlines.get(metric) != variable}
+        if not_leading:
+            others[variable] = not_leading
+    return others
+
+
+def _detail_blocks(view: View) -> list[Block]:
+    """Return a fold with the tables of every system, on the front or off it.
+
+    With more than a few systems it also has the other short lists, and the first of their plots.
     """
-    yield Text(_FRONTS_INTRODUCTION)
-    for warning in degenerate_warnings(view):
-        yield Notice(warning)
-
-    leading = main_headline_variables(view)
-    variables = sorted(view.findings.systems.rankings, key=lambda variable: variable not in leading)
-    few_systems = len({row.system for row in view.results.systems}) <= _FEW_SYSTEMS
     details: list[Block] = []
     undrawn = []
-    for position, variable in enumerate(variables):
-        rankings = _rankings_to_show(view, variable)
-        if variable in leading or position == 0:
-            yield from _front_figure(view, variable, rankings)
-            yield _short_lists_table(view, variable, rankings)
-        elif few_systems:
+    for position, (variable, rankings) in enumerate(_other_variables(view).items(), 1):
+        if _has_few_systems(view) or position >= _MOST_VARIABLES_PLOTTED:
             undrawn.append(variable)
         else:
-            if position < _MOST_VARIABLES_PLOTTED:
-                details.extend(_front_figure(view, variable, rankings))
-            else:
-                undrawn.append(variable)
-            details.append(_short_lists_table(view, variable, rankings))
-        # In an evaluation of a few systems, each one's own section already gives its Gini by the other variables.
-        if variable in leading or not few_systems or view.results.provenance.kind == "comparison":
-            details.append(_every_system_table(view, variable, rankings))
+            details.extend(_front_figure(view, rankings))
+        if not _has_few_systems(view):
+            details.append(_short_lists_table(view, rankings))
+    for variable in view.findings.systems.rankings:
+        details.append(_every_system_table(view, variable, _rankings_to_show(view, variable)))
+    return [Fold("Every system, on the front or off it", details), *_undrawn_remark(undrawn)]
 
-    yield Fold("Every system, on the front or off it", details)
-    if undrawn:
-        yield Text(f"To save room, the front is not drawn by {listed(undrawn, joiner='or')}.", "aside")
+
+def _undrawn_remark(variables: Collection[str]) -> list[Text]:
+    """Return a remark that names the variables by which some front is not drawn, or an empty list if there are none."""
+    if not variables:
+        return []
+    names = listed(list(variables), joiner="or")
+    remark = f"To save room, other fronts by {names} are not drawn. The table “systems” of results.json has all."
+    return [Text(remark, "aside")]
+
+
+def _variables_of(rankings: _RankingsByMetric) -> list[str]:
+    return list(dict.fromkeys(ranking[0].variable for ranking in rankings.values()))
 
 
 def _rankings_to_show(view: View, variable: str) -> _RankingsByMetric:
@@ -167,7 +212,7 @@ def _gini_span(row: SystemRow) -> Span:
     return Span(row.gini, row.gini_lower, row.gini_upper)
 
 
-def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Iterator[Figure]:
+def _front_figure(view: View, rankings: _RankingsByMetric) -> Iterator[Figure]:
     """Yield a figure with a plot for each metric that has at least two systems to draw, if any metric has."""
     pictures = []
     has_numbers = False
@@ -184,7 +229,8 @@ def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Ite
         entry = metric_entry(metric)
         short = f"{entry.short} with refusals" if _counts_refusals(ranking) else entry.short
         x_title = f"Overall {short}"
-        y_title = f"Gini of {short}"
+        variable = ranking[0].variable
+        y_title = f"Gini of {short}" if len(_variables_of(rankings)) == 1 else f"Gini by {variable}"
         pictures.append(front_plot(points, entry.title, x_title, y_title, name=f"front {metric} {variable}"))
         if len(points) > MOST_NAMED_SYSTEMS:
             has_numbers = True
@@ -193,7 +239,7 @@ def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Ite
     if not pictures:
         return
 
-    caption = f"Accuracy against evenness by {variable}. Down and to the left is better."
+    caption = f"Accuracy against evenness by {listed(_variables_of(rankings))}. Down and to the left is better."
     if has_numbers:
         caption += " Numbers are those of the short list."
     if any(len(_on_the_front(ranking)) > MOST_NUMBERED_SYSTEMS for ranking in rankings.values()):
@@ -213,28 +259,30 @@ def _system_cells(row: SystemRow) -> list[Cell]:
     ]
 
 
-def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -> Table:
+def _short_lists_table(view: View, rankings: _RankingsByMetric) -> Table:
     """Return the table of each metric's short list, with what each step down the list gives up and gains.
 
     Each metric's rows come under its title. If every system's threshold was set for the same value of a metric, their
     rates hardly differ, and a note says that the list then turns on evenness.
     """
-    # A step leads from one system on the front to the `next`, which is less accurate and more even.
+    # A step leads from one system on the front to the `next`, which is less accurate and more even by the Gini.
     step_to = {
         (step.metric, step.next): step
         for step in view.results.front_steps
-        if step.variable == variable and step.measure == EVENNESS  # That is the Gini.
+        if step.metric in rankings and step.variable == rankings[step.metric][0].variable and step.measure == EVENNESS
     }
+    variables = _variables_of(rankings)
     parts = []
     for metric, ranking in rankings.items():
         rows = [
             [str(rank), row.system, *_system_cells(row), *front_step_cells(step_to.get((metric, row.system)))]
             for rank, row in enumerate(_on_the_front(ranking), 1)
         ]
-        parts.append((_ranking_title(view, ranking), rows))
+        by_variable = f", by {ranking[0].variable}" if len(variables) > 1 else ""
+        parts.append((_ranking_title(view, ranking) + by_variable, rows))
 
-    notes = list(_costs_of_evenness(view, variable, list(rankings)))
-    if any(metric in rankings for metric, _ in step_to):
+    notes = list(_costs_of_evenness(view, rankings))
+    if step_to:
         notes.append(ABOUT_FRONT_STEPS)
     for metric in rankings:
         if thresholds_share_a_target(view, metric):
@@ -242,18 +290,18 @@ def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -
             notes.append(f"The thresholds aim at one {short}, so that list turns mostly on the Gini.")
     step_columns = number_columns("More errors per 10,000", "Change in Gini")
     return Table(
-        f"Short lists by {variable}, from the most accurate to the most even",
+        f"Short lists by {listed(variables)}, from the most accurate to the most even",
         [Column("No.", "number"), "System", *_SYSTEM_COLUMNS, *step_columns],
         banded(parts),
         notes=notes,
-        name=f"short lists {variable}",
+        name=f"short lists {' '.join(variables)}",
     )
 
 
-def _costs_of_evenness(view: View, variable: str, metrics: Sequence[str]) -> Iterator[str]:
+def _costs_of_evenness(view: View, rankings: _RankingsByMetric) -> Iterator[str]:
     """Yield a note for each metric whose most even system needs a caveat, such as being worse for every group."""
-    for metric in metrics:
-        short_list = view.findings.systems.short_lists.get((variable, metric))
+    for metric, ranking in rankings.items():
+        short_list = view.findings.systems.short_lists.get((ranking[0].variable, metric))
         if short_list and short_list.most_even:
             cost = cost_of_evenness(short_list)
             if cost:
@@ -277,7 +325,7 @@ def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) 
             summary = max_over_geomean.get((row.system, row.ranked_by or metric))
             has_undefined_summary |= summary is not None and summary.estimate is None
             summary_cell = estimate_cell(summary) if summary else NO_VALUE
-            rows.append([row.system, *_system_cells(row), summary_cell, _place_cell(row)])
+            rows.append([row.system, _place_cell(row), *_system_cells(row), summary_cell])
             if row.note and not row.degenerate:
                 systems_by_note.setdefault((metric_entry(metric).short, row.note), []).append(row.system)
         parts.append((_ranking_title(view, ranking), rows))
@@ -285,7 +333,7 @@ def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) 
     notes = [f"{metric} of {listed(systems, most=30)}: {note}" for (metric, note), systems in systems_by_note.items()]
     if has_undefined_summary:
         notes.append("Max over geomean is undefined without errors, or where a rate is 0 and has no counts.")
-    columns: list[Column | str] = ["System", *_SYSTEM_COLUMNS, Column("Max over geomean", "number"), "Place"]
+    columns: list[Column | str] = ["System", "Place", *_SYSTEM_COLUMNS, Column("Max over geomean", "number")]
     return Table(f"Every system by {variable}", columns, banded(parts), notes)
 
 

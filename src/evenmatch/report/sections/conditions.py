@@ -11,28 +11,38 @@ site. In the result's table `strata`, the column `by` names the condition.
 - `MISSING` is the label of the people who have no value for a variable.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
-from evenmatch.findings.index import span_of
+from evenmatch.findings.index import SystemMetric, span_of
 from evenmatch.report.document import (
+    EMPTY_SECTION,
     Block,
     Cell,
+    Ditto,
     Figure,
+    Fold,
     Picture,
     Section,
     Table,
+    Text,
     banded,
     folded_if_long,
     number_columns,
 )
 from evenmatch.report.plots.forest import ForestLine, forest
-from evenmatch.report.sections.layout import explanatory_section, two_line_cell
+from evenmatch.report.sections.explanation import (
+    explaining_section,
+    tabled_systems,
+    untabled_note,
+)
+from evenmatch.report.sections.layout import two_line_cell
 from evenmatch.report.sections.selection import left_out_note, main_metrics_first
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, count, percent
+from evenmatch.report.wording import capital, count, percent, systems_named
 from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.explain import StratumRow
 
@@ -42,51 +52,56 @@ _INTRODUCTION = (
 )
 _MOST_LEVELS_IN_THE_TABLE = 12
 _MOST_METRICS_IN_THE_TABLE = 5
+_MOST_UNFOLDED_ROWS = 24
 _MOST_PLOTS = 4
+_MOST_UNFOLDED_PLOTS = 2
 _MOST_LINES_IN_A_PLOT = 30
 _MOST_GROUPS_IN_A_PLOT = 6
 
 
 class _LevelsPlotKey(NamedTuple):
-    """What one plot shows: a metric, for the groups of a variable, at the levels of a condition."""
+    """What one plot shows: a system's metric, for the groups of a variable, at the levels of a condition."""
 
+    system: str
     metric: str
     variable: str | None
     condition: str
 
 
 def conditions_section(view: View) -> Section:
-    """Return the section with each system's rates by condition. It is empty if no condition has several levels."""
+    """Return the section with the systems' rates by condition. It is empty if no condition has several levels."""
+    strata = _varying_strata(view)
+    if not strata:
+        return EMPTY_SECTION
+    overall = grouped((row for row in strata if row.variable is None), lambda row: row.system)
+
+    def leading_metric(system: str) -> str:
+        return main_metrics_first(row.metric for row in overall[system])[0]
+
+    blocks: list[Block] = []
+    # Systems that share their leading metric, as all 1:1 systems do, share a table.
+    for systems in grouped(overall, leading_metric).values():
+        table = _overall_table(view, {system: overall[system] for system in systems})
+        blocks.append(folded_if_long(table, _MOST_UNFOLDED_ROWS))
+    blocks += _figures(view, [row for row in strata if row.variable])
+    blocks += [Text(note, "aside") for note in untabled_note(view, "strata")]
     has_verdicts = any(row.by for row in view.results.criteria)  # A limit may hold at each level.
-    return explanatory_section(view, "Rates by condition", _INTRODUCTION, _system_blocks, has_verdicts=has_verdicts)
+    return explaining_section("Rates by condition", "conditions", _INTRODUCTION, blocks, has_verdicts=has_verdicts)
 
 
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield one system's table of everyone's rates at each level, and a figure of the groups' rates."""
+def _varying_strata(view: View) -> list[StratumRow]:
+    """Return each system's rates by the conditions that have several levels. One level would repeat the overall rates."""
     if view.plan is None:
-        return
+        return []
     # The species of attack stand with the attacks. They are repeated here only if the plan names that condition.
     conditions = [name for name in view.plan.condition_names if name != SPECIES or name in view.plan.conditions]
-    strata = [row for row in view.rows(view.results.strata, system) if row.by in conditions]
-    overall_by_condition = {}
-    for condition, rows in grouped((row for row in strata if row.variable is None), lambda row: row.by).items():
-        # With only one level, a condition's rates would repeat the overall ones.
-        if len({row.level for row in rows}) > 1:
-            overall_by_condition[condition] = rows
-    if not overall_by_condition:
-        return
-    yield folded_if_long(_overall_table(view, system, overall_by_condition), longest=24)
-
-    group_strata = [row for row in strata if row.variable and row.by in overall_by_condition]
-    rows_by_plot = grouped(group_strata, lambda row: _LevelsPlotKey(row.metric, row.variable, row.by))
-    plots = _plots_to_draw(view, system, list(rows_by_plot))
-    if plots:
-        caption = (
-            f"Each group’s rate at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}. "
-            "A cross marks too few people to compare. "
-            "The table “strata” of results.json has every variable, group and level."
-        )
-        yield Figure(caption, [_levels_plot(view, rows_by_plot[key]) for key in plots])
+    varying = []
+    for system in tabled_systems(view):
+        strata = [row for row in view.rows(view.results.strata, system) if row.by in conditions]
+        for rows in grouped(strata, lambda row: row.by).values():
+            if len({row.level for row in rows if row.variable is None}) > 1:
+                varying += rows
+    return varying
 
 
 def _levels_to_show(rows: Sequence[StratumRow], most: int) -> list[str]:
@@ -96,33 +111,41 @@ def _levels_to_show(rows: Sequence[StratumRow], most: int) -> list[str]:
     return [level for level in dict.fromkeys(row.level for row in rows) if level in kept]
 
 
-def _overall_table(view: View, system: str, by_condition: Mapping[str, Sequence[StratumRow]]) -> Table:
-    """Return the table of everyone's rates, with a row for each level and a column for each metric."""
-    rates_by_level: dict[tuple[str, str], dict[str, StratumRow]] = {}
-    all_metrics = set()
-    for condition, rows in by_condition.items():
-        for row in rows:
-            rates_by_level.setdefault((condition, row.level), {})[row.metric] = row
-            all_metrics.add(row.metric)
-    metrics = main_metrics_first(all_metrics)[:_MOST_METRICS_IN_THE_TABLE]
+def _overall_table(view: View, by_system: Mapping[str, Sequence[StratumRow]]) -> Table:
+    """Return the table of everyone's rates, with a row for each system and level and a column for each metric."""
+    all_rows: list[StratumRow] = []
+    for rows in by_system.values():
+        all_rows += rows
+    all_metrics = main_metrics_first(row.metric for row in all_rows)
+    metrics = all_metrics[:_MOST_METRICS_IN_THE_TABLE]
+    shown = [row for row in all_rows if row.metric in metrics and row.trials]
 
     parts = []
-    levels_shown = 0
-    for condition, rows in by_condition.items():
-        levels = _levels_to_show(rows, _MOST_LEVELS_IN_THE_TABLE)
-        parts.append((condition, [_level_row(level, rates_by_level[condition, level], metrics) for level in levels]))
-        levels_shown += len(levels)
+    levels_left_out = 0
+    for condition, condition_rows in grouped(shown, lambda row: row.by).items():
+        table_rows: list[list[Cell]] = []
+        for system, rows in grouped(condition_rows, lambda row: row.system).items():
+            rows_by_level = grouped(rows, lambda row: row.level)
+            levels = _levels_to_show(rows, _MOST_LEVELS_IN_THE_TABLE)
+            levels_left_out += len(rows_by_level) - len(levels)
+            name = view.system_label(system)
+            for level in levels:
+                cells = _level_row(level, {row.metric: row for row in rows_by_level[level]}, metrics)
+                table_rows.append([Ditto(name) if name and level != levels[0] else name, *cells])
+        parts.append((condition, table_rows))
 
     metric_titles = [capital(metric_entry(metric).label) for metric in metrics]
+    whose = f", {systems_named(list(by_system))}" if len(by_system) < len(view.systems) else ""
     return Table(
-        f"Everyone’s rates at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}",
-        ["Level", *number_columns("People", "Trials", "Errors", *metric_titles)],
+        f"Everyone’s rates at each level, with {view.confidence_label} intervals{whose}",
+        ["System", "Level", *number_columns("People", "Trials", "Errors", *metric_titles)],
         banded(parts),
         notes=[
-            *left_out_note(len(rates_by_level) - levels_shown, what="levels", result_table="strata"),
+            *left_out_note(levels_left_out, what="levels", result_table="strata"),
             *left_out_note(len(all_metrics) - len(metrics), what="metrics", result_table="strata"),
         ],
-        name=f"levels {view.system_label(system)}",
+        name="levels",
+        topics=list(dict.fromkeys(topic("conditions", row.metric, row.system) for row in shown)),
     )
 
 
@@ -135,13 +158,49 @@ def _level_row(level: str, rate_by_metric: Mapping[str, StratumRow], metrics: Se
     return [level, *counts, *(two_line_cell(rate_by_metric.get(metric), percent) for metric in metrics)]
 
 
-def _plots_to_draw(view: View, system: str, candidates: Sequence[_LevelsPlotKey]) -> list[_LevelsPlotKey]:
-    """Return the few candidates that are drawn.
+def _figures(view: View, group_strata: Sequence[StratumRow]) -> list[Block]:
+    """Return the figures of the groups' rates at each level. Those that bear on no gap are folded away."""
+    rows_by_plot = grouped(group_strata, lambda row: _LevelsPlotKey(row.system, row.metric, row.variable, row.by))
+    adjusted = {(row.system, row.metric, row.variable, row.by) for row in view.results.adjusted_rates}
+    plots = _plots_to_draw(view, list(rows_by_plot), adjusted)
+    if not plots:
+        return []
+    unfolded = [key for key in plots if key in adjusted and _has_gap(view, key)][:_MOST_UNFOLDED_PLOTS]
 
-    First come those whose rates were also adjusted (standardised) for the condition. Then come those of a plain
-    variable and a condition that `plan.conditions` lists. No others are drawn.
+    def figures_of(keys: Sequence[_LevelsPlotKey]) -> list[Block]:
+        figures: list[Block] = []
+        for system, system_keys in grouped(keys, lambda key: key.system).items():
+            caption = (
+                f"Each group’s rate at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}. "
+                "A cross marks too few people to compare."
+            )
+            pictures = [_levels_plot(view, rows_by_plot[key]) for key in system_keys]
+            topics = [topic("conditions", key.metric, system, key.variable) for key in system_keys]
+            figures.append(Figure(caption, pictures, topics))
+        return figures
+
+    remark = "Only the most telling are drawn. The table “strata” of results.json has every variable, group and level."
+    return [
+        *figures_of(unfolded),
+        Fold("Each group’s rate at each level", figures_of([key for key in plots if key not in unfolded])),
+        Text(remark, "aside"),
+    ]
+
+
+def _has_gap(view: View, key: _LevelsPlotKey) -> bool:
+    """Return whether the groups of a plot differ significantly over all levels together."""
+    findings = view.findings.of(SystemMetric(key.system, key.metric))
+    return any(finding.variable == key.variable for finding in findings.significant)
+
+
+def _plots_to_draw(
+    view: View, candidates: Sequence[_LevelsPlotKey], adjusted: Collection[tuple[str | None, ...]]
+) -> list[_LevelsPlotKey]:
+    """Return the few candidates that are drawn, with those that show a gap first.
+
+    A candidate's rates must have been `adjusted` (standardised) for its condition, or else it must be of a plain variable
+    and a condition that `plan.conditions` lists.
     """
-    adjusted = {(row.metric, row.variable, row.by) for row in view.rows(view.results.adjusted_rates, system)}
     declared_conditions = view.plan.conditions if view.plan else ()
     plain_variables = view.plan.variables if view.plan else ()
     wanted = [
@@ -150,8 +209,12 @@ def _plots_to_draw(view: View, system: str, candidates: Sequence[_LevelsPlotKey]
         if key in adjusted or (key.condition in declared_conditions and key.variable in plain_variables)
     ]
     metrics = main_metrics_first(key.metric for key in wanted)
-    wanted.sort(key=lambda key: (key not in adjusted, key.variable not in plain_variables, metrics.index(key.metric)))
-    return wanted[:_MOST_PLOTS]
+
+    def most_telling_first(key: _LevelsPlotKey) -> tuple[int, ...]:
+        is_plain = key.variable in plain_variables
+        return not _has_gap(view, key), key not in adjusted, not is_plain, metrics.index(key.metric)
+
+    return sorted(wanted, key=most_telling_first)[:_MOST_PLOTS]
 
 
 def _levels_plot(view: View, all_rows: Sequence[StratumRow]) -> Picture:

@@ -16,19 +16,34 @@ from evenmatch.report.document import (
     Figure,
     Section,
     Stacked,
+    SummaryRow,
     Table,
     Text,
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, explanatory_section, two_line_cell
+from evenmatch.report.sections.explanation import (
+    explaining_section,
+    of_system,
+    undrawn_systems_remark,
+)
+from evenmatch.report.sections.layout import Footnotes, two_line_cell
 from evenmatch.report.sections.selection import charted_variables, coloured_groups
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, bare_percent, interval, paragraph, percent, short_threshold
+from evenmatch.report.wording import (
+    EVERYONE,
+    bare_percent,
+    interval,
+    paragraph,
+    percent,
+    short_threshold,
+)
 from evenmatch.result.base import grouped
 from evenmatch.result.discard import DiscardRow
 
 _TABULATED_SHARE = 0.1
+_MOST_SYSTEMS_DRAWN = 6
 
 
 def discard_section(view: View) -> Section:
@@ -40,18 +55,23 @@ def discard_section(view: View) -> Section:
         "everyone. The threshold stays as it is. Those who are discarded have not been served: they must try again, or "
         "go without."
     )
-    return explanatory_section(view, "Discarding attempts of low quality", introduction, _system_blocks)
+    systems = [system for system in view.systems if view.rows(view.results.discard, system)]
+    drawn = systems[:_MOST_SYSTEMS_DRAWN]
+    blocks: list[Block] = []
+    for system in drawn:
+        blocks += _system_blocks(view, system)
+    blocks += undrawn_systems_remark(len(systems) - len(drawn), "discard")
+    return explaining_section("Discarding attempts of low quality", "discard", introduction, blocks)
 
 
 def _system_blocks(view: View, system: str) -> Iterator[Block]:
     """Yield what one cut does, and the figure and the table of the variable whose group it hits hardest."""
     rows = view.rows(view.results.discard, system)
-    if not rows:
-        return
     everyone = [row for row in rows if row.variable is None]
     effective = [row for row in everyone if row.share >= _TABULATED_SHARE and row.discarded]
     if not effective:
-        yield Text("So many attempts have the lowest quality, or none, that no cut discards any within 30%.")
+        sentence = "So many attempts have the lowest quality, or none, that no cut discards any within 30%."
+        yield Text(of_system(view, system, sentence))
         return
     overall = effective[0]
     turned_away = [row for row in rows if row.share == overall.share and row.turned_away]
@@ -59,7 +79,8 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
     worst = max(
         turned_away, key=lambda row: (len(view.results.parts_of(row.variable or "")) == 1, row.discarded), default=None
     )
-    yield Text(paragraph(_overall_sentence(everyone[0], overall), _turned_away_sentence(view, overall, worst)))
+    text = paragraph(_overall_sentence(everyone[0], overall), _turned_away_sentence(view, overall, worst))
+    yield Text(of_system(view, system, text), topics=[topic("discard", "fnmr", system)])
 
     fnmr = SystemMetric(system, "fnmr")
     variable = worst.variable if worst else next(iter(charted_variables(view, [fnmr])), None)
@@ -111,7 +132,8 @@ def _table(view: View, overall: DiscardRow, rows: Sequence[DiscardRow], by_varia
                 bare_percent(row.discarded), interval(row.discarded_lower, row.discarded_upper, bare_percent)
             )
             rates = [two_line_cell(before[row.group], bare_percent), two_line_cell(row, bare_percent)]
-            table_rows.append([row.group or EVERYONE, *rates, lost, footnotes.cite(row.note)])
+            cells = [row.group or EVERYONE, *rates, lost, footnotes.cite(row.note)]
+            table_rows.append(cells if row.group else SummaryRow(cells))
     return Table(
         f"A cut at {short_threshold(overall.cut)}{by_variable}, with {view.confidence_label} intervals"
         f"{view.caption_suffix(overall.system)}",

@@ -18,23 +18,50 @@ from collections.abc import Iterator, Mapping, Sequence
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
 from evenmatch.report.charts import trend_chart
-from evenmatch.report.document import Block, Cell, Figure, Mark, Picture, Section, Table, Text, banded, number_columns
-from evenmatch.report.sections.layout import explanatory_section, two_line_cell
+from evenmatch.report.document import (
+    EMPTY_SECTION,
+    Block,
+    Cell,
+    Figure,
+    Fold,
+    Mark,
+    Picture,
+    Section,
+    Table,
+    Text,
+    banded,
+    number_columns,
+)
+from evenmatch.report.sections.explanation import (
+    explaining_section,
+    undrawn_systems_remark,
+)
+from evenmatch.report.sections.layout import two_line_cell
 from evenmatch.report.sections.selection import left_out_note, main_metrics_first
 from evenmatch.report.style import MOST_COLOURED_LINES
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, capital, count, number, percent, stated_percent
+from evenmatch.report.wording import (
+    EVERYONE,
+    capital,
+    count,
+    number,
+    percent,
+    stated_percent,
+    systems_named,
+)
 from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.explain import ChangeRow, PeriodRow
 
 _MOST_CHARTS = 3
+_MOST_SYSTEMS_DRAWN = 6
 _MOST_ALARMS = 20
 _MOST_METRICS_IN_THE_TABLE = 2
 _MOST_PERIODS_IN_THE_TABLE = 12
 
 
 def monitoring_section(view: View) -> Section:
-    """Return the section with each system's alarms and trends. It is empty if the plan monitors nothing."""
+    """Return the section with the systems' alarms and trends. It is empty if the plan monitors nothing."""
     introduction = (
         "Each period is compared with all before it, at one threshold. After the baseline, an alarm is raised when "
         "the latest 1, 2, 4 or 8 periods are worse than chance explains, or the ratio of two groups has moved. If "
@@ -42,49 +69,75 @@ def monitoring_section(view: View) -> Section:
         "or less, however often you look. The intervals make no such allowance. An alarm says when, and not why: a "
         "change of season or of who comes can raise one too. After an alarm, start a new baseline."
     )
-    return explanatory_section(view, "Change over time", introduction, _system_blocks)
+    systems = [system for system in view.systems if view.rows(view.results.periods, system)]
+    if not systems:
+        return EMPTY_SECTION
+    alarms = {system: _first_alarms(view, system) for system in systems}
+    blocks: list[Block] = [_alarms_table(view, alarms)]
+    quiet = [system for system in systems if not alarms[system]]
+    for is_watched, alike in grouped(quiet, lambda system: _is_watched(view, system)).items():
+        whose = f" for {systems_named(alike)}" if len(alike) < len(systems) else ""
+        if is_watched:
+            blocks.append(Text(f"No alarm was raised{whose}."))
+        else:
+            blocks.append(Text(f"Nothing is watched yet{whose}, so no alarm could be raised."))
+
+    drawn = sorted(systems, key=lambda system: not alarms[system])[:_MOST_SYSTEMS_DRAWN]
+    tables = []
+    for system in drawn:
+        changes_to_show = _changes_to_show(view, system, alarms[system])
+        # Among several systems, one without an alarm gets a single chart.
+        most_charts = _MOST_CHARTS if alarms[system] or len(systems) == 1 else 1
+        blocks.append(_trends_figure(view, system, changes_to_show, most_charts))
+        metrics = [row.metric for row in changes_to_show]
+        metrics += main_metrics_first(row.metric for row in view.rows(view.results.periods, system))
+        tables.append(_periods_table(view, system, list(dict.fromkeys(metrics))))
+    blocks += tables if len(tables) == 1 else [Fold("Everyone’s rates by period", tables)]
+    blocks += undrawn_systems_remark(len(systems) - len(drawn), "periods")
+    return explaining_section("Change over time", "monitoring", introduction, blocks)
 
 
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield one system's alarms, and its charts and table of rates by period, starting with what raised an alarm."""
-    periods = view.rows(view.results.periods, system)
-    if not periods:
-        return
-    alarms = [alarm for alarm in view.findings.alarms if alarm.system_metric.system == system]
+def _is_watched(view: View, system: str) -> bool:
+    return any(row.watched for row in view.rows(view.results.changes, system))
+
+
+def _first_alarms(view: View, system: str) -> list[ChangeRow]:
+    """Return the first alarm of each of a system's rates and ratios.
+
+    Rates come before ratios, then the earlier alarm, and then the change with the higher lower limit.
+    """
     first_alarms = []
-    for alarm in alarms:
-        first_alarms += [alarm.leading, *alarm.others]
-    # Rates come before ratios, then the earlier alarm, and then the change with the higher lower limit.
-    first_alarms.sort(key=lambda row: (row.versus is not None, row.period, -(row.lower or 0)))
+    for alarm in view.findings.alarms:
+        if alarm.system_metric.system == system:
+            first_alarms += [alarm.leading, *alarm.others]
+    return sorted(first_alarms, key=lambda row: (row.versus is not None, row.period, -(row.lower or 0)))
 
-    if first_alarms:
-        yield _alarms_table(view, system, first_alarms)
-    elif any(row.watched for row in view.rows(view.results.changes, system)):
-        yield Text("No alarm was raised.")
-    else:
-        yield Text("Nothing is watched yet, so no alarm could be raised.")
 
-    # Where a rate rose mostly at one level of a condition, such as one site, the chart by that condition comes second.
+def _changes_to_show(view: View, system: str, first_alarms: Sequence[ChangeRow]) -> list[ChangeRow]:
+    """Return a system's alarms, and second the one level of a condition, such as a site, at which a rate rose most."""
+    alarms = [alarm for alarm in view.findings.alarms if alarm.system_metric.system == system]
     located_rise = alarms[0].places[:1] if alarms else ()
-    changes_to_show = [*first_alarms[:1], *located_rise, *first_alarms[1:]]
-    yield _trends_figure(view, system, changes_to_show)
-
-    metrics = [row.metric for row in changes_to_show] + main_metrics_first(row.metric for row in periods)
-    yield _periods_table(view, system, list(dict.fromkeys(metrics)))
+    return [*first_alarms[:1], *located_rise, *first_alarms[1:]]
 
 
-def _alarms_table(view: View, system: str, alarms: Sequence[ChangeRow]) -> Table:
-    """Return the table of these alarms: what changed, when, and by how much."""
-    rows = [_alarm_row(alarm) for alarm in alarms[:_MOST_ALARMS]]
+def _alarms_table(view: View, alarms: Mapping[str, Sequence[ChangeRow]]) -> Table:
+    """Return the table of each system's alarms: what changed, when, and by how much."""
+    parts = []
+    topics = []
+    for system, rows in alarms.items():
+        parts.append((view.system_label(system), [_alarm_row(alarm) for alarm in rows[:_MOST_ALARMS]]))
+        topics += [topic("monitoring", alarm.metric, system, alarm.variable) for alarm in rows[:_MOST_ALARMS]]
+    left_out = sum(len(rows[_MOST_ALARMS:]) for rows in alarms.values())
     return Table(
-        f"The first alarm of each rate and ratio{view.caption_suffix(system)}",
+        "The first alarm of each rate and ratio",
         ["Metric", "Of", "Raised in", "Since", *number_columns("Change since", "That period’s change")],
-        rows,
+        banded(parts),
         notes=[
             "A change is the later value over that of all earlier periods.",
-            *left_out_note(len(alarms) - len(rows), what="alarms", result_table="changes"),
+            *left_out_note(left_out, what="alarms", result_table="changes"),
         ],
-        name=f"alarms {view.system_label(system)}",
+        name="alarms",
+        topics=topics,
     )
 
 
@@ -101,7 +154,7 @@ def _alarm_row(alarm: ChangeRow) -> list[Cell]:
     return [metric, whose, alarm.period, alarm.since or "", number(alarm.change_since), two_line_cell(alarm)]
 
 
-def _trends_figure(view: View, system: str, changes_to_show: Sequence[ChangeRow]) -> Figure:
+def _trends_figure(view: View, system: str, changes_to_show: Sequence[ChangeRow], most_charts: int) -> Figure:
     """Return the figure of a few trend charts: those that show these changes, and then those of plain variables."""
     periods = view.rows(view.results.periods, system)
     metrics = main_metrics_first(row.metric for row in periods)
@@ -111,14 +164,15 @@ def _trends_figure(view: View, system: str, changes_to_show: Sequence[ChangeRow]
     charts = list(dict.fromkeys((row.metric, row.variable) for row in rows))
 
     pictures = []
-    for metric, variable in charts[:_MOST_CHARTS]:
+    for metric, variable in charts[:most_charts]:
         pictures += trend_pictures(view, SystemMetric(system, metric), variable)
     caption = (
         f"Rates by period, with {view.confidence_label} intervals{view.caption_suffix(system)}. "
         "A ring marks an alarm on a group’s own rate. "
         "The table “periods” of results.json has every metric and variable."
     )
-    return Figure(caption, pictures)
+    topics = [topic("monitoring", metric, system, variable) for metric, variable in charts[:most_charts]]
+    return Figure(caption, pictures, topics)
 
 
 def trend_pictures(view: View, system_metric: SystemMetric, variable: str | None) -> list[Picture]:

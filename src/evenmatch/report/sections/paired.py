@@ -20,9 +20,11 @@ from evenmatch.findings.systems import MAIN_METRICS, is_unconfirmed
 from evenmatch.report.document import (
     Block,
     Cell,
+    Column,
     Fold,
     Mark,
     Section,
+    Stacked,
     Table,
     Text,
     banded,
@@ -30,10 +32,16 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.sections.layout import estimate_cell, fixed_decimals
+from evenmatch.report.sections.selection import left_out_note
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import NO_VALUE, bare_percent, p_value
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemDifferenceRow
+
+_MOST_GROUP_WINS = 24
+_SYSTEMS_COLUMN = Column("First system, against the second")
+_UNDECIDED = "comparisons, in which neither system is shown to be better"
 
 _ComparisonKey = tuple[str | None, ...]
 """The two systems, the variable, the group and the metric. A difference and its ratio have the same key."""
@@ -45,14 +53,8 @@ def thresholds_share_a_target(view: View, metric: str) -> bool:
     return len(targets) == 1 and None not in targets  # A threshold that the plan fixes has the target None.
 
 
-def main_headline_variables(view: View) -> set[str]:
-    """Return the headline variables of the main error rates."""
-    headlines = view.findings.systems.headline_variables
-    return {variable for metric, variable in headlines.items() if metric in MAIN_METRICS}
-
-
 def paired_section(view: View) -> Section:
-    """Return the section with the paired comparisons. Those of the minor rates and variables are folded away."""
+    """Return the section with the paired comparisons. All but the main overall rates may be folded away."""
     introduction = (
         f"Each row is the first system less the second, with a paired {view.confidence_label} "
         "interval. It allows for people who are hard for both systems, so it can tell two systems apart even where "
@@ -64,16 +66,16 @@ def paired_section(view: View) -> Section:
     ratios = {_comparison_key(row): row for row in _comparisons(view, "ratio")}
     differences = _comparisons(view, "difference")
     main_rates, other_rates = _overall_tables(view, [row for row in differences if row.variable is None], ratios)
-    group_rates = _groups_table([row for row in differences if row.variable is not None], ratios)
-    main_evenness, other_evenness = _evenness_tables(view)
-    blocks: list[Block] = [
-        Text(introduction),
-        folded_if_long(main_rates),
-        folded_if_long(group_rates),
-        folded_if_long(main_evenness),
-        Fold("System against system, in detail", [other_rates, other_evenness]),
-    ]
-    return Section("Is one system really better?", blocks)
+    group_rates = _groups_table(view, [row for row in differences if row.variable is not None], ratios)
+    evenness = _evenness_table(view)
+    blocks: list[Block] = [Text(introduction), folded_if_long(main_rates)]
+    details: list[Block] = [other_rates]
+    # A report that only compares systems has room for more, and has no other place for it.
+    if view.results.provenance.kind == "comparison":
+        blocks += [folded_if_long(group_rates), folded_if_long(evenness)]
+    else:
+        details += [group_rates, evenness]
+    return Section("Is one system really better?", [*blocks, Fold("System against system, in detail", details)])
 
 
 def _comparisons(view: View, measure: str) -> list[SystemDifferenceRow]:
@@ -104,28 +106,43 @@ def _overall_tables(
         is_main = row.metric in (*MAIN_METRICS, "frr", "gfrr", ranking_metric)
         if is_main and not is_equal_by_design:
             main.append(row)
-        else:
+        elif row.better or is_equal_by_design or not view.is_exploratory(row.metric):
             others.append(row)
+    left_out = left_out_note(len(differences) - len(main) - len(others), _UNDECIDED, "system_differences")
     notes = [
         f"The thresholds were set to give the systems one {metric_entry(metric).short}." for metric in equalised_metrics
     ]
     return (
         _rates_table("Overall error rates, system against system", main, ratios, notes),
-        _rates_table("Other overall rates, system against system", others, ratios),
+        _rates_table("Other overall rates, system against system", others, ratios, left_out),
     )
 
 
 def _groups_table(
-    differences: Sequence[SystemDifferenceRow], ratios: Mapping[_ComparisonKey, SystemDifferenceRow]
+    view: View, differences: Sequence[SystemDifferenceRow], ratios: Mapping[_ComparisonKey, SystemDifferenceRow]
 ) -> Table:
-    """Return the table of the groups for which one system has significantly fewer errors. A note counts the rest."""
+    """Return the table of the groups for which one system has significantly fewer errors. A note counts the rest.
+
+    If there are many, those go first in which the winner is not the one that is better overall, since they tell most.
+    """
+    overall_winners = {
+        (row.system, row.versus, row.metric): row.better for row in _comparisons(view, "difference") if not row.variable
+    }
+
+    def most_telling_first(row: SystemDifferenceRow) -> tuple[bool, ...]:
+        repeats_overall = overall_winners.get((row.system, row.versus, row.metric)) == row.better
+        return repeats_overall, row.metric not in MAIN_METRICS, view.results.is_intersection(row.variable or "")
+
     decided = [row for row in differences if row.better]
-    undecided_count = sum(row.better is None for row in differences)
-    note = (
-        f"In {undecided_count:,} of {len(differences):,} comparisons neither is shown to be better. "
-        "The results file has them all."
-    )
-    return _rates_table("Groups in which one system has fewer errors", decided, ratios, [note])
+    kept = set(sorted(decided, key=most_telling_first)[:_MOST_GROUP_WINS])
+    note = f"In {len(differences) - len(decided):,} of {len(differences):,} comparisons neither is shown to be better."
+    if len(kept) < len(decided):
+        note += (
+            f" Of the others, {len(decided) - len(kept):,} are left out, first those that repeat the overall verdict."
+        )
+    notes = [f"{note} The table “system_differences” of results.json has all."]
+    shown = [row for row in decided if row in kept]
+    return _rates_table("Groups in which one system has fewer errors", shown, ratios, notes)
 
 
 def _rates_table(
@@ -142,52 +159,60 @@ def _rates_table(
             group = f"{row.group} ({row.variable})" if row.group else ""
             ratio = ratios.get(_comparison_key(row))
             ratio_cell = estimate_cell(ratio) if ratio else NO_VALUE
-            rows.append(
-                [row.system, row.versus, group, estimate_cell(row, bare_percent), ratio_cell, *_test_cells(row)]
-            )
+            figures = [estimate_cell(row, bare_percent), ratio_cell, p_value(row.p_adjusted)]
+            rows.append([_systems_cell(row), _verdict_cell(row), group, *figures])
         parts.append((metric_entry(metric).title, rows))
-    numeric_columns = number_columns("Difference, in points", "Ratio", "Adjusted p")
-    return Table(caption, ["First", "Second", "Group", *numeric_columns, "Fewer errors"], banded(parts), notes)
+    columns: list[Column | str] = [
+        _SYSTEMS_COLUMN,
+        "Fewer errors",
+        "Group",
+        *number_columns("Difference, in points", "Ratio", "Adjusted p"),
+    ]
+    topics = list(dict.fromkeys(topic("comparison", row.metric) for row in differences))
+    return Table(caption, columns, banded(parts), notes, topics=topics)
 
 
-def _evenness_tables(view: View) -> tuple[Table, Table]:
-    """Return the table of the main error rates' Ginis by the headline variables, and the table of the others.
+def _evenness_table(view: View) -> Table:
+    """Return the table of the differences between two systems' Ginis.
 
-    A rate that is not a main one is listed only where one system is shown to be more even.
+    It has each main error rate by its headline variable, and whatever else shows one system to be more even.
     """
-    headlines = main_headline_variables(view)
-    main = []
-    others = []
-    for row in _comparisons(view, "gini_difference"):
-        if row.metric in MAIN_METRICS and row.variable in headlines:
-            main.append(row)
-        elif row.metric in MAIN_METRICS or row.better:
-            others.append(row)
-    return (
-        _gini_table("Evenness, system against system", main),
-        _gini_table("Other evenness, system against system", others),
-    )
-
-
-def _gini_table(caption: str, differences: Sequence[SystemDifferenceRow]) -> Table:
-    """Return a table of these differences between two systems' Ginis, each with its verdict."""
+    headlines = view.findings.systems.headline_variables
+    differences = _comparisons(view, "gini_difference")
+    shown = [
+        row
+        for row in differences
+        if row.better or (row.metric in MAIN_METRICS and row.variable == headlines.get(row.metric))
+    ]
     parts = []
-    for metric, metric_differences in grouped(differences, lambda row: row.metric).items():
+    for metric, metric_differences in grouped(shown, lambda row: row.metric).items():
         rows = [
-            [row.system, row.versus, row.variable or "", estimate_cell(row, fixed_decimals), *_test_cells(row)]
+            [
+                _systems_cell(row),
+                _verdict_cell(row),
+                row.variable or "",
+                estimate_cell(row, fixed_decimals),
+                p_value(row.p_adjusted),
+            ]
             for row in metric_differences
         ]
         parts.append((metric_entry(metric).title, rows))
-    numeric_columns = number_columns("Difference in Gini", "Adjusted p")
-    return Table(caption, ["First", "Second", "Variable", *numeric_columns, "More even"], banded(parts))
+    columns: list[Column | str] = [
+        _SYSTEMS_COLUMN,
+        "More even",
+        "Variable",
+        *number_columns("Difference in Gini", "Adjusted p"),
+    ]
+    notes = left_out_note(len(differences) - len(shown), _UNDECIDED, "system_differences")
+    return Table("Evenness, system against system", columns, banded(parts), notes)
 
 
-def _test_cells(row: SystemDifferenceRow) -> list[Cell]:
-    """Return a comparison's adjusted p-value, and its verdict: the name of the better system, if one is."""
+def _systems_cell(row: SystemDifferenceRow) -> Cell:
+    return Stacked(row.system, f"against {row.versus}")
+
+
+def _verdict_cell(row: SystemDifferenceRow) -> Cell:
+    """Return a comparison's verdict: the name of the better system, if one is."""
     if row.better:
-        verdict = Mark(row.better, "good")
-    elif is_unconfirmed(row):
-        verdict = Mark("not confirmed", "unsure")
-    else:
-        verdict = Mark("not shown", "quiet")
-    return [p_value(row.p_adjusted), verdict]
+        return Mark(row.better, "good")
+    return Mark("not confirmed", "unsure") if is_unconfirmed(row) else Mark("not shown", "quiet")

@@ -44,8 +44,8 @@ from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, count, counted, listed, number, p_value, people, systems_named
 from evenmatch.result.base import MISSING, grouped
-from evenmatch.result.identification import GalleryRow
 from evenmatch.result.scenario import ConfoundingRow, PopulationRow
+from evenmatch.result.searches import GalleryRow
 from evenmatch.result.study import GroupRow
 
 _ROLE_TITLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}

@@ -13,8 +13,21 @@ from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.plan.analysis import Deployment
-from evenmatch.report.document import EMPTY_SECTION, Block, Cell, Section, Table, Text, folded_if_long, number_columns
-from evenmatch.report.sections.layout import Footnotes, under_system_heading
+from evenmatch.report.document import (
+    EMPTY_SECTION,
+    LONG_TABLE,
+    Block,
+    Cell,
+    Ditto,
+    Fold,
+    Section,
+    SummaryRow,
+    Table,
+    Text,
+    banded,
+    number_columns,
+)
+from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     EVERYONE,
@@ -26,6 +39,7 @@ from evenmatch.report.wording import (
     people,
     percent,
     stated_percent,
+    systems_named,
 )
 from evenmatch.result.base import grouped
 from evenmatch.result.decide import ProjectionRow
@@ -35,7 +49,7 @@ _MOST_DEPARTING_GROUPS_NAMED = 6
 
 
 def projections_section(view: View) -> Section:
-    """Return the section with each system's projected rates.
+    """Return the section with the systems' projected rates.
 
     It is empty if the plan describes no deployment, or if the result is a copy made for publishing (`view.public`).
     """
@@ -43,8 +57,15 @@ def projections_section(view: View) -> Section:
         return EMPTY_SECTION
     deployment = view.plan.deployment
     blocks: list[Block] = [Text(_assumptions(view, deployment))]
-    for system in view.systems:
-        blocks += under_system_heading(view, system, _system_blocks(view, deployment, system))
+    for sentence, systems in grouped(view.systems, lambda system: _mix_sentence(view, system)).items():
+        if sentence:
+            whose = f"For {systems_named(systems)}: " if len(systems) < len(view.systems) else ""
+            blocks.append(Text(whose + sentence))
+    table = _projections_table(view, deployment, with_groups=True)
+    if len(table.rows) > LONG_TABLE:
+        blocks += [_projections_table(view, deployment, with_groups=False), Fold("Projected rates by group", [table])]
+    else:
+        blocks.append(table)
     return Section("Projections to the deployment", blocks)
 
 
@@ -71,53 +92,59 @@ def _assumptions(view: View, deployment: Deployment) -> str:
     return text
 
 
-def _system_blocks(view: View, deployment: Deployment, system: str) -> Iterator[Block]:
-    """Yield a warning if the tested people are not the users' mix, and one system's table of projected rates."""
+def _mix_sentence(view: View, system: str) -> str:
+    """Return a warning if the people on whom a system was tested are not the users' mix, and otherwise ""."""
     departures = [
         f"“{row.group}” is {percent(row.sample_share)} of the sample and {percent(row.stated_share)} of the users"
         for row in view.rows(view.results.representation, system)
         if row.departs
     ]
-    if departures:
-        named = "; ".join(departures[:_MOST_DEPARTING_GROUPS_NAMED])
-        yield Text(
-            f"The tested people are not the users’ mix (6.10.2): {named}. "
-            "So the measured rates for everyone may not carry over."
-        )
-    yield folded_if_long(_projections_table(view, deployment, system))
+    if not departures:
+        return ""
+    named = "; ".join(departures[:_MOST_DEPARTING_GROUPS_NAMED])
+    return (
+        f"The tested people are not the users’ mix (6.10.2): {named}. "
+        "So the measured rates for everyone may not carry over."
+    )
 
 
-def _projections_table(view: View, deployment: Deployment, system: str) -> Table:
-    """Return the table of one system's projected rates, and of the numbers of errors to expect."""
-    by_metric = grouped(view.rows(view.results.projections, system), lambda row: row.metric)
+def _projections_table(view: View, deployment: Deployment, with_groups: bool) -> Table:
+    """Return the table of each system's projected rates, and of the numbers of errors to expect.
+
+    Only FMR, FNMR, FPIR and FNIR have rows for the groups, and only `with_groups`.
+    """
     footnotes = Footnotes()
-    rows: list[list[Cell]] = []
-    for metric in sorted(by_metric, key=metric_order):
-        rows.extend(_metric_rows(by_metric[metric], footnotes))
+    parts = []
+    for system in view.systems:
+        by_metric = grouped(view.rows(view.results.projections, system), lambda row: row.metric)
+        rows: list[list[Cell]] = []
+        for metric in sorted(by_metric, key=metric_order):
+            is_main_error_rate = metric_entry(metric).error_type is not None
+            shown = by_metric[metric] if with_groups and is_main_error_rate else by_metric[metric][:1]
+            rows.extend(_metric_rows(shown, footnotes))
+        parts.append((view.system_label(system), rows))
 
     remarks = []
     if deployment.attempts and deployment.shares:
         remarks.append(f"Errors are expected in {count(deployment.attempts)} trials of each metric’s own kind.")
     numeric_columns = number_columns("Share, %", "Projected, %", f"{view.confidence_label} interval", "Expected errors")
     return Table(
-        f"Projected rates{view.caption_suffix(system)}",
+        "Projected rates" if with_groups else "Projected rates for everyone",
         ["Metric", "Group", *numeric_columns, "Note"],
-        rows,
+        banded(parts),
         notes=[*remarks, *footnotes.texts],
-        name=f"projections {view.system_label(system)}",
+        name="projections" if with_groups else "projections everyone",
     )
 
 
 def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> Iterator[list[Cell]]:
-    """Yield one metric's rows, starting with everyone's. Only FMR, FNMR, FPIR and FNIR have rows for the groups."""
+    """Yield one metric's rows, starting with everyone's."""
     first = projections[0]
     entry = metric_entry(first.metric)
     title = f"{entry.label} in the gallery" if first.from_gallery else entry.label
-    is_main_error_rate = entry.error_type is not None
-    shown = projections if is_main_error_rate else [first]
-    for row in shown:
-        yield [
-            title if row is first else "",
+    for row in projections:
+        cells: list[Cell] = [
+            title if row is first else Ditto(title),
             EVERYONE if row.group is None else row.group,
             "" if row.share is None else bare_percent(row.share),
             "no estimate" if row.estimate is None and row.upper is not None else bare_percent(row.estimate),
@@ -125,6 +152,7 @@ def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> 
             _expected_errors(row),
             footnotes.cite(row.note),
         ]
+        yield SummaryRow(cells) if row.group is None else cells
 
 
 def _expected_errors(row: ProjectionRow) -> str:

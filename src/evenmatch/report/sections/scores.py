@@ -11,7 +11,7 @@ their distributions, and by the Kolmogorov-Smirnov distance (KS).
   are the groups' names, by their means.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import GroupPair, SystemMetric
@@ -33,20 +33,27 @@ from evenmatch.report.document import (
     banded,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, estimate_cell, first_then_folded, per_system_blocks
-from evenmatch.report.sections.metric_tables import means_table, pairs_caption
+from evenmatch.report.sections.explanation import (
+    of_system,
+    tabled_systems,
+)
+from evenmatch.report.sections.layout import Footnotes, estimate_cell, rows_by_variable
+from evenmatch.report.sections.metric_tables import pairs_caption
 from evenmatch.report.sections.selection import (
     charted_groups,
     charted_variables,
     coloured_groups,
     drawn_systems,
+    left_out_note,
     listed_pairs,
     single_threshold,
     undrawn_variables_remark,
 )
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, interval, listed, number, p_value
+from evenmatch.report.wording import NO_VALUE, capital, count, interval, listed, number, p_value, paragraph, score
 from evenmatch.result.base import grouped
+from evenmatch.result.scores import ScoreRow
 
 _INTRODUCTION = (
     "Scores can differ between groups without any difference in errors at the threshold, so a gap here "
@@ -55,34 +62,101 @@ _INTRODUCTION = (
     "tables give the median that equal groups would show. Each variable is tested on its own, so among many "
     "a small gap may be chance."
 )
+_ONE_VARIABLE_DRAWN = (
+    "To save room, each system is drawn by one variable. The table “score_bins” of results.json has every variable."
+)
 _SHORT_MEASURE_NAMES = {"mean_difference": "mean", "emd": "EMD", "ks": "KS"}
 
 
 def scores_section(view: View) -> Section:
-    """Return the section on each system's scores. It is empty if no system has any."""
-    blocks = per_system_blocks(view, drawn_systems(view), lambda system: _system_blocks(view, system))
-    if not blocks:
-        return EMPTY_SECTION
-    return Section("Score distributions", [Text(_INTRODUCTION), *blocks], clause="7.5")
+    """Return the section on the systems' scores. It is empty if no system has any.
 
-
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield what was found in one system's scores, the charts of their distributions, and their tables."""
-    system_metrics = [key for key in view.system_metrics_by_system[system] if is_score(key.metric)]
-    if not system_metrics:
-        return
+    The body says what was found. It has the charts only where the plan asks for the scores, or there is one system.
+    """
     # These "metrics" are the kinds of score, such as mated and non-mated.
-    sentences = [_findings_sentence(view, system_metric) for system_metric in system_metrics]
-    yield Bullets([sentence for sentence in sentences if sentence])
+    by_system = grouped((key for key in view.system_metrics if is_score(key.metric)), lambda key: key.system)
+    if not by_system:
+        return EMPTY_SECTION
+    systems = [system for system in tabled_systems(view) if system in by_system]
+    findings = []
+    for system in systems:
+        sentences = [_findings_sentence(view, system_metric) for system_metric in by_system[system]]
+        if any(sentences):
+            findings.append(of_system(view, system, paragraph(*sentences)))
 
-    if view.results.score_bins:
+    # Unless the plan asks for the scores, only the systems that get charts get tables.
+    drawn = [system for system in systems if system in drawn_systems(view)] or systems[:1]
+    tabled = systems if _asks_for_scores(view) else drawn
+    blocks: list[Block] = [
+        Text(_INTRODUCTION),
+        Bullets(findings),
+        *_figure_blocks(view, [by_system[system] for system in drawn]),
+    ]
+    for system in tabled:
+        tables = [_means_table(view, by_system[system]), *(_pairs_table(view, key) for key in by_system[system])]
+        blocks.append(Fold(f"Scores by group, and each pair of groups{view.caption_suffix(system)}", tables))
+    notes = left_out_note(len(by_system) - len(tabled), what="systems’ tables", result_table="scores")
+    blocks += [Text(note, "aside") for note in notes]
+    return Section("Score distributions", blocks, clause="7.5")
+
+
+def _asks_for_scores(view: View) -> bool:
+    """Return whether the plan names a kind of score among its metrics, or their distributions among its tests."""
+    return "score_distribution" in view.analysis.tests or any(is_score(metric) for metric in view.analysis.metrics)
+
+
+def _figure_blocks(view: View, by_system: Sequence[Sequence[SystemMetric]]) -> list[Block]:
+    """Return the charts of the distributions, given each drawn system's kinds of score. Most are folded away."""
+    if not view.results.score_bins:
+        return []
+    leading: list[Block] = []
+    others: list[Block] = []
+    remarks = [Text(_ONE_VARIABLE_DRAWN, "aside")]
+    for system_metrics in by_system:
         variables = charted_variables(view, system_metrics)
-        figures = [[_distributions_figure(view, system_metrics, variable)] for variable in variables]
-        yield from first_then_folded("Score distributions for other variables", figures)
-        yield from undrawn_variables_remark(view, system_metrics, variables, result_table="score_bins")
-    for system_metric in system_metrics:
-        title = f"{metric_entry(system_metric.metric).title}: means by group, and each pair of groups"
-        yield Fold(title, [means_table(view, system_metric), _pairs_table(view, system_metric)])
+        first, *rest = [_distributions_figure(view, system_metrics, variable) for variable in variables]
+        leading.append(first)
+        others += rest
+        if len(view.systems) == 1:
+            remarks = undrawn_variables_remark(view, system_metrics, variables, result_table="score_bins")
+    if len(view.systems) == 1 or _asks_for_scores(view):
+        return [*leading, *remarks, Fold("Score distributions for other variables", others)]
+    return [Fold("Charts of the distributions", [*leading, *others, *remarks])]
+
+
+def _means_table(view: View, system_metrics: Sequence[SystemMetric]) -> Table:
+    """Return the table of each group's mean and spread in one system, with its kinds of score side by side."""
+    system = system_metrics[0].system
+    # A row with a variable and no group is that variable's pool, which is not shown.
+    means = [row for row in view.rows(view.results.scores, system) if row.trials and (row.group or not row.variable)]
+    row_of = {(row.variable, row.group, row.metric): row for row in means}
+    footnotes = Footnotes()
+
+    def cells_of(first: ScoreRow) -> list[Cell]:
+        cells: list[Cell] = []
+        notes = []
+        for _, metric in system_metrics:
+            row = row_of.get((first.variable, first.group, metric))
+            if row is None:
+                cells += [NO_VALUE] * 3
+                continue
+            mean = Stacked(score(row.mean), "not compared" if row.withheld else interval(row.lower, row.upper, score))
+            cells += [mean, number(row.sd), Stacked(count(row.subjects), count(row.trials))]
+            notes.append(row.note)
+        return [*cells, footnotes.cite(*notes)]
+
+    titles = []
+    for _, metric in system_metrics:
+        titles += [f"{metric_entry(metric).title}: mean", "Standard deviation", "People, over trials"]
+    one_to_a_group = [rows[0] for rows in grouped(means, lambda row: (row.variable, row.group)).values()]
+    return Table(
+        f"Scores by group{view.caption_suffix(system)}, on the system’s own scale, with {view.confidence_label} intervals",
+        ["Group", *number_columns(*titles), "Note"],
+        rows_by_variable(one_to_a_group, cells_of),
+        footnotes.texts,
+        name=f"scores {view.system_label(system)}",
+        topics=[topic("rates", metric, system) for _, metric in system_metrics],
+    )
 
 
 def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
@@ -154,7 +228,8 @@ def _pairs_table(view: View, system_metric: SystemMetric) -> Table:
         *number_columns("Trial-level Z", "Trial-level KS, p"),
         "Note",
     ]
-    return Table(pairs_caption(view, system_metric), columns, banded(parts), footnotes.texts)
+    topics = [topic("gaps", system_metric.metric, system_metric.system)]
+    return Table(pairs_caption(view, system_metric), columns, banded(parts), footnotes.texts, topics=topics)
 
 
 def _pair_row(pair: GroupPair, footnotes: Footnotes) -> list[Cell]:

@@ -7,14 +7,27 @@ A significant subgroup is called a lead and not a finding, because it was picked
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 """
 
-from collections.abc import Iterator
-
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
-from evenmatch.report.document import Block, Cell, Column, Mark, Section, Table, banded, number_columns
-from evenmatch.report.sections.layout import Footnotes, explanatory_section
+from evenmatch.report.document import (
+    Cell,
+    Column,
+    Mark,
+    Section,
+    Table,
+    banded,
+    number_columns,
+)
+from evenmatch.report.sections.explanation import (
+    explaining_section,
+    of_system,
+    tabled_systems,
+    untabled_note,
+)
+from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.sections.selection import main_metrics_first
 from evenmatch.report.sentences.explanations import held_out_sentence
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count, counted, listed, p_value, percent
 from evenmatch.result.base import grouped
@@ -28,38 +41,45 @@ _INTRODUCTION = (
 
 
 def subgroups_section(view: View) -> Section:
-    """Return the section with each system's subgroups. It is empty if no search was made."""
-    return explanatory_section(view, "Search for badly served subgroups", _INTRODUCTION, _system_blocks)
+    """Return the section with the systems' subgroups. It is empty if no search was made."""
+    blocks = [_subgroups_table(view)] if view.results.subgroups else []
+    return explaining_section("Search for badly served subgroups", "subgroups", _INTRODUCTION, blocks)
 
 
-def _system_blocks(view: View, system: str) -> Iterator[Block]:
-    """Yield one system's table. For each metric it has the subgroup that stands out most, and any other lead."""
-    by_metric = grouped(view.rows(view.results.subgroups, system), lambda row: row.metric)
-    if not by_metric:
-        return
+def _subgroups_table(view: View) -> Table:
+    """Return the table that has, for each system and metric, the subgroup that stands out most, and any other lead."""
     footnotes = Footnotes()
     parts = []
-    for metric in main_metrics_first(by_metric):
-        first, *others = by_metric[metric]
-        overall = view.overall(SystemMetric(system, metric))
-        title = (
-            f"{capital(metric_entry(metric).label)}: {percent(overall.estimate if overall else None)} for everyone; "
-            f"{counted(first.candidates, 'subgroup')} searched"
-        )
-        shown = [first, *(row for row in others if row.significant)]
-        parts.append((title, [_subgroup_row(view, row, footnotes) for row in shown]))
+    topics = []
+    confounded = []
+    for system in tabled_systems(view):
+        by_metric = grouped(view.rows(view.results.subgroups, system), lambda row: row.metric)
+        for metric in main_metrics_first(by_metric):
+            first, *others = by_metric[metric]
+            overall = view.overall(SystemMetric(system, metric))
+            title = (
+                f"{capital(metric_entry(metric).label)} is {percent(overall.estimate if overall else None)} for everyone; "
+                f"{counted(first.candidates, 'subgroup')} searched"
+            )
+            shown = [first, *(row for row in others if row.significant)]
+            parts.append((of_system(view, system, title), [_subgroup_row(view, row, footnotes) for row in shown]))
+            topics.append(topic("subgroups", metric, system))
+        if by_metric:
+            # A variable is said to go with a factor, such as the site, with which it is confounded.
+            confounded += [
+                f"{row.variable} goes with {row.factor}" for row in view.findings.confounding_by_system[system]
+            ]
 
     caveats = []
-    # A variable is said to go with a factor, such as the site, with which it is confounded.
-    confounded = [f"{row.variable} goes with {row.factor}" for row in view.findings.confounding_by_system[system]]
     if confounded:
-        caveats.append(f"The search does not allow for this: {listed(confounded, most=4)}.")
-    yield Table(
-        f"The subgroups that stand out most{view.caption_suffix(system)}",
-        [Column("Subgroup", "prose"), *number_columns("People", "Errors", "Rate", "p"), "Verdict", "Note"],
+        caveats.append(f"The search does not allow for this: {listed(list(dict.fromkeys(confounded)), most=4)}.")
+    return Table(
+        "The subgroups that stand out most",
+        [Column("Subgroup", "prose"), "Verdict", *number_columns("People", "Errors", "Rate", "p"), "Note"],
         banded(parts),
-        notes=[*caveats, *footnotes.texts],
-        name=f"subgroups {view.system_label(system)}",
+        notes=[*caveats, *footnotes.texts, *untabled_note(view, "subgroups")],
+        name="subgroups",
+        topics=topics,
     )
 
 
@@ -72,10 +92,10 @@ def _subgroup_row(view: View, row: SubgroupRow, footnotes: Footnotes) -> list[Ce
     held_out_note = held_out_sentence(view, row) if row.significant else None
     return [
         row.description,
+        Mark("a lead", "unsure") if row.significant else "not significant",
         count(row.subjects),
         count(row.errors),
         percent(row.estimate),
         p_value(row.p_value),
-        Mark("a lead", "unsure") if row.significant else "not significant",
         footnotes.cite(held_out_note, row.note),
     ]
