@@ -1,6 +1,7 @@
 import pytest
 
 from evenmatch.report.sentences.departures import departure_sentence, reason_sentence
+from evenmatch.report.view import View
 from evenmatch.result.verdicts import DepartureRow
 from tests.conformance.helpers import DROP, SAID, altered, full_plan, gaps, rejudged, row_of
 
@@ -93,14 +94,14 @@ LONG = "We will find out whether the gate treats everyone alike at {} airports d
 def test_a_change_of_plan_reads_as_a_sentence(full, registered, sentence):
     results = rejudged(full, registered=registered)
     row = results.departures[0]
-    assert departure_sentence(row, results.plan) == f"{sentence} after the plan was registered."
-    assert departure_sentence(row, when="") == f"{sentence}."
+    assert departure_sentence(row, View(results)) == f"{sentence} after the plan was registered."
+    assert departure_sentence(row, View(results), when="") == f"{sentence}."
     assert reason_sentence(row) == "No reason is given."
 
 
 def test_only_the_changed_words_of_a_long_statement_are_quoted(full):
     results = rejudged(full, {"objectives": LONG.format("two")}, registered={"objectives": LONG.format("all five")})
-    assert departure_sentence(results.departures[0], when="") == (
+    assert departure_sentence(results.departures[0], View(results), when="") == (
         "The statement of objectives was reworded. Where it read “… everyone alike at all five airports during the …”, "
         "it now reads “… everyone alike at two airports during the …”."
     )
@@ -113,7 +114,7 @@ def test_data_that_differ_read_as_sentences(full):
         "variables.residence.groups": ["north", "east"],
     }
     results = rejudged(full, changes, altered("thresholds", {"target": 1e-6, "achieved": 0.0}, system="one"))
-    assert [departure_sentence(row, results.plan) for row in results.departures] == [
+    assert [departure_sentence(row, View(results)) for row in results.departures] == [
         "The plan called for 400 people in the group “Men” (gender); 360 took part.",
         "The plan called for 240 people in the group “east” (residence); nobody took part.",
         "The plan called for the group “east” (residence); nobody there took part. "
@@ -123,11 +124,11 @@ def test_data_that_differ_read_as_sentences(full):
 
 
 def test_a_departure_of_an_earlier_release_reads_as_a_sentence(full):
-    plan = rejudged(full).plan
+    view = View(rejudged(full))
     limit = DepartureRow(source="plan", field="criteria.1.limit", planned="0.03", found="0.5", reason="A typo")
-    assert departure_sentence(limit, plan, "") == "The limit on the false non-match rate was raised from 3% to 50%."
+    assert departure_sentence(limit, view, "") == "The limit on the false non-match rate was raised from 3% to 50%."
     assert reason_sentence(limit) == "The tester’s reason: A typo."
     size = DepartureRow(source="data", field="variables.gender.target_subjects", planned="9 in 'x'", found="7 in 'x'")
-    assert departure_sentence(size, plan) == (
+    assert departure_sentence(size, view) == (
         "For the target size of the variable “gender”, the plan called for 9 in 'x'; the data have 7 in 'x'."
     )

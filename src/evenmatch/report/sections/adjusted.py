@@ -140,8 +140,8 @@ def adjusted_section(view: View) -> Section:
         blocks.append(Text("No adjustment that could be made bears on a significant gap, or brings one to light."))
     if left_out:
         remark = (
-            f"To save room, this leaves out {counted(left_out, 'pair')} of groups, those without a gap first. The tables "
-            "“adjusted_rates”, “adjusted_differentials” and “robustness” of results.json have all."
+            f"To save room, this leaves out {counted(left_out, 'pair')} of groups, those without a gap first. "
+            "The tables “adjusted_rates”, “adjusted_differentials” and “robustness” of results.json have all."
         )
         blocks.append(Text(remark, "aside"))
     return explaining_section("Gaps in like conditions", "adjusted", _INTRODUCTION, blocks)

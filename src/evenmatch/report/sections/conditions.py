@@ -90,7 +90,7 @@ def conditions_section(view: View) -> Section:
 
 
 def _varying_strata(view: View) -> list[StratumRow]:
-    """Return each system's rates by the conditions that have several levels. One level would repeat the overall rates."""
+    """Return each system's rates by the conditions with several levels, since one would repeat the overall rates."""
     if view.plan is None:
         return []
     # The species of attack stand with the attacks. They are repeated here only if the plan names that condition.
@@ -161,7 +161,7 @@ def _level_row(level: str, rate_by_metric: Mapping[str, StratumRow], metrics: Se
 def _figures(view: View, group_strata: Sequence[StratumRow]) -> list[Block]:
     """Return the figures of the groups' rates at each level. Those that bear on no gap are folded away."""
     rows_by_plot = grouped(group_strata, lambda row: _LevelsPlotKey(row.system, row.metric, row.variable, row.by))
-    adjusted = {(row.system, row.metric, row.variable, row.by) for row in view.results.adjusted_rates}
+    adjusted = {_LevelsPlotKey(row.system, row.metric, row.variable, row.by) for row in view.results.adjusted_rates}
     plots = _plots_to_draw(view, list(rows_by_plot), adjusted)
     if not plots:
         return []
@@ -171,8 +171,8 @@ def _figures(view: View, group_strata: Sequence[StratumRow]) -> list[Block]:
         figures: list[Block] = []
         for system, system_keys in grouped(keys, lambda key: key.system).items():
             caption = (
-                f"Each group’s rate at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}. "
-                "A cross marks too few people to compare."
+                f"Each group’s rate at each level, with {view.confidence_label} intervals"
+                f"{view.caption_suffix(system)}. A cross marks too few people to compare."
             )
             pictures = [_levels_plot(view, rows_by_plot[key]) for key in system_keys]
             topics = [topic("conditions", key.metric, system, key.variable) for key in system_keys]
@@ -194,12 +194,12 @@ def _has_gap(view: View, key: _LevelsPlotKey) -> bool:
 
 
 def _plots_to_draw(
-    view: View, candidates: Sequence[_LevelsPlotKey], adjusted: Collection[tuple[str | None, ...]]
+    view: View, candidates: Sequence[_LevelsPlotKey], adjusted: Collection[_LevelsPlotKey]
 ) -> list[_LevelsPlotKey]:
     """Return the few candidates that are drawn, with those that show a gap first.
 
-    A candidate's rates must have been `adjusted` (standardised) for its condition, or else it must be of a plain variable
-    and a condition that `plan.conditions` lists.
+    A candidate's rates must have been `adjusted` (standardised) for its condition, or else it must be of a plain
+    variable and a condition that `plan.conditions` lists.
     """
     declared_conditions = view.plan.conditions if view.plan else ()
     plain_variables = view.plan.variables if view.plan else ()

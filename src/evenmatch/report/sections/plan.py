@@ -279,7 +279,7 @@ def _criteria_table(plan: Plan) -> Table:
 def _departure_blocks(view: View, plan: Plan) -> Iterator[Block]:
     """Yield the departures that were detected and those that the tester states, or a sentence if there are none."""
     detected = view.raw.departures
-    items = [paragraph(departure_sentence(row, view.raw.plan), reason_sentence(row)) for row in detected]
+    items = [paragraph(departure_sentence(row, view), reason_sentence(row)) for row in detected]
     yield Bullets(items[:_MOST_UNFOLDED_DEPARTURES], topics=[statement_topic("deviations")])
     others = items[_MOST_UNFOLDED_DEPARTURES:]
     yield Fold(f"The other departures ({len(others):,})", [Bullets(others)])

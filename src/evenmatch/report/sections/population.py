@@ -22,7 +22,6 @@ from evenmatch.report.document import (
     Fold,
     Mark,
     Section,
-    SummaryRow,
     Table,
     Text,
     banded,
@@ -30,7 +29,7 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.layout import Footnotes, rows_by_variable
+from evenmatch.report.sections.layout import Footnotes, group_row, rows_by_variable
 from evenmatch.report.sections.plan_fields import (
     PlanField,
     as_facts,
@@ -42,7 +41,7 @@ from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
 from evenmatch.report.sentences.plan_words import cut_point
 from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, count, counted, listed, number, p_value, people, systems_named
+from evenmatch.report.wording import count, counted, listed, number, p_value, people, systems_named
 from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.scenario import ConfoundingRow, PopulationRow
 from evenmatch.result.searches import GalleryRow
@@ -144,15 +143,11 @@ def _took_part_table(view: View, absent: Collection[tuple[str, str]]) -> Table:
                 size += f" to {count(sizes[-1])}"
                 notes = ["A range is from the system that the fewest people tried to the one that the most did."]
             listed_group = listed_groups.get((variable or "", group or ""))
-            rows.append(_group_row(group, [*_listed_cells(view, listed_group), size]))
+            rows.append(group_row(group, [*_listed_cells(view, listed_group), size]))
         parts.append((variable or "", rows))
     columns: list[Column | str] = ["Group", "Range", *number_columns("People listed", "Took part")]
     notes += _head_count_notes(view, systems=(), absent_groups=sorted(group for _, group in absent))
     return Table("People by group", columns, banded(parts), notes, topics=[topic("population")])
-
-
-def _group_row(group: str | None, cells: Sequence[Cell]) -> list[Cell]:
-    return [group, *cells] if group else SummaryRow([EVERYONE, *cells])
 
 
 def _listed_cells(view: View, group: GroupRow | None) -> list[str]:
@@ -192,7 +187,7 @@ def _head_count_rows(view: View, system: str, absent: Collection[tuple[str, str]
                 continue
             listed_cells = _listed_cells(view, listed_groups.get((variable, group)))
             role_cells = _role_cells(counts_by_group.get((variable, group), {}))
-            rows.append(_group_row(group, [*listed_cells, *role_cells]))
+            rows.append(group_row(group, [*listed_cells, *role_cells]))
         parts.append((variable or "", rows))
     return banded(parts)
 

@@ -150,10 +150,10 @@ def _means_table(view: View, system_metrics: Sequence[SystemMetric]) -> Table:
         titles += [f"{metric_entry(metric).title}: mean", "Standard deviation", "People, over trials"]
     one_to_a_group = [rows[0] for rows in grouped(means, lambda row: (row.variable, row.group)).values()]
     return Table(
-        f"Scores by group{view.caption_suffix(system)}, on the system’s own scale, with {view.confidence_label} intervals",
+        f"Scores by group{view.caption_suffix(system)}, on the system’s own scale",
         ["Group", *number_columns(*titles), "Note"],
         rows_by_variable(one_to_a_group, cells_of),
-        footnotes.texts,
+        [f"Under a mean is its {view.confidence_label} interval.", *footnotes.texts],
         name=f"scores {view.system_label(system)}",
         topics=[topic("rates", metric, system) for _, metric in system_metrics],
     )

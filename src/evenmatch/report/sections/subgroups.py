@@ -57,8 +57,9 @@ def _subgroups_table(view: View) -> Table:
         for metric in main_metrics_first(by_metric):
             first, *others = by_metric[metric]
             overall = view.overall(SystemMetric(system, metric))
+            everyones_rate = percent(overall.estimate if overall else None)
             title = (
-                f"{capital(metric_entry(metric).label)} is {percent(overall.estimate if overall else None)} for everyone; "
+                f"{capital(metric_entry(metric).label)} is {everyones_rate} for everyone; "
                 f"{counted(first.candidates, 'subgroup')} searched"
             )
             shown = [first, *(row for row in others if row.significant)]

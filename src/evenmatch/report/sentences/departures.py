@@ -2,7 +2,7 @@
 
 A `DepartureRow` is about one *plan key*, such as `variables.age.bins`. Its `planned` and `found` are the two values: a
 text as it is, a number or a list in JSON, and a whole table in braces. A row of release 1.1 or before has only those,
-and so gets a plainer sentence. `plan` is the plan as it is now, under its own names, and gives the labels.
+and so gets a plainer sentence. The rows are those of `view.raw`, which have the plan's own names.
 """
 
 import json
@@ -13,8 +13,10 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.criteria import AcceptanceRule
 from evenmatch.findings.metric_kinds import is_duration, is_rate
 from evenmatch.plan.model import Plan
+from evenmatch.report.labels.names import Labels
 from evenmatch.report.sentences.criteria import limit_with_unit
-from evenmatch.report.sentences.plan_words import entry_label, field_words, group_label, in_words, key_words
+from evenmatch.report.sentences.plan_words import field_words, in_words, key_words
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
     listed,
@@ -28,6 +30,7 @@ from evenmatch.report.wording import (
     system_name,
     systems_named,
 )
+from evenmatch.result.model import Provenance, Results
 from evenmatch.result.verdicts import DepartureRow
 
 AFTER_REGISTRATION = "after the plan was registered"
@@ -42,12 +45,15 @@ _SHORT_TEXT = 8
 _MOST_GROUPS_NAMED = 12
 
 
-def departure_sentence(row: DepartureRow, plan: Plan | None = None, when: str = AFTER_REGISTRATION) -> str:
+def departure_sentence(row: DepartureRow, view: View | Plan | None, when: str = AFTER_REGISTRATION) -> str:
     """Say what a departure is, without its reason. `when` says when the plan changed, and may be empty."""
-    parts = row.parts or _parts_of_stored_key(row.field, plan)
+    if not isinstance(view, View):
+        view = View(Results(provenance=Provenance(version="", created=""), plan=view))
+    parts = row.parts or _parts_of_stored_key(row.field, view.raw.plan)
     if row.source == "data":
-        return _data_sentence(row, parts, plan)
-    return _change_sentence(_with_criterion(row, parts, plan), parts, plan, f" {when}" if when else "")
+        return _data_sentence(row, parts, view.labels)
+    row = _with_criterion(row, parts, view.raw.plan)
+    return _change_sentence(row, parts, view.labels, f" {when}" if when else "")
 
 
 def reason_sentence(row: DepartureRow) -> str:
@@ -82,9 +88,9 @@ def _with_criterion(row: DepartureRow, parts: Sequence[str], plan: Plan | None) 
 # Changes to the plan
 
 
-def _change_sentence(row: DepartureRow, parts: Sequence[str], plan: Plan | None, when: str) -> str:
+def _change_sentence(row: DepartureRow, parts: Sequence[str], labels: Labels, when: str) -> str:
     """Say how the value of one key changed. `when` is empty or starts with a space."""
-    subject = capital(_subject(row, parts, plan))
+    subject = capital(_subject(row, parts, labels))
     show = _number_format(row, parts)
     old, new = _decoded(row.planned), _decoded(row.found)
 
@@ -110,16 +116,16 @@ def _change_sentence(row: DepartureRow, parts: Sequence[str], plan: Plan | None,
     return f"{subject} was {verb} from {_value_words(parts, old, show)} to {_value_words(parts, new, show)}{when}."
 
 
-def _subject(row: DepartureRow, parts: Sequence[str], plan: Plan | None) -> str:
+def _subject(row: DepartureRow, parts: Sequence[str], labels: Labels) -> str:
     """Name what changed. A criterion is named by what it limits."""
     if row.metric is None or row.measure is None:
-        return key_words(parts, plan)
+        return key_words(parts, labels)
     name = metric_entry(row.metric).name
     limit = f"the limit on the {name}"
     if row.measure != "rate":
         limit = f"the limit on gaps in the {name} ({measure_name(row.measure)})"
     if row.names and parts[-1] != "system":
-        limit += f" for {systems_named([entry_label(plan, 'systems', system) for system in row.names])}"
+        limit += f" for {systems_named([labels.system(system) for system in row.names])}"
     return limit if parts[-1] == "limit" else field_words(parts[2:], limit)
 
 
@@ -216,25 +222,25 @@ def _shortened(words: Sequence[str]) -> str:
 # Data that are not as planned
 
 
-def _data_sentence(row: DepartureRow, parts: Sequence[str], plan: Plan | None) -> str:
+def _data_sentence(row: DepartureRow, parts: Sequence[str], labels: Labels) -> str:
     """Say what the plan called for, and what the data have."""
     if not row.names and not row.unplanned:
-        return f"For {key_words(parts, plan)}, the plan called for {row.planned}; the data have {row.found}."
+        return f"For {key_words(parts, labels)}, the plan called for {row.planned}; the data have {row.found}."
     if parts[-1] == "metrics":
         names = listed([f"the {metric_entry(metric).name}" for metric in row.names])
         return f"The plan called for {names}, for which the data have no trials."
     if parts[-1] in ("target_fmr", "target_fpir"):
-        return _missed_target_sentence(row, parts[-1].removeprefix("target_"), plan)
+        return _missed_target_sentence(row, parts[-1].removeprefix("target_"), labels)
 
-    variable = entry_label(plan, parts[0], parts[1])
-    groups = [group_label(plan, parts[1], group) for group in row.names]
+    variable = labels.variable(parts[1])
+    groups = [labels.group(parts[1], group) for group in row.names]
     if parts[-1] == "target_subjects":
         return _short_groups_sentence(row, variable, groups)
     sentences = []
     if groups:
         sentences.append(f"The plan called for {_groups_words(groups, variable)}; nobody there took part.")
     if row.unplanned:
-        unplanned = [group_label(plan, parts[1], group) for group in row.unplanned]
+        unplanned = [labels.group(parts[1], group) for group in row.unplanned]
         sentences.append(f"The data have {_groups_words(unplanned, variable)}, which the plan did not call for.")
     return paragraph(*sentences)
 
@@ -257,10 +263,10 @@ def _short_groups_sentence(row: DepartureRow, variable: str, groups: Sequence[st
     )
 
 
-def _missed_target_sentence(row: DepartureRow, metric: str, plan: Plan | None) -> str:
+def _missed_target_sentence(row: DepartureRow, metric: str, labels: Labels) -> str:
     """Say what rate a threshold was to give, and what each system's gives."""
     rates = [
-        f"{percent(rate) if rate else '0%'} for {system_name(entry_label(plan, 'systems', system))}"
+        f"{percent(rate) if rate else '0%'} for {system_name(labels.system(system))}"
         for system, rate in zip(row.names, row.found_numbers, strict=True)
     ]
     target = stated_percent(row.planned_numbers[0])

@@ -10,7 +10,7 @@ from typing import Any
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.plan.model import Plan
+from evenmatch.report.labels.names import Labels
 from evenmatch.report.wording import measure_name, stated, system_name
 
 _CHOICE_WORDS = {
@@ -181,9 +181,9 @@ def cut_point(value: float) -> str:
 # Keys
 
 
-def key_words(parts: Sequence[str], plan: Plan | None) -> str:
+def key_words(parts: Sequence[str], labels: Labels) -> str:
     """Name what a plan key sets, such as "the list of cut points of the variable “age”"."""
-    owner = _entry_words(parts[0], parts[1], plan) if len(parts) > 1 else None
+    owner = _entry_words(parts[0], parts[1], labels) if len(parts) > 1 else None
     if owner is None:
         return field_words(parts, "")
     return field_words(parts[2:], owner)
@@ -211,28 +211,13 @@ def _noun(field: str) -> str:
     return f"the {name}" if field in _PLAIN_NOUNS else f"the setting “{name}”"
 
 
-def _entry_words(table: str, name: str, plan: Plan | None) -> str | None:
+def _entry_words(table: str, name: str, labels: Labels) -> str | None:
     """Name an entry of a top-level table, such as one system. Return None if the table has fields and no entries."""
     if table == "systems":
-        return system_name(entry_label(plan, table, name))
+        return system_name(labels.system(name))
     if table in _TABLES_BY_NAME:
-        return f"{_TABLES_BY_NAME[table]} “{entry_label(plan, table, name)}”"
+        return f"{_TABLES_BY_NAME[table]} “{labels.variable(name)}”"
     if table in _TABLES_BY_METRIC:
         return _TABLES_BY_METRIC[table].format(metric_entry(name).name)
     singular = {"criteria": "criterion", "hypotheses": "hypothesis", "regressions": "regression"}.get(table)
     return f"{singular} {name}" if singular else None
-
-
-def entry_label(plan: Plan | None, table: str, name: str) -> str:
-    """Return the label that the plan gives a system, variable or condition, or else its name."""
-    if plan is None or table == "intersections":
-        return name
-    entry = getattr(plan, table).get(name)
-    return entry.label if entry and entry.label else name
-
-
-def group_label(plan: Plan | None, variable: str, group: str) -> str:
-    """Return the label that the plan gives a group, or else its name."""
-    if plan is None or variable not in plan.variables:
-        return group
-    return plan.variables[variable].group_labels.get(group, group)
