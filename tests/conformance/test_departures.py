@@ -128,6 +128,9 @@ def test_a_departure_of_an_earlier_release_reads_as_a_sentence(full):
     limit = DepartureRow(source="plan", field="criteria.1.limit", planned="0.03", found="0.5", reason="A typo")
     assert departure_sentence(limit, view, "") == "The limit on the false non-match rate was raised from 3% to 50%."
     assert reason_sentence(limit) == "The tester’s reason: A typo."
+    short = rejudged(full, {"variables.gender.target_subjects": {"man": 400}})
+    stored = DepartureRow(**short.departures[0].model_dump(include={"source", "field", "planned", "found"}))
+    assert departure_sentence(stored, View(short)) == departure_sentence(short.departures[0], View(short))
     size = DepartureRow(source="data", field="variables.gender.target_subjects", planned="9 in 'x'", found="7 in 'x'")
     assert departure_sentence(size, view) == (
         "For the target size of the variable “gender”, the plan called for 9 in 'x'; the data have 7 in 'x'."

@@ -73,7 +73,7 @@ def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
     if evidence.registration:
         rows += plan_change_rows(evidence.registration.plan, evidence.plan)
     if not evidence.before_data:
-        rows += _data_departures(evidence)
+        rows += data_departures(evidence)
     for row in rows:
         yield row.model_copy(update={"reason": deviation_reason(evidence.plan, row.field)})
 
@@ -206,7 +206,7 @@ def _as_text(value: Any) -> str | None:
 # ---- Data that are not as planned
 
 
-def _data_departures(evidence: Evidence) -> Iterator[DepartureRow]:
+def data_departures(evidence: Evidence) -> Iterator[DepartureRow]:
     """Yield the target sizes, groups, metrics and target rates of the plan that the data do not bear out."""
     plan = evidence.plan
     for variable, groups in evidence.short_groups.items():

@@ -42,7 +42,7 @@ from evenmatch.report.sections.layout import two_line_cell
 from evenmatch.report.sections.selection import left_out_note, main_metrics_first
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, count, percent, systems_named
+from evenmatch.report.wording import capital, count, percent
 from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.explain import StratumRow
 
@@ -117,7 +117,9 @@ def _overall_table(view: View, by_system: Mapping[str, Sequence[StratumRow]]) ->
     for rows in by_system.values():
         all_rows += rows
     all_metrics = main_metrics_first(row.metric for row in all_rows)
-    metrics = all_metrics[:_MOST_METRICS_IN_THE_TABLE]
+    judged_by_level = {row.metric for row in view.results.criteria if row.by and row.by != SPECIES}
+    most_wanted = sorted(all_metrics, key=lambda metric: (metric not in judged_by_level, view.is_exploratory(metric)))
+    metrics = main_metrics_first(most_wanted[:_MOST_METRICS_IN_THE_TABLE])
     shown = [row for row in all_rows if row.metric in metrics and row.trials]
 
     parts = []
@@ -135,9 +137,8 @@ def _overall_table(view: View, by_system: Mapping[str, Sequence[StratumRow]]) ->
         parts.append((condition, table_rows))
 
     metric_titles = [capital(metric_entry(metric).label) for metric in metrics]
-    whose = f", {systems_named(list(by_system))}" if len(by_system) < len(view.systems) else ""
     return Table(
-        f"Everyone’s rates at each level, with {view.confidence_label} intervals{whose}",
+        f"Everyone’s rates at each level, with {view.confidence_label} intervals",
         ["System", "Level", *number_columns("People", "Trials", "Errors", *metric_titles)],
         banded(parts),
         notes=[
@@ -188,9 +189,9 @@ def _figures(view: View, group_strata: Sequence[StratumRow]) -> list[Block]:
 
 
 def _has_gap(view: View, key: _LevelsPlotKey) -> bool:
-    """Return whether the groups of a plot differ significantly over all levels together."""
+    """Return whether the groups of a plot have a gap over all levels together, which is more than a lead."""
     findings = view.findings.of(SystemMetric(key.system, key.metric))
-    return any(finding.variable == key.variable for finding in findings.significant)
+    return any(finding.variable == key.variable for finding in findings.gaps)
 
 
 def _plots_to_draw(
@@ -212,7 +213,13 @@ def _plots_to_draw(
 
     def most_telling_first(key: _LevelsPlotKey) -> tuple[int, ...]:
         is_plain = key.variable in plain_variables
-        return not _has_gap(view, key), key not in adjusted, not is_plain, metrics.index(key.metric)
+        return (
+            not _has_gap(view, key),
+            key not in adjusted,
+            view.is_exploratory(key.metric),
+            not is_plain,
+            metrics.index(key.metric),
+        )
 
     return sorted(wanted, key=most_telling_first)[:_MOST_PLOTS]
 

@@ -34,6 +34,7 @@ from evenmatch.report.document import (
     Table,
     Text,
     banded,
+    folded,
     number_columns,
     prose_columns,
 )
@@ -124,12 +125,14 @@ def plan_section(view: View, plan: Plan) -> Section:
             Section("Inputs and settings", [settings]),
         ]
     else:
-        blocks += [
-            _effects_table(plan),
-            Fold("The planned design and sampling", design),
+        folds = [
             Fold("The planned sample sizes", [sample_size, _forecast_table(view)]),
-            Fold("The planned analysis and criteria", [analysis, _criteria_table(plan)]),
+            folded(_criteria_table(plan)),  # The section on the criteria has them with their verdicts.
             Fold("The plan’s inputs and settings", [settings]),
+        ]
+        blocks += [
+            Section("Design and sampling", design),
+            Section("Planned analysis", [analysis, _effects_table(plan), *folds]),
         ]
     return Section("Test plan", [*blocks, departures], clause="7.1")
 
@@ -334,9 +337,7 @@ def application_section(view: View, plan: Plan) -> Section:
     sentences = _measures_sentences({metric: differentials[metric] for metric in metrics if metric in differentials})
     if exploratory:
         sentences.append(f"Exploratory, since they are not among the plan’s metrics: {_metric_names(exploratory)}.")
-    if sentences:
-        blocks.append(Text(paragraph(*sentences)))
-    return Section("Target application", blocks, clause="7.2")
+    return Section("Target application", [*blocks, Bullets(sentences)], clause="7.2")
 
 
 def _measures_sentences(differentials: Mapping[str, Sequence[DifferentialRow]]) -> list[str]:

@@ -2,7 +2,7 @@
 
 A `DepartureRow` is about one *plan key*, such as `variables.age.bins`. Its `planned` and `found` are the two values: a
 text as it is, a number or a list in JSON, and a whole table in braces. A row of release 1.1 or before has only those,
-and so gets a plainer sentence. The rows are those of `view.raw`, which have the plan's own names.
+and may get a plainer sentence. The rows are those of `view.raw`, which have the plan's own names.
 """
 
 import json
@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.conformance.departures import data_departures
+from evenmatch.conformance.evidence import Evidence
 from evenmatch.findings.criteria import AcceptanceRule
 from evenmatch.findings.metric_kinds import is_duration, is_rate
 from evenmatch.plan.model import Plan
@@ -51,7 +53,7 @@ def departure_sentence(row: DepartureRow, view: View | Plan | None, when: str = 
         view = View(Results(provenance=Provenance(version="", created=""), plan=view))
     parts = row.parts or _parts_of_stored_key(row.field, view.raw.plan)
     if row.source == "data":
-        return _data_sentence(row, parts, view.labels)
+        return _data_sentence(_with_figures(row, view), parts, view.labels)
     row = _with_criterion(row, parts, view.raw.plan)
     return _change_sentence(row, parts, view.labels, f" {when}" if when else "")
 
@@ -75,6 +77,16 @@ def _parts_of_stored_key(key: str, plan: Plan | None) -> tuple[str, ...]:
         if f"{rest}.".startswith(f"{name}."):
             return (table, name, *rest.removeprefix(name).split(".")[1:])
     return tuple(key.split("."))
+
+
+def _with_figures(row: DepartureRow, view: View) -> DepartureRow:
+    """Return a row on the data with its groups and numbers. An old row's are worked out again, if they can be."""
+    if row.parts or view.raw.plan is None:
+        return row
+    for again in data_departures(Evidence(view.raw, view.raw.plan)):
+        if (again.field, again.planned, again.found) == (row.field, row.planned, row.found):
+            return again
+    return row
 
 
 def _with_criterion(row: DepartureRow, parts: Sequence[str], plan: Plan | None) -> DepartureRow:
