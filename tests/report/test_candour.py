@@ -46,7 +46,7 @@ def short(id, level="shall", status="unmet", detail="Why.", field=None):
 
 @pytest.mark.parametrize("table", ["sweep", "score_bins", "cross_group"])
 def test_variables_without_a_figure_are_named(demo_words, table):
-    assert f"sex+age. The table “{table}” of results.json has every variable" in demo_words
+    assert f"sex with age. The table “{table}” of results.json has every variable" in demo_words
 
 
 def test_only_outcomes_that_the_plan_does_not_name_are_exploratory(demo_words):
@@ -57,13 +57,15 @@ def test_only_outcomes_that_the_plan_does_not_name_are_exploratory(demo_words):
 
 
 def test_an_exploratory_outcome_lists_its_significant_pairs_and_else_only_the_clearest(demo):
-    for system in ("installed", "candidate"):
-        where = (system, "mated_score", "skin_lightness")
-        gaps = [row for row in demo.differentials if (row.system, row.metric, row.variable) == where]
+    view = View(demo)
+    skin = view.labels.variable("skin_lightness")
+    for system in view.systems:
+        where = (system, "mated_score", skin)
+        gaps = [row for row in view.results.differentials if (row.system, row.metric, row.variable) == where]
         significant = {(row.group, row.versus) for row in gaps if row.significant}
-        _, listed = listed_pairs(View(demo), SystemMetric(*where[:2]), where[2])
+        _, listed = listed_pairs(view, SystemMetric(*where[:2]), where[2])
         assert len(listed) == max(1, len(significant))
-    assert len(listed_pairs(View(demo), SystemMetric("candidate", "fnmr"), "skin_lightness")[1]) == 3
+    assert len(listed_pairs(view, SystemMetric(view.labels.system("candidate"), "fnmr"), skin)[1]) == 3
 
 
 def test_no_power_is_certain(demo):
@@ -113,7 +115,7 @@ def test_historical_data_answer_only_for_what_the_conformance_check_asks():
     gaps = [short("5.1-g"), short("5.2.1-d", "should"), short("5.2.2.1-b", status="deviation"), short("7.2-a")]
     rows = rows_of(made(rate(None, 0.1), *gaps, data={"origin": "historical"}), "collected earlier")
     assert {row[0]: row[-1] for row in rows} == {
-        "5.1-g": {"text": "not stated", "tone": "unsure", "evidence": None},
+        "5.1-g": {"text": "not stated", "tone": "unsure", "link": None, "below": ""},
         "5.2.1-d": "Not required.",
         "5.2.2.1-b": "Given with the variable.",
     }

@@ -24,8 +24,8 @@ def advised(basis, threshold, costs):
 def test_advice_gives_the_exact_threshold_and_who_pays():
     rows = [*advised("estimate", -0.75, {None: 0.03, "A": 0.04}), *advised("interval", -0.7123456789, {"A": 0.08})]
     text = said(advice_section, *rows, *advised("per_group", -0.8, {"B": 0.005}))
-    assert "shown to keep the FMR of every group by g at or under 0.1% is -0.7123456789." in text
-    assert "“A” has the highest FNMR: 8.00%, against 3.00% as evaluated" in text
+    assert "shown to keep the rate of false matches of every group by g at or under 0.1% is -0.7123456789." in text
+    assert "“A” has the highest rate of wrong rejections: 8.00%, against 3.00% as evaluated" in text
     assert "By the estimates alone, which often mislead, -0.75 would do." in text
     assert "'+5.00'" in text and "'−0.500'" in text and "7.4.5" in text
 

@@ -7,7 +7,7 @@ from evenmatch.report.build import explanatory_sections
 from evenmatch.report.document import Band, Figure, Table
 from evenmatch.report.view import View
 from evenmatch.report.wording import number
-from tests.report.helpers import html_of, made, terminal_of, words_of
+from tests.report.helpers import first_page, html_of, made, words_of
 
 
 @pytest.fixture(scope="module")
@@ -28,31 +28,31 @@ def rows_of(results, caption):
 
 
 def test_the_first_page_names_the_site_and_the_month(results):
-    page = " ".join(terminal_of(results).split())
-    assert "site “T2”" in page and "“50+” (age) rose in 2025-05" in page and "At the same site" in page
+    page = first_page(results)
+    assert "site “T2”" in page and "“50 or more” (age) rose in 2025-05" in page and "At the same site" in page
 
 
 def test_the_crude_ratio_stands_beside_the_adjusted_one_with_the_higher_group_first(results):
     wanted = ("adjusted:site", "ratio", "R1", "R2")
     (check,) = (row for row in results.robustness if (row.check, row.measure, row.group, row.versus) == wanted)
-    ((pair, crude, adjusted, _, left, _),) = (
-        row for row in rows_of(results, "Crude and adjusted ratios") if row[0] == "R2 / R1"
+    ((pair, left, crude, adjusted, _, _),) = (
+        row for row in rows_of(results, "Crude and adjusted ratios") if row[0].text == "R2 / R1"
     )
-    assert (check.group, pair, left.text) == ("R1", "R2 / R1", "mostly accounted for")
+    assert (check.group, pair.text, left.text) == ("R1", "R2 / R1", "mostly accounted for")
     assert adjusted.text == number(1 / check.estimate) and float(crude.text) > 1.5
 
 
 def test_the_first_trend_is_of_the_variable_that_changed_and_rings_its_alarms(results):
     first = blocks(results, Figure)[-1].pictures[0].data
-    assert (first["alarms"], first["baseline_count"]) == ({"50+": ["2025-05", "2025-06"]}, 3)
+    assert (first["alarms"], first["baseline_count"]) == ({"50 or more": ["2025-05", "2025-06"]}, 3)
     alarms = rows_of(results, "The first alarm")
-    assert alarms[0][1:4] == ["age 50+", "2025-05", "2025-05"] and all(float(row[4]) > 1 for row in alarms)
+    assert alarms[0][1:4] == ["age 50 or more", "2025-05", "2025-05"] and all(float(row[4]) > 1 for row in alarms)
 
 
 def test_every_section_is_in_the_report_and_marked_as_beyond_the_standard(results):
     sections, words = explanatory_sections(View(results)), words_of(html_of(results))
     assert len(sections) == 4 == words.count("This goes beyond the measures of ISO/IEC 19795-10")
-    assert results.subgroups[0].description in words
+    assert View(results).results.subgroups[0].description in words
 
 
 def test_a_result_without_such_tables_has_no_such_sections():

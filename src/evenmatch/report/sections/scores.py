@@ -62,9 +62,6 @@ _INTRODUCTION = (
     "tables give the median that equal groups would show. Each variable is tested on its own, so among many "
     "a small gap may be chance."
 )
-_ONE_VARIABLE_DRAWN = (
-    "To save room, each system is drawn by one variable. The table “score_bins” of results.json has every variable."
-)
 _SHORT_MEASURE_NAMES = {"mean_difference": "mean", "emd": "EMD", "ks": "KS"}
 
 
@@ -111,17 +108,14 @@ def _figure_blocks(view: View, by_system: Sequence[Sequence[SystemMetric]]) -> l
         return []
     leading: list[Block] = []
     others: list[Block] = []
-    remarks = [Text(_ONE_VARIABLE_DRAWN, "aside")]
     for system_metrics in by_system:
         variables = charted_variables(view, system_metrics)
         first, *rest = [_distributions_figure(view, system_metrics, variable) for variable in variables]
-        leading.append(first)
+        leading += [first, *undrawn_variables_remark(view, system_metrics, variables, result_table="score_bins")]
         others += rest
-        if len(view.systems) == 1:
-            remarks = undrawn_variables_remark(view, system_metrics, variables, result_table="score_bins")
     if len(view.systems) == 1 or _asks_for_scores(view):
-        return [*leading, *remarks, Fold("Score distributions for other variables", others)]
-    return [Fold("Charts of the distributions", [*leading, *others, *remarks])]
+        return [*leading, Fold("Score distributions for other variables", others)]
+    return [Fold("Charts of the distributions", [*leading, *others])]
 
 
 def _means_table(view: View, system_metrics: Sequence[SystemMetric]) -> Table:
