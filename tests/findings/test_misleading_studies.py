@@ -144,7 +144,7 @@ def test_a_threshold_is_exact_in_its_table():
 def test_a_summary_outside_the_standard_is_marked_so(tmp_path):
     criteria = [{"metric": "fnmr", "measure": "max_over_min", "limit": 2}]
     text = words_of(html_of(study(tmp_path, {"F": (40, 0.1), "M": (40, 0.2)}, criteria=criteria)))
-    assert "Max over min (outside the standard) 2.00" in text
+    assert "Gini Max over min (outside the standard) g established" in text
     assert "Max over min (outside the standard) of FNMR at most 2" in text
 
 

@@ -187,7 +187,6 @@ def _flag_blocks(view: View) -> Iterator[Block]:
 def _comparison_page(view: View) -> Iterator[Block]:
     """Yield the blocks of the first page of a comparison of systems."""
     yield from _notice_blocks(view)
-    yield from _headed_lists({"The trade-off": trade_off_items(view)})
     yield from _headed_lists({"Which system?": [Linked(text, topic("comparison")) for text in which_system(view)]})
     if len(view.systems) > 1 and any(row.pareto for row in view.results.systems):
         yield Text(SHORT_LIST_MEANING, "aside")

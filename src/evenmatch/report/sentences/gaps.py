@@ -296,19 +296,6 @@ def baseline_caveat(finding: Finding) -> str:
     return f"By {finding.variable}, groups were compared with “{finding.sole_baseline}” and not with each other."
 
 
-def no_gap_sentences(metric_findings: MetricFindings) -> str:
-    """Name the variables by which a metric shows no gap, and say how large a one the study could have missed."""
-    metric = metric_findings.system_metric.metric
-    findings = metric_findings.without_gap
-    variables = listed([finding.variable for finding in findings], most=6, joiner="or")
-    scope = " among the groups that are published" if any(finding.suppressed for finding in findings) else ""
-    return paragraph(
-        f"The {metric_entry(metric).plain_figure} did not stand out by {variables}{scope}.",
-        could_be_missed_sentence(metric, metric_findings.detection_limit_without_gap),
-        low_power_sentence(metric_findings),
-    )
-
-
 def could_be_missed_sentence(metric: str, limit: DetectionLimit | None, follows_another: bool = False) -> str:
     """Say how large a gap in a metric the study could have missed or, if that is unknown, that it may have missed one.
 

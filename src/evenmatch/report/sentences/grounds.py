@@ -225,7 +225,7 @@ def verdict_grounds(view: View, criterion: CriterionVerdict, subject: str = "") 
     """
     name = subject or named(criterion.system)
     if criterion.verdict == "pass":
-        return paragraph(*pass_caveats(criterion))
+        return paragraph(*pass_caveats(criterion), _refusals_caveat(criterion))
     if condition := criterion.rule.condition:
         if criterion.verdict == "fail":
             return paragraph(
@@ -334,6 +334,16 @@ def _larger_test_sentence(rows: Sequence[CriterionRow], is_only_reason: bool) ->
         more = "More attacks" if metric_entry(rows[0].metric).trial_kind == "attack" else "More people"
         more += _of_whom(rows)
     return f"{more} would settle it." if is_only_reason else f"{more} are needed."
+
+
+def _refusals_caveat(criterion: CriterionVerdict) -> str:
+    """Give the rate that counts what a verdict on FNMR leaves out, or return "" if there is none."""
+    if criterion.frr is None:
+        return ""
+    return (
+        "Wrong rejections leave out attempts that reached no comparison. Counting those and retries, it turned "
+        f"genuine users away in {percent(criterion.frr.estimate)} of visits."
+    )
 
 
 def pass_caveats(criterion: CriterionVerdict) -> list[str]:

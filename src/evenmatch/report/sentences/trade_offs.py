@@ -24,8 +24,11 @@ _MOST_SHORTFALLS = 4
 
 
 def trade_off_items(view: View) -> list[Linked]:
-    """Return the sentences on the trade-offs between the systems, the weightiest first, each with its evidence."""
-    if len(view.systems) < 2:
+    """Return the sentences on the trade-offs between the systems, the weightiest first, each with its evidence.
+
+    A comparison of earlier results has none, since its short lists say the same.
+    """
+    if len(view.systems) < 2 or view.results.provenance.kind != "evaluation":
         return []
     trade_offs = view.findings.trade_offs
     with_cost = [even for even in trade_offs.more_even if even.cost]
@@ -47,7 +50,7 @@ def trade_off_items(view: View) -> list[Linked]:
     if not items:
         sentence = "No system is shown to make fewer errors than another, or to be more even."
         if not trade_offs.is_tested:
-            sentence = "The systems were not tested against each other here, and none stands clearly apart."
+            sentence = "The systems are not tested against each other here, and their main rates name no winner."
         items.append(Linked(sentence, topic("comparison")))
     if degenerate := view.findings.systems.degenerate:
         clauses = all_listed(f"{named(system)} {DEGENERACIES[kind]}" for system, kind in degenerate.items())

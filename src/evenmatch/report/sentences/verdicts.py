@@ -15,12 +15,12 @@ from evenmatch.findings.criteria import CriterionVerdict
 from evenmatch.findings.vendors import VendorVerdict
 from evenmatch.report.document import Linked
 from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences
-from evenmatch.report.sentences.grounds import criterion_name, pass_caveats, verdict_grounds
+from evenmatch.report.sentences.grounds import criterion_name, verdict_grounds
 from evenmatch.report.sentences.names import all_listed, all_named, named, vendor_noun
 from evenmatch.report.sentences.trade_offs import trade_off_items
 from evenmatch.report.topics import Topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, counted, paragraph, percent
+from evenmatch.report.wording import capital, counted
 from evenmatch.result.base import Verdict, grouped
 
 VERDICT_WORDS: dict[Verdict | None, str] = {
@@ -134,7 +134,7 @@ def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> st
     elif total == 1:
         opening = "Whether it meets the limit is unsettled."
     elif unsettled == total:
-        opening = f"None of its {total:,} limits is settled."
+        opening = "It fails no limit, but is not shown to meet any."
     else:
         opening = f"It fails no limit, but {unsettled:,} of {total:,} {'is' if unsettled == 1 else 'are'} unsettled."
     over = {criterion.rule for criterion in vendor.binding if criterion.point_verdict == "fail"}
@@ -163,7 +163,7 @@ def _reasons_for_pass(view: View, vendor: VendorVerdict, limits: int) -> list[Li
         sentence = f"It meets {met} set for it, of {in_study:,} in the study."
     reasons = [Linked(sentence, topic("criteria"))]
     for criterion in vendor.binding:
-        if caveats := paragraph(*pass_caveats(criterion), refusals_caveat(criterion)):
+        if caveats := verdict_grounds(view, criterion):
             whose = f"{capital(named(criterion.system))}: " if vendor.has_several_under(criterion.rule) else ""
             reasons.append(Linked(whose + caveats, criterion_topic(criterion)))
     gaps = [row for row in view.findings.table if row.system in vendor.systems and row.standing == "established"]
@@ -172,16 +172,6 @@ def _reasons_for_pass(view: View, vendor: VendorVerdict, limits: int) -> list[Li
         evidence = topic("gaps", gaps[0].metric, gaps[0].system, gaps[0].variable)
         reasons.append(Linked(f"Even so, it does not serve all groups equally by {variables}.", evidence))
     return list(dict.fromkeys(reasons))
-
-
-def refusals_caveat(criterion: CriterionVerdict) -> str:
-    """Give the rate that counts what a verdict on FNMR leaves out, or return "" if there is none."""
-    if criterion.frr is None:
-        return ""
-    return (
-        "Wrong rejections leave out attempts that reached no comparison. Counting those and retries, it turned "
-        f"genuine users away in {percent(criterion.frr.estimate)} of visits."
-    )
 
 
 def _recommendations(vendor: VendorVerdict) -> list[Linked]:
