@@ -34,8 +34,6 @@ class MetricFindings:
     """The withheld groups whose value is far above everyone else's, variable by variable."""
     detection_limit: DetectionLimit | None = None
     """The smallest gap that the study would detect, over all the variables."""
-    detection_limit_without_gap: DetectionLimit | None = None
-    """The smallest gap that the study would detect, over the variables in which it found none."""
     low_power: LowPower | None = None
     """Set if the study had too little power for the variables in which it found no gap."""
 
@@ -123,7 +121,6 @@ def find_in_metric(index: ResultIndex, system_metric: SystemMetric, level: float
         exploratory=index.is_exploratory(system_metric.metric),
         outliers=outliers,
         detection_limit=detection_limit(findings, overall),
-        detection_limit_without_gap=detection_limit(without_gap, overall),
         low_power=low_power(without_gap, index.analysis.power),
     )
 
