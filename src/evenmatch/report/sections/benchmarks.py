@@ -124,7 +124,8 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
         "p adjusted",
     )
     caption = f"{metric_entry(metric).title} against the benchmark{view.caption_suffix(system)}"
-    return Table(caption, ["Group", *numeric_columns, "Significant", "Planned effect", "Note"], rows, footnotes.texts)
+    columns: list[Column | str] = ["Group", *numeric_columns, "Significant", "Planned effect", "Note"]
+    return Table(caption, columns, rows, footnotes.texts, topics=[topic("benchmarks", metric, system)])
 
 
 def _is_above(ratio: DifferentialRow, benchmark: float) -> bool:

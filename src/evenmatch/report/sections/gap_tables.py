@@ -138,7 +138,7 @@ def _no_finding_cell(view: View, finding: Finding, footnotes: Footnotes) -> Cell
     if finding.significant:
         return paragraph("stands out", citation)
     limit = detection_limit([finding], view.overall(finding.system_metric))
-    missed = f"could miss {detection_limit_phrase(limit)}" if limit else "could miss one"
+    missed = f"could miss {detection_limit_phrase(limit)}" if limit else "one may have been missed"
     return Stacked(paragraph("no gap found", citation), missed)
 
 

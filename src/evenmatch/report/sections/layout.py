@@ -1,4 +1,4 @@
-"""Ways of laying things out that several sections use: footnotes, common cells, rows by variable, parts by system.
+"""Ways of laying things out that several sections use: footnotes, common cells, and rows by variable.
 
 - A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
@@ -12,7 +12,6 @@ from typing import Protocol, TypeVar
 
 from evenmatch.findings.index import HasInterval
 from evenmatch.report.document import (
-    EMPTY_SECTION,
     Band,
     Block,
     Cell,
@@ -21,10 +20,8 @@ from evenmatch.report.document import (
     Section,
     Stacked,
     SummaryRow,
-    Text,
     banded,
 )
-from evenmatch.report.sections.selection import drawn_systems
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     EVERYONE,
@@ -33,7 +30,6 @@ from evenmatch.report.wording import (
     bare_percent,
     capital,
     count,
-    counted,
     interval,
     number,
     per_10000,
@@ -192,39 +188,3 @@ def under_system_heading(view: View, system: str, blocks: Iterable[Block]) -> li
     if len(view.systems) > 1:
         return [Section(capital(system_name(system)), list(blocks))]
     return list(blocks)
-
-
-def per_system_blocks(view: View, systems: Sequence[str], blocks_of: Callable[[str], Iterable[Block]]) -> list[Block]:
-    """Return the blocks of each of these systems under its heading, after a remark if other systems are left out."""
-    blocks: list[Block] = []
-    for system in systems:
-        system_blocks = list(blocks_of(system))
-        if system_blocks:
-            blocks += under_system_heading(view, system, system_blocks)
-
-    left_out = len(view.systems) - len(systems)
-    if blocks and left_out:
-        remark = f"To save room, this leaves out {counted(left_out, 'system')}. results.json has them all."
-        blocks.insert(0, Text(remark, "aside"))
-    return blocks
-
-
-def explanatory_section(
-    view: View,
-    title: str,
-    introduction: str,
-    blocks_of: Callable[[View, str], Iterable[Block]],
-    *,
-    has_verdicts: bool = False,
-) -> Section:
-    """Return a section that helps to explain a gap between groups, with a remark that it goes beyond the standard.
-
-    `blocks_of` gives the blocks of one system. Of many systems only a few are shown. The section is empty if none of
-    those has any blocks. `has_verdicts` says that a criterion is judged on the section's figures.
-    """
-    blocks = per_system_blocks(view, drawn_systems(view), lambda system: blocks_of(view, system))
-    if not blocks:
-        return EMPTY_SECTION
-    remark = "This goes beyond the measures of ISO/IEC 19795-10"
-    remark += "." if has_verdicts else ", and no verdict on a criterion rests on it."
-    return Section(title, [Text(introduction), Text(remark, "aside"), *blocks])

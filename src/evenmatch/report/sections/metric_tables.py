@@ -24,7 +24,6 @@ from evenmatch.report.sections.layout import (
     Footnotes,
     group_row,
     rate_with_interval,
-    rows_by_variable,
     trial_level_cell,
     under_label,
 )
@@ -42,7 +41,6 @@ from evenmatch.report.wording import (
     number,
     paragraph,
     percent,
-    score,
     with_interval,
 )
 from evenmatch.result.rates import DifferentialRow, RateRow
@@ -85,7 +83,7 @@ def _pool_label(metric: str, variable: str | None) -> str:
 
 
 def _omissions(view: View, outcome: Outcome) -> list[str]:
-    """Return the notes that name the groups without trials, and the variables that are left out to save room."""
+    """Return the notes that name the groups without trials, and say what else a table leaves out."""
     without_trials = []
     for variable in outcome.variables:
         with_a_row = _listed_groups(view, outcome.measured, variable)
@@ -94,6 +92,8 @@ def _omissions(view: View, outcome: Outcome) -> list[str]:
     notes = []
     if without_trials:
         notes.append(f"No such trials, and so no figure: {listed(list(dict.fromkeys(without_trials)), most=8)}.")
+    if any(view.findings.of(key).suppressed for key in outcome.measured):
+        notes.append("Some groups are suppressed, and may be served worse.")
     if outcome.variables_left_out:
         notes.append(f"The workbook and results.json have the figures by {listed(outcome.variables_left_out)} too.")
     return notes
@@ -170,8 +170,11 @@ def _caveat(value: Value) -> str:
     """Say why a group enters no comparison, or why its figures are incomplete. It is "" if there is nothing to say."""
     if value.reason is None:
         return ""
-    opening = "Not compared" if value.withheld else "Uncertain or missing"
-    return f"{opening}, because {REASONS[value.reason]}."
+    if value.withheld:
+        return f"Not compared, because {REASONS[value.reason]}."
+    if value.reason == "suppressed":
+        return "Some of the figures behind this one are suppressed."
+    return f"The figure is uncertain or missing, because {REASONS[value.reason]}."
 
 
 # The counts behind the values
@@ -324,30 +327,6 @@ def _durations_table(view: View, outcome: Outcome, kind: str) -> Table:
         name=f"{kind} {outcome.metric}",
         topics=outcome.topics("rates") if len(outcome.systems) == 1 else (),
     )
-
-
-def means_table(view: View, system_metric: SystemMetric) -> Table:
-    """Return the table of each group's mean score, with its spread."""
-    footnotes = Footnotes()
-    system, metric = system_metric
-    scores = view.rows(view.results.scores, system)
-    # A row with a variable and no group is that variable's pool, which is not shown.
-    means = [row for row in scores if row.metric == metric and row.trials and (row.group or not row.variable)]
-    rows = rows_by_variable(
-        means,
-        lambda row: [
-            count(row.subjects),
-            count(row.trials),
-            score(row.mean),
-            interval(row.lower, row.upper, score),
-            number(row.sd),
-            _WITHHELD if row.withheld else "",
-            footnotes.cite(row.note),
-        ],
-    )
-    columns = number_columns("People", "Trials", "Mean", f"{view.confidence_label} interval", "Standard deviation")
-    caption = f"{metric_entry(metric).title} by group{view.caption_suffix(system)}, on the system’s own scale"
-    return Table(caption, ["Group", *columns, "", "Note"], rows, footnotes.texts)
 
 
 def pairs_caption(view: View, system_metric: SystemMetric) -> str:

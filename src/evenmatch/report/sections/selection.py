@@ -18,6 +18,7 @@ from typing import NamedTuple
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import base_metric, metric_entry, metric_order
 from evenmatch.findings.index import GroupPair, SystemMetric
+from evenmatch.findings.metric_kinds import is_duration
 from evenmatch.report.document import Text
 from evenmatch.report.style import MOST_COLOURED_LINES
 from evenmatch.report.view import View
@@ -25,7 +26,7 @@ from evenmatch.report.wording import EVERYONE, listed
 from evenmatch.result.base import MISSING
 
 MOST_SYSTEMS_TABLED = 60
-"""This many systems get tables of their own."""
+"""The sections that describe the people and explain the gaps have this many systems at most."""
 _MOST_SYSTEMS_ALL_DRAWN = 6
 _SYSTEMS_DRAWN_AMONG_MANY = 3
 _MOST_SYSTEMS_UNFOLDED = 2
@@ -65,7 +66,7 @@ def leading_systems(view: View, system_metrics: Sequence[SystemMetric]) -> list[
 
 
 def has_many_systems(view: View) -> bool:
-    """Return whether there are so many systems that the details of each are folded away."""
+    """Return whether there are so many systems that the details of each are abridged."""
     return len(view.systems) > _MOST_SYSTEMS_UNFOLDED
 
 
@@ -83,10 +84,14 @@ def main_metrics_first(metrics: Iterable[str]) -> list[str]:
 def asks_for_gaps(view: View, metric: str) -> bool:
     """Return whether the plan asks how the groups differ in a metric, and does not only set a limit on its value.
 
-    A plan that lists no metrics asks that of them all.
+    A plan that lists no metrics asks that of them all, except that with more than two systems it must name a duration
+    or an occasional rate, such as the FRR.
     """
     plan = view.plan
-    if plan is None or not plan.analysis.metrics:
+    if plan is None:
+        return True
+    is_on_the_side = is_duration(metric) or metric_entry(metric).occasional
+    if not plan.analysis.metrics and not (is_on_the_side and has_many_systems(view)):
         return True
     names = [*plan.analysis.metrics, plan.application.primary_error]
     names += [hypothesis.metric for hypothesis in plan.hypotheses]

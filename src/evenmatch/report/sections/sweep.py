@@ -119,7 +119,7 @@ def _systems_det_figure(view: View) -> Figure:
     ]
     if without_point:
         sentences.append(f"One of the two errors was {NOT_MEASURED} for {systems_named(without_point)}.")
-    return Figure(paragraph(*sentences), pictures, [topic("sweep")])
+    return Figure(paragraph(*sentences), pictures)
 
 
 def _remarks(view: View, system: str) -> Iterator[Block]:
@@ -202,7 +202,7 @@ def _rates_figure(sweep: _VariableSweep) -> Figure:
     if any(row.lower is not None for row in sweep.rates):
         caption += f" The bands are pointwise {sweep.view.confidence_label} intervals: each holds at its own threshold."
     caption += " A curve ends where it has no errors."
-    return Figure(caption, pictures)
+    return Figure(caption, pictures, [topic("sweep")])
 
 
 def _differentials_and_det_figure(sweep: _VariableSweep) -> Figure:
