@@ -249,7 +249,8 @@ def _people_tile(view: View) -> Tile | None:
     variables = {variable for system_metric in view.system_metrics for variable in view.variables(system_metric)}
     if variables:
         detail += f", grouped in {counted(len(variables), 'way')}"
-    return Tile("People tested", count(view.findings.head_count), detail, evidence=topic("population"))
+    evidence = topic("rates") if view.public else topic("population")
+    return Tile("People tested", count(view.findings.head_count), detail, evidence=evidence)
 
 
 def _gaps_tile(view: View) -> Tile | None:

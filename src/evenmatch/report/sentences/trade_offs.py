@@ -44,7 +44,7 @@ def trade_off_items(view: View) -> list[Linked]:
             clauses = f"the widest differences are that {clauses}"
         elif len(shortfalls) == len(view.findings.vendors) > 1:
             clauses = f"each has a weak point: {clauses}"
-        items.append(Linked(f"{capital(clauses)}.", topic("comparison", shortfalls[0].metric)))
+        items.append(_on_metric(f"{capital(clauses)}.", shortfalls[0].metric))
     items += [_reversal_item(view, win) for win in trade_offs.reversals[:_MOST_OF_A_KIND]]
     items += [_evenness_item(view, even) for even in without_cost[:_MOST_OF_A_KIND]]
     if not items:
@@ -56,6 +56,11 @@ def trade_off_items(view: View) -> list[Linked]:
         clauses = all_listed(f"{named(system)} {DEGENERACIES[kind]}" for system, kind in degenerate.items())
         items.append(Linked(f"However even it may look, {clauses}.", topic("comparison")))
     return items
+
+
+def _on_metric(sentence: str, metric: str) -> Linked:
+    """Link a sentence to the comparison of systems in a metric or, in an edition without one, to the metric's rates."""
+    return Linked(sentence, topic("comparison", metric), otherwise=[topic("rates", metric)])
 
 
 def _amount(shortfall: Shortfall) -> str:
@@ -96,7 +101,7 @@ def _evenness_item(view: View, even: MoreEven) -> Linked:
         how = "worse for every group" if rival.for_every_group else "better for no group"
         than = "" if rival.system == even.rival else f" than {named(rival.system)}"
         sentence += f"{' and' if even.cost else ', but it'} did {how}{than}"
-    return Linked(f"{sentence}.", topic("comparison", even.metric))
+    return _on_metric(f"{sentence}.", even.metric)
 
 
 def _reversal_item(view: View, win: SystemDifferenceRow) -> Linked:
@@ -111,4 +116,4 @@ def _reversal_item(view: View, win: SystemDifferenceRow) -> Linked:
         f"{capital(named(worse))} has a lower {metric_entry(win.metric).plain_figure} than {named(better)} overall, "
         f"but a higher one for {group_name(win.variable, win.group or '')}: {' against '.join(rates)}."
     )
-    return Linked(sentence, topic("comparison", win.metric))
+    return _on_metric(sentence, win.metric)
