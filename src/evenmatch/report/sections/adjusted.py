@@ -40,6 +40,7 @@ from evenmatch.report.document import (
 from evenmatch.report.sections.explanation import (
     explaining_section,
     of_system,
+    system_band,
 )
 from evenmatch.report.sections.layout import Footnotes, two_line_cell
 from evenmatch.report.sections.selection import drawn_systems, left_out_note, main_metrics_first
@@ -251,7 +252,7 @@ def _ratios_table(view: View, title: str, pairs: Sequence[_AdjustedPair], name: 
             for pair in pairs
             if pair.key.system == system
         ]
-        parts.append((view.system_label(system), rows))
+        parts.append((system_band(view, system), rows))
     numeric_columns = number_columns("Crude ratio", "Adjusted ratio", "p adjusted")
     return Table(
         f"{title}, with {view.confidence_label} intervals",

@@ -38,7 +38,7 @@ from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.sentences.advice import advice_paragraph
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import EVERYONE, bare_percent, interval
+from evenmatch.report.wording import EVERYONE, bare_percent, capital, interval, systems_named
 from evenmatch.result.base import grouped
 from evenmatch.result.decide import AdviceRow, Basis
 
@@ -62,10 +62,11 @@ def advice_section(view: View, brief: bool = False) -> Section:
     """
     blocks: list[Block] = []
     systems_by_metrics: dict[tuple[str, ...], list[str]] = {}
+    # The threshold is given with every digit, so that a reader can use the very same one.
+    for text, alike in grouped(view.findings.advice, lambda advice: advice_paragraph(view, advice, show=repr)).items():
+        whose = f"{capital(systems_named([advice.system for advice in alike]))}: " if len(view.systems) > 1 else ""
+        blocks.append(Text(whose + text, topics=[topic("advice", advice.metric, advice.system) for advice in alike]))
     for advice in view.findings.advice:
-        # The threshold is given with every digit, so that a reader can use the very same one.
-        text = of_system(view, advice.system, advice_paragraph(view, advice, show=repr))
-        blocks.append(Text(text, topics=[topic("advice", advice.metric, advice.system)]))
         # A system's rows have the limited rate first, and the cost as a second metric only if a threshold was found.
         metrics = tuple(dict.fromkeys(row.metric for row in view.rows(view.results.advice, advice.system)))
         if len(metrics) > 1:

@@ -33,6 +33,11 @@ def of_system(view: View, system: str, text: str) -> str:
     return f"{capital(system_name(system))}: {text}"
 
 
+def system_band(view: View, system: str) -> str:
+    """Return the title of one system's rows in a table of all systems. It is "" if there is only one."""
+    return capital(system_name(system)) if len(view.systems) > 1 else ""
+
+
 def tabled_systems(view: View) -> list[str]:
     """Return the systems that a table of all systems has room for."""
     return view.systems[:MOST_SYSTEMS_TABLED]

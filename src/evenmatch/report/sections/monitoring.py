@@ -34,6 +34,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.sections.explanation import (
     explaining_section,
+    system_band,
     undrawn_systems_remark,
 )
 from evenmatch.report.sections.layout import two_line_cell
@@ -86,8 +87,8 @@ def monitoring_section(view: View) -> Section:
     tables = []
     for system in drawn:
         changes_to_show = _changes_to_show(view, system, alarms[system])
-        # Among several systems, one without an alarm gets a single chart.
-        most_charts = _MOST_CHARTS if alarms[system] or len(systems) == 1 else 1
+        # Among several systems, each gets a chart of its first alarm and, where that rose most at one place, a second.
+        most_charts = _MOST_CHARTS if len(systems) == 1 else 1 + len(changes_to_show) - len(alarms[system])
         blocks.append(_trends_figure(view, system, changes_to_show, most_charts))
         metrics = [row.metric for row in changes_to_show]
         metrics += main_metrics_first(row.metric for row in view.rows(view.results.periods, system))
@@ -125,7 +126,7 @@ def _alarms_table(view: View, alarms: Mapping[str, Sequence[ChangeRow]]) -> Tabl
     parts = []
     topics = []
     for system, rows in alarms.items():
-        parts.append((view.system_label(system), [_alarm_row(alarm) for alarm in rows[:_MOST_ALARMS]]))
+        parts.append((system_band(view, system), [_alarm_row(alarm) for alarm in rows[:_MOST_ALARMS]]))
         topics += [topic("monitoring", alarm.metric, system, alarm.variable) for alarm in rows[:_MOST_ALARMS]]
     left_out = sum(len(rows[_MOST_ALARMS:]) for rows in alarms.values())
     return Table(

@@ -266,12 +266,12 @@ def _variable_blocks(view: View, plan: Plan) -> list[Block]:
     if view.results.provenance.kind == "plan":
         return statements
 
+    has_labels = any(view.labels.variable(name) != name for name in as_written.variables)
     rows: list[list[Cell]] = []
     for name, variable in as_written.variables.items():
         (method,) = plan_fields(variable, only=["method"], always=["method"])
         in_words = statement_cell(variable.method_statement) if variable.method_statement else ""
-        label = view.labels.variable(name)
-        rows.append([label, "" if label == name else name, method.value, in_words])
+        rows.append([view.labels.variable(name), name if has_labels else "", method.value, in_words])
     columns: list[Column | str] = ["Variable", "Name in the plan", "Method", Column("In the tester’s words", "prose")]
     table = Table("How each person’s groups were established", columns, rows)
     return [

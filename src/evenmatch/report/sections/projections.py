@@ -27,6 +27,7 @@ from evenmatch.report.document import (
     banded,
     number_columns,
 )
+from evenmatch.report.sections.explanation import system_band
 from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
@@ -122,7 +123,7 @@ def _projections_table(view: View, deployment: Deployment, with_groups: bool) ->
             is_main_error_rate = metric_entry(metric).error_type is not None
             shown = by_metric[metric] if with_groups and is_main_error_rate else by_metric[metric][:1]
             rows.extend(_metric_rows(shown, footnotes))
-        parts.append((view.system_label(system), rows))
+        parts.append((system_band(view, system), rows))
 
     remarks = []
     if deployment.attempts and deployment.shares:
