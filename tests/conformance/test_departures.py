@@ -85,7 +85,7 @@ LONG = "We will find out whether the gate treats everyone alike at {} airports d
             {"effect.fnmr.ratio": 1.5},
             "The ratio of the gap that matters in the false non-match rate was raised from 1.5 to 3",
         ),
-        ({"analysis.confidence": 0.99}, "The confidence level of the analysis was lowered from 99% to 95%"),
+        ({"analysis.confidence": 0.99}, "The confidence level was lowered from 99% to 95%"),
         ({"variables.glasses": DROP}, "The variable “glasses” was added"),
         ({"laboratory": "A"}, "The laboratory (“A”) was removed"),
         ({"systems.v1": {"transactions": {"path": "x.csv"}}}, "System “v1” was removed"),

@@ -1,10 +1,13 @@
 """The sections that explain a gap, on a simulated gate whose planted effects are known."""
 
+import re
+
 import pytest
 
 import evenmatch
 from evenmatch.report.build import explanatory_sections
-from evenmatch.report.document import Band, Figure, Table
+from evenmatch.report.document import Band, Figure, Fold, Table
+from evenmatch.report.sections.adjusted import adjusted_section
 from evenmatch.report.view import View
 from evenmatch.report.wording import number
 from tests.report.helpers import first_page, html_of, made, words_of
@@ -57,3 +60,15 @@ def test_every_section_is_in_the_report_and_marked_as_beyond_the_standard(result
 
 def test_a_result_without_such_tables_has_no_such_sections():
     assert explanatory_sections(View(made())) == []
+
+
+def test_every_pair_of_groups_is_shown_or_counted_as_left_out(results):
+    # The expected number is counted from the result's own tables.
+    checks = [(row.check.removeprefix("adjusted:"), row) for row in results.robustness if "adjusted:" in row.check]
+    ratios = [*checks, *((row.by, row) for row in results.adjusted_differentials)]
+    pairs = {(by, row.metric, frozenset((row.group, row.versus))) for by, row in ratios if row.measure == "ratio"}
+    section = adjusted_section(View(results))
+    tables = [block.blocks[0] if isinstance(block, Fold) else block for block in section.blocks]
+    shown = sum(len(table.rows) for table in tables if isinstance(table, Table) and "ratios" in table.caption)
+    remark = re.search(r"leaves out (\d+) pairs? of groups", repr(section))
+    assert shown + (int(remark[1]) if remark else 0) == len(pairs)

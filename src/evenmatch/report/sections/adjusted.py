@@ -23,6 +23,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import GroupPair, SystemMetric, adjustment_of, seen_from
 from evenmatch.report.document import (
     EMPTY_SECTION,
+    LONG_TABLE,
     Block,
     Cell,
     Column,
@@ -119,15 +120,7 @@ def adjusted_section(view: View) -> Section:
     pairs = {key: _adjusted_pairs(view, key, ratios.get(key, {})) for key in rates}
     planned, unplanned = _adjustments_to_show(view, pairs)
 
-    in_the_body = []
-    for key in planned:
-        in_the_body += pairs[key][:_MOST_PAIRS]
-    in_the_body += [pairs[key][0] for key in unplanned[:_MOST_UNPLANNED_IN_THE_BODY]]
-    further = []
-    for position, key in enumerate(unplanned):
-        first_unshown = 1 if position < _MOST_UNPLANNED_IN_THE_BODY else 0
-        further += [pair for pair in pairs[key][first_unshown:] if pair.bears_on_a_gap]
-    further = further[:_MOST_FOLDED_PAIRS]
+    in_the_body, further = _pairs_to_show(view, pairs, planned, unplanned)
 
     shown_rates = {key: rates[key] for key in (*planned, *unplanned[:_MOST_UNPLANNED_WITH_RATES])}
     rates_table = _rates_table(view, shown_rates, unshown=len(rates) - len(shown_rates))
@@ -221,6 +214,34 @@ def _adjustments_to_show(
             :_MOST_PLANNED_ADJUSTMENTS
         ]
     return planned, [key for key in wanted if key in bear_on_a_gap and key not in planned]
+
+
+def _pairs_to_show(
+    view: View,
+    pairs: Mapping[_AdjustmentKey, Sequence[_AdjustedPair]],
+    planned: Sequence[_AdjustmentKey],
+    unplanned: Sequence[_AdjustmentKey],
+) -> tuple[list[_AdjustedPair], list[_AdjustedPair]]:
+    """Return the pairs for the body, and those to fold away.
+
+    A planned adjustment has its clearest pair in the body, and its other pairs too if its metric is not exploratory and
+    the table stays short.
+    """
+    planned_pairs = {key: pairs[key][:_MOST_PAIRS] for key in planned}
+    is_short = sum(len(key_pairs) for key_pairs in planned_pairs.values()) <= LONG_TABLE
+    in_the_body: list[_AdjustedPair] = []
+    folded_away: list[_AdjustedPair] = []
+    for key, key_pairs in planned_pairs.items():
+        room = _MOST_PAIRS if is_short and not view.is_exploratory(key.metric) else 1
+        in_the_body += key_pairs[:room]
+        folded_away += key_pairs[room:]
+
+    others: list[_AdjustedPair] = []
+    for position, key in enumerate(unplanned):
+        room = 1 if position < _MOST_UNPLANNED_IN_THE_BODY else 0
+        in_the_body += pairs[key][:room]
+        others += [pair for pair in pairs[key][room:] if pair.bears_on_a_gap]
+    return in_the_body, folded_away + others[:_MOST_FOLDED_PAIRS]
 
 
 def _is_planned(view: View, key: _AdjustmentKey) -> bool:

@@ -72,16 +72,21 @@ def advice_section(view: View, brief: bool = False) -> Section:
         if len(metrics) > 1:
             systems_by_metrics.setdefault(metrics, []).append(advice.system)
 
-    for metrics, systems in systems_by_metrics.items():
-        # With several systems, the thresholds that are not advised would crowd out those that are.
-        if brief or len(systems) > 1:
-            blocks.append(_advice_table(view, systems, metrics, ["interval"], brief))
-            others = _advice_table(view, systems, metrics, ["estimate", "per_group"])
-            blocks.append(Fold("Thresholds by the estimates alone, and by group", [] if brief else [others]))
-        else:
+    notice = [Notice(_ABOUT_THRESHOLDS_BY_GROUP, "notice")]
+    if not any(row.basis == "per_group" for row in view.results.advice):
+        notice = []
+    if len(view.findings.advice) == 1 and not brief:
+        for metrics, systems in systems_by_metrics.items():
             blocks.append(folded_if_long(_advice_table(view, systems, metrics, list(_BASIS_TITLES))))
-    if not brief and any(row.basis == "per_group" for row in view.results.advice):
-        blocks.append(Notice(_ABOUT_THRESHOLDS_BY_GROUP, "notice"))
+        blocks += notice
+    else:
+        # With several systems, the thresholds that are not advised would crowd out those that are.
+        not_advised = []
+        for metrics, systems in systems_by_metrics.items():
+            blocks.append(folded_if_long(_advice_table(view, systems, metrics, ["interval"], brief)))
+            not_advised.append(_advice_table(view, systems, metrics, ["estimate", "per_group"]))
+        if not brief:
+            blocks.append(Fold("Thresholds by the estimates alone, and by group", [*not_advised, *notice]))
     return Section("Which threshold meets the limit", blocks, topics=[topic("advice")])
 
 
@@ -108,7 +113,7 @@ def _advice_table(
     numeric_columns = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
     remark = f"The change is in {cost_rate}, from the evaluated threshold, in percentage points."
     return Table(
-        "Thresholds that meet the limit, and what they cost",
+        f"{'Thresholds' if 'interval' in bases else 'Other thresholds'} that meet the limit, and what they cost",
         ["Group", *numeric_columns, "Note"],
         banded(parts),
         notes=[remark, *footnotes.texts],

@@ -198,7 +198,7 @@ def _value_words(parts: Sequence[str], value: Any, show: Callable[[float], str])
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         tables = [{key: item for key, item in table.items() if item is not None} for table in value]
         return quoted([in_words("", table) for table in tables])
-    return f"“{in_words(parts[-1], value)}”"
+    return f"“{in_words(parts[-1], value).removesuffix('.')}”"
 
 
 def _changed_words(old: Sequence[str], new: Sequence[str]) -> tuple[str, str]:

@@ -51,6 +51,7 @@ _NOUNS = {
     "component": "the component under test",
     "confidence": "the confidence level",
     "consequences": "the statement of consequences",
+    "control_strategy": "the control strategy",
     "controls": "the statement of controls",
     "deployment": "the projection to a deployment",
     "detectable_effect": "the detectable effect",
@@ -63,14 +64,18 @@ _NOUNS = {
     "factors": "the statement of factors",
     "fmr": "the limit on the FMR",
     "fpir": "the limit on the FPIR",
+    "grouping_rationale": "the reason for the groups",
     "groups": "the list of groups",
     "identification": "the set of searches",
+    "identity_ground_truth": "the statement of ground truth",
     "impostors": "the table of impostors",
     "inferential_errors": "the statement of what could mislead",
     "interval": "the kind of interval",
     "map": "the group",
     "mated_cohorts": "the statement of mated cohorts",
+    "max_attempts": "the number of attempts allowed",
     "measures": "the list of measures",
+    "method_statement": "the description of the method",
     "metrics": "the list of metrics",
     "min_subjects": "the least size of a compared group",
     "missing": "the list of values that mean “unknown”",
@@ -80,11 +85,15 @@ _NOUNS = {
     "options_presented": "the list of choices offered",
     "partners": "the number of non-mated partners",
     "path": "the file",
+    "power": "the power",
+    "primary_error": "the primary error",
     "proportions": "the share",
     "quantiles": "the number of groups",
+    "representativeness": "the statement of representativeness",
     "samples": "the sample table",
     "sd": "the standard deviation",
     "searches": "the table of searches",
+    "seed": "the seed",
     "shares": "the share of users",
     "skip": "the list of parts left out",
     "subgroups": "the search for subgroups",
@@ -97,9 +106,12 @@ _NOUNS = {
     "tests": "the list of tests",
     "transactions": "the log of transactions",
     "trials_per_subject": "the number of trials to a person",
+    "use_case": "the use case",
+    "validity": "the statement of validity",
     "values": "the value",
     "versus": "the group compared with",
     "versus_system": "the system compared with",
+    "zero_rule": "the rule for zero rates",
 }
 """What a sentence calls each field whose own name would not do."""
 _PLAIN_NOUNS = {
@@ -122,7 +134,6 @@ _PLAIN_NOUNS = {
     "metric",
     "origin",
     "period",
-    "power",
     "rank",
     "ratio",
     "rationale",
@@ -130,19 +141,19 @@ _PLAIN_NOUNS = {
     "sampling",
     "scale",
     "scope",
-    "seed",
     "source",
     "statement",
     "system",
     "threshold",
     "title",
     "unit",
-    "use_case",
     "value",
     "variable",
     "vendor",
 }
 """The fields whose own name reads as a noun. A field in neither list is called a setting."""
+_TABLES_LEFT_UNNAMED = ("analysis", "application", "data", "design", "sample_size", "sampling")
+"""A field of these tables that is in `_NOUNS` is clear without its table's name."""
 _FIELDS_BY_METRIC = ("consequences", "trials_per_subject", "subject_share", "sd", "detectable_effect")
 _FIELDS_BY_NAME = ("map", "values", "target_subjects", "shares", "proportions", "inferential_errors")
 _TABLES_BY_METRIC = {
@@ -184,9 +195,11 @@ def cut_point(value: float) -> str:
 def key_words(parts: Sequence[str], labels: Labels) -> str:
     """Name what a plan key sets, such as "the list of cut points of the variable “age”"."""
     owner = _entry_words(parts[0], parts[1], labels) if len(parts) > 1 else None
-    if owner is None:
-        return field_words(parts, "")
-    return field_words(parts[2:], owner)
+    if owner is not None:
+        return owner if (parts[0], parts[-1]) == ("benchmarks", "value") else field_words(parts[2:], owner)
+    if len(parts) > 1 and parts[0] in _TABLES_LEFT_UNNAMED and parts[1] in _NOUNS:
+        return field_words(parts[1:], "")
+    return field_words(parts, "")
 
 
 def field_words(fields: Sequence[str], owner: str) -> str:
