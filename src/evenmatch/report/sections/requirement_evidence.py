@@ -34,7 +34,7 @@ _STATEMENTS = {
     "analysis.zero_rule_rationale": "7.4.2-j",
     "effect": "5.1-f 6.10.3-b",
     "data.description": "5.1-g",
-    "data.origin": "5.2.1-e",
+    "data.origin": "5.2.1-e 7.4.1-a 7.4.1-b",
     "data.demographic_changes": "7.3-i",
     "design.factors": "5.1-i",
     "design.controls": "5.1-j",
@@ -60,8 +60,11 @@ _STATEMENTS = {
     "application.consequences": "7.2-d",
     "application.exception_procedures": "7.6-a",
     "benchmarks": "7.4.3-b",
+    "deviations": "7.1-b",
 }
 """By plan key, the requirements that the statement under it answers."""
+_CLAUSE_OF_PLAN_TABLE = {"application": "7.2", "data": "7.3", "variables": "7.3", "gallery": "7.3"}
+"""The clause of the section that prints a table of the plan, where that is not the section of the test plan (7.1)."""
 
 _PLACES: dict[Topic, str] = {
     topic("criteria"): "5.1-s",
@@ -180,14 +183,20 @@ def _result_topics(view: View, requirement_id: str) -> list[Topic]:
 
 
 def _statement_topics(row: ConformanceRow, variables: list[VariableEvidence]) -> list[Topic]:
-    """Return the topics of the plan's statements that answer a requirement. The keys that close a gap come first."""
+    """Return the topics of the plan's statements that answer a requirement. The keys that close a gap come first.
+
+    The last topic is that of the section where the statement would stand, for a plan that does not make it.
+    """
     keys = list(row.plan_keys)
     for field, ids in _VARIABLE_FIELDS.items():
         if row.id in ids.split():
             keys += [variable.plan_key(field) for variable in variables if _concerns(row, variable)]
             keys.append("variables")
     keys += [key for key, ids in _STATEMENTS.items() if row.id in ids.split()]
-    return [statement_topic(key) for key in keys]
+    if not keys:
+        return []
+    plan_table, _, _ = keys[0].partition(".")
+    return [*map(statement_topic, keys), clause_topic(_CLAUSE_OF_PLAN_TABLE.get(plan_table, "7.1"))]
 
 
 def _concerns(row: ConformanceRow, variable: VariableEvidence) -> bool:
