@@ -78,16 +78,18 @@ def default_template() -> Any:
     section.page_height = Mm(297)
     section.left_margin = Mm(18.5)
     section.right_margin = Mm(18.5)
-    section.top_margin = Mm(18)
-    section.bottom_margin = Mm(20)
+    section.top_margin = Mm(15)
+    section.bottom_margin = Mm(18)
+    section.header_distance = Mm(8)
+    section.footer_distance = Mm(9)
 
     for style in list(word_file.styles):
         if not style.element.default:
             style.delete()
     normal = word_file.styles["Normal"]
     normal.font.name = "Arial"
-    normal.font.size = Pt(9.5)
-    normal.paragraph_format.space_after = Pt(6)
+    normal.font.size = Pt(9)
+    normal.paragraph_format.space_after = Pt(5)
     normal.paragraph_format.line_spacing = 1.05
     return word_file
 
