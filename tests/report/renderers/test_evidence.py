@@ -97,7 +97,7 @@ def test_a_card_links_to_figures_of_its_own_metric(demo, report):
     metrics = {row.metric for row in demo.findings}
     for card in cards:
         (metric,) = [metric for metric in metrics if f"({metric_entry(metric).short})" in words[card["link"]["id"]]]
-        assert metric_entry(metric).words.trials in card["text"]
+        assert metric_entry(metric).unit in card["text"]
     assert cards
 
 

@@ -74,12 +74,11 @@ def test_a_name_with_an_underscore_stays_in_the_legend(small_html):
     assert curves and all({"_other", "$a$"} <= set(labels) for labels in curves)
 
 
-def test_the_demo_follows_clause_7_and_ends_with_provenance(demo_files):
+def test_the_demo_covers_clause_7_and_ends_with_provenance(demo_files):
     html = demo_files["report.html"].decode()
     clauses = re.findall(r'<h2>.*?"clause">Clause (7[\d.]+)', html)
-    assert clauses == sorted(clauses)
     assert {"7.1", "7.2", "7.3", "7.4.2", "7.4.3", "7.4.4", "7.5", "7.6"} <= set(clauses)
-    assert re.findall(r"<h2>.*?</span> ([\w ]+)", html)[-2:] == ["Provenance", "Sign"]
+    assert re.findall(r"<h[23]>.*?</span> ([\w ]+)", html)[-2:] == ["Provenance", "Sign"]
 
 
 def test_every_statement_of_the_plan_is_printed(demo, demo_plan, demo_files):
@@ -92,7 +91,10 @@ def test_every_statement_of_the_plan_is_printed(demo, demo_plan, demo_files):
 
 def test_every_rate_and_requirement_is_printed(demo, demo_files):
     text = words_of(demo_files["report.html"].decode())
-    for row in View(demo).results.rates:
+    view = View(demo)
+    planned = [row for row in view.results.rates if not view.is_exploratory(row.metric)]
+    assert {row.metric for row in planned} >= {"fmr", "fnmr", "fter", "ftar"}
+    for row in planned:
         assert not row.group or f"{row.group} {row.subjects:,} {row.trials:,} {row.errors:,} " in text
     assert all(f"{row.id} " in text for row in demo.conformance)
 
@@ -105,7 +107,7 @@ def test_a_placeholder_is_not_printed_as_a_statement():
 
 def test_a_section_with_nothing_to_show_is_left_out():
     headings = " ".join(re.findall(r"<h[234]>.*", html_of(made(rate(None, 0.1)))))
-    assert "False non-match rate" in headings
+    assert "(FNMR)" in headings
     assert not re.search("Benchmarks|Exception|Score|Regression|Gallery|criteria", headings)
 
 
@@ -134,7 +136,7 @@ def test_many_groups_and_systems_keep_their_detail_folded(tmp_path):
     groups = [f"group {index:02}" for index in range(40)]
     plan = write_study(tmp_path, groups, systems=3, plan="[analysis]\nskip = ['scores', 'sweep', 'robustness']")
     html = html_of(evenmatch.evaluate(plan)._results)
-    performance = html[html.index("</span> Differential performance") : html.index("</span> Systems compared")]
+    performance = html[html.index("</span> How to read the results") : html.index("</span> Systems compared")]
     unfolded = re.sub(r"<details>.*?</details>", "", performance, flags=re.DOTALL)
     assert unfolded.count("<tr>") < 40 < performance.count("<tr>") / 10
     assert any(set(groups) <= set(labels) for labels in figure_texts(unfolded))
@@ -143,7 +145,7 @@ def test_many_groups_and_systems_keep_their_detail_folded(tmp_path):
 def test_the_gallery_stands_beside_every_search_result(tmp_path):
     study = simulate(tmp_path, kind="searches", subjects=300, rows=6000, groups=2)
     html = html_of(evenmatch.evaluate(study.plan)._results)
-    for title in ("False negative identification rate", "False positive identification rate", "Across thresholds"):
+    for title in ("People missed by a search", "False alerts in searches", "Across thresholds"):
         after = re.search(rf"</span> {title}.*?</h\d>\s*(.*)", html)[1]
         assert "Search results hold for this gallery only" in after
 

@@ -139,13 +139,14 @@ def test_word_links_go_to_the_bookmarks_of_their_targets():
 
 
 def test_long_contents_list_every_section_in_order_with_its_page():
-    parts = [Section(f"Part {number} " + "with a long title " * (number % 9), [Text("x")]) for number in range(12)]
+    parts = [Section(f"Part {number} " + "with a long title " * number, [Text("x")]) for number in range(9)]
     sections = [Section(f"Whole {number}", parts) for number in range(12)]
     reader = PdfReader(io.BytesIO(to_pdf(outlined([], sections))))
-    text = " ".join(" ".join(page.extract_text() for page in reader.pages).split())
+    texts = [page.extract_text() for page in reader.pages]
+    text = " ".join(" ".join(texts).split())
     listed = re.findall(r"Whole (\d+)[ .]+(\d+)", text)[:12]
     assert [int(number) for number, _ in listed] == list(range(12))
-    assert all(f"Whole {number}\n" in reader.pages[int(page) - 1].extract_text() for number, page in listed)
+    assert all(f"Whole {number}\n" in texts[int(page) - 1] for number, page in listed)
 
 
 @pytest.fixture(params=[True, False], ids=["script", "no script"])

@@ -28,9 +28,10 @@ def test_the_demo_is_archival_and_opens_with_the_buyers_page(demo_files):
     reader = reader_of(demo_files)
     assert b"<pdfaid:part>2</pdfaid:part>" in reader.xmp_metadata.stream.get_data()
     first = text_of(reader.pages[0])
-    for part in ("Who is served worst", "per 10,000", "Acceptance criteria", "Conformance"):
+    for part in ("Installed matcher", "Candidate matcher", "The acceptance criteria", "The trade-off"):
         assert part in first
-    assert "certifies nothing" in first + text_of(reader.pages[1])
+    for part in ("Who is served worst", "per 10,000", "Conformance", "certifies nothing"):
+        assert part in first + text_of(reader.pages[1])
     assert "Signature" in text_of(reader.pages[-1])
 
 

@@ -47,7 +47,7 @@ def test_libreoffice_shows_the_pages_in_the_contents_list(document, tmp_path):
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
     subprocess.run([soffice, profile, "--headless", "--convert-to", "pdf", "report.docx"], cwd=tmp_path, check=True)
     pages = [page.extract_text() for page in PdfReader(tmp_path / "report.pdf").pages]
-    listed = re.search(r"(\d+ Methods)[ .]+(\d+)", "\n".join(pages))
+    listed = re.search(r"(A\.\d+ Methods)[ .]+(\d+)", "\n".join(pages))
     assert listed[1] in map(str.strip, pages[int(listed[2]) - 1].splitlines())
 
 

@@ -190,11 +190,11 @@
 {{ paragraph(run("In the annex: ") + links, "report aside") }}
 {% endmacro %}
 
-{# A list of blocks of any kind. With `new_page`, a section that comes first starts a page. #}
-{% macro blocks(nodes, new_page=false) %}
+{# A list of blocks of any kind. The annex starts a page. #}
+{% macro blocks(nodes) %}
 {% for node in nodes %}
 {% if node.type == "section" %}
-{{ heading(node.level, (node.number ~ " " ~ node.title) | trim, node.id, (new_page and loop.first) or node.id == "annex") }}
+{{ heading(node.level, (node.number ~ " " ~ node.title) | trim, node.id, node.id == "annex") }}
 {% if node.clause %}{{ paragraph(run("Clause " ~ node.clause), "report aside", true) }}{% endif %}
 {{ blocks(node.blocks) }}
 {% elif node.type == "text" %}{{ paragraph(bookmark(node.id, cited(node.text, node.link)), none if node.style == "plain" else "report " ~ node.style) }}
@@ -269,7 +269,7 @@
 {{ contents_line(node.level, (node.number ~ " " ~ node.title) | trim, node.id, only_for_word(field_start('TOC \\o "1-2" \\h \\z', true)) if loop.first else "", only_for_word(field_end()) if loop.last else "") }}
 {% endfor %}
 {% endif %}
-{{ blocks(sections, contents) }}
+{{ blocks(sections) }}
 </w:body>
 <w:ftr>
 {% set number = cover.number ~ " · " if cover and cover.number else "" %}
