@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -129,3 +130,9 @@ def test_options_and_patterns_lose_their_folders():
     reduced = without_local_folders(results)
     assert reduced.provenance.command == "evenmatch evaluate --scores=s.csv --by kg/m --public"
     assert reduced.plan.systems["a"].comparisons.path_pattern == "[^/]+/(?P<site>[a-z]+)/"
+
+
+def test_the_ledger_of_a_comparison_names_no_folder(tmp_path):
+    table = tmp_path / "rates.csv"
+    table.write_bytes((Path(__file__).parents[2] / "examples/many-systems/synthetic-rates.csv").read_bytes())
+    assert evenmatch.compare(table).ledger["table"].to_list() == ["rates.csv"]

@@ -52,6 +52,8 @@ def without_local_folders(results: Results) -> Results:
         "provenance": provenance.model_copy(update={"inputs": tuple(inputs), "command": command}),
         "plan": plan,
         "departures": departures,
+        # The ledger of a comparison goes by the files that were compared.
+        "ledger": [row.model_copy(update={"table": names.in_text(row.table)}) for row in results.ledger],
         "notes": [row.model_copy(update={"text": names.in_text(row.text)}) for row in results.notes],
         "conformance": [_reduced_requirement(row, names) for row in results.conformance],
     }
