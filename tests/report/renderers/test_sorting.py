@@ -63,7 +63,7 @@ def page(browser, tmp_path_factory):
     tables.append(Table("labelled", ["Variable", "Group", Column("Rate", "number")], LABELLED, topics=[EVIDENCE]))
     linked = [
         ["c", Linked("1.2", EVIDENCE), Mark("pass", "good", EVIDENCE)],
-        ["none", Linked("–", EVIDENCE), ""],
+        ["none", Linked("none [1]", EVIDENCE), ""],
         ["a", Stacked("1", "9 to 10"), Mark("fail", "bad")],
         ["b", Linked("1.03", EVIDENCE), Mark("inconclusive", "unsure", EVIDENCE)],
     ]
@@ -105,7 +105,7 @@ def test_rows_keep_their_labels_and_bands_and_summaries_stay_put(page):
 
 
 @pytest.mark.parametrize("column", [1, 2])
-def test_links_and_second_lines_do_not_disturb_the_order(page, column):
+def test_links_notes_and_second_lines_do_not_disturb_the_order(page, column):
     assert page.locator("table[aria-label=linked] a").count() >= 5
     assert [row[0] for row in click(page, "linked", column)] == ["a", "b", "c", "none"]
 

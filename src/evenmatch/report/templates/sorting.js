@@ -30,14 +30,17 @@ const NUMBER = new RegExp(
 );
 // A text whose first number has several dots, as a clause, a version or a date may.
 const DOTTED = /^\D*\d+\.\d+\.\d/;
+// The numbers of the notes under a table, as in "none [2]".
+const FOOTNOTES = /\s\[[\d, ]+\]/g;
 
-// Return the text that a cell sorts by. Its smaller second line does not count, nor a link that follows its text.
+// Return the text that a cell sorts by. Its smaller second line does not count, nor its notes, nor a link after it.
 function sortText(cell) {
   const given = cell.dataset.value ?? cell.dataset.ditto;
   if (given !== undefined) return given;
   const copy = cell.cloneNode(true);
   copy.querySelectorAll("small, .cited").forEach((aside) => aside.remove());
-  return copy.textContent.trim();
+  const text = copy.textContent.trim();
+  return cell.classList.contains("number") ? text.replace(FOOTNOTES, "") : text;
 }
 
 // Split a text into parts, each of some `words` and the `number` that follows them. A number's `lean` is -1 where the
