@@ -68,9 +68,11 @@ _CLAUSE_OF_PLAN_TABLE = {"application": "7.2", "data": "7.3", "variables": "7.3"
 
 _PLACES: dict[Topic, str] = {
     topic("criteria"): "5.1-s",
-    topic("population"): "5.2.1-b 5.2.1-c 6.10.1-a 6.10.3-a 6.10.3-i 7.3-a 7.3-b 7.3-c 7.3-e 7.3-f",
+    topic("population"): "5.2.1-b 5.2.1-c 6.10.1-a 6.10.3-a 6.10.3-i 7.3-a 7.3-e 7.3-f",
+    topic("population", "roles"): "7.3-b 7.3-c",
     topic("demographic_changes"): "7.3-i",
-    topic("gallery"): "6.1-a 6.1-b 6.2.3-a 6.2.3-b 6.2.3-c 6.6-b 7.3-d 7.4.2-g",
+    topic("gallery"): "6.2.3-b",
+    topic("gallery", "groups"): "6.1-a 6.1-b 6.2.3-a 6.2.3-c 6.6-b 7.3-d 7.4.2-g",
     topic("thresholds"): "6.3-b 6.6-d 7.4.2-e 7.4.4-a",
     topic("detectable"): "6.5.2-a 6.10.3-f 6.10.3-j 7.4.2-d",
     topic("forecast"): "5.1-o 6.10.3-e 6.10.3-g 6.10.3-j",
