@@ -242,7 +242,7 @@ class Deviation(PlanSection):
     """A departure from the plan (7.1)."""
 
     field: str | None = None
-    """The key that it explains, as the table of departures names it. A table's name covers its keys."""
+    """The key that it explains, as the report names it under the departures. A table's name covers its keys."""
     reason: str
     """What happened, and why."""
 
