@@ -114,7 +114,7 @@ def _head_count_blocks(view: View) -> list[Block]:
             caption += f", {systems_named(systems)}"
         notes = _head_count_notes(view, systems, [group for _, group in absent])
         columns: list[Column | str] = ["Group", "Range", *number_columns(*titles)]
-        tables.append(Table(caption, columns, rows_by_system[systems[0]], notes, topics=[topic("population")]))
+        tables.append(Table(caption, columns, rows_by_system[systems[0]], notes, topics=[topic("population", "roles")]))
 
     if not tables or len(tables[0].rows) > _MOST_UNFOLDED_HEAD_COUNT_ROWS:
         return [Fold("People and samples by group", tables)]
@@ -300,7 +300,7 @@ def _gallery_blocks(view: View, plan: Plan) -> Iterator[Block]:
             gallery, lambda row: [count(row.references), count(row.subjects)], everyone_label="Whole gallery"
         )
         columns: list[Column | str] = ["Group", *number_columns("References", "People")]
-        table = Table(f"Who is in the gallery{whose}", columns, rows, topics=[topic("gallery")])
+        table = Table(f"Who is in the gallery{whose}", columns, rows, topics=[topic("gallery", "groups")])
         if len(rows) <= _MOST_UNFOLDED_GALLERY_ROWS:
             yield table
             continue
