@@ -88,7 +88,7 @@ def _summary(view: View, width: int) -> Iterator[_Paragraph]:
     for notice in first_few(study.notices(view), _MOST_WARNINGS):
         yield _Paragraph(f"NOTICE: {notice}", bold=True)
     if kind == "plan":
-        yield from _test_plan(view.raw)
+        yield from _test_plan(view)
     if kind == "evaluation":
         yield from _evaluation(view, width)
     else:
@@ -186,17 +186,18 @@ def _within(items: Sequence[str], room: int) -> list[str]:
     return first_few(items, kept)
 
 
-def _test_plan(results: Results) -> Iterator[_Paragraph]:
+def _test_plan(view: View) -> Iterator[_Paragraph]:
     """Yield what the check of a plan found: its shortfalls from the standard, its changes, and its sample sizes.
 
     The list of shortfalls is never cut short, since closing them is what the check is for.
     """
+    results = view.raw  # The tester needs the plan's own keys here, and not their labels.
     for level in ("shall", "should"):
         shortfalls = [row for row in results.conformance if row.level == level and row.falls_short]
         yield from _titled_list(
             f"Gaps in what the standard says you {level} do", grouped_gaps(shortfalls, results.plan)
         )
-    changes = [f"{row.field}: {departure_sentence(row, results.plan, when='')}" for row in results.departures]
+    changes = [f"{row.field}: {departure_sentence(row, view, when='')}" for row in results.departures]
     yield from _titled_list("Changed since the plan was registered", changes)
     yield from _titled_list("Sizes", [_forecast_item(row) for row in results.forecast], _MOST_IN_LONG_LIST)
 
