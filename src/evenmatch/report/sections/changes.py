@@ -94,9 +94,9 @@ def diff_page(view: View) -> Document:
     blocks.append(Verdicts([_vendor_box(view, row) for row in view.results.vendor_changes]))
     if not view.results.vendor_changes and view.results.verdict_changes:  # No criterion is binding.
         blocks.append(Bullets(first_few(verdict_sentences(view, view.results.verdict_changes), _MOST_REASONS)))
+    blocks.append(Notice(INDEPENDENT_RUNS, "note"))
     for title, items in words.titled_changes(view).items():
         blocks += [Text(title, "heading"), Bullets(items)]
-    blocks.append(Notice(INDEPENDENT_RUNS, "note"))
 
     title = view.plan.title if view.plan and is_stated(view.plan.title) else "Two evaluations compared"
     subtitle = f"From {words.issue_words(old)} to {words.issue_words(new)}"
@@ -143,7 +143,7 @@ def diff_sections(view: View) -> Iterator[Section]:
     of_everyone = [row for row in view.results.rate_changes if row.variable is None]
     rates = [
         _shown_changes_table(view),
-        folded_if_long(_rates_table(view, "Each rate for everyone", of_everyone, topics=[words.RATES_TOPIC])),
+        folded_if_long(_rates_table(view, "Each rate for everyone", of_everyone, topics=[words.EVERYONE_TOPIC])),
         *_folds_of_groups(view),
     ]
     yield Section("Verdicts", list(_verdict_blocks(view)), topics=[VERDICTS_TOPIC])

@@ -70,6 +70,8 @@ def limit_words(row: VerdictChangeRow, limit: float | None) -> str:
 def vendor_sentence(row: VendorChangeRow) -> str:
     """Say how a vendor's verdict changed."""
     eased = ", but only under eased criteria" if row.eased else ""
+    if row.old == row.new:
+        return capital(f"{named(row.vendor)} still {_IS[row.new]}{eased}.")
     return capital(f"{named(row.vendor)} {_WAS[row.old]}, and now {_IS[row.new]}{eased}.")
 
 
@@ -82,7 +84,7 @@ def vendor_flags(row: VendorChangeRow) -> list[str]:
     """Return what a reader must know before trusting a vendor's new verdict."""
     flags = []
     if row.eased:
-        flags.append("A criterion that it did not meet was loosened, or is no longer applied.")
+        flags.append("A criterion that it would not meet was loosened, or is no longer applied.")
     if row.amended:
         flags.append("The new plan was changed after it was registered.")
     return flags

@@ -46,6 +46,7 @@ from evenmatch.result.diff import (
 )
 
 RATES_TOPIC: Topic = ("changes", "rates")
+EVERYONE_TOPIC: Topic = ("changes", "everyone")
 GAPS_TOPIC: Topic = ("changes", "gaps")
 PLAN_TOPIC: Topic = ("changes", "plan")
 INPUTS_TOPIC: Topic = ("changes", "inputs")
@@ -87,9 +88,9 @@ def issue_words(issue: ComparedResultRow) -> str:
 def lead_paragraph(view: View) -> str:
     """Say in a few sentences what got worse, what got better and whose verdict changed."""
     results = view.results
-    sentences = [vendor_sentence(row) for row in results.vendor_changes if row.old != row.new]
+    sentences = [vendor_sentence(row) for row in results.vendor_changes if row.old != row.new or row.eased]
     if results.vendor_changes and not sentences:
-        sentences.append("No vendor’s verdict changed." if len(results.vendor_changes) > 1 else "The verdict stands.")
+        sentences.append("No overall verdict changed.")
     sentences = first_few(sentences, _MOST_NAMES, "the tables")
     if all(row.p_adjusted is None for row in results.rate_changes):
         return paragraph(*sentences, "No rate could be tested for a change.")
@@ -130,7 +131,7 @@ def titled_changes(view: View) -> dict[str, list[Linked]]:
         "What got better": rate_items(view, "better"),
         "Lower, but not called better": refused_items(view),
         "Gaps between groups": [Linked(gap_sentence(view, row), GAPS_TOPIC) for row in view.results.finding_changes],
-        "Where no change is shown": [Linked(text, RATES_TOPIC) for text in _unchanged_sentences(view)],
+        "Where no change is shown": [Linked(text, EVERYONE_TOPIC) for text in _unchanged_sentences(view)],
         "What changed in the plan and the inputs": _plan_and_input_items(view),
         "Before you rely on this": [Linked(text, CAUTIONS_TOPIC) for text in caution_sentences(view)],
     }
@@ -188,10 +189,7 @@ def revision_items(view: View) -> list[Linked]:
     if view.public:
         items = [Linked(text, VERDICTS_TOPIC) for text in public_verdict_sentences(view.results.verdict_changes)]
         return _first_few(items, _MOST_IN_REVISION)
-    eased = [f"{row.vendor}: {vendor_flags(row)[0]}" for row in view.results.vendor_changes if row.eased]
-    verdicts = [
-        Linked(text, VERDICTS_TOPIC) for text in (*eased, *verdict_sentences(view, view.results.verdict_changes))
-    ]
+    verdicts = [Linked(text, VERDICTS_TOPIC) for text in verdict_sentences(view, view.results.verdict_changes)]
     lead = paragraph(*order_warnings(view), lead_paragraph(view), "The two runs are taken as independent.")
     return [Linked(lead, RATES_TOPIC), *_first_few(verdicts, _MOST_IN_REVISION)]
 
