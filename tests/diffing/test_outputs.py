@@ -112,6 +112,7 @@ def test_a_revised_report_has_the_same_tables_and_renders_alone(lab, revised, tm
         assert getattr(revised, table).equals(getattr(separately, table))
     sha256 = hashlib.sha256((lab / "old/results.json").read_bytes()).hexdigest()
     assert revised.provenance["inputs"][-1]["sha256"] == sha256 and revised.failures_on("worse")
+    assert "order" in evenmatch.diff(revised, lab / "old").change_notes["code"]
 
     revised.write(tmp_path, "json")
     evenmatch.load(tmp_path).write(tmp_path, "html")
@@ -128,7 +129,7 @@ def test_the_public_edition_of_a_revised_report_names_no_system(revised, tmp_pat
         ("(suppressed)", "pass", "fail", None)
     ]
     text = "".join(path.read_text(encoding="utf-8") for path in public.write(tmp_path, "html"))
-    assert "This is revision 2." in text and "passed for one system, and now fails" in text
+    assert "This is revision 2." in text and "With one system, for everyone together, “False matches" in text
     assert "acme" not in text.lower() and "LAB-7" not in text and "rate_changes" not in public.tables
 
 

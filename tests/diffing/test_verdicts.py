@@ -74,4 +74,4 @@ def test_a_gap_that_went_is_told_and_no_change_is_not_called_the_same(passing):
     row = result.finding_changes.select("group", "old", "new", "old_ratio", "new_ratio").row(0)
     assert row == ("D", "established", None, 5, 1)
     text = said(evenmatch.diff(passing, evaluated(scores(dropped=1), **limit(0.2))))
-    assert "No change is shown in system “a”, but there may be one" in text and "taken as independent" in text
+    assert "No change is shown in the system, but there may be one" in text and "taken as independent" in text

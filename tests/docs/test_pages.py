@@ -21,7 +21,7 @@ from tests.analysis.helpers import study
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
-GUIDES += [ROOT / "docs" / f"{name}.md" for name in ("comparing", "deciding", "inspecting", "sizing")]
+GUIDES += [ROOT / "docs" / f"{name}.md" for name in ("changes", "comparing", "deciding", "inspecting", "sizing")]
 PROMISED = {
     "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 2 passed"],
     "identity-service": [
@@ -37,6 +37,7 @@ PROMISED = {
         "far overall: pass",
         "fmr overall: inconclusive",
     ],
+    "changes": ["Acme passed, and now is not shown to pass.", "R2: 3.49% to 5.54%, worse"],
     "deciding": ["older ┆ 0.1 ┆ 42.1 ┆ 0.286 ┆ 0.007003 ┆ true", "younger ┆ 0.1 ┆ 42.1 ┆ 0.038"],
     "inspecting": ["P007 ┆ P008 ┆ 16 ┆ 16", "P050 ┆ 0 ┆ P000", "F ┆ fmr ┆ 1 ┆ 1 ┆ 19 ┆ 0.904762"],
     "iris-study": ["“55+” (age) is wrongly rejected"],

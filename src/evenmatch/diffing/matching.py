@@ -95,9 +95,14 @@ class Matching:
         return self.old.stages_shown_by_rates(old_name) == self.new.stages_shown_by_rates(system)
 
     @cached_property
+    def shared_groups(self) -> set[tuple[str, str]]:
+        """The variable and the name of each group that has one meaning in both results."""
+        return (self.old.groups.keys() & self.new.groups.keys()) - self.redefined_groups
+
+    @cached_property
     def has_same_people(self) -> bool:
         """Whether the subject tables list as many people in every group that both have, and so are taken for one."""
-        shared = self.old.groups.keys() & self.new.groups.keys()
+        shared = self.shared_groups
         return bool(shared) and all(self.old.groups[key].subjects == self.new.groups[key].subjects for key in shared)
 
     @cached_property

@@ -45,16 +45,19 @@ def _study_notes(matching: Matching) -> Iterator[ChangeNoteRow]:
             "once, a change may be shown by chance."
         )
         yield ChangeNoteRow(system=None, code="nameless", text=text)
-    if matching.old.groups.keys() & matching.new.groups.keys() and not matching.has_same_people:
+    if matching.shared_groups and not matching.has_same_people:
         text = "The groups are not of the same sizes in both, so everyone’s rate may have moved with the mix of people."
         yield ChangeNoteRow(system=None, code="people", text=text)
 
 
 def _seem_swapped(old: Run, new: Run) -> bool:
-    """Return whether the new result is the earlier: by the revisions where they differ, and otherwise by the dates."""
-    old_revision, new_revision = old.plan.report.revision or 1, new.plan.report.revision or 1
-    if old_revision != new_revision and new.plan.report.supersedes is None:
+    """Return whether the new result is the earlier: by the revisions where they tell, and otherwise by the dates."""
+    old_revision, new_revision = old.plan.report.revision, new.plan.report.revision
+    if old_revision and new_revision and old_revision != new_revision:
         return new_revision < old_revision
+    superseded = [row.created for row in old.results.compared_results if row.side == "old"]
+    if superseded == [new.results.provenance.created] and new.plan.report.supersedes is None:
+        return True
     try:
         old_date, new_date = (datetime.fromisoformat(run.results.provenance.created) for run in (old, new))
     except ValueError:

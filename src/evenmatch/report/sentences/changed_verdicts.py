@@ -6,6 +6,7 @@ criterion, such as a group's FNMR. A criterion is *binding* if its level is "sha
 
 from collections.abc import Sequence
 
+from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.criteria import AcceptanceRule
 from evenmatch.report.sentences.criteria import limit_with_unit
 from evenmatch.report.sentences.grounds import demand_words
@@ -37,7 +38,7 @@ _WOULD: dict[Verdict, str] = {"pass": "pass", "fail": "fail", "inconclusive": "n
 def whom(variable: str | None, group: str | None, versus: str | None = None) -> str:
     """Name the people whom a figure is about: everyone, a group, two groups, or all the groups of a variable."""
     if variable is None:
-        return "everyone"
+        return "everyone together"
     if group and versus:
         return f"“{group}” against {group_name(variable, versus)}"
     return group_name(variable, group) if group else f"the groups by {variable}"
@@ -46,7 +47,10 @@ def whom(variable: str | None, group: str | None, versus: str | None = None) -> 
 def figure_words(row: VerdictChangeRow) -> str:
     """Name the people, and any level of a condition, that a row judges."""
     words = whom(row.variable, row.group, row.versus)
-    return f"{words} with “{row.by_level}”" if row.by_level else words
+    if row.by_level is None:
+        return words
+    level = f"“{row.by_level}” ({'kind of attack' if row.by == SPECIES else row.by})"
+    return f"{words} with {level}" if row.variable else level
 
 
 def rule_of(row: VerdictChangeRow) -> AcceptanceRule:
@@ -96,14 +100,14 @@ def verdict_sentences(view: View, rows: Sequence[VerdictChangeRow], names_system
     A system that only one result has is left to the vendors' verdicts and the tables.
     """
     unmatched = {row.system for row in view.results.unmatched if row.metric is None}
-    has_several = len({row.system for row in view.results.rate_changes}) > 1
+    has_several = view.plan is not None and len(view.plan.systems) > 1
     paragraphs = []
     for alike in _alike([row for row in rows if row.system not in unmatched]):
         first = alike[0]
         prefix = f"{system_name(first.system)}: " if names_systems and has_several else ""
         figures = listed([figure_words(row) for row in alike], _MOST_FIGURES_NAMED)
-        scope = "" if first.rule else f" for {figures}"
-        paragraphs.append(capital(prefix + _change_paragraph(first, scope)))
+        scope = "" if first.rule else f"for {figures}, "
+        paragraphs.append(capital(prefix + scope + _change_paragraph(first)))
     return paragraphs
 
 
@@ -111,8 +115,8 @@ def public_verdict_sentences(rows: Sequence[VerdictChangeRow]) -> list[str]:
     """Return a paragraph for each change of a verdict for everyone, with the number of systems and not their names."""
     paragraphs = []
     for alike in _alike(rows):
-        scope = " for one system" if len(alike) == 1 else f" for {len(alike):,} systems"
-        paragraphs.append(capital(_change_paragraph(alike[0], scope)))
+        systems = "one system" if len(alike) == 1 else f"{len(alike):,} systems"
+        paragraphs.append(f"With {systems}, for everyone together, {_change_paragraph(alike[0])}")
     return paragraphs
 
 
@@ -131,17 +135,17 @@ def _alike(rows: Sequence[VerdictChangeRow]) -> list[list[VerdictChangeRow]]:
     return sorted(grouped(rows, likeness).values(), key=gravity, reverse=True)
 
 
-def _change_paragraph(row: VerdictChangeRow, scope: str) -> str:
-    """Say how the verdict on a criterion changed. `scope` says for whom, and is empty or starts with a space."""
+def _change_paragraph(row: VerdictChangeRow) -> str:
+    """Say how the verdict on a criterion changed, but not for whom."""
     criterion = f"“{criterion_words(row)}”"
     if row.old is None:
-        return f"{criterion} is newly judged{scope}, and {_IS[row.new]}."
+        return f"{criterion} is newly judged, and {_IS[row.new]}."
     if row.new is None:
-        return f"{criterion} {_WAS[row.old]}{scope}, and is no longer judged there."
+        return f"{criterion} {_WAS[row.old]}, and is no longer judged."
     if row.old == row.new:
-        sentences = [f"{criterion} still {_IS[row.new]}{scope}."]
+        sentences = [f"{criterion} still {_IS[row.new]}."]
     else:
-        sentences = [f"{criterion} {_WAS[row.old]}{scope}, and now {_IS[row.new]}."]
+        sentences = [f"{criterion} {_WAS[row.old]}, and now {_IS[row.new]}."]
     if row.old_limit is not None and row.new_limit is not None and row.at_old_limit:
         verb = "loosened" if row.new_limit > row.old_limit else "tightened"
         moved = f"Its limit was {verb} from {limit_words(row, row.old_limit)} to {limit_words(row, row.new_limit)}"

@@ -19,6 +19,7 @@ from evenmatch.report.sentences.changed_verdicts import (
     whom,
 )
 from evenmatch.report.sentences.departures import departure_sentence
+from evenmatch.report.sentences.names import named
 from evenmatch.report.topics import Topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
@@ -117,8 +118,7 @@ def _headline(view: View, change: Change) -> str:
             elif (system, metric) in moved_the_other_way:
                 name += " on the whole"
             names.append(name)
-        subject = system_name(system) if system_prefix(view, system) else "the system"
-        clauses.append(f"{subject} got {change} in {listed(names, _MOST_NAMES)}")
+        clauses.append(f"{_the_system(view, system)} got {change} in {listed(names, _MOST_NAMES)}")
     if len(clauses) > _MOST_NAMES:
         return f"{len(clauses):,} systems got {change} in some rate."
     return capital(f"{'; '.join(clauses)}.")
@@ -165,7 +165,9 @@ def diff_summary(view: View) -> dict[str, list[str]]:
 
 def _flag_sentences(view: View) -> list[str]:
     """Return what a reader must know before trusting each vendor's new verdict."""
-    return [f"{row.vendor}: {flag}" for row in view.results.vendor_changes for flag in vendor_flags(row)]
+    return [
+        capital(f"{named(row.vendor)}: {flag}") for row in view.results.vendor_changes for flag in vendor_flags(row)
+    ]
 
 
 def supersedes_paragraph(view: View) -> str:
@@ -259,6 +261,11 @@ def system_prefix(view: View, system: str | None) -> str:
     return f"{system_name(system)}: " if system and has_several else ""
 
 
+def _the_system(view: View, system: str) -> str:
+    """Name a system, or say "the system" if the results have only one."""
+    return system_name(system) if system_prefix(view, system) else "the system"
+
+
 def _unchanged_sentences(view: View) -> Iterator[str]:
     """Name the systems in which no change is shown, and say how large a rise their rates could still hide."""
     identical = []
@@ -275,9 +282,10 @@ def _unchanged_sentences(view: View) -> Iterator[str]:
                 size = "of any size" if row.upper is None else f"to {number(max(row.upper, 1))} times"
                 rises.append(f"{size} in {metric_entry(row.metric).plain}")
         hidden = f"For everyone together, the data allow a rise {listed(rises, _MOST_NAMES, 'or')}." if rises else ""
-        yield paragraph(f"No change is shown in {system_name(system)}, but there may be one.", hidden)
+        yield paragraph(f"No change is shown in {_the_system(view, system)}, but there may be one.", hidden)
     if identical:
-        yield capital(f"{systems_named(identical)}: each rate that was compared is identical in the two results.")
+        names = listed([_the_system(view, system) for system in identical])
+        yield f"For {names}, each rate that was compared is identical in the two results."
 
 
 def gap_sentence(view: View, row: FindingChangeRow) -> str:
@@ -338,7 +346,7 @@ def _inputs_paragraph(view: View) -> str:
     return paragraph(*sentences)
 
 
-def caution_sentences(view: View, most_names: int = _MOST_NAMES) -> list[str]:
+def caution_sentences(view: View, most_names: int = 2 * _MOST_NAMES) -> list[str]:
     """Return what was not compared and what else differs, apart from the order of the results."""
     sentences = list(_unmatched_sentences(view, most_names))
     redefined = [row for row in view.results.rate_changes if row.reason == "other_meaning"]
@@ -356,7 +364,8 @@ def caution_sentences(view: View, most_names: int = _MOST_NAMES) -> list[str]:
 def _unmatched_sentences(view: View, most_names: int) -> Iterator[str]:
     """Name the systems, metrics, variables and groups that only one of the two results has."""
     for side, rows in grouped(view.results.unmatched, lambda row: row.only_in).items():
-        names = [_unmatched_name(view, row) for row in rows]
+        # Single metrics come last, since a whole system or group matters more.
+        names = [_unmatched_name(view, row) for row in sorted(rows, key=lambda row: row.metric is not None)]
         yield f"Not compared, because only the {side} result has them: {listed(names, most_names)}."
 
 
