@@ -64,6 +64,7 @@ def draws(study: Study, generator: np.random.Generator) -> Iterator[Outcome]:
     old = study.evaluated(generator)
     unchanged = evenmatch.diff(old, study.evaluated(generator)).rate_changes
     yield alarms("Calls any rate worse", "worse" in unchanged["change"])
+    yield alarms("Calls any rate worse or better", unchanged["change"].is_not_null().any())
     everyone = unchanged.row(by_predicate=pl.col("variable").is_null() & (pl.col("metric") == "fnmr"), named=True)
     yield covers("Ratio of everyone's FNMR", 1, everyone["estimate"], (everyone["lower"], everyone["upper"]), log=True)
     risen = evenmatch.diff(old, replace(study, rise=3).evaluated(generator)).rate_changes
@@ -86,4 +87,4 @@ def scenarios() -> Iterator[Scenario]:
     for clustering, alike in studies.items():
         for study in alike:
             labels = {"clustering": clustering, "people": f"{study.people} people", "threshold": study.threshold}
-            yield Scenario(labels, partial(draws, study), 200, rounds=1)
+            yield Scenario(labels, partial(draws, study), 200, rounds=3 if study.threshold == "fixed" else 1)

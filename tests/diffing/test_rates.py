@@ -3,13 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
 import evenmatch
 from evenmatch.stats.rates import Rates
 from evenmatch.stats.stored_rates import rates_from_intervals
-from tests.diffing.helpers import QUICK, changes, evaluated, scores
+from tests.diffing.helpers import IDS, QUICK, changes, evaluated, scores
 from validation.diff import Study
 
 STORED = Path(__file__).parents[1] / "compatibility"
@@ -39,8 +40,8 @@ def test_one_group_that_regresses_is_named_with_the_textbook_interval(old):
     # Nobody differs from anybody, so scipy's interval for independent trials is only a little narrower.
     textbook = stats.contingency.relative_risk(90, 300, 30, 300).confidence_interval()
     assert 0.8 * textbook.low < row["lower"] < textbook.low and textbook.high < row["upper"] < 1.2 * textbook.high
-    # FMR is identical throughout, so the family is the four groups' FNMRs.
-    assert row["p_adjusted"] == pytest.approx(4 * row["p_value"])
+    # FMR is identical throughout, so the family is the four groups' FNMRs, and it has half of alpha.
+    assert row["p_adjusted"] == pytest.approx(8 * row["p_value"])
     assert result.failures[-1] == "'a' is worse in FNMR for 'D' (group): 10% became 30%."
 
 
@@ -89,6 +90,13 @@ def test_nothing_gains_by_refusing(table, change):
     everyone = result.rate_changes.filter(metric="fnmr").row(0, named=True)
     assert everyone["p_adjusted"] < 0.05
     assert (everyone["change"], everyone["reason"]) == (change, None if change else "refused")
+
+
+def test_trials_that_one_group_lacks_and_another_gains_are_another_draw():
+    table = scores(2, dropped=2)
+    more_for_d = scores(2).filter(pl.col("probe_subject").is_in(IDS[3::4]), probe_subject=pl.col("reference_subject"))
+    result = evenmatch.diff(evaluated(scores(3)), evaluated(pl.concat([table, more_for_d.head(40)])))
+    assert changes(result, "fnmr")[None] == "better"
 
 
 def test_new_refusals_are_worse_and_buy_no_fewer_false_matches():

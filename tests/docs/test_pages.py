@@ -37,7 +37,7 @@ PROMISED = {
         "far overall: pass",
         "fmr overall: inconclusive",
     ],
-    "changes": ["Acme passed, and now is not shown to pass.", "R2: 3.49% to 5.54%, worse"],
+    "changes": ["Acme passed, and now fails.", "R2: 3.49% to 7.21%, worse"],
     "deciding": ["older ┆ 0.1 ┆ 42.1 ┆ 0.286 ┆ 0.007003 ┆ true", "younger ┆ 0.1 ┆ 42.1 ┆ 0.038"],
     "inspecting": ["P007 ┆ P008 ┆ 16 ┆ 16", "P050 ┆ 0 ┆ P000", "F ┆ fmr ┆ 1 ┆ 1 ┆ 19 ┆ 0.904762"],
     "iris-study": ["“55+” (age) is wrongly rejected"],

@@ -61,6 +61,12 @@ class Run:
         rows = self._rates_by_metric.get((system, self.refusals.source_of(system, metric)), [])
         return {(row.variable, row.group): row for row in rows if row.variable is None or row.group is not None}
 
+    @property
+    def subject_table_hashes(self) -> list[str | None]:
+        """The hash of the subject table, in a list that is empty if there is none. A data frame has the hash None."""
+        path = self.plan.subjects.path if self.plan.subjects else None
+        return [file.sha256 for file in self.results.provenance.inputs if file.path == path]
+
     def stages_shown_by_rates(self, system: str) -> frozenset[str]:
         """Return the stages that have a rate of their own, for a result that is too old to list its stages."""
         metrics = self.metrics(system)
@@ -106,6 +112,24 @@ class Matching:
         return bool(shared) and all(self.old.groups[key].subjects == self.new.groups[key].subjects for key in shared)
 
     @cached_property
+    def systems_with_shorter_lists(self) -> set[str]:
+        """The systems whose new mated trials could be the old ones, less some.
+
+        The subject table must be the same, and no group may have gained a trial. A log is no such list, since a better
+        matcher needs fewer retries.
+        """
+        if not self.has_same_people or self.old.subject_table_hashes != self.new.subject_table_hashes:
+            return set()
+        systems = set()
+        for system, old_name in self.old_names.items():
+            old, new = self.old.rows(old_name, "fnmr"), self.new.rows(system, "fnmr")
+            shared = (old.keys() & new.keys()) - self.redefined_groups
+            has_gained = any((new[where].trials or 0) > (old[where].trials or 0) for where in shared)
+            if not has_gained and self.new.plan.systems[system].transactions is None:
+                systems.add(system)
+        return systems
+
+    @cached_property
     def redefined_groups(self) -> set[tuple[str, str]]:
         """The variable and the name of each redefined group. A group of an intersection is, if any of its parts is."""
         redefined = set()
@@ -142,9 +166,9 @@ class Matching:
             if variable not in other.plan.variable_names:
                 yield UnmatchedRow(variable=variable, only_in=side)
         other_groups = {(row.variable, row.group) for row in other.results.rates}
-        for name, group in dict.fromkeys((row.variable, row.group) for row in run.results.rates if row.group):
-            if name in other.plan.variable_names and (name, group) not in other_groups:
-                yield UnmatchedRow(variable=name, group=group, only_in=side)
+        for where in dict.fromkeys((row.variable, row.group) for row in run.results.rates if row.group):
+            if where not in other_groups and where[0] in other.plan.variable_names:
+                yield UnmatchedRow(variable=where[0], group=where[1], only_in=side)
 
 
 def _is_redefined(old: Variable, new: Variable, old_group: GroupRow, new_group: GroupRow) -> bool:

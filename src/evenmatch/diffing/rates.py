@@ -1,8 +1,8 @@
 """The table `rate_changes`: each rate of the new result over the same rate of the old, with its interval and its test.
 
 The two runs are taken as independent, each with the subject-aware interval that it stored. The tests form two
-*families*, over all systems and metrics: the rates for everyone, and the rates of groups. Holm's method holds each to
-alpha on both sides, so that the chance of any false `worse` is about half of alpha in each, and at most alpha in all.
+*families*, over all systems and metrics: the rates for everyone, and the rates of groups. Each has half of alpha, so
+that the many groups do not swamp the few rates for everyone, and the chance of any false change is at most alpha.
 """
 
 from collections.abc import Iterator, Sequence
@@ -148,7 +148,7 @@ def _p_values_with_refusals(
 
 
 def _adjusted(pairs: Sequence[_RatePair], p_values: Floats) -> list[float]:
-    """Return the p-values after Holm's adjustment within each of the two families.
+    """Return the p-values after Holm's adjustment within each family, and Bonferroni's between the two.
 
     A metric whose counts are the same in every row has nothing to test and is in no family. So the systems that were
     not run again do not make a change in another harder to show.
@@ -156,9 +156,10 @@ def _adjusted(pairs: Sequence[_RatePair], p_values: Floats) -> list[float]:
     differing = {(pair.new.system, pair.metric) for pair in pairs if not pair.has_same_counts}
     members = [position for position, pair in enumerate(pairs) if (pair.new.system, pair.metric) in differing]
     adjusted = [1.0] * len(pairs)
-    for family in grouped(members, lambda position: pairs[position].new.variable is None).values():
+    families = grouped(members, lambda position: pairs[position].new.variable is None)
+    for family in families.values():
         for position, p_value in zip(family, mover.holm(p_values[family].tolist()), strict=True):
-            adjusted[position] = p_value
+            adjusted[position] = min(1.0, len(families) * p_value)
     return adjusted
 
 

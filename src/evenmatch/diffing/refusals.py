@@ -48,14 +48,11 @@ def _kept_share(run: Run, metric: str, row: RateRow) -> float:
 def _lacking_trials(matching: Matching, metric: str, old: RateRow, new: RateRow) -> int:
     """Return the mated trials that a new list of scores seems to have dropped without a word.
 
-    That needs the same people, and somewhat fewer trials that are unevenly spread over them. A log has fewer trials for
-    an honest reason, since a better matcher needs fewer retries.
+    They must be somewhat fewer than before. If everybody has lost as many, that is taken for a smaller design.
     """
-    if metric not in (*_RATES_OF_COMPARISONS, "false_reject", "frr") or not (
-        old.trials and new.trials and new.subjects
-    ):
+    if metric not in (*_RATES_OF_COMPARISONS, "false_reject", "frr"):
         return 0
-    if not matching.has_same_people or matching.new.plan.systems[new.system].transactions:
+    if not (new.system in matching.systems_with_shorter_lists and old.trials and new.trials and new.subjects):
         return 0
     lacking = old.trials - new.trials
     is_even = new.subjects == old.subjects and new.trials_per_subject == new.trials / new.subjects

@@ -68,7 +68,7 @@ class RateChangeRow(GroupValue):
     p_value: float | None = None
     """Of the test that the two rates are equal."""
     p_adjusted: float | None = None
-    """By Holm's method, among all the rates for everyone, or among all those of groups."""
+    """By Holm's method, among all the rates for everyone or among all those of groups, with half of alpha to each."""
     change: Change | None = None
     """Null where no change is shown, which does not mean that there is none."""
     reason: ChangeReason | None = None

@@ -352,8 +352,8 @@ def _method_blocks(view: View) -> Iterator[Block]:
         yield Bullets(cautions)
     yield Text(
         f"{INDEPENDENT_RUNS} Each ratio is built from the two subject-aware intervals that were stored. The p-values "
-        "are adjusted by Holm’s method among all the rates for everyone, and among all those of groups. A rate is "
-        "worse or better only if its adjusted test says so, and is not better if it fell only through more refusals. "
-        "Scores and durations are not compared.",
+        "are adjusted by Holm’s method among all the rates for everyone, and among all those of groups, which "
+        "share the risk of a false alarm equally. A rate is worse or better only if its adjusted test says so, and is "
+        "not better if it fell only through more refusals. Scores and durations are not compared.",
         "aside",
     )
