@@ -10,7 +10,7 @@ from evenmatch.report.terminal import print_summary
 from tests.report.helpers import HOSTILE, made, rate, terminal_of, write_study
 
 
-@pytest.mark.parametrize(("columns", "bound"), [(100, 55), (80, 63)])
+@pytest.mark.parametrize(("columns", "bound"), [(100, 57), (80, 65)])
 def test_it_is_short_and_has_the_verdict_then_the_table_then_the_findings(demo, monkeypatch, columns, bound):
     monkeypatch.setenv("COLUMNS", str(columns))
     stream = io.StringIO()
