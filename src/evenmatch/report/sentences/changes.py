@@ -307,7 +307,7 @@ def gap_sentence(view: View, row: FindingChangeRow) -> str:
 
 def plan_sentences(view: View) -> list[str]:
     """Return a sentence for each key in which the two plans differ."""
-    return [departure_sentence(row, view.raw.plan, when="") for row in view.raw.plan_changes]
+    return [departure_sentence(row, view, when="") for row in view.raw.plan_changes]
 
 
 def _plan_and_input_items(view: View) -> list[Linked]:

@@ -32,7 +32,6 @@ from evenmatch.report.wording import (
     system_name,
     systems_named,
 )
-from evenmatch.result.model import Provenance, Results
 from evenmatch.result.verdicts import DepartureRow
 
 AFTER_REGISTRATION = "after the plan was registered"
@@ -47,10 +46,8 @@ _SHORT_TEXT = 8
 _MOST_GROUPS_NAMED = 12
 
 
-def departure_sentence(row: DepartureRow, view: View | Plan | None, when: str = AFTER_REGISTRATION) -> str:
+def departure_sentence(row: DepartureRow, view: View, when: str = AFTER_REGISTRATION) -> str:
     """Say what a departure is, without its reason. `when` says when the plan changed, and may be empty."""
-    if not isinstance(view, View):
-        view = View(Results(provenance=Provenance(version="", created=""), plan=view))
     parts = row.parts or _parts_of_stored_key(row.field, view.raw.plan)
     if row.source == "data":
         return _data_sentence(_with_figures(row, view), parts, view.labels)
