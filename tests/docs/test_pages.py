@@ -23,7 +23,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | 
 GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
 GUIDES += [ROOT / "docs" / f"{name}.md" for name in ("changes", "comparing", "deciding", "inspecting", "sizing")]
 PROMISED = {
-    "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "Criteria: 2 passed"],
+    "engineer": ["fnmr ┆ darker ┆ established", "11 ┆ 9 ┆ 16", "not settled for 'lighter'", "“new” passes"],
     "identity-service": [
         "DOC_UNREADABLE ┆ 60",
         "fnmr overall: fail at 1.9",
@@ -40,7 +40,7 @@ PROMISED = {
     "changes": ["Acme passed, and now fails.", "R2: 3.49% to 7.21%, worse"],
     "deciding": ["older ┆ 0.1 ┆ 42.1 ┆ 0.286 ┆ 0.007003 ┆ true", "younger ┆ 0.1 ┆ 42.1 ┆ 0.038"],
     "inspecting": ["P007 ┆ P008 ┆ 16 ┆ 16", "P050 ┆ 0 ┆ P000", "F ┆ fmr ┆ 1 ┆ 1 ┆ 19 ┆ 0.904762"],
-    "iris-study": ["“55+” (age) is wrongly rejected"],
+    "iris-study": ["“55 or more” (age) is wrongly rejected"],
     "operators": ["“R3” (region) is wrongly rejected", "mostly accounted for", "2025-05"],
     "sizing": ["5,016", "3 423 533 10 178 334 30 112 282", "225 people"],
 }
