@@ -57,6 +57,27 @@ def test_failures_dropped_from_every_group_are_noticed():
     assert f"for {failed.sum()} of" in text
 
 
+def test_a_rivals_failures_to_capture_are_not_lacking(tmp_path):
+    """Both systems read one file, so they must get one verdict."""
+    SUBJECTS.write_csv(tmp_path / "people.csv")
+    table(OLD).write_csv(tmp_path / "scores.csv")
+    attempts = [*PROBE[IS_MATED], *range(0, PEOPLE, 6)]
+    outcomes = ["success"] * IS_MATED.sum() + ["failure"] * (PEOPLE // 6)
+    pl.DataFrame({"subject": attempts, "stage": "acquire", "outcome": outcomes}).write_csv(tmp_path / "log.csv")
+    (tmp_path / "plan.toml").write_text(
+        """format = 1
+        subjects.path = "people.csv"
+        variables.site = {}
+        threshold.value = 2
+        systems.plain.comparisons.path = "scores.csv"
+        systems.logged = { comparisons.path = "scores.csv", transactions.path = "log.csv" }
+        criteria = [{ metric = "fnmr", limit = 0.14, scope = "overall" }]"""
+    )
+    result = evenmatch.evaluate(tmp_path / "plan.toml", skip=["scores", "sweep"])
+    assert notices(result) == []
+    assert result.verdicts["verdict"].to_list() == ["pass", "pass"]
+
+
 def test_a_gate_names_the_group_that_is_refused():
     gate = {"metric": "fnmr", "measure": "ratio_to_system", "versus_system": "acme", "limit": 1.25}
     result = evaluated(table(np.where(FAILED_IN_B, np.nan, NEW)), criteria=[gate])

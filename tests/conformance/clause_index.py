@@ -55,7 +55,7 @@ WORK = [
     ("7.4.2-m", "analysis.differentials.Family", _DIFFERENTIALS + "operational_verdict"),
     ("7.4.2-n", "conformance.hypotheses.hypothesis_rows", "conformance/test_hypotheses.py::test_outcomes"),
     ("7.4.3-c", "analysis.differentials.Family", _DIFFERENTIALS + "benchmark_is_the_exact_binomial_test"),
-    ("7.4.4-a", "report.sections.sweep.sweep_section", _REPORT + "the_demo_follows_clause_7_and_ends_with_provenance"),
+    ("7.4.4-a", "report.sections.sweep.sweep_section", _REPORT + "the_demo_covers_clause_7_and_ends_with_provenance"),
     ("7.4.4-b", "analysis.sweep.sweep_rows", _DIFFERENTIALS + "sweep_differentials_follow_the_sweep_and_meet_the_operating_point"),
     ("7.4.5-b 7.4.5-c 7.4.5-d 7.4.5-e 7.4.5-f 7.4.5-h", "analysis.treatment.treatment_rows", "analysis/test_group_thresholds.py::test_threshold_follows_the_system_and_results_follow_the_tester"),
     ("7.4.5-g", "report.sentences.study.notices", _REPORT + "thresholds_by_group_are_called_differential_treatment"),

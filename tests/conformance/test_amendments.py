@@ -91,3 +91,16 @@ def test_a_vendor_has_the_worst_binding_verdict_of_its_systems(full, on_searches
     plan["criteria"] = [criterion | {"scope": "overall"} for criterion in criteria]
     (row,) = verdict_rows(rejudged(full, plan))  # No criterion binds the third system, so it has no verdict.
     assert (row.vendor, row.verdict, row.passed, row.failed, row.inconclusive) == ("Acme", *expected)
+
+
+@pytest.mark.parametrize(
+    ("plan", "expected"),
+    [
+        ({}, [("one", "pass"), ("varying", "inconclusive")]),
+        ({"systems.one.vendor": "Acme", "systems.varying.vendor": "Acme"}, [("Acme", "pass")]),
+    ],
+)
+def test_no_vendor_passes_by_handing_in_no_log(full, plan, expected):
+    criteria = [{"metric": "fnmr", "limit": 1, "scope": "overall"}, {"metric": "fter", "limit": 1, "scope": "overall"}]
+    rows = verdict_rows(rejudged(full, plan | {"criteria": criteria}))
+    assert [(row.vendor, row.verdict) for row in rows] == expected

@@ -127,7 +127,10 @@ def test_a_planned_group_without_people_does_not_pass(full):
 
 def test_a_criterion_that_nothing_measured_does_not_pass(full):
     unknown = rejudged(full, {"criteria": [{"metric": "exception:lost", "limit": 0.5}]})
-    assert [(row.system, row.verdict) for row in unknown.criteria] == [("one", "inconclusive")]
+    assert [(row.system, row.verdict) for row in unknown.criteria] == [
+        ("one", "inconclusive"),
+        ("varying", "inconclusive"),
+    ]
     lost = verdicts(full, without("differentials", **SEX), measure="ratio", limit=9)
     assert [row.verdict for row in lost.values()] == ["inconclusive"]
 

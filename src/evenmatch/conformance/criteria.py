@@ -25,6 +25,8 @@ from evenmatch.conformance.levels import ConditionLevel
 from evenmatch.conformance.limit_verdicts import AppliedLimit, unable_to_pass, with_note_added
 from evenmatch.conformance.planned import metric_concerns
 from evenmatch.plan.analysis import Criterion
+from evenmatch.plan.model import logs_verifications
+from evenmatch.plan.systems import System
 from evenmatch.result.base import grouped
 from evenmatch.result.model import Results
 from evenmatch.result.refusals import RATES_OVER_STAGES, stages_in_words
@@ -70,6 +72,9 @@ def _systems_held_to(evidence: Evidence, criterion: Criterion) -> list[str]:
     A limit on FMR applies to the 1:1 systems, for example. If no system is of the metric's kind, all the systems are
     returned, so that the criterion is reported as not measured and is not silently dropped.
 
+    Nothing passes by withholding an input, such as a log. So a limit that applies to one 1:1 or 1:N system applies to
+    every other of that kind, unless it applies to another system of the same vendor already.
+
     A limit against one system applies to every other, whatever its kind.
     """
     systems, metric = evidence.plan.systems, criterion.metric
@@ -80,7 +85,23 @@ def _systems_held_to(evidence: Evidence, criterion: Criterion) -> list[str]:
         for name, system in systems.items()
         if metric_concerns(system, metric) or (name, metric) in evidence.measured
     ]
-    return concerned or list(systems)
+    if not concerned:
+        return list(systems)
+    vendor_of = evidence.results.vendor_of
+    vendors = {vendor_of(name) for name in concerned}
+    kinds = {_kind_of(systems[name]) for name in concerned} - {None}
+    return [
+        name
+        for name, system in systems.items()
+        if name in concerned or (_kind_of(system) in kinds and vendor_of(name) not in vendors)
+    ]
+
+
+def _kind_of(system: System) -> str | None:
+    """Return "1:1" or "1:N", or None for a system that only enrols people or captures samples."""
+    if system.searches:
+        return "1:N"
+    return "1:1" if system.verifies or logs_verifications(system) else None
 
 
 def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:

@@ -27,7 +27,7 @@ _BEYOND_CHANCE = 4.0
 
 
 class _TrialList(NamedTuple):
-    """A system's trials, with or without a score. Each array is indexed by subject number."""
+    """A system's comparisons, with or without a score. Each array is indexed by subject number."""
 
     mated: Ints
     errors: Ints
@@ -64,11 +64,17 @@ def _trial_list(system: Measurements, people: int) -> _TrialList | None:
     if "frr" in metrics and 0 < metrics["frr"].overall.total_trials < attempts.total_trials:
         return None
     stages = {row.stage for row in system.rows if isinstance(row, StageRow)}
+    logs_capture = bool(stages & {"acquire", "liveness"})
     mated, errors = _by_subject(attempts, people)
+    if logs_capture:
+        # Its own failures to capture were put to no other system, so only its comparisons count.
+        scored, non_matches = _by_subject(metrics["fnmr"].overall, people)
+        mated, _ = _by_subject(metrics.get("comparison_failure", metrics["fnmr"]).overall, people)
+        errors = non_matches + mated - scored
     non_mated, _ = _by_subject(metrics["fmr"].overall, people)
     # Someone who failed to enrol has no mated trials, but may still be the probe of non-mated ones.
     was_tried = mated > 0 if "enrol" in stages else mated + non_mated > 0
-    return _TrialList(mated, errors, non_mated, was_tried, logs_capture=bool(stages & {"acquire", "liveness"}))
+    return _TrialList(mated, errors, non_mated, was_tried, logs_capture)
 
 
 def _by_subject(counts: Counts, people: int) -> tuple[Ints, Ints]:
