@@ -228,6 +228,7 @@ main()
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == (130 if sent == "SIGINT" else -signal.SIGKILL) and "Traceback" not in run.stderr
     assert snapshot() == before if sent == "SIGINT" else snapshot().items() >= before.items()
+    Path("evenmatch-report/results.json").unlink()  # A public edition does not replace a private result.
     assert cli("evaluate", "plan.toml", "--public", "--format", "json").exit_code == 0
     assert set(snapshot()) == {"results.json"}
 
@@ -279,8 +280,8 @@ def test_trials_that_name_nobody_say_so_in_a_public_report_too(files):
     trials = files[0].select("score", mated=pl.col("probe_subject") == pl.col("reference_subject"))
     result = evenmatch.evaluate(scores=trials, threshold=1.5)
     assert result.rates["subjects"].equals(result.rates["trials"], check_names=False)
-    for edition in (result, result.public()):
-        page = edition.write("out", "html")[1].read_text(encoding="utf-8")
+    for folder, edition in {"private": result, "public": result.public()}.items():
+        page = edition.write(folder, "html")[1].read_text(encoding="utf-8")
         assert "counted as a person of its own" in page and "Intervals count people" not in page
 
 

@@ -10,6 +10,13 @@ IDS = [f"s{number:03}" for number in range(PEOPLE)]
 GROUPS = np.resize(["A", "B", "C", "D"], PEOPLE)
 SUBJECTS = pl.DataFrame({"subject": IDS, "group": GROUPS, "age": np.arange(PEOPLE) // 2 + 20})
 QUICK = {"skip": ["scores", "sweep", "robustness"]}
+PLAN = {
+    "format": 1,
+    "subjects": {"path": SUBJECTS},
+    "variables": {"group": {}},
+    "threshold": {"value": 0.5},
+    "analysis": QUICK,
+}
 
 
 def scores(misses=1, false_matches=1, unscored=0, dropped=0):
@@ -31,15 +38,8 @@ def scores(misses=1, false_matches=1, unscored=0, dropped=0):
 def evaluated(table=None, systems=None, **keys):
     """The result of one system "a" with this table of scores, or of several by their names."""
     systems = systems or {"a": scores() if table is None else table}
-    plan = {
-        "format": 1,
-        "subjects": {"path": SUBJECTS},
-        "variables": {"group": {}},
-        "threshold": {"value": 0.5},
-        "analysis": QUICK,
-        "systems": {name: {"comparisons": {"path": each}} for name, each in systems.items()},
-    }
-    return evenmatch.evaluate(plan | keys)
+    settings = {name: {"comparisons": {"path": each}} for name, each in systems.items()}
+    return evenmatch.evaluate(PLAN | {"systems": settings} | keys)
 
 
 def changes(result, metric):

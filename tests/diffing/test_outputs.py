@@ -125,11 +125,9 @@ def test_a_revised_report_has_the_same_tables_and_renders_alone(lab, revised, tm
 def test_the_public_edition_of_a_revised_report_names_no_system(revised, tmp_path):
     revised.public().write(tmp_path, "json")
     public = evenmatch.load(tmp_path)
-    assert public.verdict_changes.select("system", "old", "new", "old_estimate").rows() == [
-        ("(suppressed)", "pass", "fail", None)
-    ]
+    assert not {"verdict_changes", "vendor_changes"} & set(public.tables)
     text = "".join(path.read_text(encoding="utf-8") for path in public.write(tmp_path, "html"))
-    assert "This is revision 2." in text and "With one system, for everyone together, “False matches" in text
+    assert "This is revision 2." in text and "passed, and now" not in text
     assert "acme" not in text.lower() and "LAB-7" not in text and "rate_changes" not in public.tables
 
 
@@ -149,3 +147,35 @@ def test_the_superseded_result_is_checked_before_the_data_and_never_replaced(lab
     with pytest.raises(InputError, match="will not replace it"):
         revised.write(lab / "old")
     assert (lab / "old/results.json").read_bytes() == (tmp_path / "old/results.json").read_bytes() == before
+
+
+def test_neither_a_public_edition_nor_a_diff_replaces_an_evaluation(lab, revised, tmp_path):
+    before = (lab / "new/results.json").read_bytes()
+    shutil.copytree(lab / "new", tmp_path / "third")
+    revised.write(tmp_path / "revised", "json")
+    for words in (["report", tmp_path / "revised", "--public"], ["diff", lab / "old", tmp_path / "revised"]):
+        done = run(*words, "--out", tmp_path / "third")
+        assert done.exit_code == 2 and "will not replace it" in done.stderr
+    assert (tmp_path / "third/results.json").read_bytes() == before
+
+
+def test_a_public_revision_keeps_the_public_edition_that_it_supersedes(lab, tmp_path):
+    document = json.loads((lab / "old/results.json").read_bytes())
+    document["provenance"]["created"] = "2020-01-01T00:00:00+00:00"
+    (tmp_path / "early.json").write_text(json.dumps(document), encoding="utf-8")
+    evenmatch.load(tmp_path / "early.json").public().write(tmp_path / "public", "json")
+    revision = evenmatch.evaluate(revised_plan(lab, REVISION.format(tmp_path / "early.json")))
+    with pytest.raises(InputError, match="the issue that is superseded"):
+        revision.public().write(tmp_path / "public", "json")
+
+
+def test_compare_names_results_by_no_folder(lab, revised, tmp_path):
+    revised.write(tmp_path / "secret-customer", "json")
+    by_revision = evenmatch.compare([lab / "old", tmp_path / "secret-customer"])
+    assert set(by_revision.rates["system"]) == {"acme (revision 1)", "acme (revision 2)"}
+    assert set(evenmatch.compare([lab / "old", lab / "new"]).rates["system"]) == {
+        "acme (results 1)",
+        "acme (results 2)",
+    }
+    (file,) = by_revision.write(tmp_path / "out", "json")
+    assert "secret-customer" not in file.read_text(encoding="utf-8")

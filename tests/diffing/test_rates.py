@@ -10,7 +10,7 @@ from scipy import stats
 import evenmatch
 from evenmatch.stats.rates import Rates
 from evenmatch.stats.stored_rates import rates_from_intervals
-from tests.diffing.helpers import IDS, QUICK, changes, evaluated, scores
+from tests.diffing.helpers import IDS, QUICK, SUBJECTS, changes, evaluated, scores
 from validation.diff import Study
 
 STORED = Path(__file__).parents[1] / "compatibility"
@@ -92,11 +92,33 @@ def test_nothing_gains_by_refusing(table, change):
     assert (everyone["change"], everyone["reason"]) == (change, None if change else "refused")
 
 
-def test_trials_that_one_group_lacks_and_another_gains_are_another_draw():
-    table = scores(2, dropped=2)
-    more_for_d = scores(2).filter(pl.col("probe_subject").is_in(IDS[3::4]), probe_subject=pl.col("reference_subject"))
-    result = evenmatch.diff(evaluated(scores(3)), evaluated(pl.concat([table, more_for_d.head(40)])))
-    assert changes(result, "fnmr")[None] == "better"
+MATED = pl.col("probe_subject") == pl.col("reference_subject")
+
+
+def test_trials_that_another_group_gains_do_not_hide_those_that_are_lost():
+    more_for_d = scores(2).filter(MATED, pl.col("probe_subject").is_in(IDS[3::4]))
+    result = evenmatch.diff(evaluated(scores(3)), evaluated(pl.concat([scores(2, dropped=2), more_for_d.head(40)])))
+    assert "better" not in changes(result, "fnmr").values()
+
+
+@pytest.mark.parametrize(
+    ("metric", "dropped", "gone"),
+    [
+        ("fnmr", MATED & pl.col("probe_subject").is_in(IDS[:60]), "60 of the 120 people and 600 of the 1,200 trials"),
+        ("fnmr", MATED & (pl.col("score") < 0.5), "lost 360 of the 1,200 trials"),
+        ("fmr", ~MATED & (pl.col("score") > 0.5), "lost 120 of the 1,200 trials"),
+    ],
+)
+def test_leaving_out_the_errors_is_no_better_however_many_they_are(metric, dropped, gone):
+    is_hard = pl.col("probe_subject").is_in(IDS[:60])
+    table = pl.concat([scores(6).filter(is_hard), scores(0).filter(~is_hard)])
+    before, fewer = evaluated(table), table.filter(~dropped)
+    result = evenmatch.diff(before, evaluated(fewer))
+    assert result.rate_changes.filter(metric=metric).select("change", "reason").row(0) == (None, "refused")
+    assert gone in result.change_notes.filter(code="lost")["text"].item()
+
+    other_table = pl.concat([SUBJECTS, SUBJECTS.head(1).with_columns(subject=pl.lit("another"))])
+    assert changes(evenmatch.diff(before, evaluated(fewer, subjects={"path": other_table})), metric)[None] == "better"
 
 
 def test_new_refusals_are_worse_and_buy_no_fewer_false_matches():

@@ -1,12 +1,13 @@
 """The changes in verdicts. FNMR is 10% (about 8% to 12%) in `scores()`, and 30% in `scores(3)`."""
 
+import polars as pl
 import pytest
 
 import evenmatch
 from evenmatch.api.result import results_of
 from evenmatch.report.sentences.changes import diff_summary
 from evenmatch.report.view import View
-from tests.diffing.helpers import evaluated, limit, scores
+from tests.diffing.helpers import PLAN, evaluated, limit, scores
 
 COLUMNS = ("old", "new", "old_limit", "new_limit", "change")
 
@@ -30,7 +31,7 @@ def test_a_pass_that_became_a_fail(passing):
     key = [column for column in passing.criteria.columns[:11] if column != "limit"]
     assert result.verdict_changes.columns[:14] == [*key, *COLUMNS[:4]]
     assert result.verdict_changes.select(COLUMNS).rows() == [("pass", "fail", 0.2, 0.2, "worse")]
-    assert result.vendor_changes.rows() == [("a", "pass", "fail", "worse", False, False)]
+    assert result.vendor_changes.rows() == [("a", "pass", "fail", "worse", *[False] * 5)]
     assert result.failures[0] == "The verdict on 'a' went from pass to fail."
 
 
@@ -75,3 +76,36 @@ def test_a_gap_that_went_is_told_and_no_change_is_not_called_the_same(passing):
     assert row == ("D", "established", None, 5, 1)
     text = said(evenmatch.diff(passing, evaluated(scores(dropped=1), **limit(0.2))))
     assert "No change is shown in the system, but there may be one" in text and "taken as independent" in text
+
+
+def test_a_pass_by_losing_a_few_errors_is_flagged_though_no_rate_is_shown_to_fall():
+    is_error = (pl.col("probe_subject") == pl.col("reference_subject")) & (pl.col("score") < 0.5)
+    fewer = scores().filter(~(is_error & (pl.col("probe_subject") < "s020")))
+    result = evenmatch.diff(evaluated(**limit(0.11)), evaluated(fewer, **limit(0.11)))
+    assert result.rate_changes["reason"].is_null().all()
+    assert result.vendor_changes.select("new", "change", "refused").rows() == [("pass", None, True)]
+    assert "now passes, but that may be owed to refusing" in said(result)
+
+
+def test_a_gap_that_was_established_under_fnmr_is_not_new_in_rejected_attempts():
+    misses = {"A": 1, "B": 1, "C": 1, "D": 5}
+    refusing = scores(misses).with_columns(score=pl.when(pl.col("score") != 0.1).then("score"))
+    after = evaluated(refusing)
+    assert "established" in after.findings.filter(metric="false_reject")["standing"]
+    assert "false_reject" not in evenmatch.diff(evaluated(scores(misses)), after).finding_changes["metric"]
+
+
+def of_acme(**misses):
+    systems = {name: {"vendor": "Acme", "comparisons": {"path": scores(count)}} for name, count in misses.items()}
+    return evenmatch.evaluate(PLAN | limit(0.2) | {"systems": systems})
+
+
+def test_systems_that_came_or_went_are_named_beside_the_verdict():
+    sound, failing = of_acme(a=1, b=1), of_acme(a=1, c=3)
+    text = said(evenmatch.diff(sound, failing))
+    assert "now fails. “c” is new, and fails under “Wrong rejections (FNMR): at most 20%”" in text
+    assert "from the old result to the new one" in text
+
+    result = evenmatch.diff(failing, of_acme(a=1))
+    assert result.vendor_changes.select("change", "eased", "withdrawn").rows() == [(None, False, True)]
+    assert "now passes. “c”, which failed, was withdrawn" in said(result) and "eased" not in said(result)

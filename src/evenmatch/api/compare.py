@@ -12,6 +12,7 @@ from evenmatch.api.arguments import TableLike
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import Result
 from evenmatch.errors import InputError, TableNote, with_advice
+from evenmatch.plan.statements import is_stated
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.published.columns import HEADER_WORDS
 from evenmatch.read.published.rates import Published, read_published
@@ -100,23 +101,27 @@ def _results_file(path: str) -> str | None:
 
 def _earlier_results(files: Sequence[Path], in_memory: Mapping[str, object]) -> dict[str, Results]:
     """Return the results of earlier evaluations, from files and from `Result` objects, each under a short name."""
-    earlier = {name: read_results(file) for name, file in zip(_distinct_names(files), files, strict=True)}
+    stored = [read_results(file) for file in files]
+    earlier = dict(zip(_distinct_names(stored), stored, strict=True))
     for name, source in in_memory.items():
         if isinstance(source, Result):
             earlier[name.strip("<>")] = source._results
     return earlier
 
 
-def _distinct_names(files: Sequence[Path]) -> list[str]:
-    """Return a different name for each results file.
+def _distinct_names(stored: Sequence[Results]) -> list[str]:
+    """Return a different name for each stored result: by its report's number, its revision, both, or its position.
 
-    It is the folder's name, as it was typed, for a file called results.json, and the file's stem for any other. If a
-    file has no such name, or two have the same, they are numbered.
+    No name comes from a path, since a folder may name a customer or a person.
     """
-    short = [file.parent.name.strip(".") if file.name == "results.json" else file.stem for file in files]
-    if all(short) and len(set(short)) == len(short):
-        return short
-    return [f"results {number}" for number in range(1, len(files) + 1)]
+    reports = [results.plan.report for results in stored if results.plan]
+    numbers = [f"report {report.number}" for report in reports if is_stated(report.number)]
+    revisions = [f"revision {report.revision or 1}" for report in reports]
+    both = [f"{number}, {revision}" for number, revision in zip(numbers, revisions, strict=False)]
+    for names in (numbers, revisions, both):
+        if len(stored) > 1 and len(set(names)) == len(stored):
+            return names
+    return [f"results {position}" for position in range(1, len(stored) + 1)]
 
 
 def _notes_pointing_to_diff(earlier: Mapping[str, Results]) -> list[NoteRow]:

@@ -6,6 +6,8 @@ deleted, since someone may have edited them. Those that come from earlier result
 A *public* result is one that was prepared for publication, with systems' names and small groups hidden. It is never
 written to a folder that has leftovers, since they may show what it hides. Nor does it share a folder with the files of
 `inspect`, which name people.
+
+A results.json may be the only record of an evaluation, so neither a public result nor a diff takes its place.
 """
 
 import json
@@ -13,7 +15,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evenmatch._files import abandoned_files, write_files
 from evenmatch.errors import InputError
@@ -48,12 +50,38 @@ def check_output(folder: Path, formats: Sequence[str], template: Path | None, pu
         open_template(template)  # It is opened only for the error that an unusable file raises.
     if public:
         _refuse_beside_public(folder, [*_outputs_in(folder, FORMATS.keys() - all_formats), *_inspection_in(folder)])
+        stored = _stored_provenance(folder)
+        if stored and not stored.get("public"):
+            raise _kept(folder, "is a private result, and a public edition")
     return all_formats
+
+
+def _check_may_replace(folder: Path, results: Results) -> None:
+    """Raise `InputError` if a diff would replace another kind of result, or a revised report its earlier issue."""
+    if not results.compared_results:
+        return
+    stored = _stored_provenance(folder)
+    if results.provenance.kind == "diff":
+        if stored and stored.get("kind") != "diff":
+            raise _kept(folder, "is a result of another kind, and a diff")
+        return
+    # A public edition holds no hashes, and the editions of one issue share only the time at which it was made.
+    superseded, own = results.compared_results
+    if stored.get("created") == superseded.created and superseded.created != own.created:
+        raise _kept(folder, "is an edition of the issue that is superseded, and this report")
+
+
+def _kept(folder: Path, clause: str) -> InputError:
+    """Return the error that a folder's results.json must stay. `clause` says what it is, and what would replace it."""
+    return InputError(
+        f"{folder / FORMATS['json'].path}: {clause} will not replace it.",
+        "Choose another folder with --out, or move that file away.",
+    )
 
 
 def check_inspection_output(folder: Path) -> None:
     """Raise `InputError` if the files of `inspect` would stand beside a public result, or replace the user's own."""
-    if _is_public(folder / FORMATS["json"].path):
+    if _stored_provenance(folder).get("public"):
         raise InputError(
             f"{folder}: holds a public edition, and the files of inspect name people.",
             "Choose another folder with --out.",
@@ -67,12 +95,12 @@ def check_inspection_output(folder: Path) -> None:
             )
 
 
-def _is_public(results_file: Path) -> bool:
-    """Return whether a file is the results.json of a public result."""
+def _stored_provenance(folder: Path) -> dict[str, Any]:
+    """Return the provenance in a folder's results.json. It is empty if there is no such result."""
     try:
-        return bool(json.loads(results_file.read_bytes())["provenance"]["public"])
+        return dict(json.loads((folder / FORMATS["json"].path).read_bytes())["provenance"])
     except (OSError, ValueError, LookupError, TypeError):
-        return False
+        return {}
 
 
 def _inspection_in(folder: Path) -> list[Path]:
@@ -119,6 +147,7 @@ def write_outputs(
     """
     public = results.provenance.public
     all_formats = check_output(folder, formats, template, public)
+    _check_may_replace(folder, results)
     results_file = folder / FORMATS["json"].path
     contents = {results_file: results.to_json()}
     for name, content in render(results, all_formats, brief, template).items():

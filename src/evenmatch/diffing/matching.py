@@ -87,6 +87,11 @@ class Matching:
         """Return the name by which a system of the old result goes in the tables of changes."""
         return self._new_names.get(old_name, old_name)
 
+    def vendor_of(self, system: str) -> str:
+        """Return a system's vendor in the new result or, if it was withdrawn, in the old one."""
+        run = self.new if system in self.new.plan.systems else self.old
+        return run.results.vendor_of(system)
+
     def shared_metrics(self, system: str) -> list[str]:
         """Return the rates of a system that both results give."""
         old_name = self.old_names[system]
@@ -112,22 +117,12 @@ class Matching:
         return bool(shared) and all(self.old.groups[key].subjects == self.new.groups[key].subjects for key in shared)
 
     @cached_property
-    def systems_with_shorter_lists(self) -> set[str]:
-        """The systems whose new mated trials could be the old ones, less some.
-
-        The subject table must be the same, and no group may have gained a trial. A log is no such list, since a better
-        matcher needs fewer retries.
-        """
-        if not self.has_same_people or self.old.subject_table_hashes != self.new.subject_table_hashes:
-            return set()
-        systems = set()
-        for system, old_name in self.old_names.items():
-            old, new = self.old.rows(old_name, "fnmr"), self.new.rows(system, "fnmr")
-            shared = (old.keys() & new.keys()) - self.redefined_groups
-            has_gained = any((new[where].trials or 0) > (old[where].trials or 0) for where in shared)
-            if not has_gained and self.new.plan.systems[system].transactions is None:
-                systems.add(system)
-        return systems
+    def has_same_subject_table(self) -> bool:
+        """Whether both results list the same people: by the table's hash or, without one, by the groups' sizes."""
+        hashes = self.old.subject_table_hashes
+        if hashes != self.new.subject_table_hashes:
+            return False
+        return any(hashes) or self.has_same_people
 
     @cached_property
     def redefined_groups(self) -> set[tuple[str, str]]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
+from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.diffing.matching import Matching, Run
+from evenmatch.diffing.refusals import lost_trials
 from evenmatch.diffing.thresholds import threshold_values
 from evenmatch.result.diff import ChangeNoteRow
 
@@ -84,11 +86,29 @@ def _system_notes(matching: Matching, system: str) -> Iterator[ChangeNoteRow]:
             "The size of the gallery or the rank that counts as found changed, which alone moves the rates of searches."
         )
         yield ChangeNoteRow(system=system, code="searches", text=text)
+    if text := _lost_text(matching, system):
+        yield ChangeNoteRow(system=system, code="lost", text=text)
     if _has_other_amount_of_trials(matching, system):
         text = (
             "One run has far fewer trials than the other. With fewer, a pass can become inconclusive at the same rate."
         )
         yield ChangeNoteRow(system=system, code="trials", text=text)
+
+
+def _lost_text(matching: Matching, system: str) -> str:
+    """Say how many people or trials are gone from the first rate that lost any, or return "" if none did."""
+    for metric in sorted(matching.shared_metrics(system), key=metric_order):
+        old = matching.old.rows(matching.old_names[system], metric).get((None, None))
+        new = matching.new.rows(system, metric).get((None, None))
+        if not (old and new and lost_trials(matching, metric, old, new)):
+            continue
+        counts = {"people": (old.subjects or 0, new.subjects or 0), "trials": (old.trials or 0, new.trials or 0)}
+        gone = [f"{before - now:,} of the {before:,} {noun}" for noun, (before, now) in counts.items() if now < before]
+        return (
+            f"The subject table is as before, but the rate of {metric_entry(metric).plain} has lost "
+            f"{' and '.join(gone)}. A fall is called better only if it holds with those counted as errors."
+        )
+    return ""
 
 
 def _threshold_text(matching: Matching, system: str) -> str:

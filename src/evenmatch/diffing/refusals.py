@@ -3,6 +3,9 @@
 FNMR counts only the comparisons that gave a score, and FRR only the people who were enrolled, so refusing hard samples
 or hard people lowers them. The *kept share* is the share of genuine trials that reach such a rate. If it fell, the
 trials that were lost are the *extra refusals*, and a fall in the rate must still show with those counted as errors.
+
+Trials can also be left out of a file without a word. With the same subject table, those that the new result lacks are
+*lost*, however many they are, and count as extra refusals too.
 """
 
 from evenmatch.catalogue.metrics import metric_entry
@@ -11,8 +14,7 @@ from evenmatch.result.rates import RateRow
 
 _RATES_OF_THE_ENROLLED = ("fnmr", "fnmr_with_failures", "false_reject", "frr", "ftar", "bpcer", "comparison_failure")
 _RATES_OF_COMPARISONS = ("fnmr", "fnmr_with_failures")
-_MOST_LACKING = 0.25
-"""A list of trials that is shorter by more than this share is taken for a smaller design, and not for refusals."""
+_RATES_OF_TRANSACTIONS = ("frr", "gfrr", "far")
 _SHARE_DUE_TO_REFUSALS = 0.5
 """A system buys its fewer false matches by refusing if its extra refusals are this share of its extra rejections."""
 
@@ -20,9 +22,8 @@ _SHARE_DUE_TO_REFUSALS = 0.5
 def extra_refusals(matching: Matching, metric: str, old: RateRow, new: RateRow) -> float:
     """Return how many more trials the new rate would have, had the system refused no larger a share than before."""
     old_share, new_share = _kept_share(matching.old, metric, old), _kept_share(matching.new, metric, new)
-    if not (new.trials and new_share):
-        return 0.0
-    return max(new.trials * (old_share / new_share - 1), _lacking_trials(matching, metric, old, new), 0.0)
+    recorded = new.trials * (old_share / new_share - 1) if new.trials and new_share else 0.0
+    return max(recorded, lost_trials(matching, metric, old, new))
 
 
 def _kept_share(run: Run, metric: str, row: RateRow) -> float:
@@ -45,18 +46,34 @@ def _kept_share(run: Run, metric: str, row: RateRow) -> float:
     return share
 
 
-def _lacking_trials(matching: Matching, metric: str, old: RateRow, new: RateRow) -> int:
-    """Return the mated trials that a new list of scores seems to have dropped without a word.
+def lost_trials(matching: Matching, metric: str, old: RateRow, new: RateRow) -> float:
+    """Return the trials that a rate has lost, or the usual trials of the people whom it has lost if those are more.
 
-    They must be somewhat fewer than before. If everybody has lost as many, that is taken for a smaller design.
+    In a log only lost people and transactions count, since a better matcher needs fewer retries.
     """
-    if metric not in (*_RATES_OF_COMPARISONS, "false_reject", "frr"):
-        return 0
-    if not (new.system in matching.systems_with_shorter_lists and old.trials and new.trials and new.subjects):
-        return 0
-    lacking = old.trials - new.trials
-    is_even = new.subjects == old.subjects and new.trials_per_subject == new.trials / new.subjects
-    return 0 if is_even or lacking > _MOST_LACKING * old.trials else lacking
+    if not (matching.has_same_subject_table and old.trials):
+        return 0.0
+    if metric_entry(metric).has_two_people and not _is_shorter_list_of_pairs(matching, metric, old, new):
+        return 0.0
+    of_lost_people = 0.0
+    if old.subjects and new.subjects is not None:
+        of_lost_people = (old.subjects - new.subjects) * old.trials / old.subjects
+    has_log = matching.new.plan.systems[new.system].transactions is not None
+    if has_log and metric not in _RATES_OF_TRANSACTIONS:
+        return max(of_lost_people, 0.0)
+    return max(of_lost_people, old.trials - (new.trials or 0), 0.0)
+
+
+def _is_shorter_list_of_pairs(matching: Matching, metric: str, old: RateRow, new: RateRow) -> bool:
+    """Return whether a system's new non-mated pairs could be its old ones, less some that went without a word.
+
+    Pairs are often drawn anew, and then some group gains. Refusals on record are left to `buys_fewer_false_matches`.
+    """
+    if matching.new.refusals.shows_refusals(new.system):
+        return False
+    old_rows, new_rows = matching.old.rows(old.system, metric), matching.new.rows(new.system, metric)
+    shared = (old_rows.keys() & new_rows.keys()) - matching.redefined_groups
+    return all((new_rows[where].trials or 0) <= (old_rows[where].trials or 0) for where in shared)
 
 
 def buys_fewer_false_matches(matching: Matching, system: str, metric: str) -> bool:

@@ -50,13 +50,14 @@ def _names(systems: Sequence[str]) -> str:
 def change_rows(old: Results, new: Results, old_sha256: str, new_sha256: str | None) -> list[Row]:
     """Return the rows of every table of changes between two evaluations, given the hashes of their files."""
     matching = Matching(old, new)
-    verdict_changes = list(verdict_change_rows(matching))
+    rate_changes = rate_change_rows(matching)
+    verdict_changes = list(verdict_change_rows(matching, rate_changes))
     return [
         _compared_result("old", old, old_sha256),
         _compared_result("new", new, new_sha256),
         *vendor_change_rows(matching, verdict_changes),
         *verdict_changes,
-        *rate_change_rows(matching),
+        *rate_changes,
         *finding_change_rows(matching),
         *plan_difference_rows(matching),
         *input_change_rows(matching),

@@ -11,10 +11,11 @@ from itertools import zip_longest
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.diffing.matching import Matching, Run
+from evenmatch.diffing.refusals import extra_refusals, lost_trials
 from evenmatch.findings.criteria import worst_verdict
 from evenmatch.findings.index import seen_from
 from evenmatch.result.base import Verdict, grouped, joined
-from evenmatch.result.diff import Change, FindingChangeRow, VendorChangeRow, VerdictChangeRow
+from evenmatch.result.diff import Change, FindingChangeRow, RateChangeRow, VendorChangeRow, VerdictChangeRow
 from evenmatch.result.findings import FindingRow, Standing
 from evenmatch.result.verdicts import CriterionRow
 from evenmatch.stats.estimate import Interval
@@ -36,7 +37,7 @@ def _direction(old: Verdict | None, new: Verdict | None) -> Change | None:
 # ---- Criteria
 
 
-def verdict_change_rows(matching: Matching) -> Iterator[VerdictChangeRow]:
+def verdict_change_rows(matching: Matching, rate_changes: Sequence[RateChangeRow]) -> Iterator[VerdictChangeRow]:
     """Yield a row for each row of `criteria` whose verdict, limit or level changed, or that came or went."""
     old_rows = _old_criteria(matching)
     old_verdicts = grouped(old_rows, lambda row: (row.system, row.metric, row.measure, row.level))
@@ -44,6 +45,9 @@ def verdict_change_rows(matching: Matching) -> Iterator[VerdictChangeRow]:
         if old and new and (old.verdict, old.limit, old.level) == (new.verdict, new.limit, new.level):
             continue
         row = _verdict_change(matching, old, new)
+        if old and new and _rose_by_refusing(matching, old, new, rate_changes):
+            note = joined(row.note, "The rise may be owed to refusing or leaving out more people or attempts.")
+            row = row.model_copy(update={"change": None, "refused": True, "note": note})
         if new and new.system in matching.old_names and (old is None or old.level != new.level):
             # The system may have had this demand on other rows, as when its groups were cut elsewhere.
             earlier = old_verdicts.get((new.system, new.metric, new.measure, new.level), [])
@@ -85,6 +89,7 @@ def _verdict_change(matching: Matching, old: CriterionRow | None, new: Criterion
     assert latest is not None
     row = VerdictChangeRow(
         **latest.model_dump(include=set(VerdictChangeRow.key)),
+        vendor=matching.vendor_of(latest.system),
         old=old.verdict if old else None,
         new=new.verdict if new else None,
         old_limit=old.limit if old else None,
@@ -126,15 +131,45 @@ def _verdict_at(row: CriterionRow, limit: float) -> Verdict:
     return "inconclusive" if verdict == "pass" and row.reason and row.verdict == "inconclusive" else verdict
 
 
+def _rose_by_refusing(
+    matching: Matching, old: CriterionRow, new: CriterionRow, rate_changes: Sequence[RateChangeRow]
+) -> bool:
+    """Return whether a verdict rose, and might not have if the system had refused or left out no more than before.
+
+    A limit on a rate is judged again with the extra refusals counted as errors. Any other figure cannot be worked out
+    again, so it is in doubt if a rate behind it has lost trials.
+    """
+    if new.rule is not None or _direction(old.verdict, new.verdict) != "better":
+        return False
+    old_rates = matching.old.rows(matching.old_names[new.system], new.metric)
+    new_rates = matching.new.rows(new.system, new.metric)
+    behind = {
+        (variable, group)
+        for variable, group in old_rates.keys() & new_rates.keys()
+        if variable == new.variable and (new.group is None or group in (new.group, new.versus))
+    }
+    for change in rate_changes:
+        is_behind = (change.system, change.metric) == (new.system, new.metric)
+        if is_behind and (change.variable, change.group) in behind and change.reason == "refused":
+            return True
+    pairs = [(old_rates[where], new_rates[where]) for where in behind]
+    if new.measure != "rate" or len(pairs) != 1 or new.lower is None or new.upper is None:
+        return any(lost_trials(matching, new.metric, *pair) for pair in pairs)
+    old_rate, new_rate = pairs[0]
+    extra = extra_refusals(matching, new.metric, old_rate, new_rate)
+    if not extra:
+        return False
+    share = extra / (extra + (new_rate.trials or 0))
+    limits = {"lower": new.lower + share * (1 - new.lower), "upper": new.upper + share * (1 - new.upper)}
+    return _direction(new.verdict, _verdict_at(new.model_copy(update=limits), new.limit)) == "worse"
+
+
 # ---- Vendors
 
 
 def vendor_change_rows(matching: Matching, verdict_changes: Sequence[VerdictChangeRow]) -> Iterator[VendorChangeRow]:
     """Yield each vendor's old and new verdict. A system that both results have counts for its vendor in the new one."""
-    old_results, new_results = matching.old.results, matching.new.results
-
-    def vendor_of(system: str) -> str:
-        return (new_results if system in matching.new.plan.systems else old_results).vendor_of(system)
+    new_results, vendor_of = matching.new.results, matching.vendor_of
 
     def verdicts_of(rows: Sequence[CriterionRow]) -> dict[str, Verdict]:
         by_vendor = grouped((row for row in rows if row.level == "shall"), lambda row: vendor_of(row.system))
@@ -142,18 +177,62 @@ def vendor_change_rows(matching: Matching, verdict_changes: Sequence[VerdictChan
 
     old_verdicts, new_verdicts = verdicts_of(_old_criteria(matching)), verdicts_of(new_results.criteria)
     amended = {row.vendor for row in new_results.verdicts if row.amended}
-    changes_by_vendor = grouped(verdict_changes, lambda row: vendor_of(row.system))
+    loosened = {vendor_of(system) for system in _systems_with_looser_demands(matching)}
+    changes_by_vendor = grouped(verdict_changes, lambda row: row.vendor)
     for vendor in dict.fromkeys([*map(vendor_of, matching.new.plan.systems), *old_verdicts]):
         old, new = old_verdicts.get(vendor), new_verdicts.get(vendor)
         if old is None and new is None:
             continue
-        # This is the verdict that the vendor would have if every old demand were still made.
-        unmet = [_verdict_on_old_demand(row) for row in changes_by_vendor.get(vendor, [])]
-        eased = new is not None and _direction(new, worst_verdict(unmet)) == "worse"
+        changes = changes_by_vendor.get(vendor, [])
+        of_kept = [row for row in changes if row.system in matching.old_names]
+        of_withdrawn = [row for row in changes if row.system not in matching.old_names and row.old_level == "shall"]
+        eased = _would_be_worse(new, of_kept)
+        refused = any(row.refused and row.new_level == "shall" for row in of_kept)
         change = _direction(old, new)
-        if eased and change == "better":
+        if change == "better" and (eased or refused or _would_be_worse(new, of_withdrawn)):
             change = None
-        yield VendorChangeRow(vendor=vendor, old=old, new=new, change=change, eased=eased, amended=vendor in amended)
+        yield VendorChangeRow(
+            vendor=vendor,
+            old=old,
+            new=new,
+            change=change,
+            eased=eased,
+            amended=vendor in amended,
+            loosened=eased or vendor in loosened,
+            withdrawn=bool(of_withdrawn),
+            refused=refused,
+        )
+
+
+def _systems_with_looser_demands(matching: Matching) -> set[str]:
+    """Return the systems for which a binding limit was raised, or no longer binds.
+
+    A new system may be an old one under another name, so its limits are set against the highest that any system had.
+    """
+    old_limits, new_limits = _tightest_limits(_old_criteria(matching)), _tightest_limits(matching.new.results.criteria)
+    systems = set()
+    for (system, demand), limit in old_limits.items():
+        if system in matching.old_names and new_limits.get((system, demand), math.inf) > limit:
+            systems.add(system)
+    for (system, demand), limit in new_limits.items():
+        earlier = [old_limit for (_, old_demand), old_limit in old_limits.items() if old_demand == demand]
+        if system not in matching.old_names and limit > max(earlier, default=math.inf):
+            systems.add(system)
+    return systems
+
+
+def _tightest_limits(rows: Sequence[CriterionRow]) -> dict[tuple[str, object], float]:
+    """Return the lowest binding limit by system and by what it is on, whichever groups a variable has."""
+    by_demand = grouped(
+        (row for row in rows if row.level == "shall"),
+        lambda row: (row.system, (row.variable, row.metric, row.measure, row.rule, row.by, row.versus_system)),
+    )
+    return {key: min(row.limit for row in alike) for key, alike in by_demand.items()}
+
+
+def _would_be_worse(verdict: Verdict | None, changes: Sequence[VerdictChangeRow]) -> bool:
+    """Return whether a vendor's verdict would be worse if the old demands of these rows were still made."""
+    return _direction(verdict, worst_verdict(_verdict_on_old_demand(row) for row in changes)) == "worse"
 
 
 def _verdict_on_old_demand(row: VerdictChangeRow) -> Verdict:
@@ -176,8 +255,13 @@ def finding_change_rows(matching: Matching) -> Iterator[FindingChangeRow]:
     for system, variable, metric in dict.fromkeys([*new_findings, *old_findings]):
         if system not in matching.old_names or variable not in shared_variables:
             continue
-        old, new = old_findings.get((system, variable, metric)), new_findings.get((system, variable, metric))
+        # A result without refusals has its gap in rejected attempts under FNMR.
+        old_metric = matching.old.refusals.source_of(matching.old_names[system], metric)
+        new_metric = matching.new.refusals.source_of(system, metric)
+        old = old_findings.get((system, variable, metric)) or old_findings.get((system, variable, old_metric))
+        new = new_findings.get((system, variable, metric)) or new_findings.get((system, variable, new_metric))
         firmer = min((row for row in (new, old) if row), key=lambda row: _FIRMEST_FIRST.index(row.standing))
+        firmer = firmer.model_copy(update={"metric": metric})
         old_standing, new_standing = _standing_of_gap(old, firmer), _standing_of_gap(new, firmer)
         has_turned_round = old and new and old.group and (old.group, old.versus) == (new.versus, new.group)
         is_unchanged = old_standing == new_standing and not has_turned_round

@@ -20,7 +20,7 @@ CHANGE_REASONS: dict[ChangeReason, str] = {
     "withheld": "too few people took part, or they have no value of the variable",
     "other_meaning": "the group has the same name in both results, and another definition",
     "other_stages": "the two results count failures at different stages",
-    "refused": "the fall may be owed to refusing more people or attempts",
+    "refused": "the fall may be owed to refusing or leaving out more people or attempts",
 }
 """Why a rate was not tested or is not called better, as a clause that can follow "because"."""
 
@@ -116,6 +116,10 @@ class VerdictChangeRow(Row):
     """`worse` or `better`, in the order pass, inconclusive, fail. A verdict that owes its rise to a looser limit is not
     `better`. A row that came is `worse` if the system had no verdict as bad on that metric and measure."""
     note: str | None = None
+    vendor: str | None = None
+    """The system's vendor, as in `vendor_changes`."""
+    refused: bool = False
+    """Whether the verdict rose, and may owe that to refusing or leaving out more. It is then not `better`."""
 
     @property
     def is_loosened(self) -> bool:
@@ -126,21 +130,32 @@ class VerdictChangeRow(Row):
 
 
 class VendorChangeRow(Row):
-    """One vendor's verdict in both results. Every vendor that has a verdict in either has a row."""
+    """One vendor's verdict in both results. Every vendor that has a verdict in either has a row.
+
+    A public edition has a row only for a vendor that is `loosened`, `withdrawn` or `refused`, and no earlier verdict.
+    """
 
     key = ("vendor",)
     vendor: str
     """The plan's `vendor`, or the name of a system that has none."""
     old: Verdict | None
-    """The old verdict. Null if no binding criterion applied."""
+    """The old verdict. Null if no binding criterion applied, and in a public edition."""
     new: Verdict | None
     """The new verdict."""
     change: Change | None = None
-    """`worse` or `better`, in the order pass, inconclusive, fail. A verdict is not `better` if it is `eased`."""
-    eased: bool = False
-    """Whether a binding demand that the vendor would not meet was loosened, or is no longer made."""
+    """`worse` or `better`, in the order pass, inconclusive, fail. A verdict is not `better` if it is `eased` or
+    `refused`, or if it rose by withdrawing a system."""
+    eased: bool | None = False
+    """Whether a binding demand that the vendor would not meet was loosened, or is no longer made. Null in a public
+    edition, where it would tell a verdict under the old limit."""
     amended: bool = False
     """Whether the new plan was changed after it was registered, in a way that concerns this vendor."""
+    loosened: bool = False
+    """Whether any binding demand on the vendor was loosened or is no longer made, even one that it would meet."""
+    withdrawn: bool = False
+    """Whether a system of the vendor that had a binding verdict is not in the new result."""
+    refused: bool = False
+    """Whether a binding verdict rose, and may owe that to refusing or leaving out more people or attempts."""
 
 
 class FindingChangeRow(Row):
@@ -216,7 +231,17 @@ class ChangeNoteRow(Row):
     system: str | None
     """Null for a note on the whole study."""
     code: Literal[
-        "order", "renamed", "confidence", "version", "nameless", "threshold", "stages", "searches", "trials", "people"
+        "order",
+        "renamed",
+        "confidence",
+        "version",
+        "nameless",
+        "threshold",
+        "stages",
+        "searches",
+        "trials",
+        "people",
+        "lost",
     ]
     """What the note is about."""
     text: str

@@ -138,8 +138,8 @@ def test_several_results_files_keep_their_intervals_and_are_told_apart(tmp_path,
     files = [tmp_path / name / "results.json" for name in evaluations]
     assert cli("compare", *files, "--out", tmp_path / "both", "--format", "json").exit_code == 0
     both = evenmatch.load(tmp_path / "both")
-    for name, alone in evaluations.items():
-        row = one(both.systems, system=f"sut ({name})", metric="fnmr")
+    for position, alone in enumerate(evaluations.values(), 1):
+        row = one(both.systems, system=f"sut (results {position})", metric="fnmr")
         gini = one(alone.differentials, metric="fnmr", measure="gini")
         assert row["upper"] == one(alone.rates, metric="fnmr", variable=None)["upper"]
         assert (row["gini"], row["gini_upper"]) == pytest.approx((gini["estimate"], gini["upper"]))

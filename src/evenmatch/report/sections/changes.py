@@ -1,7 +1,7 @@
 """What changed between two results: the document of a diff, and the part of a revised report that says the same.
 
 A *diff* is a result that has only the tables of changes. A *revised* report has them beside its own, and the old result
-is then the one that it supersedes. A public edition of it keeps only the dates and some verdicts without their systems.
+is then the one that it supersedes. A public edition of it keeps only the dates and the flags beside the verdicts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,11 +36,12 @@ from evenmatch.report.sections.audit_trail import provenance_section
 from evenmatch.report.sentences import changes as words
 from evenmatch.report.sentences.changed_verdicts import (
     VERDICTS_TOPIC,
+    changes_of,
     criterion_words,
     earlier_verdict_words,
     figure_words,
     limit_words,
-    public_verdict_sentences,
+    revision_flags,
     vendor_flags,
     verdict_sentences,
 )
@@ -99,13 +100,13 @@ def diff_page(view: View) -> Document:
         blocks += [Text(title, "heading"), Bullets(items)]
 
     title = view.plan.title if view.plan and is_stated(view.plan.title) else "Two evaluations compared"
-    subtitle = f"From {words.issue_words(old)} to {words.issue_words(new)}"
+    subtitle = capital(words.span_words(old, new))
     return Document("What changed", title, subtitle, blocks, sections=[])
 
 
 def _vendor_box(view: View, vendor: VendorChangeRow) -> VendorBox:
     """Return a vendor's new verdict, with the old one and the criteria whose verdicts changed."""
-    rows = [row for row in view.results.verdict_changes if view.results.vendor_of(row.system) == vendor.vendor]
+    rows = changes_of(view, vendor)
     sentences = verdict_sentences(view, rows, names_systems=any(row.system != vendor.vendor for row in rows))
     reasons = first_few(sentences, _MOST_REASONS, "the table")
     return VendorBox(
@@ -113,7 +114,7 @@ def _vendor_box(view: View, vendor: VendorChangeRow) -> VendorBox:
         Mark(VERDICT_WORDS[vendor.new], VERDICT_TONES[vendor.new]),
         detail=earlier_verdict_words(vendor),
         reasons=[Linked(reason, VERDICTS_TOPIC) for reason in reasons] or _no_reasons(vendor),
-        flags=[Linked(flag, VERDICTS_TOPIC) for flag in vendor_flags(vendor)],
+        flags=[Linked(flag, VERDICTS_TOPIC) for flag in vendor_flags(view, vendor)],
     )
 
 
@@ -160,7 +161,9 @@ def changes_section(view: View) -> Section:
         return EMPTY_SECTION
     blocks: list[Block] = [Text(words.supersedes_paragraph(view)), _results_table(view)]
     if view.public:
-        blocks.append(Bullets(public_verdict_sentences(view.results.verdict_changes)))
+        for row in view.results.vendor_changes:
+            flags = " ".join(flag.text for flag in revision_flags(view, row.vendor))
+            blocks.append(Text(f"{row.vendor}: {flags}", topics=[VERDICTS_TOPIC]))
     else:
         blocks += [
             Text(words.lead_paragraph(view), topics=[words.RATES_TOPIC]),
@@ -193,7 +196,7 @@ def _verdict_blocks(view: View) -> Iterator[Block]:
     vendors: list[list[Cell]] = []
     for vendor in view.results.vendor_changes:
         old, new = mark(vendor.old) or NO_VALUE, mark(vendor.new) or NO_VALUE
-        vendors.append([vendor.vendor, old, new, " ".join(vendor_flags(vendor))])
+        vendors.append([vendor.vendor, old, new, " ".join(vendor_flags(view, vendor))])
     columns: list[Column | str] = ["Vendor", "Old", "New", Column("Note", "prose")]
     yield Table("Each vendor’s verdict in the two results", columns, vendors, name="vendor changes")
 

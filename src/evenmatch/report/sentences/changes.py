@@ -12,7 +12,6 @@ from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import Linked
 from evenmatch.report.sentences.changed_verdicts import (
     VERDICTS_TOPIC,
-    public_verdict_sentences,
     vendor_flags,
     vendor_sentence,
     verdict_sentences,
@@ -83,21 +82,34 @@ def issue_words(issue: ComparedResultRow) -> str:
     return f"{parts[0] if parts else 'the report'} of {date}"
 
 
+def span_words(old: ComparedResultRow, new: ComparedResultRow) -> str:
+    """Say from which result to which the changes are. Two that a reader knows by one name are told apart."""
+    if issue_words(old) == issue_words(new):
+        return f"from the old result to the new one, both of {new.created[:_DATE]}"
+    return f"from {issue_words(old)} to {issue_words(new)}"
+
+
 # ---- Whole summaries
 
 
 def lead_paragraph(view: View) -> str:
     """Say in a few sentences what got worse, what got better and whose verdict changed."""
     results = view.results
-    sentences = [vendor_sentence(row) for row in results.vendor_changes if row.old != row.new or row.eased]
+    changed = [row for row in results.vendor_changes if row.old != row.new or row.eased]
+    sentences = [vendor_sentence(view, row) for row in changed]
     if results.vendor_changes and not sentences:
         sentences.append("No overall verdict changed.")
     sentences = first_few(sentences, _MOST_NAMES, "the tables")
     if all(row.p_adjusted is None for row in results.rate_changes):
         return paragraph(*sentences, "No rate could be tested for a change.")
-    if not any(row.change for row in results.rate_changes):
-        return paragraph(*sentences, "No rate is shown to be worse or better.")
-    return paragraph(*sentences, _headline(view, "worse"), _headline(view, "better"))
+    if any(row.change for row in results.rate_changes):
+        sentences += [_headline(view, "worse"), _headline(view, "better")]
+    else:
+        sentences.append("No rate is shown to be worse or better.")
+    if refusing := dict.fromkeys(row.system for row in results.rate_changes if row.reason == "refused"):
+        systems = listed([_the_system(view, system) for system in refusing], _MOST_NAMES)
+        sentences.append(f"Some rates of {systems} are lower, but {CHANGE_REASONS['refused']}.")
+    return paragraph(*sentences)
 
 
 def _headline(view: View, change: Change) -> str:
@@ -153,7 +165,7 @@ def order_warnings(view: View) -> list[str]:
 def diff_summary(view: View) -> dict[str, list[str]]:
     """Return the terminal's summary of a diff, as lists by their titles. The title "" has the opening paragraphs."""
     old, new = view.results.compared_results
-    opening = [f"What changed from {issue_words(old)} to {issue_words(new)}."]
+    opening = [f"What changed {span_words(old, new)}."]
     opening += [f"WARNING: {warning}" for warning in order_warnings(view)]
     summary = {"": [*opening, lead_paragraph(view), INDEPENDENT_RUNS]}
     verdicts = [*_flag_sentences(view), *verdict_sentences(view, view.results.verdict_changes)]
@@ -166,7 +178,9 @@ def diff_summary(view: View) -> dict[str, list[str]]:
 def _flag_sentences(view: View) -> list[str]:
     """Return what a reader must know before trusting each vendor's new verdict."""
     return [
-        capital(f"{named(row.vendor)}: {flag}") for row in view.results.vendor_changes for flag in vendor_flags(row)
+        capital(f"{named(row.vendor)}: {paragraph(*flags)}")
+        for row in view.results.vendor_changes
+        if (flags := vendor_flags(view, row))
     ]
 
 
@@ -187,10 +201,9 @@ def supersedes_paragraph(view: View) -> str:
 
 
 def revision_items(view: View) -> list[Linked]:
-    """Return the few changes that the first page of a revised report gives."""
+    """Return the few changes that the first page of a revised report gives. A public edition gives none."""
     if view.public:
-        items = [Linked(text, VERDICTS_TOPIC) for text in public_verdict_sentences(view.results.verdict_changes)]
-        return _first_few(items, _MOST_IN_REVISION)
+        return []
     verdicts = [Linked(text, VERDICTS_TOPIC) for text in verdict_sentences(view, view.results.verdict_changes)]
     lead = paragraph(*order_warnings(view), lead_paragraph(view), "The two runs are taken as independent.")
     return [Linked(lead, RATES_TOPIC), *_first_few(verdicts, _MOST_IN_REVISION)]

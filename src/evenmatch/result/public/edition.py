@@ -178,6 +178,12 @@ def make_public(results: Results, findings_among: Callable[[Results], list[Findi
     return public
 
 
+def published_aliases(full: Results) -> dict[str, str]:
+    """Return the alias that `make_public` gives each system, by its real name and in the order of the aliases."""
+    results = full if full.public_figures is None else _with_own_figures(full)
+    return system_aliases(results, list(_public_rates(results, Disclosure.of(results))))
+
+
 def _with_own_figures(full: Results) -> Results:
     """Return a result with the figures that leave a few people out, and no conclusion that the full figures lack.
 
