@@ -269,6 +269,8 @@ class Section:
     topics: Sequence[Topic] = ()
     in_annex: bool = False
     """Whether the whole section stands in the annex, on a screen as on paper."""
+    is_closing: bool = False
+    """Whether it ends the document. It then follows any annex, and has no number."""
 
 
 Block: TypeAlias = (

@@ -56,8 +56,8 @@ Subject = Literal[
 
 `rates` is each group's value of any metric, `gaps` the comparisons between groups, and `summaries` the measures over
 all groups, such as the Gini. `pairings` is the rates of each pairing of two groups, and `zero_rates` the effect of what
-replaces a rate of zero. `rates_by_label` and `label_agreement` are about thresholds that vary by group. `counts` is each
-group's people and trials, and `pairs` each two groups' difference and ratio with their test and the planned effect.
+replaces a rate of zero. `rates_by_label` and `label_agreement` are about thresholds that vary by group.
+`counts` is each group's people and trials, and `pairs` each two groups' gap with its test and the planned effect.
 Between systems, `comparison` is of the overall rates, `group_wins` of one group's, and `evenness` of the Gini.
 `unmeasured` is what one system lacks and another has.
 """

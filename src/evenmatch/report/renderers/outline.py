@@ -166,23 +166,17 @@ class _OutlineBuilder:
     def section_nodes(self, sections: Sequence[Section]) -> list[Node]:
         """Return the nodes of a document's sections: the body, then any annex, and then the closing section."""
         shown = [section for section in sections if not _is_empty(section)]
-        closing_count = 1 if shown and not shown[-1].in_annex else 0
         body, annexed = _apart_from_annex(shown)
         body = [section for section in body if not _is_empty(section)]
-        first_closing = len(body) - closing_count
-
-        nodes = self.nodes(body[:first_closing])
-        closing_start = len(nodes)
+        nodes = self.nodes(section for section in body if not section.is_closing)
         if annexed and self._keep_folds:
             nodes.append(ANNEX | {"blocks": self.nodes(annexed, "A", in_annex=True)})
-        return nodes + self.nodes(body[first_closing:], sections_before=closing_start)
+        return nodes + self.nodes(section for section in body if section.is_closing)
 
-    def nodes(
-        self, blocks: Iterable[Block], section_number: str = "", in_annex: bool = False, sections_before: int = 0
-    ) -> list[Node]:
+    def nodes(self, blocks: Iterable[Block], section_number: str = "", in_annex: bool = False) -> list[Node]:
         """Return the nodes of the blocks that have something to show, within the section of this number."""
         nodes: list[Node] = []
-        subsections = sections_before
+        subsections = 0
         for block in blocks:
             if _is_empty(block) or (isinstance(block, Fold) and not self._keep_folds):
                 continue
@@ -209,6 +203,9 @@ class _OutlineBuilder:
     def _section_fields(self, section: Section, number: str, in_annex: bool) -> Node:
         """Return the fields of the node of a section, whose number is such as "3.1"."""
         target = Target(f"s{number}", f"section {number}", in_annex, is_section=True)
+        if section.is_closing:
+            number = ""
+            target = target._replace(id="closing", label=clean(section.title))
         clauses = [clause_topic(clause) for clause in _CLAUSE_NUMBER.findall(section.clause)]
         self._targets.add(target, [*section.topics, *clauses])
         return {

@@ -8,7 +8,7 @@ statement from the plan has "passages", a cell of two lines has "below", and one
 """
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from evenmatch.report.renderers.outline import ANNEX, Node, cells_by_column, walk
@@ -17,6 +17,10 @@ _DEEPEST_LISTED_LEVEL = 2
 _MOST_SEPARATE_NOTES = 3
 _LONGEST_SHORT_NOTE = 160
 """In characters: a little over a line."""
+_LONGEST_HELD_OPENING = 1200
+"""In characters: about ten lines."""
+_WIDEST_UNBROKEN = 21
+"""A mark, or a word in a column's title, is broken over lines if it is wider than this."""
 _PAGE_WIDTH = 112
 _CELL_PADDING = 1.8
 _PADDING_FACTOR_AFTER_NUMBERS = 1.8
@@ -57,11 +61,26 @@ def for_paper(outline: Node) -> Node:
             node["crowding"] = sum(node["widths"]) / _PAGE_WIDTH
             node["notes"] = _run_together(node["notes"])
     _move_folds_to_annex(document)
+    for node, _ in walk(document):
+        _hold_opening(node.get("blocks", []))
     document["listed"] = []
     for node, _ in walk(document):
         if node["type"] == "section" and node["level"] <= _DEEPEST_LISTED_LEVEL:
             document["listed"].append({name: node[name] for name in ("id", "number", "level", "title")})
     return document
+
+
+def _hold_opening(blocks: list[Node]) -> None:
+    """Mark as "held" the few paragraphs with which a section opens, if they introduce a table, figure or card.
+
+    They then stay on its page, and so does the heading above them.
+    """
+    opening = list(takewhile(lambda node: node["type"] in ("text", "notice"), blocks))
+    if len(opening) == len(blocks) or blocks[len(opening)]["type"] not in ("table", "figure", "card"):
+        return
+    if sum(len(node["text"]) for node in opening) <= _LONGEST_HELD_OPENING:
+        for node in opening:
+            node["held"] = True
 
 
 def _move_folds_to_annex(document: Node) -> None:
@@ -75,7 +94,7 @@ def _move_folds_to_annex(document: Node) -> None:
     if ANNEX["id"] in ids:
         position = ids.index(ANNEX["id"])
     else:
-        position = max(0, len(sections) - 1)
+        position = sum(1 for section in sections if section["number"])  # Only the closing section has no number.
         sections.insert(position, ANNEX | {"blocks": []})
     annex = sections[position]
 
@@ -163,13 +182,13 @@ def _column_widths(table: Node) -> list[float]:
 
 
 def _measure_column(column: Node, cells: Sequence[str | Node], padding: float) -> _ColumnWidths:
-    """Measure one column. Text wraps where the page is too narrow, but numbers, marks and single title words do not."""
+    """Measure one column. Text wraps on a narrow page, but numbers do not, nor do marks and title words if short."""
     kind = column["kind"]
     longest_cell = max(_cell_width(cell) for cell in cells)
     longest_title_word = max((_text_width(word) for word in column["title"].split()), default=0) * _BOLD_FACTOR
     longest_mark = max((_mark_width(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
     content = longest_cell * _SAFETY_FACTOR if kind == "number" else min(longest_cell, _WRAP_NO_NARROWER_THAN[kind])
-    least = max(longest_title_word, longest_mark, content) + padding
+    least = max(min(max(longest_title_word, longest_mark), _WIDEST_UNBROKEN), content) + padding
 
     title_on_two_lines = 0.65 * _text_width(column["title"])
     comfortable = max(min(longest_cell, _WRAP_BEYOND[kind]), title_on_two_lines) + padding

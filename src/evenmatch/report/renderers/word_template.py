@@ -78,10 +78,10 @@ def default_template() -> Any:
     section.page_height = Mm(297)
     section.left_margin = Mm(18.5)
     section.right_margin = Mm(18.5)
-    section.top_margin = Mm(15)
-    section.bottom_margin = Mm(18)
+    section.top_margin = Mm(13)
+    section.bottom_margin = Mm(16)
     section.header_distance = Mm(8)
-    section.footer_distance = Mm(9)
+    section.footer_distance = Mm(8)
 
     for style in list(word_file.styles):
         if not style.element.default:

@@ -78,4 +78,4 @@ def signature_section(view: View) -> Section:
     """Return the section with a line for each signatory that the plan names, or else with one blank line."""
     signatories = view.plan.report.signatories if view.plan else ()
     lines = [(signatory.role, signatory.name or "") for signatory in signatories]
-    return Section("Sign-off", [Signatures(lines or [("Name and role", "")])])
+    return Section("Sign-off", [Signatures(lines or [("Name and role", "")])], is_closing=True)

@@ -11,6 +11,7 @@ site. In the result's table `strata`, the column `by` names the condition.
 - `MISSING` is the label of the people who have no value for a variable.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -81,8 +82,8 @@ def conditions_section(view: View) -> Section:
     blocks: list[Block] = []
     # Systems that share their leading metric, as all 1:1 systems do, share a table.
     for systems in grouped(overall, leading_metric).values():
-        table = _overall_table(view, {system: overall[system] for system in systems})
-        blocks.append(folded_if_long(table, _MOST_UNFOLDED_ROWS))
+        rows = [row for system in systems for row in overall[system]]
+        blocks += [folded_if_long(table, _MOST_UNFOLDED_ROWS) for table in _overall_tables(view, rows)]
     blocks += _figures(view, [row for row in strata if row.variable])
     blocks += [Text(note, "aside") for note in untabled_note(view, "strata")]
     has_verdicts = any(row.by for row in view.results.criteria)  # A limit may hold at each level.
@@ -111,15 +112,38 @@ def _levels_to_show(rows: Sequence[StratumRow], most: int) -> list[str]:
     return [level for level in dict.fromkeys(row.level for row in rows) if level in kept]
 
 
-def _overall_table(view: View, by_system: Mapping[str, Sequence[StratumRow]]) -> Table:
+def _cited_metrics(view: View) -> set[str]:
+    """Return the metrics that are judged by level, stand out at one, or have a finding that a condition bears on."""
+    cited = {row.metric for row in view.results.criteria if row.by and row.by != SPECIES}
+    cited.update(level.row.metric for level in view.findings.worst_levels)
+    cited.update(row.metric for row in view.findings.table if row.by or row.standing == "confounded")
+    return cited
+
+
+def _cited_levels(view: View, system: str, condition: str) -> set[str | None]:
+    """Return a system's levels of a condition that stand out, or that decide a criterion."""
+    rows = [level.row for level in view.findings.worst_levels]
+    deciding = [criterion.deciding for criterion in view.findings.criteria]
+    cited: set[str | None] = {row.level for row in rows if (row.system, row.by) == (system, condition)}
+    return cited | {row.level for row in deciding if (row.system, row.by) == (system, condition)}
+
+
+def _overall_tables(view: View, rows: Sequence[StratumRow]) -> list[Table]:
+    """Return the table of everyone's rates at each level, or several if one cannot hold the metrics that are cited."""
+    all_metrics = main_metrics_first(row.metric for row in rows)
+    cited = _cited_metrics(view).intersection(all_metrics)
+    most_wanted = sorted(all_metrics, key=lambda metric: (metric not in cited, view.is_exploratory(metric)))
+    table_count = max(1, math.ceil(len(cited) / _MOST_METRICS_IN_THE_TABLE))
+    metrics = main_metrics_first(most_wanted[: table_count * _MOST_METRICS_IN_THE_TABLE])
+    tables = []
+    for start in range(0, len(metrics), _MOST_METRICS_IN_THE_TABLE):
+        its_metrics = metrics[start : start + _MOST_METRICS_IN_THE_TABLE]
+        tables.append(_overall_table(view, rows, its_metrics, metrics_left_out=len(all_metrics) - len(metrics)))
+    return tables
+
+
+def _overall_table(view: View, all_rows: Sequence[StratumRow], metrics: Sequence[str], metrics_left_out: int) -> Table:
     """Return the table of everyone's rates, with a row for each system and level and a column for each metric."""
-    all_rows: list[StratumRow] = []
-    for rows in by_system.values():
-        all_rows += rows
-    all_metrics = main_metrics_first(row.metric for row in all_rows)
-    judged_by_level = {row.metric for row in view.results.criteria if row.by and row.by != SPECIES}
-    most_wanted = sorted(all_metrics, key=lambda metric: (metric not in judged_by_level, view.is_exploratory(metric)))
-    metrics = main_metrics_first(most_wanted[:_MOST_METRICS_IN_THE_TABLE])
     shown = [row for row in all_rows if row.metric in metrics and row.trials]
 
     parts = []
@@ -128,7 +152,8 @@ def _overall_table(view: View, by_system: Mapping[str, Sequence[StratumRow]]) ->
         table_rows: list[list[Cell]] = []
         for system, rows in grouped(condition_rows, lambda row: row.system).items():
             rows_by_level = grouped(rows, lambda row: row.level)
-            levels = _levels_to_show(rows, _MOST_LEVELS_IN_THE_TABLE)
+            kept = {*_levels_to_show(rows, _MOST_LEVELS_IN_THE_TABLE), *_cited_levels(view, system, condition)}
+            levels = [level for level in rows_by_level if level in kept]
             levels_left_out += len(rows_by_level) - len(levels)
             name = view.system_label(system)
             for level in levels:
@@ -143,7 +168,7 @@ def _overall_table(view: View, by_system: Mapping[str, Sequence[StratumRow]]) ->
         banded(parts),
         notes=[
             *left_out_note(levels_left_out, what="levels", result_table="strata"),
-            *left_out_note(len(all_metrics) - len(metrics), what="metrics", result_table="strata"),
+            *left_out_note(metrics_left_out, what="metrics", result_table="strata"),
         ],
         name="levels",
         topics=list(dict.fromkeys(topic("conditions", row.metric, row.system) for row in shown)),

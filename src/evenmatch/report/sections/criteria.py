@@ -17,7 +17,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evenmatch.catalogue.measures import SUMMARIES
+from evenmatch.catalogue.measures import MEASURES, SUMMARIES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.findings.criteria import CriterionVerdict, higher_first
@@ -41,7 +41,7 @@ from evenmatch.report.sections.layout import NOT_MEASURED, Footnotes
 from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, amendments_of
 from evenmatch.report.sentences.criteria import level_words, limit_with_unit, refusals_beside, rule_and_scope
 from evenmatch.report.sentences.study import with_system_names
-from evenmatch.report.topics import Topic, topic
+from evenmatch.report.topics import Subject, Topic, topic
 from evenmatch.report.verdicts import mark, survived
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, capital, count, interval, value_format, with_interval
@@ -138,7 +138,7 @@ def _criterion_row(view: View, criterion: CriterionVerdict, footnotes: Footnotes
         more_people = _more_people_cell([row for row in criterion.rows if row.verdict == "inconclusive"])
     return [
         *opening,
-        Linked(_deciding_words(criterion), _evidence(deciding)),
+        Linked(_deciding_words(criterion), _evidence(deciding), [topic("rates", deciding.metric, deciding.system)]),
         criterion.point_verdict,
         tally if len(criterion.rows) > 1 else "",
         more_people,
@@ -165,9 +165,14 @@ def _evidence(row: CriterionRow) -> Topic:
     """Return the topic of the figures behind a result."""
     if row.by:
         return topic("conditions", row.metric, row.system, row.by)
-    if row.versus or row.measure in SUMMARIES:
-        return topic("gaps", row.metric, row.system, row.variable)
-    return topic("rates", row.metric, row.system, row.variable)
+    subject: Subject = "rates"  # That also has both rates of a ratio of one system to another.
+    if row.measure in SUMMARIES:
+        subject = "summaries"
+    elif MEASURES[row.measure].computed_from == "pair":
+        subject = "pairs"
+    elif MEASURES[row.measure].computed_from == "reference":
+        subject = "ratios_to_overall"
+    return topic(subject, row.metric, row.system, row.variable)
 
 
 def _results_table(view: View) -> Table:

@@ -52,6 +52,7 @@ from evenmatch.report.view import View
 from evenmatch.report.wording import (
     NO_VALUE,
     capital,
+    counted,
     measure_name,
     paragraph,
     value_format,
@@ -289,13 +290,18 @@ def _hypothesis_blocks(view: View) -> Iterator[Block]:
 
 
 def _warning_blocks(view: View) -> Iterator[Block]:
-    """Yield every warning and note, and the notices that the first page has no room for. Long lists are folded."""
-    warnings = study.notes_at_level(view, "warning")
+    """Yield every warning and note, and the notices that the first page has no room for. Long lists are folded.
+
+    The body has only the first warning of each kind, since the others of that kind read much the same.
+    """
+    by_code = grouped((note for note in view.results.notes if note.level == "warning"), lambda note: note.code)
+    first_of_each_kind = [study.note_texts(view, notes)[0] for notes in by_code.values()]
+    warnings = list(dict.fromkeys(first_of_each_kind))[:_MOST_WARNINGS]
+    others = [warning for warning in study.notes_at_level(view, "warning") if warning not in warnings]
     for warning in warnings[:_MOST_WARNINGS_IN_BOXES]:
         yield Notice(warning)
-    yield Bullets([f"Warning: {warning}" for warning in warnings[_MOST_WARNINGS_IN_BOXES:_MOST_WARNINGS]])
-    if len(warnings) > _MOST_WARNINGS:
-        yield Fold(f"{len(warnings) - _MOST_WARNINGS} more warnings", [Bullets(warnings[_MOST_WARNINGS:])])
+    yield Bullets([f"Warning: {warning}" for warning in warnings[_MOST_WARNINGS_IN_BOXES:]])
+    yield Fold(counted(len(others), "more warning"), [Bullets(others)])
 
     notes = [*study.notices(view)[study.MOST_NOTICES :], *study.notes_at_level(view, "note")]
     if len(notes) > _MOST_NOTES:

@@ -28,7 +28,7 @@ from evenmatch.report.sections.layout import Footnotes, two_line_cell, under_lab
 from evenmatch.report.sections.outcomes import Outcome
 from evenmatch.report.sections.selection import listed_pairs
 from evenmatch.report.sentences.gaps import detection_limit_phrase
-from evenmatch.report.topics import topic
+from evenmatch.report.topics import Subject, Topic, topic
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
@@ -86,6 +86,17 @@ def _summary_measures(findings: Sequence[Finding]) -> list[str]:
     return [measure for measure in SUMMARIES if measure in present]
 
 
+def _topics(outcome: Outcome, only_findings: bool, *subjects: Subject) -> list[Topic]:
+    """Return the topics of a table of gaps. One that has `only_findings` is evidence of no other variable or system."""
+    topics = []
+    for subject in subjects:
+        if only_findings:
+            topics += [topic(subject, row.metric, row.system, row.variable) for row in outcome.findings]
+        else:
+            topics += outcome.topics(subject)
+    return topics
+
+
 # The measures in brief
 
 
@@ -125,7 +136,7 @@ def measures_table(view: View, outcome: Outcome, only_findings: bool = False) ->
         rows,
         notes=footnotes.texts,
         name=f"{'findings' if only_findings else 'summaries'} {outcome.metric}",
-        topics=[*outcome.topics("gaps"), *outcome.topics("summaries")],
+        topics=_topics(outcome, only_findings, "gaps", "summaries"),
     )
 
 
@@ -185,6 +196,7 @@ def summary_tests_table(view: View, outcome: Outcome) -> Table:
         rows,
         notes=[legend, *footnotes.texts],
         name=f"summary tests {outcome.metric}",
+        topics=outcome.topics("summary_tests"),
     )
 
 
@@ -310,7 +322,7 @@ def pairs_table(view: View, outcome: Outcome, only_findings: bool = False) -> Ta
         banded(parts),
         notes=[legend, *footnotes.texts],
         name=f"pairs {outcome.metric}",
-        topics=outcome.topics("gaps"),
+        topics=_topics(outcome, only_findings, "gaps", "pairs"),
     )
 
 

@@ -28,6 +28,7 @@ from evenmatch.report.sections.layout import (
     under_label,
 )
 from evenmatch.report.sections.outcomes import Outcome
+from evenmatch.report.topics import Topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     EVERYONE,
@@ -191,6 +192,14 @@ def details_table(view: View, outcome: Outcome, kind: str) -> Table:
     return _durations_table(view, outcome, kind)
 
 
+def _details_topics(outcome: Outcome) -> list[Topic]:
+    """Return the topics of `details_table`."""
+    topics = [*outcome.topics("counts"), *outcome.topics("ratios_to_overall")]
+    if len(outcome.systems) == 1:
+        topics += outcome.topics("rates")
+    return topics
+
+
 def brief_counts_table(view: View, outcome: Outcome) -> Table:
     """Return the table of each group's counts alone, with the systems side by side."""
     parts = []
@@ -207,6 +216,7 @@ def brief_counts_table(view: View, outcome: Outcome) -> Table:
         banded(parts),
         notes=["The workbook and results.json also have the trial-level intervals, and the ratios to overall."],
         name=f"counts {outcome.metric}",
+        topics=outcome.topics("counts"),
     )
 
 
@@ -247,7 +257,7 @@ def _counts_table(view: View, outcome: Outcome, kind: str) -> Table:
         banded(parts),
         notes=[*_ratios_legend(view, outcome), *_omissions(view, outcome), *footnotes.texts],
         name=f"{kind} {outcome.metric}",
-        topics=outcome.topics("rates") if stands_alone else (),
+        topics=_details_topics(outcome),
     )
 
 
@@ -303,29 +313,35 @@ def _ratios_legend(view: View, outcome: Outcome) -> list[str]:
 
 
 def _durations_table(view: View, outcome: Outcome, kind: str) -> Table:
-    """Return the table of each group's mean duration, with its median and its 95th percentile."""
+    """Return the table of each group's mean duration, median and 95th percentile, and any ratio that is limited."""
+    has_ratio = any((row.metric, row.measure) == (outcome.metric, "ratio_to_overall") for row in view.results.criteria)
     duration = base_metric(outcome.metric)
     footnotes = Footnotes()
     parts = []
-    for system, _ in outcome.measured:
+    for key in outcome.measured:
+        system = key.system
         durations = [row for row in view.rows(view.results.durations, system) if row.metric == duration and row.trials]
         system_rows = []
         for variable in (None, *outcome.variables):
+            ratios = {row.group: row for row in view.gaps(key, variable, "ratio_to_overall") if has_ratio}
             rows = []
             for row in durations:
                 if row.variable == variable and (row.group or variable is None):
-                    figures = [with_interval(*span) for span in row.figures.values()]
+                    figures: list[Cell] = [with_interval(*span) for span in row.figures.values()]
+                    figures.append(_ratio_cell(ratios.get(row.group)))
                     remarks = [_WITHHELD if row.withheld else "", footnotes.cite(row.note)]
                     rows.append(group_row(row.group, [count(row.subjects), count(row.trials), *figures, *remarks]))
             system_rows += under_label(variable or "", rows)
         parts.append((view.system_label(system), system_rows))
+    ratio_title = f"{metric_entry(outcome.metric).heading}: ratio to overall"
+    columns = number_columns("People", "Trials", "Mean", "Median", "95th percentile", ratio_title)
     return Table(
         f"{metric_entry(duration).title} by group, in seconds, with {view.confidence_label} intervals",
-        ["Variable", "Group", *number_columns("People", "Trials", "Mean", "Median", "95th percentile"), "", "Note"],
+        ["Variable", "Group", *columns, "", "Note"],
         banded(parts),
         notes=[*_omissions(view, outcome), *footnotes.texts],
         name=f"{kind} {outcome.metric}",
-        topics=outcome.topics("rates") if len(outcome.systems) == 1 else (),
+        topics=_details_topics(outcome),
     )
 
 

@@ -6,6 +6,8 @@ asks about, and those in which a gap was found.
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
   (`view.findings`).
 - A metric is *exploratory* if the plan lists its metrics and names this one nowhere.
+- The standard asks for some metrics *by name*: the four main error rates, FtER, FtAR, the mean durations and the
+  exceptions. The report has each group's figure in them, whatever the plan names.
 - A *finding* is a row of the table `findings`. It is a *gap* if established or confounded, and otherwise a *lead*.
 """
 
@@ -15,8 +17,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from evenmatch.catalogue.metrics import is_exception, metric_entry, metric_order
+from evenmatch.conformance.checks.measures import TRANSACTION_METRICS
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.metric_kinds import is_percentile, is_score
+from evenmatch.report.sections.selection import has_thresholds_by_group
 from evenmatch.report.topics import Subject, Topic, topic
 from evenmatch.report.view import View
 from evenmatch.result.base import grouped
@@ -33,10 +37,13 @@ class Outcome:
     unmeasured: Sequence[str]
     """Those of `systems` whose inputs do not give the metric."""
     variables: Sequence[str]
-    """All the variables or, for an exploratory metric, those in which something stood out."""
+    """All the variables or, if neither the plan nor the standard names the metric, those in which something stood out.
+    """
     variables_left_out: Sequence[str]
     findings: Sequence[FindingRow]
     is_exploratory: bool
+    is_abridged: bool
+    """Whether the body has only what stood out. That is so if it is exploratory, but not under thresholds by group."""
 
     @property
     def measured(self) -> list[SystemMetric]:
@@ -51,7 +58,7 @@ class Outcome:
     @property
     def has_section(self) -> bool:
         """Whether the body of the report gives it a section. Every exception has one, since clause 7.6 asks for it."""
-        return self.has_gap or not self.is_exploratory or is_exception(self.metric)
+        return self.has_gap or not self.is_abridged or is_exception(self.metric)
 
     def finding(self, system: str, variable: str | None) -> FindingRow | None:
         """Return what stood out in one system by one variable, if anything did."""
@@ -102,7 +109,7 @@ def _outcome(view: View, measured: Sequence[SystemMetric], findings: Sequence[Fi
 
     every_variable = list(dict.fromkeys(variable for key in measured for variable in view.variables(key)))
     variables = every_variable
-    if view.is_exploratory(metric) and not is_exception(metric):
+    if view.is_exploratory(metric) and not _is_asked_for_by_name(metric):
         variables = [variable for variable in variables if any(row.variable == variable for row in findings)]
     return Outcome(
         metric=metric,
@@ -112,7 +119,14 @@ def _outcome(view: View, measured: Sequence[SystemMetric], findings: Sequence[Fi
         variables_left_out=[variable for variable in every_variable if variable not in variables],
         findings=findings,
         is_exploratory=view.is_exploratory(metric),
+        is_abridged=view.is_exploratory(metric) and not has_thresholds_by_group(view, metric),
     )
+
+
+def _is_asked_for_by_name(metric: str) -> bool:
+    """Return whether the standard itself asks for a metric by group (6.2, 6.6, 6.7 and 7.6)."""
+    is_of_logs = metric in TRANSACTION_METRICS and not is_percentile(metric)
+    return is_of_logs or is_exception(metric) or metric_entry(metric).error_type is not None
 
 
 def _kind_of(view: View, system: str) -> frozenset[str]:

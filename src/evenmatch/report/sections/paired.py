@@ -98,12 +98,13 @@ def _overall_tables(
     """Return the table of the main overall error rates and those that add refusals, and the table of the others."""
     equalised_metrics = [metric for metric in MAIN_METRICS if thresholds_share_a_target(view, metric)]
     ranking_metric = view.refusals.ranking_metric()  # FNMR with the refusals that all the systems can show.
+    shortfalls = {shortfall.metric for shortfall in view.findings.trade_offs.shortfalls}  # The first page cites these.
     main = []
     others = []
     for row in differences:
         # If the thresholds were set to make a rate equal, it goes in the second table unless the systems still differ.
         is_equal_by_design = row.metric in equalised_metrics and not row.better
-        is_main = row.metric in (*MAIN_METRICS, "frr", "gfrr", ranking_metric)
+        is_main = row.metric in (*MAIN_METRICS, "frr", "gfrr", ranking_metric, *shortfalls)
         if is_main and not is_equal_by_design:
             main.append(row)
         elif row.better or is_equal_by_design or not view.is_exploratory(row.metric):
@@ -131,7 +132,9 @@ def _groups_table(
 
     def most_telling_first(row: SystemDifferenceRow) -> tuple[bool, ...]:
         repeats_overall = overall_winners.get((row.system, row.versus, row.metric)) == row.better
-        return repeats_overall, row.metric not in MAIN_METRICS, view.results.is_intersection(row.variable or "")
+        is_on_first_page = row in view.findings.trade_offs.reversals
+        is_intersection = view.results.is_intersection(row.variable or "")
+        return not is_on_first_page, repeats_overall, row.metric not in MAIN_METRICS, is_intersection
 
     decided = [row for row in differences if row.better]
     kept = set(sorted(decided, key=most_telling_first)[:_MOST_GROUP_WINS])
@@ -168,7 +171,7 @@ def _rates_table(
         "Group",
         *number_columns("Difference, in points", "Ratio", "Adjusted p"),
     ]
-    topics = list(dict.fromkeys(topic("comparison", row.metric) for row in differences))
+    topics = list(dict.fromkeys(topic("group_wins" if row.group else "comparison", row.metric) for row in differences))
     return Table(caption, columns, banded(parts), notes, topics=topics)
 
 
@@ -204,7 +207,8 @@ def _evenness_table(view: View) -> Table:
         *number_columns("Difference in Gini", "Adjusted p"),
     ]
     notes = left_out_note(len(differences) - len(shown), _UNDECIDED, "system_differences")
-    return Table("Evenness, system against system", columns, banded(parts), notes)
+    topics = [topic("evenness", row.metric, row.better, row.variable) for row in shown if row.better]
+    return Table("Evenness, system against system", columns, banded(parts), notes, topics=topics)
 
 
 def _systems_cell(row: SystemDifferenceRow) -> Cell:

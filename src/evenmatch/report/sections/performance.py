@@ -98,7 +98,23 @@ def reading_section(view: View, outcomes: Sequence[Outcome]) -> Section:
     lacking = [metric_entry(metric).plain_label for metric in sorted(view.named_metrics - measured, key=metric_order)]
     if lacking and not view.public:
         blocks.append(Notice(f"Named in the plan, and {NOT_MEASURED} for any system: {listed(lacking)}."))
+    blocks.append(folded_if_long(_unmeasured_table(view)))
     return Section("How to read the results", [*blocks, thresholds_section(view)], clause="7.4.2")
+
+
+def _unmeasured_table(view: View) -> Table:
+    """Return the table of the outcomes that a vendor or system lacks, though a rival has them."""
+    rows = []
+    for lack in view.findings.unmeasured:
+        outcomes = [metric_entry(metric).plain_label for metric in lack.metrics]
+        rows.append([lack.system or lack.vendor, capital(listed(outcomes, most=len(outcomes)))])
+    return Table(
+        "What was measured for another system, and not for these",
+        ["Vendor or system", Column(capital(NOT_MEASURED), "prose")],
+        rows,
+        name="not measured",
+        topics=[topic("unmeasured")],
+    )
 
 
 def outcome_sections(view: View, outcomes: Sequence[Outcome]) -> Iterator[Section]:
@@ -208,7 +224,7 @@ def _value_tables(view: View, outcome: Outcome) -> _Placed:
     table_of = metric_tables.details_table if len(outcome.systems) == 1 else metric_tables.values_table
     parts = outcome.in_parts(metric_tables.MOST_SYSTEMS_ACROSS)
     tables: list[Block] = [table_of(view, part, "rates") for part in parts]
-    if outcome.is_exploratory and not outcome.has_gap:
+    if outcome.is_abridged and not outcome.has_gap:
         of_everyone = metric_tables.values_table(view, replace(parts[0], variables=[]), "overall")
         return _Placed([of_everyone], tables)
     remarks = []
@@ -233,11 +249,17 @@ def _group_count(view: View, outcome: Outcome, variable: str) -> int:
 
 
 def _variables_that_fit(view: View, outcome: Outcome) -> list[str]:
-    """Return the variables whose groups fit in a table that is not long. Those with a finding are served first."""
+    """Return the variables whose groups fit in a table that is not long. Those with a finding are served first.
+
+    An abridged outcome has no others, unless it is an exception.
+    """
     with_finding = {row.variable for row in outcome.findings}
+    wanted = outcome.variables
+    if outcome.is_abridged and not is_exception(outcome.metric):
+        wanted = [variable for variable in wanted if variable in with_finding]
     rows_left = LONG_TABLE
     fitting = set()
-    for variable in sorted(outcome.variables, key=lambda variable: variable not in with_finding):
+    for variable in sorted(wanted, key=lambda variable: variable not in with_finding):
         rows = _group_count(view, outcome, variable) + 1
         if rows <= rows_left:
             fitting.add(variable)
@@ -251,7 +273,7 @@ def _figures(view: View, outcome: Outcome) -> _Placed:
     Where the systems need several figures, that one has those with the firmest findings. An exploratory outcome is
     drawn only if one system has it, and shows a gap.
     """
-    if outcome.is_exploratory and (len(outcome.measured) > 1 or not outcome.has_gap):
+    if outcome.is_abridged and (len(outcome.measured) > 1 or not outcome.has_gap):
         return _Placed([], [])
     measured = [key.system for key in outcome.measured]
     figures: list[Block] = []
@@ -268,15 +290,14 @@ def _figures(view: View, outcome: Outcome) -> _Placed:
             figure = replace(figure, caption=paragraph(figure.caption, scope))
         figures += [figure, systems_figure(view, outcome.metric, others, outcome.variables)]
     is_main = metric_entry(outcome.metric).error_type is not None
-    if not outcome.is_exploratory and (outcome.has_gap or is_main):
+    if not outcome.is_abridged and (outcome.has_gap or is_main):
         return _Placed(figures[:1], figures[1:])
     return _Placed([], figures)
 
 
 def _measures_tables(view: View, outcome: Outcome) -> _Placed:
     """Return the table of the gaps. If it is long or the plan does not ask for it, the body has only what stood out."""
-    parts = outcome.in_parts(_MOST_ROWS_IN_THE_ANNEX // max(1, len(outcome.variables)))
-    tables: list[Block] = [gap_tables.measures_table(view, part) for part in parts]
+    tables = _whole_measures_tables(view, outcome)
     is_short = len(outcome.measured) * len(outcome.variables) <= _MOST_ROWS_OF_MEASURES
     if is_short and asks_for_gaps(view, outcome.metric):
         return _Placed(tables, [])
@@ -285,7 +306,14 @@ def _measures_tables(view: View, outcome: Outcome) -> _Placed:
     stood_out = gap_tables.measures_table(view, outcome, only_findings=True)
     if len(stood_out.rows) > _MOST_ROWS_OF_MEASURES:
         return _Placed([Text("The findings are too many for this page: see the detailed tables.", "aside")], tables)
-    return _Placed([stood_out], [] if outcome.is_exploratory else tables)
+    is_complete = not outcome.is_exploratory or not outcome.variables_left_out
+    return _Placed([stood_out], tables if is_complete else [])
+
+
+def _whole_measures_tables(view: View, outcome: Outcome) -> list[Block]:
+    """Return the table of the gaps in every variable and system, split by system where it would be too long."""
+    parts = outcome.in_parts(_MOST_ROWS_IN_THE_ANNEX // max(1, len(outcome.variables)))
+    return [gap_tables.measures_table(view, part) for part in parts]
 
 
 def _no_finding_sentence(view: View, outcome: Outcome) -> str:
@@ -333,7 +361,10 @@ def _percentiles_shown_with(outcome: Outcome, outcomes: Sequence[Outcome]) -> li
 
 
 def _other_outcomes_section(view: View, outcomes: Sequence[Outcome]) -> Section:
-    """Return the section with a line for each exploratory outcome without a gap. Those with a lead get tables too."""
+    """Return the section with a line for each exploratory outcome without a gap.
+
+    Those with a lead get tables too, and so do those that the standard asks for by name.
+    """
     if not outcomes:
         return EMPTY_SECTION
     rows = []
@@ -341,8 +372,10 @@ def _other_outcomes_section(view: View, outcomes: Sequence[Outcome]) -> Section:
     for outcome in outcomes:
         system_rows = [_overall_row(view, outcome, system) for system in outcome.systems]
         rows += under_label(metric_entry(outcome.metric).title, system_rows)
-        if outcome.findings:
-            details += [*_value_tables(view, outcome).annex, *_detailed_tables(view, outcome, outcomes)]
+        if outcome.variables:
+            details += _value_tables(view, outcome).annex
+            details += _whole_measures_tables(view, outcome)
+            details += _detailed_tables(view, outcome, outcomes)
     table = Table(
         f"Everyone’s figure in the other outcomes, with {view.confidence_label} intervals",
         [Column("Outcome", "prose"), "System", Column("Everyone", "number"), Column("Between groups", "prose")],
@@ -354,7 +387,8 @@ def _other_outcomes_section(view: View, outcomes: Sequence[Outcome]) -> Section:
         "The plan does not name these outcomes, and no gap was established in them. That does not show that the groups "
         "are served equally. The workbook and results.json have each group’s figures."
     )
-    return Section("Other outcomes, exploratory", [Text(introduction), folded_if_long(table), Fold("Leads", details)])
+    blocks = [Text(introduction), folded_if_long(table), Fold("The other outcomes by group", details)]
+    return Section("Other outcomes, exploratory", blocks)
 
 
 def _overall_row(view: View, outcome: Outcome, system: str) -> list[Cell]:

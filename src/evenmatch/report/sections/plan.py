@@ -20,6 +20,7 @@ from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.findings.criteria import AcceptanceRule
 from evenmatch.findings.metric_kinds import is_percentile
 from evenmatch.plan.model import Plan
+from evenmatch.plan.statements import Deviation, is_stated
 from evenmatch.plan.systems import System
 from evenmatch.report.document import (
     Block,
@@ -29,6 +30,7 @@ from evenmatch.report.document import (
     Ditto,
     Facts,
     Fold,
+    Mark,
     Prose,
     Section,
     Table,
@@ -49,7 +51,8 @@ from evenmatch.report.sections.plan_fields import (
     statement_cell,
 )
 from evenmatch.report.sentences.criteria import each_words, rule_words
-from evenmatch.report.sentences.departures import departure_sentence, reason_sentence
+from evenmatch.report.sentences.departures import departure_sentence, parts_of_key, reason_sentence
+from evenmatch.report.sentences.plan_words import key_words
 from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
@@ -113,13 +116,14 @@ def plan_section(view: View, plan: Plan) -> Section:
     settings = Facts(list(raw_settings(other_keys)))
     analysis = field_facts(plan.analysis, "analysis", always=_ANALYSIS_FIELDS_ALWAYS_SHOWN)
     design = [field_facts(plan.design, "design"), field_facts(plan.sampling, "sampling")]
+    design_topics = [statement_topic("design"), statement_topic("sampling")]
     sample_size = field_facts(plan.sample_size, "sample_size")
 
     blocks: list[Block] = [_identifying_facts(view, plan), _systems_table(view, plan), _hypotheses_table(view, plan)]
     departures = Section("Departures from the plan", list(_departure_blocks(view, plan)), topics=[topic("departures")])
     if view.results.provenance.kind == "plan":
         blocks += [
-            Section("Design and sampling", design),
+            Section("Design and sampling", design, topics=design_topics),
             Section("Effect and sample sizes", [sample_size, _effects_table(plan), _forecast_table(view)]),
             Section("Planned analysis", [analysis, _criteria_table(plan)]),
             Section("Inputs and settings", [settings]),
@@ -131,7 +135,7 @@ def plan_section(view: View, plan: Plan) -> Section:
             Fold("The plan’s inputs and settings", [settings]),
         ]
         blocks += [
-            Section("Design and sampling", design),
+            Section("Design and sampling", design, topics=design_topics),
             Section("Planned analysis", [analysis, _effects_table(plan), *folds]),
         ]
     return Section("Test plan", [*blocks, departures], clause="7.1")
@@ -156,11 +160,13 @@ def _systems_table(view: View, plan: Plan) -> Table:
 
     It is empty for a single system that has neither a label nor a vendor.
     """
+    # A blank under a vendor means "as above". Where no system has a vendor, the blank column is dropped.
+    without_vendor = Mark("none named", "quiet") if any(system.vendor for system in plan.systems.values()) else ""
     rows: list[list[Cell]] = []
     for vendor, labels in grouped(plan.systems, lambda label: plan.systems[label].vendor).items():
         for label in labels:
             name = view.labels.system_key(label)
-            vendor_cell = Ditto(vendor) if vendor and label != labels[0] else vendor or ""
+            vendor_cell = Ditto(vendor) if vendor and label != labels[0] else vendor or without_vendor
             rows.append([vendor_cell, label, "" if name == label else name, _inputs_words(plan.systems[label])])
     if len(rows) == 1 and not rows[0][0] and not rows[0][2]:
         rows = []
@@ -279,6 +285,28 @@ def _criteria_table(plan: Plan) -> Table:
     return Table("Acceptance criteria and benchmarks", columns, rows, topics=topics)
 
 
+def _field_words(view: View, field: str) -> str:
+    """Name what the tester's remark is about: a requirement of the standard, one of its clauses, or a plan key."""
+    for row in view.raw.conformance:
+        if row.id == field:
+            return f"requirement {row.id}, “{row.requirement}”"
+    if any(f"{row.clause}.".startswith(f"{field}.") for row in view.raw.conformance):
+        return f"clause {field} of the standard"
+    return key_words(parts_of_key(field, view.raw.plan), view.labels)
+
+
+def _declared_blocks(view: View, deviation: Deviation) -> list[Block]:
+    """Return the sentences on a departure that the tester declares and that was not detected."""
+    about = f" that concerns {_field_words(view, deviation.field)}" if deviation.field else ""
+    opening = f"The tester declares a departure{about}."
+    if not is_stated(deviation.reason):
+        return [Text(f"{opening} No reason is given.")]
+    reason = deviation.reason.strip()
+    if "\n" in reason:  # It keeps its paragraphs and lists.
+        return [Text(f"{opening} The tester’s reason:"), Prose(reason)]
+    return [Text(f"{opening} The tester’s reason: {reason}")]
+
+
 def _departure_blocks(view: View, plan: Plan) -> Iterator[Block]:
     """Yield the departures that were detected and those that the tester states, or a sentence if there are none."""
     detected = view.raw.departures
@@ -293,9 +321,8 @@ def _departure_blocks(view: View, plan: Plan) -> Iterator[Block]:
 
     reasons_shown = {row.reason for row in detected}
     only_stated = [deviation for deviation in plan.deviations or () if deviation.reason not in reasons_shown]
-    yield Facts(
-        [(deviation.field or "Stated by the tester", statement_cell(deviation.reason)) for deviation in only_stated]
-    )
+    for deviation in only_stated:
+        yield from _declared_blocks(view, deviation)
 
     if not detected and not only_stated and view.results.provenance.kind == "evaluation":
         if plan.deviations is None:
@@ -383,7 +410,7 @@ def historical_section(view: View, plan: Plan) -> Section:
 
     statements_in_table = {cells[-1] for cells in rows}
     other_statements = [
-        (requirement, statement_cell(text))
+        (capital(_field_words(view, requirement)), statement_cell(text))
         for requirement, text in plan.data.inferential_errors.items()
         if Prose(text) not in statements_in_table
     ]

@@ -65,7 +65,7 @@ def population_section(view: View, plan: Plan) -> Section:
         blocks = [data_statements]
     blocks += [
         Section("Variables", _variable_blocks(view, plan), topics=[statement_topic("variables")]),
-        Section("Gallery", list(_gallery_blocks(view, plan)), topics=[topic("gallery")]),
+        Section("Gallery", list(_gallery_blocks(view, plan)), topics=[topic("gallery"), statement_topic("gallery")]),
         Section("Balance and confounding", list(_confounding_blocks(view)), "6.10.2", [topic("confounding")]),
     ]
     return Section("Test population", blocks, clause="7.3", topics=[topic("population")])
@@ -114,7 +114,8 @@ def _head_count_blocks(view: View) -> list[Block]:
             caption += f", {systems_named(systems)}"
         notes = _head_count_notes(view, systems, [group for _, group in absent])
         columns: list[Column | str] = ["Group", "Range", *number_columns(*titles)]
-        tables.append(Table(caption, columns, rows_by_system[systems[0]], notes, topics=[topic("population", "roles")]))
+        topics = [topic("population", "roles"), topic("population", "groups")]
+        tables.append(Table(caption, columns, rows_by_system[systems[0]], notes, topics=topics))
 
     if not tables or len(tables[0].rows) > _MOST_UNFOLDED_HEAD_COUNT_ROWS:
         return [Fold("People and samples by group", tables)]
@@ -147,7 +148,9 @@ def _took_part_table(view: View, absent: Collection[tuple[str, str]]) -> Table:
         parts.append((variable or "", rows))
     columns: list[Column | str] = ["Group", "Range", *number_columns("People listed", "Took part")]
     notes += _head_count_notes(view, systems=(), absent_groups=sorted(group for _, group in absent))
-    return Table("People by group", columns, banded(parts), notes, topics=[topic("population")])
+    return Table(
+        "People by group", columns, banded(parts), notes, topics=[topic("population"), topic("population", "groups")]
+    )
 
 
 def _listed_cells(view: View, group: GroupRow | None) -> list[str]:
@@ -273,7 +276,7 @@ def _variable_blocks(view: View, plan: Plan) -> list[Block]:
         in_words = statement_cell(variable.method_statement) if variable.method_statement else ""
         rows.append([view.labels.variable(name), name if has_labels else "", method.value, in_words])
     columns: list[Column | str] = ["Variable", "Name in the plan", "Method", Column("In the tester’s words", "prose")]
-    table = Table("How each person’s groups were established", columns, rows)
+    table = Table("How each person’s groups were established", columns, rows, topics=[statement_topic("variables")])
     return [
         folded_if_long(table, _MOST_UNFOLDED_VARIABLES),
         Fold("All that the plan says of each variable", statements),

@@ -5,6 +5,7 @@ and one about results to their table. Each has a list of topics (see `report/top
 of them that the report has. So a test plan, which has no results, can link to a statement in their place.
 """
 
+import re
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import DECISION_RATES, SEARCH_RATES
 from evenmatch.conformance.variables import VariableEvidence, study_variables
 from evenmatch.report.document import Linked
+from evenmatch.report.sections.selection import asks_for_gaps
 from evenmatch.report.topics import Subject, Topic, clause_topic, method_topic, statement_topic, topic
 from evenmatch.report.view import View
 from evenmatch.result.verdicts import ConformanceRow
@@ -65,10 +67,12 @@ _STATEMENTS = {
 """By plan key, the requirements that the statement under it answers."""
 _CLAUSE_OF_PLAN_TABLE = {"application": "7.2", "data": "7.3", "variables": "7.3", "gallery": "7.3"}
 """The clause of the section that prints a table of the plan, where that is not the section of the test plan (7.1)."""
+_OF_A_SYSTEM = re.compile(r"^systems\..+\.(?=threshold\b)")
+"""The start of the plan key of one system's threshold."""
 
 _PLACES: dict[Topic, str] = {
     topic("criteria"): "5.1-s",
-    topic("population"): "5.2.1-b 5.2.1-c 6.10.1-a 6.10.3-a 6.10.3-i 7.3-a 7.3-e 7.3-f",
+    topic("population", "groups"): "5.2.1-b 5.2.1-c 6.10.1-a 6.10.3-a 6.10.3-i 7.3-a 7.3-e 7.3-f",
     topic("population", "roles"): "7.3-b 7.3-c",
     topic("demographic_changes"): "7.3-i",
     topic("gallery"): "6.2.3-b",
@@ -81,8 +85,8 @@ _PLACES: dict[Topic, str] = {
     topic("departures"): "7.1-b 7.4.2-c",
     topic("hypotheses"): "7.4.2-n",
     topic("benchmarks"): "7.4.3-a 7.4.3-b 7.4.3-c",
-    topic("sweep"): "7.4.4-b",
-    topic("rates_by_label"): "7.4.5-b 7.4.5-c",
+    topic("sweep", "table"): "7.4.4-b",
+    topic("rates_by_label"): "7.4.5-b",
     topic("label_agreement"): "7.4.5-e 7.4.5-h",
     topic("exceptions"): "7.6-b",
     method_topic("difference_and_ratio"): "7.4.2-l",
@@ -102,22 +106,32 @@ class _Outcomes(NamedTuple):
     subject: Subject
     metrics: Collection[str] = ()
     """If it is empty, any metric will do."""
+    of_varying_systems: bool = False
+    """Whether it must be of a system that varies its threshold by group."""
 
 
 _OUTCOMES = (
-    _Outcomes("6.3-a 6.5.2-c 7.4.2-b 7.4.2-h", "rates"),
+    _Outcomes("6.3-a 7.4.2-h", "rates"),
+    _Outcomes("6.4.3-a 6.5.2-c 7.4.2-b", "counts"),
     _Outcomes("6.2.2-a", "rates", ("fmr",)),
     _Outcomes("6.6-a", "rates", SEARCH_RATES),
     _Outcomes("6.7-a", "rates", TRANSACTION_METRICS),
-    _Outcomes("6.4.2-b 6.4.3-a 6.4.3-b 7.2-c 7.4.2-a 7.4.2-i 7.4.2-k 7.4.2-m", "gaps"),
-    _Outcomes("6.4.1-a 6.4.1-b 7.4.5-d 7.4.5-f", "gaps", DECISION_RATES),
+    _Outcomes("6.4.2-b 6.4.3-b 7.4.2-m", "pairs"),
+    _Outcomes("6.4.1-a 6.4.1-b", "pairs", DECISION_RATES),
+    _Outcomes("6.4.2-a", "pairs", ("fmr", "fpir")),
+    _Outcomes("7.4.5-c", "rates", DECISION_RATES, of_varying_systems=True),
+    _Outcomes("7.4.5-d 7.4.5-f", "pairs", DECISION_RATES, of_varying_systems=True),
+    _Outcomes("6.4.2-b 6.4.3-b 7.2-c 7.4.2-a 7.4.2-i 7.4.2-k 7.4.2-m", "gaps"),
+    _Outcomes("6.4.1-a 6.4.1-b", "gaps", DECISION_RATES),
     _Outcomes("6.4.2-a", "gaps", ("fmr", "fpir")),
     _Outcomes("6.6-c", "gaps", SEARCH_RATES),
     _Outcomes("6.7-b", "gaps", TRANSACTION_METRICS),
     _Outcomes("6.9-a 6.9-b 7.5-a 7.5-b", "gaps", metric_keys("score")),
     _Outcomes("6.5.1-a 6.5.1-c", "summaries", DECISION_RATES),
+    _Outcomes("6.5.1-b", "summary_tests"),
     _Outcomes("6.5.1-b", "summaries"),
 )
+"""A requirement that is listed twice goes to the first table, or to the second where the report has no such table."""
 
 _KIND_OF_CLAUSE: dict[str, VariableKind] = {
     "5.2.2.1": "sex",
@@ -175,13 +189,22 @@ def evidence_links(view: View) -> dict[str, Linked | str]:
 def _result_topics(view: View, requirement_id: str) -> list[Topic]:
     """Return the topics of the tables and paragraphs that answer a requirement, those of planned metrics first."""
     topics = [place for place, ids in _PLACES.items() if requirement_id in ids.split()]
+    varying = {row.system for row in view.results.thresholds if row.system_group is not None}
     for outcomes in _OUTCOMES:
         if requirement_id not in outcomes.ids.split():
             continue
-        for system, metric in sorted(view.system_metrics, key=lambda pair: view.is_exploratory(pair.metric)):
+        for system, metric in sorted(view.system_metrics, key=lambda pair: _fullest_first(view, pair.metric)):
+            if outcomes.of_varying_systems and system not in varying:
+                continue
             if metric in outcomes.metrics or not outcomes.metrics:
                 topics.append(topic(outcomes.subject, metric, system))
     return topics
+
+
+def _fullest_first(view: View, metric: str) -> tuple[bool, ...]:
+    """Return the key that sorts first the planned metrics whose tables have the most, such as the planned effect."""
+    has_effect = view.plan is not None and metric in view.plan.effect
+    return view.is_exploratory(metric), not asks_for_gaps(view, metric), not has_effect
 
 
 def _statement_topics(row: ConformanceRow, variables: list[VariableEvidence]) -> list[Topic]:
@@ -189,7 +212,8 @@ def _statement_topics(row: ConformanceRow, variables: list[VariableEvidence]) ->
 
     The last topic is that of the section where the statement would stand, for a plan that does not make it.
     """
-    keys = list(row.plan_keys)
+    # The report has the statements on every system's threshold in one place.
+    keys = [_OF_A_SYSTEM.sub("", key) for key in row.plan_keys]
     for field, ids in _VARIABLE_FIELDS.items():
         if row.id in ids.split():
             keys += [variable.plan_key(field) for variable in variables if _concerns(row, variable)]

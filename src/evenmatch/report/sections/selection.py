@@ -81,14 +81,21 @@ def main_metrics_first(metrics: Iterable[str]) -> list[str]:
     return sorted(set(metrics), key=lambda metric: (metric_entry(metric).occasional, metric_order(metric)))
 
 
+def has_thresholds_by_group(view: View, metric: str) -> bool:
+    """Return whether a metric is one of the two error rates of a system that varies its threshold by group."""
+    varying = {row.system for row in view.results.thresholds if row.system_group is not None}
+    is_measured = any(SystemMetric(system, metric) in view.system_metrics for system in varying)
+    return is_measured and metric_entry(metric).error_type is not None
+
+
 def asks_for_gaps(view: View, metric: str) -> bool:
     """Return whether the plan asks how the groups differ in a metric, and does not only set a limit on its value.
 
     A plan that lists no metrics asks that of them all, except that with more than two systems it must name a duration
-    or an occasional rate, such as the FRR.
+    or an occasional rate, such as the FRR. Thresholds by group ask it of both kinds of error (7.4.5).
     """
     plan = view.plan
-    if plan is None:
+    if plan is None or has_thresholds_by_group(view, metric):
         return True
     is_on_the_side = is_duration(metric) or metric_entry(metric).occasional
     if not plan.analysis.metrics and not (is_on_the_side and has_many_systems(view)):
@@ -212,7 +219,7 @@ def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> List
 
     If more pairs exist than `most_pairs` allows, only the clearest significant ones are listed, made up to two with
     other pairs where that is allowed. A metric whose gaps the plan does not ask for lists only its significant pairs,
-    or else its one clearest.
+    or else its one clearest. A pair that decides a criterion is always listed.
     """
     pairs = sorted(view.pairs(system_metric, variable), key=lambda pair: not pair.significant)
     significant_count = sum(pair.significant for pair in pairs)
@@ -226,7 +233,20 @@ def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> List
     shown = clearest_first[: min(room, max(significant_count, 2))]
     clearest = f"{len(shown)} clearest" if len(shown) > 1 else "clearest"
     title = f"{variable}: the {clearest} of {len(pairs):,} pairs, with {significant_count:,} significant"
-    return ListedPairs(f"{title}; results.json has all", shown)
+    deciding = [pair for pair in clearest_first[len(shown) :] if _decides(view, system_metric, variable, pair)]
+    if deciding:
+        title += ", and what decides a criterion"
+    return ListedPairs(f"{title}; results.json has all", shown + deciding)
+
+
+def _decides(view: View, system_metric: SystemMetric, variable: str, pair: GroupPair) -> bool:
+    """Return whether a pair of groups decides the verdict on a criterion."""
+    for criterion in view.findings.criteria:
+        row = criterion.deciding
+        is_of_variable = (row.system, row.metric, row.variable) == (*system_metric, variable)
+        if is_of_variable and {row.group, row.versus} == {pair.higher, pair.lower}:
+            return True
+    return False
 
 
 # Saying what was left out

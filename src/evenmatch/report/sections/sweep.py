@@ -31,6 +31,7 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.plots.curves import Axis, Points, curves
+from evenmatch.report.sections.explanation import tabled_systems
 from evenmatch.report.sections.layout import NOT_MEASURED
 from evenmatch.report.sections.selection import (
     charted_groups,
@@ -66,7 +67,7 @@ _MOST_DIGITS = 17
 
 
 def sweep_section(view: View) -> Section:
-    """Return the section with the DET curves of all the systems, and the charts and table of a few across thresholds.
+    """Return the section with all the systems' DET curves, each one's table across thresholds, and a few charts.
 
     Where there is one system, its first variable's charts are in the body. All else is folded away.
     """
@@ -85,7 +86,13 @@ def sweep_section(view: View) -> Section:
             place = details
         details += undrawn_variables_remark(view, swept[system], variables, result_table="sweep")
     undrawn = [system for system in view.systems if swept[system] and system not in drawn]
-    details += [Text(note, "aside") for note in left_out_note(len(undrawn), "systems", "sweep")]
+    tabled = [system for system in undrawn if system in tabled_systems(view)]
+    for system in tabled:
+        variable = charted_variables(view, swept[system])[0]
+        details += [*_remarks(view, system), _thresholds_table(_VariableSweep(view, swept[system], variable))]
+    notes = left_out_note(len(undrawn), "systems’ charts", "sweep")
+    notes += left_out_note(len(undrawn) - len(tabled), "systems’ tables", "sweep")
+    details += [Text(note, "aside") for note in notes]
     blocks.append(Fold("Each group’s rates, and the gaps, across thresholds", details))
     return Section("Across thresholds", blocks, clause="7.4.4", topics=[topic("sweep")])
 
@@ -287,7 +294,7 @@ def _thresholds_table(sweep: _VariableSweep) -> Table:
     if sweep.differentials:  # The zero rule says which small rate stands in for 0 in the geometric mean.
         note += " Max over geomean follows the plan’s zero rule where a group has no errors."
     caption = f"Error rates and differentials at selected thresholds{sweep.caption_suffix}"
-    return Table(caption, number_columns(*titles), rows, [note], topics=[topic("sweep")])
+    return Table(caption, number_columns(*titles), rows, [note], topics=[topic("sweep", "table")])
 
 
 def _evenly_spaced(thresholds: list[float], including: float | None) -> list[float]:

@@ -20,8 +20,10 @@ from evenmatch.plan.model import Plan
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
+    Bullets,
     Column,
     Facts,
+    Linked,
     Notice,
     Section,
     Table,
@@ -177,11 +179,24 @@ def _treatment_blocks(view: View, plan: Plan, system: str) -> Iterator[Block]:
     method = plan_fields(threshold, only=["group_method"], always=["group_method"])
     source = f"the {rule.side}’s label, from the column “{rule.column}”"
     yield as_facts([*method, PlanField("by_group", "The threshold follows", source)], "threshold")
+    yield Bullets(_links_to_results(view, system, rule.variable))
     yield _rates_by_label_table(view, system, threshold_by_label=rule.values)
 
     agreement = view.rows(view.results.label_agreement, system)
     if agreement:
         yield _agreement_table(view, system, agreement)
+
+
+def _links_to_results(view: View, system: str, variable: str) -> list[Linked]:
+    """Return the links to both of a system's error rates by the tester's groups, and to their differentials."""
+    links = []
+    for _, metric in view.system_metrics_by_system[system]:
+        entry = metric_entry(metric)
+        if entry.error_type is not None:
+            rates = f"{entry.short} by the tester’s groups, at these thresholds"
+            links.append(Linked(rates, topic("rates", metric, system, variable)))
+            links.append(Linked(f"The differentials in that {entry.short}", topic("pairs", metric, system, variable)))
+    return links
 
 
 def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str, float]) -> Table:

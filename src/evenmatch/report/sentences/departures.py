@@ -48,7 +48,7 @@ _MOST_GROUPS_NAMED = 12
 
 def departure_sentence(row: DepartureRow, view: View, when: str = AFTER_REGISTRATION) -> str:
     """Say what a departure is, without its reason. `when` says when the plan changed, and may be empty."""
-    parts = row.parts or _parts_of_stored_key(row.field, view.raw.plan)
+    parts = row.parts or parts_of_key(row.field, view.raw.plan)
     if row.source == "data":
         return _data_sentence(_with_figures(row, view), parts, view.labels)
     row = _with_criterion(row, parts, view.raw.plan)
@@ -66,7 +66,7 @@ def _with_full_stop(text: str) -> str:
     return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
-def _parts_of_stored_key(key: str, plan: Plan | None) -> tuple[str, ...]:
+def parts_of_key(key: str, plan: Plan | None) -> tuple[str, ...]:
     """Split a key at its dots, except those within the name of one of the plan's systems, variables or conditions."""
     table, _, rest = key.partition(".")
     names = [*plan.systems, *plan.variable_names, *plan.conditions] if plan else []

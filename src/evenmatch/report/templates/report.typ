@@ -40,7 +40,7 @@
   let long = "{" + str(most) + ",}"
   words
     .replace(regex("[!-~]" + long), match => match.text.replace(regex("[._+][A-Za-z]"), at => at.text.first() + "\u{200b}" + at.text.last()))
-    .replace(regex("[!-~]" + long), match => match.text.clusters().join("\u{200b}"))
+    .replace(regex("[!-~\\p{Latin}\\p{Greek}\\p{Cyrillic}]" + long), match => match.text.clusters().join("\u{200b}"))
 }
 #let small(words) = text(size: 0.87em, fill: grey, words)
 // The place that a link goes to. It takes no room.
@@ -58,7 +58,7 @@
 // A coloured verdict.
 #let mark(value) = linked(value.link, box(
   fill: tones.at(value.tone).last(), radius: 2pt, inset: (x: 3pt), outset: (y: 2pt),
-  text(fill: tones.at(value.tone).first(), weight: "bold", size: 0.9em, value.text),
+  text(fill: tones.at(value.tone).first(), weight: "bold", size: 0.9em, breakable-text(value.text, most: 20)),
 ))
 // A tester's statement, as paragraphs and lists.
 #let prose(node) = for passage in node.passages {
@@ -76,7 +76,7 @@
   else if "passages" in value { prose(value) }
   else if "tone" in value { mark(value); if value.below != "" { block(above: 0.65em, small(breakable-text(value.below))) } }
   else if "link" in value { cited(value.text, value.link, most: most) }
-  else { breakable-text(value.text); linebreak(); small(breakable-text(value.below)) }
+  else { breakable-text(value.text, most: most); linebreak(); small(breakable-text(value.below, most: most)) }
 }
 #let caption(node) = text(size: 8pt)[*#node.number.* #breakable-text(node.caption)]
 
@@ -91,12 +91,15 @@
 }
 
 #let note(words) = text(size: 7.4pt, fill: grey, breakable-text(words))
-// A table with its caption and notes. One of up to 8 rows stays on one page.
-#let tabular(node) = block(above: 1.2em, below: 1.2em, breakable: node.rows.len() > 8, {
-  // Room for a few rows, so that a table does not begin in the last lines of a page.
-  let room = if node.rows.len() > 8 { 75pt } else { 0pt }
-  block(breakable: false, height: room, spacing: 0pt)
+// A block that stays on one page or, given `room`, that may break but begins only where that much of the page is left.
+// The room stands before the block, so that a heading or an opening paragraph moves on with it.
+#let with-room(room, body) = if room == none { block(above: 1.2em, below: 1.2em, breakable: false, body) } else {
+  block(breakable: false, height: room, above: 1.2em, below: 0pt)
   v(-room)
+  block(above: 0pt, below: 1.2em, body)
+}
+// A table with its caption and notes. One of up to 8 rows stays on one page.
+#let tabular(node) = with-room(if node.rows.len() > 8 { 90pt }, {
   block(sticky: true, above: 0pt, below: 0.5em, anchor(node.id) + caption(node))
   set text(size: 7.6pt / calc.max(1, node.crowding))
   set par(leading: 0.45em)
@@ -115,7 +118,7 @@
     inset: (x, y) => (left: if x > 0 and is-number(x - 1) and not is-number(x) { 9pt } else { 3pt }, right: 3pt, y: 2.6pt),
     align: (x, y) => (if is-number(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (x, y) => (bottom: if y == 0 { 0.8pt + navy } else if y <= node.rows.len() { 0.4pt + faint }),
-    table.header(..node.columns.map(column => text(weight: "bold", fill: navy, column.title)), []),
+    table.header(..node.columns.map(column => text(weight: "bold", fill: navy, breakable-text(column.title, most: 20))), []),
     ..rows.map(row => (cells(row), if "cells" in row { ([],) } else { () })).flatten(),
     ..(cells(last),).flatten(),
     table.cell(rowspan: 1 + attached-notes, breakable: false)[],
@@ -125,18 +128,18 @@
 })
 
 // A figure. Pictures under 4 inches wide stand in pairs.
-#let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 2 or node.pictures.any(it => it.width > 4), {
+#let plot(node) = {
   let pictures = node.pictures.map(it => image(bytes(it.svg), format: "svg", width: it.width * 1in, alt: it.alt))
   let across = if node.pictures.all(it => it.width < 4) { 2 } else { 1 }
   let rows = pictures.chunks(across)
   for (index, row) in rows.enumerate() {
-    block(sticky: index + 1 == rows.len(), breakable: false, below: 0.5em, {
+    block(sticky: index + 1 == rows.len(), breakable: false, above: if index == 0 { 1.2em } else { 0.5em }, below: 0.5em, {
       if index == 0 { anchor(node.id) }
       grid(columns: (1fr,) * across, ..row)
     })
   }
-  caption(node)
-})
+  block(above: 0.5em, below: 1.3em, caption(node))
+}
 
 // The bars of a card. The first is the group that is served worst.
 #let bars(node) = {
@@ -196,7 +199,7 @@
 
 #let notice(node) = {
   let (dark, tint) = tones.at(node.tone)
-  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.tone == "quiet", text(size: 8.4pt)[*#node.label.* #cited(node.text, node.link)])
+  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.tone == "quiet" or "held" in node, text(size: 8.4pt)[*#node.label.* #cited(node.text, node.link)])
 }
 
 // Labels, each beside its value.
@@ -229,8 +232,9 @@
 // A list of blocks of any kind. Text that introduces a card, table or figure stays on the same page as it.
 #let blocks(nodes) = for (index, node) in nodes.enumerate() {
   let next = nodes.at(index + 1, default: (type: none)).type
-  let opens = index == 0 or nodes.at(index - 1).at("style", default: none) == "heading"
-  if node.type == "text" and node.style != "heading" and opens and next in ("card", "table", "figure") {
+  let follows-heading = index > 0 and nodes.at(index - 1).at("style", default: none) == "heading"
+  let introduces = "held" in node or (follows-heading and next in ("card", "table", "figure"))
+  if node.type == "text" and node.style != "heading" and introduces {
     block(sticky: true, words(node))
   } else if node.type == "section" {
     if node.id == "annex" { pagebreak(weak: true) }

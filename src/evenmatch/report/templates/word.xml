@@ -97,10 +97,10 @@
 {% if value is string %}{{ paragraph(run(value, size=size), "table text", keep, right=right) }}
 {% elif "passages" in value %}{{ prose(value, "table text") }}
 {% elif "tone" in value %}
-{% set below = run("\n" ~ value.below, colour=grey, size=size) if value.below else "" %}
+{% set below = run("\n" ~ value.below, colour=grey, size=[size or 13, 13] | min) if value.below else "" %}
 {{ paragraph(mark(value, size) + below, "table text", keep, right=right) }}
 {% elif "link" in value %}{{ paragraph(cited(value.text, value.link, size), "table text", keep, right=right) }}
-{% else %}{{ paragraph(run(value.text, size=size) + run("\n" ~ value.below, colour=grey, size=size), "table text", keep, right=right) }}
+{% else %}{{ paragraph(run(value.text, size=size) + run("\n" ~ value.below, colour=grey, size=[size or 13, 13] | min), "table text", keep, right=right) }}
 {% endif %}
 {% endmacro %}
 
@@ -197,10 +197,10 @@
 {{ heading(node.level, (node.number ~ " " ~ node.title) | trim, node.id, node.id == "annex") }}
 {% if node.clause %}{{ paragraph(run("Clause " ~ node.clause), "report aside", true) }}{% endif %}
 {{ blocks(node.blocks) }}
-{% elif node.type == "text" %}{{ paragraph(bookmark(node.id, cited(node.text, node.link)), none if node.style == "plain" else "report " ~ node.style) }}
+{% elif node.type == "text" %}{{ paragraph(bookmark(node.id, cited(node.text, node.link)), none if node.style == "plain" else "report " ~ node.style, "held" in node) }}
 {% elif node.type == "prose" %}{{ prose(node) }}
 {% elif node.type == "bullets" %}{% for entry in node.entries %}{{ paragraph(bookmark(node.id if loop.first else "", item(entry)), "list bullet", list=package.bullet_list_id) }}{% endfor %}
-{% elif node.type == "notice" %}{{ paragraph(run(node.label ~ ". ", true) + cited(node.text, node.link), "report notice", fill=tones[node.tone][1]) }}
+{% elif node.type == "notice" %}{{ paragraph(run(node.label ~ ". ", true) + cited(node.text, node.link), "report notice", "held" in node, fill=tones[node.tone][1]) }}
 {% elif node.type == "facts" %}{{ facts(node) }}
 {% elif node.type == "table" %}{{ table(node) }}
 {% elif node.type == "card" %}{{ card(node) }}

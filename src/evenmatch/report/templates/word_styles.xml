@@ -9,13 +9,13 @@
 <w:styles xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">
 {% call style("Title", 34, navy, true) %}<w:keepNext/><w:spacing w:before="60" w:after="100"/>{% endcall %}
 {% call style("Subtitle", 19, grey) %}<w:spacing w:after="160"/>{% endcall %}
-{% for size in (28, 24, 21, 20) %}
+{% for size in (26, 22, 20, 19) %}
 {% set level = loop.index0 %}
-{% call style("heading " ~ loop.index, size, navy, true) %}<w:keepNext/><w:spacing w:before="{{ 360 - 60 * level }}" w:after="100"/><w:outlineLvl w:val="{{ level }}"/>{% endcall %}
+{% call style("heading " ~ loop.index, size, navy, true) %}<w:keepNext/><w:spacing w:before="{{ 300 - 50 * level }}" w:after="100"/><w:outlineLvl w:val="{{ level }}"/>{% endcall %}
 {% endfor %}
-{% call style("TOC Heading", 28, navy, true) %}<w:keepNext/><w:spacing w:before="360" w:after="100"/>{% endcall %}
-{% call style("toc 1") %}<w:spacing w:before="30" w:after="0"/>{% endcall %}
-{% call style("toc 2", 17, grey) %}<w:spacing w:after="0"/><w:ind w:left="280"/>{% endcall %}
+{% call style("TOC Heading", 26, navy, true) %}<w:keepNext/><w:spacing w:before="360" w:after="100"/>{% endcall %}
+{% call style("toc 1") %}<w:spacing w:before="10" w:after="0" w:line="240" w:lineRule="auto"/>{% endcall %}
+{% call style("toc 2", 16, grey) %}<w:spacing w:after="0" w:line="240" w:lineRule="auto"/><w:ind w:left="280"/>{% endcall %}
 {% call style("caption", 16) %}<w:spacing w:before="160" w:after="80"/>{% endcall %}
 {% call style("footer", 16, grey) %}<w:spacing w:after="0"/>{% endcall %}
 {% call style("List Bullet") %}<w:spacing w:after="60"/>{% endcall %}
