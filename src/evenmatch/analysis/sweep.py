@@ -29,7 +29,7 @@ from evenmatch.stats import summaries
 
 _UNDEFINED = "Undefined for want of errors."
 
-_SweptRow = TypeVar("_SweptRow", SweepRow, SweepDifferentialRow)
+_SweptRow = TypeVar("_SweptRow", bound=SweepRow | SweepDifferentialRow)
 
 
 class _WhoseRate(NamedTuple):
