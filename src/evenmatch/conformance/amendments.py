@@ -61,6 +61,8 @@ def _criterion_rows(
             measure=criterion.measure,
             old=was.limit if was else None,
             new=now.limit if now else None,
+            old_level=was.level if was else None,
+            new_level=now.level if now else None,
         )
         if was is None:
             row = row.model_copy(update={"change": "added"})
@@ -68,6 +70,8 @@ def _criterion_rows(
             row = row.model_copy(update={"change": "removed"})
         elif _demand(was) | {"limit": now.limit} == _demand(now):
             row = row.model_copy(update={"change": "limit"})
+        elif _demand(was) | {"limit": now.limit, "level": now.level} == _demand(now):
+            row = row.model_copy(update={"change": "level"})
         yield row
 
 

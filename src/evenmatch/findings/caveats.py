@@ -26,7 +26,7 @@ _HANDFUL_OF_PEOPLE = 10
 """A whole study with fewer people than this was probably misread, whatever its plan allows for a group."""
 _ENOUGH_PEOPLE = 20
 """A whole study of this many people is believable, and gives a usable interval if each has about as many trials."""
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 """At this error rate or more, the threshold or the direction of the scores is probably wrong."""
 _WIDE_INTERVAL = 0.6
 """An interval of a rate that is wider than this rules next to nothing out."""
@@ -186,7 +186,7 @@ def _sign_in_error_rate(index: ResultIndex, system_metric: SystemMetric) -> Warn
         if _is_log_of_own_attempts(index, system):
             return WarningSign("own_attempts", system, about=metric)
         return WarningSign("no_non_mated_trials", system, about=metric)
-    if (overall.estimate or 0) >= _NEARLY_ALL:
+    if (overall.estimate or 0) >= NEARLY_ALL:
         return WarningSign(
             "nearly_all_wrong", system, about=metric, count=overall.errors or 0, total=overall.trials or 0
         )

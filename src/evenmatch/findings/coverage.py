@@ -41,6 +41,17 @@ def find_unmeasured(index: ResultIndex, vendors: Sequence[VendorVerdict]) -> lis
     return [unmeasured for unmeasured in found if unmeasured.metrics]
 
 
+def lacking_by_system(index: ResultIndex, vendors: Sequence[VendorVerdict]) -> dict[str, set[str]]:
+    """Return the outcomes that each system lacks beside the systems of its kind, apart from kinds of exception."""
+    of_system = _measured_outcomes(index)
+    lacking = {}
+    for vendor in vendors:
+        for system in vendor.systems:
+            outcomes = _lacking_in_system(system, vendor, of_system)
+            lacking[system] = {metric for metric in outcomes if not is_exception(metric)}
+    return lacking
+
+
 def _measured_outcomes(index: ResultIndex) -> dict[str, set[str]]:
     """Return each system's outcomes that have trials, and those of the stages that its inputs cover."""
     measured: dict[str, set[str]] = {system: set() for system in index.systems}

@@ -68,6 +68,16 @@ def higher_first(row: CriterionRow) -> OrientedResult:
     return OrientedResult(groups, span_of(row))
 
 
+class WithRefusals(NamedTuple):
+    """The FNMR of one group or of everyone, with the comparisons that gave no score counted as non-matches."""
+
+    variable: str | None
+    group: str | None
+    rate: float
+    unscored: float | None
+    """The share of the attempts that gave no score, or None if the result does not show it."""
+
+
 @dataclass(frozen=True)
 class CriterionVerdict:
     """One criterion, applied to one system."""
@@ -109,6 +119,8 @@ class CriterionVerdict:
     """The stages whose failures this rate counts for another system, and cannot count for this one."""
     guard: Value | None = None
     """For FNMR that is unsettled by comparisons without a score, everyone's rate with those counted as non-matches."""
+    with_refusals: WithRefusals | None = None
+    """The highest such rate among the groups that those comparisons leave unsettled, or else everyone's."""
     frr: Value | None = None
     """For FNMR, everyone's FRR, if a log can show attempts that never reached a comparison."""
 
@@ -117,6 +129,11 @@ class CriterionVerdict:
         """Whether the system has no trials at all that give this criterion's figure."""
         is_about_everyone = not any(row.variable or row.by or row.estimate is not None for row in self.rows)
         return is_about_everyone and not self.rule.condition and self.deciding.reason in ("not_measured", "no_trials")
+
+    @property
+    def is_flattered_by_refusals(self) -> bool:
+        """Whether some estimate meets the limit only because it leaves out the attempts that gave no score."""
+        return any(row.point_verdict == "inconclusive" for row in self.unsettled.get("unscored", []))
 
     @property
     def doubtful(self) -> CriterionRow | None:
@@ -174,8 +191,29 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
         conditions=list(dict.fromkeys(row.by for row in rows if row.by)),
         lacking_stages=refusals.lacking_stages(system, rivals) if rule.metric in RATES_OVER_STAGES else (),
         guard=index.overall(SystemMetric(system, guard)) if guard else None,
+        with_refusals=_highest_with_refusals(index, SystemMetric(system, guard), rows) if guard else None,
         frr=index.overall(SystemMetric(system, "frr")) if has_frr_beside else None,
     )
+
+
+def _highest_with_refusals(
+    index: ResultIndex, guard: SystemMetric, rows: Sequence[CriterionRow]
+) -> WithRefusals | None:
+    """Return the highest rate of `guard` among the people of the rows that unscored comparisons leave unsettled."""
+    places: list[tuple[str | None, str | None]] = []
+    for row in rows:
+        if row.reason == "unscored" and row.variable:
+            groups = [group for group in (row.group, row.versus) if group] or list(index.groups(guard, row.variable))
+            places += [(row.variable, group) for group in groups]
+    found = []
+    for variable, group in dict.fromkeys([*places, (None, None)]):
+        counted = index.value(guard, variable, group)
+        if counted is None or counted.estimate is None or (group and counted.withheld):
+            continue
+        scored = index.value(SystemMetric(guard.system, "fnmr"), variable, group)
+        unscored = 1 - scored.trials / counted.trials if scored and scored.trials and counted.trials else None
+        found.append(WithRefusals(variable, group, counted.estimate, unscored))
+    return max(found, key=lambda one: (one.group is not None, one.rate), default=None)
 
 
 def _sources(index: ResultIndex, system: str, rows: Sequence[CriterionRow]) -> list[str]:

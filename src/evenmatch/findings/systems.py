@@ -20,12 +20,16 @@ from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
+from evenmatch.findings.metric_kinds import original_of
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemRow
 
 MAIN_METRICS = tuple(key for key, entry in METRICS.items() if entry.error_type is not None)
 """The four main error rates of ISO/IEC 19795-10: FNMR, FMR, FNIR and FPIR."""
+
+_RATES_OF_REFUSALS = ("comparison_failure", "ftar", "bpcer")
+"""The rates of the genuine attempts that FNMR leaves out."""
 
 Rankings = dict[str, dict[str, list[SystemRow]]]
 """By variable and then by metric, the systems from the most accurate on."""
@@ -98,7 +102,7 @@ class PairedFindings:
 
 
 class EvenButWorse(NamedTuple):
-    """A system that shows no gap by a variable, but that serves no group better than a rival which does show one."""
+    """A system that looks more even by a variable than a rival with a gap, but that serves no group better."""
 
     finding: Finding
     better_rival: BetterRival
@@ -376,11 +380,18 @@ def _winners(index: ResultIndex, wins: Sequence[SystemDifferenceRow]) -> list[Wi
 
 
 def _even_but_worse(index: ResultIndex, metrics: Sequence[MetricFindings]) -> list[EvenButWorse]:
-    """Return the systems that show no gap by a variable, yet serve no group better than a rival that does show one.
+    """Return the systems that look more even by a variable than a rival with a gap, yet serve no group better.
 
-    Such a system could be mistaken for the better of the two. It is listed once for each metric, by the last such
-    variable.
+    Such a system could be mistaken for the better of the two. That it shows no gap is not enough: its groups' estimates
+    must lie closer together than the rival's, and it must show no gap in a rate that counts the same errors or its
+    refusals. It is listed once for each metric, by the last such variable.
     """
+    shown_gaps = set()
+    for metric_findings in metrics:
+        system, metric = metric_findings.system_metric
+        original = "fnmr" if metric in _RATES_OF_REFUSALS else original_of(metric)
+        shown_gaps |= {(system, original, finding.variable) for finding in metric_findings.significant}
+
     systems_with_gap: dict[tuple[str, str], list[str]] = {}
     for metric_findings in metrics:
         system, metric = metric_findings.system_metric
@@ -390,8 +401,24 @@ def _even_but_worse(index: ResultIndex, metrics: Sequence[MetricFindings]) -> li
     cases = {}
     for metric_findings in metrics:
         for finding in metric_findings.without_gap:
-            rivals = systems_with_gap.get((finding.system_metric.metric, finding.variable), [])
+            system, metric = finding.system_metric
+            own_spread = _spread(index, finding.system_metric, finding.variable)
+            if own_spread is None or (system, original_of(metric), finding.variable) in shown_gaps:
+                continue
+            rivals = []
+            for rival in systems_with_gap.get((metric, finding.variable), []):
+                if (_spread(index, SystemMetric(rival, metric), finding.variable) or 0) > own_spread:
+                    rivals.append(rival)
             better_rival = _better_rival(index, finding.system_metric, finding.variable, rivals)
             if better_rival is not None:
                 cases[finding.system_metric] = EvenButWorse(finding, better_rival)
     return list(cases.values())
+
+
+def _spread(index: ResultIndex, system_metric: SystemMetric, variable: str) -> float | None:
+    """Return the range of the compared groups' estimates as a share of the highest, or None if that is not defined."""
+    groups = index.ranked_groups(system_metric, variable).values()
+    estimates = [value.estimate for value in groups if value.estimate is not None and not value.withheld]
+    if len(estimates) < 2 or max(estimates) <= 0:
+        return None
+    return 1 - min(estimates) / max(estimates)

@@ -173,7 +173,7 @@ def _lie_apart(index: ResultIndex, system: str, rival: str, metric: str) -> bool
 def _seemingly_more_even(index: ResultIndex, comparison: SystemComparison) -> list[MoreEven]:
     """Return, for each main error rate, a system that looks more even than a more accurate one by the estimates.
 
-    That is the most even system of a short list or, without one, a system that shows no gap where a better one does.
+    That is the most even system of a short list or, without one, one of `comparison.even_but_worse`.
     """
     candidates = []
     for short_list in comparison.headline_short_lists:

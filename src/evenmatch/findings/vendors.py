@@ -7,12 +7,15 @@ that no binding criterion applies to, such as the baseline of a release gate, ha
 An *amendment* is a change to the plan, after it was registered, that could have moved a verdict.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.caveats import NEARLY_ALL
 from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict, judge_criteria, worst_of, worst_verdict
 from evenmatch.findings.index import ResultIndex
 from evenmatch.result.base import Verdict, grouped
+from evenmatch.result.comparison import Degeneracy
 from evenmatch.result.findings import VerdictRow
 from evenmatch.result.model import Results
 from evenmatch.result.verdicts import AmendmentRow
@@ -28,6 +31,18 @@ class VendorVerdict:
     """The verdict on each criterion for each of its systems, binding or not, in the order of the plan."""
     amendments: Sequence[AmendmentRow]
     """The amendments that concern one of its systems, or the whole study."""
+    degenerate: Mapping[str, Degeneracy]
+    """Those of its systems that decide nothing, such as one that accepts nearly everyone, with the reason."""
+
+    @property
+    def deciding_amendments(self) -> list[AmendmentRow]:
+        """The amendments that could have moved its verdict, which those to a recommendation could not."""
+        return [row for row in self.amendments if not row.is_of_recommendation]
+
+    @property
+    def required_rules(self) -> set[AcceptanceRule]:
+        """The binding criteria to which it is held."""
+        return {criterion.rule for criterion in self.binding}
 
     @property
     def binding(self) -> list[CriterionVerdict]:
@@ -63,12 +78,29 @@ def judge_vendors(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> l
     """Return every vendor in the order of the plan, whether or not it has a verdict."""
     planned = index.plan.systems if index.plan else ()
     every_system = dict.fromkeys([*planned, *index.systems, *(criterion.system for criterion in criteria)])
+    degenerate = _degenerate_systems(index)
     vendors = []
     for vendor, systems in grouped(every_system, index.results.vendor_of).items():
         own_criteria = [criterion for criterion in criteria if criterion.system in systems]
         amendments = [row for row in index.results.amendments if row.system is None or row.system in systems]
-        vendors.append(VendorVerdict(vendor, systems, own_criteria, amendments))
+        own_degenerate = {system: degenerate[system] for system in systems if system in degenerate}
+        vendors.append(VendorVerdict(vendor, systems, own_criteria, amendments, own_degenerate))
     return vendors
+
+
+def _degenerate_systems(index: ResultIndex) -> dict[str, Degeneracy]:
+    """Return the systems that a comparison found degenerate, and those with a main error rate of nearly 100%.
+
+    The rates serve for a lone system and for a public edition, which have no comparison.
+    """
+    degenerate: dict[str, Degeneracy] = {}
+    for system_metric in index.system_metrics:
+        error_type = metric_entry(system_metric.metric).error_type
+        overall = index.overall(system_metric)
+        if error_type and overall and (overall.estimate or 0) >= NEARLY_ALL:
+            accepts = error_type == "false_positive"
+            degenerate[system_metric.system] = "accepts_everyone" if accepts else "rejects_everyone"
+    return degenerate | {row.system: row.degenerate for row in index.results.systems if row.degenerate}
 
 
 def verdict_rows(results: Results) -> list[VerdictRow]:
@@ -81,7 +113,7 @@ def verdict_rows(results: Results) -> list[VerdictRow]:
             passed=len(vendor.with_verdict("pass")),
             failed=len(vendor.with_verdict("fail")),
             inconclusive=len(vendor.with_verdict("inconclusive")),
-            amended=bool(vendor.amendments),
+            amended=bool(vendor.deciding_amendments),
         )
         for vendor in judge_vendors(index, judge_criteria(index))
         if vendor.verdict is not None

@@ -13,8 +13,10 @@ kept.
 """
 
 import math
+import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
@@ -72,7 +74,6 @@ _MOST_FORESTS_WITHOUT_GAP = 2
 _MOST_SIGNATORIES = 6
 
 # The longest texts, in characters.
-_LONGEST_NAME = 40
 _LONGEST_SIGNATORY = 80
 _LONGEST_TITLE = 150
 _LONGEST_SUBTITLE = 200
@@ -87,17 +88,19 @@ class _Allowance(NamedTuple):
     """The length of any one text."""
     verdicts: int
     """The rows of the matrix, and the vendors that may have a box each."""
+    name: int
+    """The length of the name of a vendor, a system, a variable or a group."""
 
 
 _ALLOWANCES = (
-    _Allowance(14, 1500, 60),
-    _Allowance(6, 900, 60),
-    _Allowance(3, 700, 40),
-    _Allowance(2, 450, 30),
-    _Allowance(1, 250, 30),
-    _Allowance(1, 250, 12),
-    _Allowance(1, 250, 6),
-    _Allowance(1, 250, 0),
+    _Allowance(14, 1500, 60, 200),
+    _Allowance(6, 900, 60, 140),
+    _Allowance(3, 700, 40, 100),
+    _Allowance(2, 450, 30, 60),
+    _Allowance(1, 250, 30, 40),
+    _Allowance(1, 250, 12, 40),
+    _Allowance(1, 250, 6, 40),
+    _Allowance(1, 250, 0, 40),
 )
 """The allowances that are tried in turn, from the most generous down. The verdicts are the last to be cut."""
 _ADDRESSES = ("evidence", "otherwise", "topics", "topics_by_label")
@@ -109,8 +112,8 @@ def brief_of(view: View) -> Document:
     page = first_page(view)
     signatures = _signature_sections(view)
     room = _LINES_IN_BRIEF - _total_height(signatures)
-    summary = _fitted_summary(view, page.summary, room)
-    details = _details_that_fit(view, room - _total_height(summary))
+    summary, allowance = _fitted_summary(view, page.summary, room)
+    details = _details_that_fit(view, room - _total_height(summary), allowance.name)
     return Document(
         kind=f"Brief, not the full report · {page.kind}",
         title=_clipped(page.title, _LONGEST_TITLE),
@@ -121,22 +124,21 @@ def brief_of(view: View) -> Document:
     )
 
 
-def _fitted_summary(view: View, page: Sequence[Block], room: float) -> list[Block]:
-    """Return the first page, cut as little as will make it fit, and ending with a warning that it is not the report.
+def _fitted_summary(view: View, page: Sequence[Block], room: float) -> tuple[list[Block], _Allowance]:
+    """Return the first page, cut as little as will make it fit, and the allowance that cut it.
 
-    If even the smallest allowance does not fit, the page is returned as that allowance cuts it. The warning of an
-    evaluation adds that a brief does not meet the standard's requirements for a report.
+    If even the smallest allowance does not fit, the page is returned as that allowance cuts it. It ends with a warning
+    that it is not the report, to which an evaluation adds that a brief does not meet the standard's requirements.
     """
     disclaimer = NOT_THE_REPORT
     if view.results.provenance.kind == "evaluation":
         disclaimer += f" {_NOT_CONFORMING}"
-    blocks = _with_short_names(view, page)
     for allowance in _ALLOWANCES:
-        kept = _with_matrix_cut(blocks, allowance.verdicts)
+        kept = _with_matrix_cut(_with_short_names(view, page, allowance.name), allowance.verdicts)
         summary = [*(_cut(block, allowance) for block in kept), Text(disclaimer)]
         if _total_height(summary) <= room:
             break
-    return summary
+    return summary, allowance
 
 
 def _signature_sections(view: View) -> list[Section]:
@@ -156,11 +158,11 @@ def _signature_sections(view: View) -> list[Section]:
     return [replace(section, blocks=blocks)]
 
 
-def _details_that_fit(view: View, room: float) -> list[Section]:
+def _details_that_fit(view: View, room: float, longest_name: int) -> list[Section]:
     """Return the details that there is room for. Those with the same title share a section."""
     blocks_by_title: dict[str, list[Block]] = {}
     for detail in _details(view):
-        blocks = _with_short_names(view, detail.blocks)
+        blocks = _with_short_names(view, detail.blocks, longest_name)
         height = _height(replace(detail, blocks=blocks))
         if blocks and height <= room:
             blocks_by_title.setdefault(detail.title, []).extend(blocks)
@@ -278,8 +280,9 @@ def _cut_verdicts(verdicts: Verdicts, allowance: _Allowance) -> Verdicts:
         if len(alike) == 1:
             boxes.append(replace(first, reasons=_first_items(first.reasons, 2)))
         else:
-            reasons = [" · ".join(box.name for box in alike), "The full report has the reasons."]
-            boxes.append(VendorBox(f"Each of these {len(alike):,}", first.verdict, reasons=reasons, flags=first.flags))
+            names = [name for box in alike for name in box.members or [box.name]]
+            reasons = [" · ".join(names), "The full report has the reasons."]
+            boxes.append(VendorBox(f"Each of these {len(names):,}", first.verdict, reasons=reasons, flags=first.flags))
     return Verdicts(boxes)
 
 
@@ -321,7 +324,7 @@ def _cut_table(table: Table, allowance: _Allowance) -> Table:
     return replace(table, rows=table.rows[:most_rows], notes=[remark, *table.notes[: allowance.items]])
 
 
-def _with_short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
+def _with_short_names(view: View, blocks: Sequence[Block], longest: int) -> list[Block]:
     """Cut the middle out of every long name in some blocks, so that the ends of their sentences need not be cut."""
     names: set[str | None] = set()
     for rate in view.results.rates:
@@ -330,18 +333,36 @@ def _with_short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
     for stratum in view.results.strata:
         # A condition and one of its values, such as "site" and "north".
         names.update((stratum.by, stratum.level))
-    long_names = [name for name in names if name and len(name) > _LONGEST_NAME]
+    long_names = [name for name in names if name and len(name) > longest]
     if not long_names:
         return list(blocks)
     # The longest come first, so that a name is not mistaken for another that it begins with.
     pattern = re.compile("|".join(re.escape(name) for name in sorted(long_names, key=len, reverse=True)))
+    short_names = _short_names(long_names, longest)
 
-    def shortened(match: re.Match[str]) -> str:
-        name = match.group()
-        half = _LONGEST_NAME // 2
-        return f"{name[:half]}…{name[-half:]}"
+    def shortened(text: str) -> str:
+        return pattern.sub(lambda match: short_names[match.group()], text)
 
-    return [_map_texts(block, lambda text: pattern.sub(shortened, text)) for block in blocks]
+    return [_map_texts(block, shortened) for block in blocks]
+
+
+def _short_names(names: Sequence[str], longest: int) -> dict[str, str]:
+    """Return about `longest` characters of each name, chosen so that no two names read the same.
+
+    A name loses its middle. Names that would then be alike keep the word at which they part, or else stay whole.
+    """
+    half, third = longest // 2, longest // 3
+    short_names = {}
+    for ends, alike in grouped(names, lambda name: f"{name[:half]}…{name[-half:]}").items():
+        if len(alike) == 1:
+            short_names[alike[0]] = ends
+            continue
+        common = os.path.commonprefix(alike)
+        start = max(common.rfind(" ") + 1, len(common) - third // 2, third)
+        for name in alike:
+            short_names[name] = f"{name[:third]}…{name[start : start + third]}…{name[-third:]}"
+    uses = Counter(short_names.values())
+    return {name: short if uses[short] == 1 else name for name, short in short_names.items()}
 
 
 def _clipped(text: str, most: int) -> str:

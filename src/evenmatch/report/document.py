@@ -234,6 +234,8 @@ class VendorBox:
     reasons: Sequence[str | Linked] = ()
     flags: Sequence[str | Linked] = ()
     """What a reader must know before trusting the verdict, such as that a limit was changed. It is highlighted."""
+    members: Sequence[str] = ()
+    """The vendors' names, if several share the box. Its first reason then lists them."""
 
 
 @dataclass(frozen=True)

@@ -16,16 +16,15 @@ from typing import TypeVar
 
 from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict
 from evenmatch.findings.vendors import VendorVerdict, best_first
-from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, Tone
-from evenmatch.report.sentences.amendments import AMENDED, amendments_of
+from evenmatch.report.document import Cell, Column, Mark, Stacked, Table
+from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, amendments_of
 from evenmatch.report.sentences.grounds import demand_words, figure_words, pass_caveats, scope_words
 from evenmatch.report.sentences.names import all_listed, all_named, named
-from evenmatch.report.sentences.verdicts import criterion_topic
+from evenmatch.report.sentences.verdicts import VERDICT_TONES, criterion_topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, first_few, paragraph, percent
 from evenmatch.result.base import Verdict, grouped
 
-VERDICT_TONES: dict[Verdict | None, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "unsure", None: "quiet"}
 _CELL_WORDS: dict[Verdict, str] = {"pass": "Passes", "fail": "Fails", "inconclusive": "Unsettled"}
 _MOST_ACROSS = 6
 _MOST_CAVEATS = 6
@@ -130,6 +129,10 @@ def _deciding_figure(criterion: CriterionVerdict) -> str:
         # In a public edition the highest figure may be among those that are left out.
         has_every_figure = all(row.estimate is not None or row.upper is not None for row in criterion.rows)
         return figure_words(criterion.deciding) if has_every_figure else ""
+    if criterion.is_flattered_by_refusals or ("unscored" in criterion.unsettled and not criterion.doubtful):
+        if criterion.with_refusals and criterion.rule.measure == "rate":
+            return f"{percent(criterion.with_refusals.rate)} with refusals counted"
+        return "not shown with refusals counted"
     figure = figure_words(criterion.doubtful) if criterion.doubtful else ""
     if "suppressed" in criterion.unsettled:
         return f"{figure}, of those published" if figure else "not published"
@@ -149,6 +152,8 @@ def _notes(view: View, vendors: Sequence[VendorVerdict]) -> list[str]:
         "fails if that is wholly over it. Otherwise it is unsettled. Where a limit covers several groups, the worst is "
         "shown."
     ]
+    if any(vendor.verdict for vendor in vendors):  # Otherwise the page opens with every amendment.
+        notes += amendment_sentences([row for row in view.results.amendments if row.is_of_recommendation])
     # The box of a vendor that passes has the caveats of its binding criteria.
     criteria = [
         criterion

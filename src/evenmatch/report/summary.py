@@ -16,25 +16,22 @@ comparison of systems and a test plan have shorter pages.
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evenmatch.findings.vendors import VendorVerdict, best_first
 from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     Block,
     Bullets,
     Document,
     Linked,
-    Mark,
     Notice,
     Prose,
     Text,
     Tile,
     Tiles,
     Tone,
-    VendorBox,
     Verdicts,
 )
 from evenmatch.report.glance import glance_table
-from evenmatch.report.matrix import VERDICT_TONES, matrix_tables
+from evenmatch.report.matrix import matrix_tables
 from evenmatch.report.sections.changes import diff_page, revision_blocks
 from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences
 from evenmatch.report.sentences.names import vendor_noun
@@ -43,20 +40,16 @@ from evenmatch.report.sentences.study import MOST_NOTICES, notes_at_level, notic
 from evenmatch.report.sentences.systems import SHORT_LIST_MEANING, which_system
 from evenmatch.report.sentences.trade_offs import trade_off_items
 from evenmatch.report.sentences.verdicts import (
-    MOST_REASONS,
-    VERDICT_WORDS,
+    FEW_VENDORS,
     no_verdict_sentence,
     unmeasured_items,
-    vendor_flags,
-    vendor_reasons,
+    vendor_boxes,
     verdict_sentence,
 )
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count, counted, first_few, listed, paragraph, system_name
 
-_FEW_VENDORS = 6
-"""With more vendors than this, each has one reason in full, and its other reasons are only named."""
 _MOST_WARNINGS_OF_COMPARISON = 12
 
 _KIND_NAMES = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
@@ -122,7 +115,8 @@ def _evaluation_page(view: View) -> Iterator[Block]:
         yield Text(page.lead, evidence=page.lead_evidence)
     else:
         yield Text(page.lead, "lead", evidence=page.lead_evidence)
-        yield from _flag_blocks(view)
+        yield from _amendment_blocks(view)
+        yield from _unmeasured_blocks(view)
         yield from _notice_blocks(view)
         yield from revision_blocks(view)
     yield _evaluation_tiles(view)
@@ -132,7 +126,7 @@ def _evaluation_page(view: View) -> Iterator[Block]:
     for heading, cards in page.cards.items():
         yield Text(heading, "heading")
         yield from (card for _, card in cards)
-    yield from _headed_lists(page.remarks)  # Such as the other gaps, the leads, and since when errors rose.
+    yield from _headed_lists(page.other_gaps | page.remarks)  # Such as the leads, and since when errors rose.
     if len(view.systems) == 1 or not view.findings.criteria:  # Otherwise the matrix has set the systems side by side.
         yield glance_table(view)
     yield from _headed_lists({"Which threshold?": page.thresholds, "Read with care": page.cautions})
@@ -141,20 +135,20 @@ def _evaluation_page(view: View) -> Iterator[Block]:
 
 def _decision_blocks(view: View, opening: str) -> Iterator[Block]:
     """Yield the opening answer, each vendor's verdict, the notices, the matrix and the trade-offs."""
-    vendors = best_first(view.findings.vendors)
+    vendors = view.findings.vendors
     trade_offs = list(_headed_lists({"The trade-off": trade_off_items(view)}))
     yield Text(opening, "lead")
     if not any(vendor.verdict for vendor in vendors):
+        yield from _amendment_blocks(view)
         yield from trade_offs
-        yield from _flag_blocks(view)
+        yield from _unmeasured_blocks(view)
         yield from _notice_blocks(view)
         yield from matrix_tables(view)
         return
 
-    are_many = len(vendors) > _FEW_VENDORS
-    verdicts = Verdicts([_vendor_box(view, vendor, 1 if are_many else MOST_REASONS) for vendor in vendors])
+    verdicts = Verdicts(vendor_boxes(view))
     # A few verdicts come before the notices, which would push them off the first screen. Many would bury the notices.
-    if are_many:
+    if len(vendors) > FEW_VENDORS:
         yield from _notice_blocks(view)
         yield verdicts
     else:
@@ -164,22 +158,14 @@ def _decision_blocks(view: View, opening: str) -> Iterator[Block]:
     yield from trade_offs
 
 
-def _vendor_box(view: View, vendor: VendorVerdict, most_reasons: int) -> VendorBox:
-    """Return a vendor's verdict with its reasons and flags, and with its systems unless it stands for one."""
-    systems = "" if list(vendor.systems) == [vendor.vendor] else " · ".join(vendor.systems)
-    return VendorBox(
-        name=vendor.vendor,
-        verdict=Mark(VERDICT_WORDS[vendor.verdict], VERDICT_TONES[vendor.verdict]),
-        detail=systems,
-        reasons=vendor_reasons(view, vendor, most_reasons),
-        flags=vendor_flags(view, vendor),
-    )
-
-
-def _flag_blocks(view: View) -> Iterator[Block]:
-    """Yield the amendments and what was not measured, for a page that has no verdicts to set them beside."""
+def _amendment_blocks(view: View) -> Iterator[Block]:
+    """Yield the amendments, for a page that has no verdicts to set them beside."""
     if amendments := amendment_sentences(view.results.amendments):
         yield Notice(paragraph(*amendments), "notice", topic("departures"))
+
+
+def _unmeasured_blocks(view: View) -> Iterator[Block]:
+    """Yield what was not measured, for such a page."""
     for unmeasured in unmeasured_items(view.findings.unmeasured):
         yield Notice(unmeasured.text, "notice", unmeasured.evidence)
 

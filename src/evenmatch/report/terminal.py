@@ -8,17 +8,17 @@ and what was concluded from them (`view.findings`).
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TextIO
 
 import click
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import printable
-from evenmatch.findings.vendors import best_first
 from evenmatch.report.document import Linked
 from evenmatch.report.plan_gaps import grouped_gaps
-from evenmatch.report.sentences import study, verdicts
+from evenmatch.report.sentences import standing, study, verdicts
+from evenmatch.report.sentences.amendments import amendment_sentences
 from evenmatch.report.sentences.audit import audit_headline
 from evenmatch.report.sentences.changes import diff_summary, revision_lines
 from evenmatch.report.sentences.criteria import conformance_sentence
@@ -36,16 +36,16 @@ from evenmatch.result.verdicts import ForecastRow
 
 _MOST_WARNINGS = 6
 _MOST_IN_LONG_LIST = 12
-_MOST_VENDORS = 8
 _MOST_REASONS = 2
 """The number of a vendor's criteria that get a sentence each."""
 _ROOM_FOR_FINDINGS = 1000
-_ROOM_AFTER_VERDICTS = 450
+_ROOM_AFTER_VERDICTS = 200
 _ROOM_FOR_WARNINGS = 600
 """The number of characters after which a list takes no further item."""
 _NARROWEST = 40
 _WIDEST = 100
 """The limits of a line's width in characters, whatever the terminal's."""
+_THE_REST = "the full report"
 _BULLET = "- "
 _TO_ASCII = str.maketrans({"“": '"', "”": '"', "’": "'", "−": "-", "–": "-", "·": "|", "…": "...", "×": "x"})
 
@@ -85,7 +85,7 @@ def _summary(view: View, width: int) -> Iterator[_Paragraph]:
         yield from _diff(view)
         return
     yield _Paragraph(report_title(view), bold=True)
-    for notice in first_few(study.notices(view), _MOST_WARNINGS):
+    for notice in first_few(study.notices(view), _MOST_WARNINGS, _THE_REST):
         yield _Paragraph(f"NOTICE: {notice}", bold=True)
     if kind == "plan":
         yield from _test_plan(view)
@@ -93,7 +93,7 @@ def _summary(view: View, width: int) -> Iterator[_Paragraph]:
         yield from _evaluation(view, width)
     else:
         yield from _titled_list("Warnings", study.notes_at_level(view, "warning"), _MOST_WARNINGS)
-        yield from _titled_list("Which system?", which_system(view), _MOST_IN_LONG_LIST)
+        yield from _titled_list("Which system?", which_system(view))
     # How a measure that merges FMR and FNMR, such as FDR, behaves across the systems.
     yield from _titled_list("Outside the standard", audit_headline(view), _MOST_WARNINGS)
     if view.results.conformance:
@@ -107,18 +107,19 @@ def _titled_list(title: str, items: Sequence[str], most: int | None = None) -> I
         return
     yield _BLANK_LINE
     yield _Paragraph(title, bold=True)
-    for item in first_few(items, most or len(items)):
+    for item in first_few(items, most or len(items), _THE_REST):
         yield _Paragraph(_BULLET + item)
 
 
 def _evaluation(view: View, width: int) -> Iterator[_Paragraph]:
-    """Yield the verdicts, the table, the findings and the warnings. Without verdicts, the leading finding opens."""
+    """Yield the verdicts, the table, the findings and the warnings. It opens as the report's first page does."""
     page = page_text(view)
     for warning in page.grave_warnings:
         yield _Paragraph(f"WARNING: {warning}", bold=True)
-    opening = verdicts.verdict_sentence(view)
+    has_verdicts = any(vendor.verdict for vendor in view.findings.vendors)
+    opening = verdicts.verdict_sentence(view) or verdicts.no_verdict_sentence(view)
     yield _Paragraph(opening or page.lead, bold=bool(opening))
-    for item in first_few(_vendor_items(view), _MOST_VENDORS):
+    for item in _vendor_items(view) if has_verdicts else _items_without_verdicts(view):
         yield _Paragraph(_BULLET + item)
 
     if table := group_table(view, width):
@@ -127,11 +128,15 @@ def _evaluation(view: View, width: int) -> Iterator[_Paragraph]:
             yield _Paragraph(line, is_table_line=True)
         yield _Paragraph(table.note)
 
-    findings = [*verdicts.trade_off_sentences(view)[:1], *_gap_items(view, page)]
-    if opening:
-        findings = _within([page.lead, *findings], _ROOM_AFTER_VERDICTS)
+    findings = [page.lead] if opening else []
+    findings += verdicts.trade_off_sentences(view)[:1]
+    if has_verdicts:
+        # The verdicts have taken the room, so what is left goes to what has not been said.
+        gaps = [item.text for item in standing.gaps_beyond_conclusion(view)]
+        findings += _within([*gaps, *_headed_items(page.remarks)], _ROOM_AFTER_VERDICTS)
     else:
-        findings = _within(findings, _ROOM_FOR_FINDINGS)
+        items = [*_card_items(view, page), *_headed_items(page.other_gaps | page.remarks)]
+        findings += _within(items, _ROOM_FOR_FINDINGS)
     yield from _titled_list("Findings", findings)
     yield from _titled_list("What changed since the last issue", revision_lines(view))
     if view.findings.advice:
@@ -150,24 +155,39 @@ def _diff(view: View) -> Iterator[_Paragraph]:
 
 
 def _vendor_items(view: View) -> list[str]:
-    """Return an item for each vendor that has a verdict or a flag, with the flags first and then the reasons."""
+    """Return an item for each box of the first page's verdicts, with the flags first and then the reasons."""
     items = []
-    for vendor in best_first(view.findings.vendors):
-        parts = [*verdicts.vendor_flags(view, vendor), *verdicts.vendor_reasons(view, vendor, _MOST_REASONS)]
-        if vendor.criteria or vendor.amendments:
-            texts = [part.text if isinstance(part, Linked) else part for part in parts]
-            items.append(paragraph(f"{vendor.vendor}: {verdicts.VERDICT_WORDS[vendor.verdict].lower()}.", *texts))
+    for box in verdicts.vendor_boxes(view, _MOST_REASONS):
+        texts = [part.text if isinstance(part, Linked) else part for part in (*box.flags, *box.reasons)]
+        if box.members:
+            items.append(paragraph(f"{texts[0]}: each {box.verdict.text.lower()}.", *texts[1:]))
+        else:
+            items.append(paragraph(f"{box.name}: {box.verdict.text.lower()}.", *texts))
     return items
 
 
-def _gap_items(view: View, page: PageText) -> list[str]:
-    """Return the gaps and the other remarks, the weightiest first."""
+def _items_without_verdicts(view: View) -> list[str]:
+    """Return the amendments, the recommended limits that are missed, and what was never measured."""
+    items = amendment_sentences(view.results.amendments)
+    for vendor in view.findings.vendors:
+        items += [f"{vendor.vendor}: {item.text}" for item in verdicts.missed_recommendations(vendor)]
+    return items + [item.text for item in verdicts.unmeasured_items(view.findings.unmeasured)]
+
+
+def _card_items(view: View, page: PageText) -> list[str]:
+    """Return the leading gaps with their figures."""
     items = []
     for cards in page.cards.values():
         for gap, card in cards:
             system = view.system_label(gap.system_metric.system)
             items.append(paragraph(f"{system}:" if system else "", f"{card.title}.", card.text))
-    for title, remarks in page.remarks.items():
+    return items
+
+
+def _headed_items(lists: Mapping[str, Sequence[Linked]]) -> list[str]:
+    """Return each item of some lists after its heading. The suspect identities are left to the warnings."""
+    items = []
+    for title, remarks in lists.items():
         items += [f"{title}: {remark.text}" for remark in remarks if remark.evidence != topic("suspects")]
     return items
 
@@ -183,7 +203,7 @@ def _within(items: Sequence[str], room: int) -> list[str]:
     kept = 0
     while kept < len(items) and sum(map(len, items[:kept])) < room:
         kept += 1
-    return first_few(items, kept)
+    return first_few(items, kept, _THE_REST)
 
 
 def _test_plan(view: View) -> Iterator[_Paragraph]:

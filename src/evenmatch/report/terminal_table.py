@@ -16,13 +16,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.metrics import MetricEntry, metric_entry
 from evenmatch.errors import printable
+from evenmatch.findings.coverage import lacking_by_system
 from evenmatch.findings.index import HasInterval, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, NO_VALUE, capital, counted, listed, paragraph, short_threshold
-from evenmatch.result.base import grouped
 
 _MAIN_RATES = ("fnmr", "fmr", "fnir", "fpir")
 _SUMMARY_MEASURES = ("max_over_geomean", "gini")
@@ -87,7 +87,7 @@ def _parts(view: View, rates: Sequence[SystemMetric], variables: Sequence[str], 
     def fits(columns: Sequence[SystemMetric]) -> bool:
         return _width(_rows(view, columns, variables)) <= width
 
-    by_metric = grouped(rates, lambda column: column.metric)
+    by_metric = _columns_by_metric(view, rates)
     with_gap = [gap.system_metric.metric for gap in view.findings.gaps]
     wanted = [*with_gap[:1], *_MAIN_RATES]
     parts: list[list[SystemMetric]] = []
@@ -104,6 +104,16 @@ def _parts(view: View, rates: Sequence[SystemMetric], variables: Sequence[str], 
                 else:
                     parts.append([column])
     return parts
+
+
+def _columns_by_metric(view: View, rates: Sequence[SystemMetric]) -> dict[str, list[SystemMetric]]:
+    """Return each metric's columns: one for each system that has it, or that lacks it beside others of its kind."""
+    lacking = lacking_by_system(view, view.findings.vendors)
+    by_metric = {}
+    for metric in dict.fromkeys(column.metric for column in rates):
+        columns = [SystemMetric(system, metric) for system in view.systems]
+        by_metric[metric] = [column for column in columns if column in rates or metric in lacking[column.system]]
+    return by_metric
 
 
 def _groups(view: View, columns: Sequence[SystemMetric], variable: str) -> list[str]:
@@ -162,6 +172,8 @@ def _rows(view: View, columns: Sequence[SystemMetric], variables: Sequence[str])
 def _rate_cell(view: View, column: SystemMetric, variable: str | None, group: str | None) -> str:
     """Show a rate in per cent, with a mark if its group enters no comparison."""
     value = view.value(column, variable, group)
+    if variable is None and (column not in view.system_metrics or not view.findings.of(column).measured):
+        return "not measured"
     if value is None or value.estimate is None:
         return NO_VALUE
     # A column has two decimals, or as many as show two digits of its least rate that is not 0.
@@ -212,7 +224,7 @@ def _laid_out(titles: _Row, rows: Sequence[_Row], width: int) -> list[str]:
 def _note(view: View, columns: Sequence[SystemMetric], variables: Sequence[str], more_variables: int) -> str:
     """Say what the figures are of, at which thresholds, and what the table leaves to the report."""
     metrics = [metric_entry(metric) for metric in dict.fromkeys(column.metric for column in columns)]
-    meanings = [f"{entry.short}: {paragraph(entry.name, entry.basis)}." for entry in metrics]
+    meanings = [_gloss(entry) for entry in metrics]
     has_mark = any(cell.endswith(_WITHHELD_MARK) for row in _rows(view, columns, variables) for cell in row[1:])
     has_summary = any(view.gaps(column, variable, *_SUMMARY_MEASURES) for column in columns for variable in variables)
     systems = list(dict.fromkeys(column.system for column in columns))
@@ -232,6 +244,13 @@ def _note(view: View, columns: Sequence[SystemMetric], variables: Sequence[str],
         _thresholds(view, systems),
         f"The report has {listed(omitted)}." if omitted else "",
     )
+
+
+def _gloss(entry: MetricEntry) -> str:
+    """Spell out a column's abbreviation or, where its title is in words already, say what it counts."""
+    if entry.short.islower() and entry.meaning:
+        return f"{capital(entry.short)}: {entry.meaning}"
+    return f"{entry.short}: {paragraph(entry.name, entry.basis)}."
 
 
 def _thresholds(view: View, systems: Sequence[str]) -> str:

@@ -56,7 +56,7 @@ class VerdictRow(Row):
     inconclusive: int
     """Those that are not settled."""
     amended: bool = False
-    """Whether the table `amendments` has a change that concerns this vendor."""
+    """Whether the table `amendments` has a change that could have moved this vendor's verdict."""
 
 
 class FindingTables(Tables):

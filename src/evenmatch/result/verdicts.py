@@ -199,9 +199,10 @@ class AmendmentRow(Row):
     """Null for a change that may concern every system."""
     field: str
     """The criterion, such as `criteria.2`, or `threshold`, or the table of the plan that changed."""
-    change: Literal["limit", "criterion", "added", "removed", "threshold", "other"]
-    """A criterion has another `limit`, or has other terms (`criterion`), or was `added` or `removed`. Or the system has
-    another `threshold`. Or an `other` setting changed: the data, the groups or the statistics."""
+    change: Literal["limit", "level", "criterion", "added", "removed", "threshold", "other"]
+    """A criterion has another `limit`, or another `level` and perhaps another limit too, or other terms (`criterion`),
+    or was `added` or `removed`. Or the system has another `threshold`. Or an `other` setting changed: the data, the
+    groups or the statistics."""
     metric: str | None = None
     """The criterion's metric."""
     measure: str | None = None
@@ -210,6 +211,21 @@ class AmendmentRow(Row):
     """The limit, or that number, as it was registered. A public edition has no numbers for a threshold."""
     new: float | None = None
     """The same now."""
+    old_level: Literal["shall", "should"] | None = None
+    """The criterion's level as it was registered."""
+    new_level: Literal["shall", "should"] | None = None
+    """The same now."""
+
+    @property
+    def is_of_recommendation(self) -> bool:
+        """Whether it changed a criterion that was not binding before and is not now, and so no vendor's verdict."""
+        levels = (self.old_level, self.new_level)
+        return "should" in levels and "shall" not in levels
+
+    @property
+    def lifts_requirement(self) -> bool:
+        """Whether a binding criterion was removed, or made a recommendation."""
+        return not self.is_of_recommendation and (self.change == "removed" or self.new_level == "should")
 
 
 class ForecastRow(Row):

@@ -7,10 +7,11 @@ An *intersection* crosses several variables, and has a name such as "sex+age" an
 "variable" covers conditions too, and "group" their levels.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 from evenmatch.catalogue.outcomes import SPECIES
-from evenmatch.plan.labels import RANGE, default_group_label, default_label
+from evenmatch.plan.labels import RANGE, default_group_label, default_label, folded
 from evenmatch.plan.variables import crossed_label, crossed_name, split_crossed_label
 from evenmatch.result.base import MISSING, SUPPRESSED
 from evenmatch.result.model import Results
@@ -55,10 +56,10 @@ class Labels:
     # From a name to its label
 
     def system(self, name: str) -> str:
-        """Return a system's label. A system without one keeps its name."""
+        """Return a system's label. One that the plan does not label is called after its vendor, if it has one."""
         if name not in self._systems.labels:
             settings = self._plan.systems.get(name) if self._plan else None
-            self._systems.add(name, settings.label if settings and settings.label else name)
+            self._systems.add(name, settings.label if settings and settings.label else self._default_system(name))
         return self._systems.labels[name]
 
     def vendor(self, name: str) -> str:
@@ -131,6 +132,17 @@ class Labels:
         """The labels of what each intersection crosses, by the intersection's label."""
         return self._parts
 
+    def _default_system(self, name: str) -> str:
+        """Return the vendor's name for its only system, and "Vendor (name)" for one of several.
+
+        A name that holds the vendor's already is kept, and so is an alias of a public edition.
+        """
+        vendor = self._results.vendor_of(name)
+        if self._plan is None or self._results.provenance.public or _holds(name, vendor):
+            return name
+        systems = [system for system in self._plan.systems if self._results.vendor_of(system) == vendor]
+        return vendor if len(systems) == 1 else f"{vendor} ({name})"
+
     def _stated_label(self, name: str) -> str | None:
         """Return the plan's `label` of a variable or a condition."""
         if self._plan is None:
@@ -164,6 +176,13 @@ class Labels:
                 return True
         groups = [group for group in self.groups_of(variable) if group not in (MISSING, SUPPRESSED)]
         return bool(groups) and all(RANGE.fullmatch(group) for group in groups)
+
+
+def _holds(name: str, vendor: str) -> bool:
+    """Return whether a vendor's name stands in a system's as whole words, as "Acme" does in "acme_v4" and "acme4"."""
+    name, vendor = (folded(re.sub("[_-]", " ", text)) for text in (name, vendor))
+    letter = r"[^\W\d]"
+    return name == vendor or bool(re.search(rf"(?<!{letter}){re.escape(vendor)}(?!{letter})", name))
 
 
 def crossed_variables_label(labels: Sequence[str]) -> str:

@@ -40,6 +40,7 @@ def amendments_of(criterion: CriterionVerdict, amendments: Sequence[AmendmentRow
     concerning = []
     for row in amendments:
         is_this_criterion = (row.metric, row.measure, row.new) == (rule.metric, rule.measure, rule.limit)
+        is_this_criterion = is_this_criterion and row.new_level in (None, rule.level)
         if row.system == criterion.system and (is_this_criterion or row.change == "threshold"):
             concerning.append(row)
     return concerning
@@ -53,15 +54,32 @@ def _clause(row: AmendmentRow) -> str:
         return "a criterion was removed"
     name = metric_entry(row.metric).plain_figure
     what = f"limit on the {name}" if row.measure == "rate" else f"limit on gaps in the {name}"
+    if row.is_of_recommendation:
+        what = f"recommended {what}"
     old, new = (_limit(row.metric, row.measure, value) for value in (row.old, row.new))
     if row.change == "added":
         return f"a {what} was added"
     if row.change == "removed":
         return f"a {what} ({old}) was removed"
-    if row.old is None or row.new is None or row.old == row.new:
+    changes = []
+    if row.old is not None and row.new is not None and row.old != row.new:
+        changes.append(f"was {'loosened' if row.new > row.old else 'tightened'} from {old} to {new}")
+    if row.lifts_requirement:
+        changes.append("was made a recommendation, so it is no longer required")
+    elif (row.old_level, row.new_level) == ("should", "shall"):
+        changes.append("was made a requirement")
+    if not changes:
         return f"the terms of the {what} were changed"
-    clause = f"the {what} was {'loosened' if row.new > row.old else 'tightened'} from {old} to {new}"
-    return clause if row.change == "limit" else f"{clause}, and its terms were changed"
+    clause = f"the {what} {' and '.join(changes)}"
+    return f"{clause}, and its terms were changed" if row.change == "criterion" else clause
+
+
+def lifted_words(amendments: Sequence[AmendmentRow]) -> str:
+    """Say what became of the required limits that these amendments lifted, or return "" if they lifted none."""
+    fates = [
+        "removed" if row.change == "removed" else "made recommendations" for row in amendments if row.lifts_requirement
+    ]
+    return " or ".join(sorted(set(fates), reverse=True))
 
 
 def _limit(metric: str, measure: str, value: float | None) -> str:

@@ -68,7 +68,25 @@ def criterion_name(rule: AcceptanceRule) -> str:
     plain = metric_entry(rule.metric).plain
     if rule.versus_system:
         return f"{plain} against {named(rule.versus_system)}"
-    return f"the gap between groups in {plain}" if MEASURES[rule.measure].compares_groups else plain
+    if not MEASURES[rule.measure].compares_groups:
+        return plain
+    match rule.measure:
+        case "difference" | "ratio":
+            return f"the {rule.measure} between two groups in {plain}"
+        case "gini":
+            return f"the unevenness of {plain}"
+        case _:
+            return f"the ratio of a group to {_yardstick(rule.metric, rule.measure)} in {plain}"
+
+
+def missed_words(criterion: CriterionVerdict) -> str:
+    """Name a failed criterion with its figure and limit, as in "false matches (1.20%, where the limit is 0.5%)"."""
+    name = criterion_name(criterion.rule)
+    if criterion.rule.condition:
+        return name
+    limit = f"the limit is {_limit(criterion.rule)}"
+    figure = figure_words(criterion.deciding)
+    return f"{name} ({figure}, where {limit})" if figure else f"{name} ({limit})"
 
 
 def demand_words(rule: AcceptanceRule) -> str:
@@ -334,6 +352,20 @@ def _larger_test_sentence(rows: Sequence[CriterionRow], is_only_reason: bool) ->
         more = "More attacks" if metric_entry(rows[0].metric).trial_kind == "attack" else "More people"
         more += _of_whom(rows)
     return f"{more} would settle it." if is_only_reason else f"{more} are needed."
+
+
+def refusals_sentences(criterion: CriterionVerdict, name: str) -> str:
+    """Say how many attempts a system gave no score for, and what its rate is once they are counted."""
+    rule, counted = criterion.rule, criterion.with_refusals
+    if counted is None:
+        return f"{capital(name)} gave no score for some attempts, and its figure for {criterion_name(rule)} omits them."
+    share = percent(counted.unscored) if counted.unscored else "some"
+    whose = f" for {group_name(counted.variable, counted.group)}" if counted.group else ""
+    limit = f"; the limit is {_limit(rule)}" if rule.measure == "rate" else ""
+    return (
+        f"{capital(name)} gave no score for {share} of the genuine attempts{whose}. With those counted as wrong "
+        f"rejections, the rate is {percent(counted.rate)}{limit}."
+    )
 
 
 def _refusals_caveat(criterion: CriterionVerdict) -> str:

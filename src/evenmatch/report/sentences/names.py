@@ -30,7 +30,7 @@ def all_listed(items: Iterable[str], joiner: str = "and") -> str:
 
 def vendor_noun(view: View) -> str:
     """Return "vendor", or "system" if the plan names no vendor and so each system stands for itself."""
-    return "system" if all([vendor.vendor] == list(vendor.systems) for vendor in view.findings.vendors) else "vendor"
+    return "vendor" if view.plan and any(system.vendor for system in view.plan.systems.values()) else "system"
 
 
 def group_name(variable: str | None, group: str) -> str:

@@ -57,9 +57,10 @@ class PageText:
     lead_evidence: Topic
     cards: dict[str, list[tuple[Finding, Card]]]
     """The first few gaps with their cards, by their heading."""
+    other_gaps: dict[str, list[Linked]]
+    """The gaps without a card, in lists by their heading. A list may be empty."""
     remarks: dict[str, list[Linked]]
-    """Lists by their heading: the gaps without a card, the leads, and where and when errors rose. A list may be empty.
-    """
+    """More such lists: the hidden gaps, the leads, the suspect identities, and where and when errors rose."""
     thresholds: list[Linked]
     """The advice on which threshold to set."""
     cautions: list[Linked]
@@ -73,9 +74,10 @@ def page_text(view: View) -> PageText:
     return PageText(
         grave_warnings=first_few(study.grave_warnings(view), _MOST_GRAVE_WARNINGS),
         lead=paragraph(standing.conclusion_sentences(view), _first_alarm_sentence(view)),
-        lead_evidence=standing.finding_topic(firm_rows[0]) if firm_rows else topic("findings"),
+        lead_evidence=standing.findings_topic(firm_rows),
         cards=_cards(view, carded),
-        remarks=_remarks(view, carded),
+        other_gaps=_other_gaps(view, carded),
+        remarks=_remarks(view),
         thresholds=_thresholds(view),
         cautions=_cautions(view, carded),
     )
@@ -130,20 +132,28 @@ def _bullets(view: View, remarks: Sequence[_Remark], most: int = _MOST_REMARKS) 
         bullets.append(Linked(with_names, topic(subject, metric, system, variable)))
     if len(bullets) <= most:
         return bullets
-    rest = Linked(f"And {len(bullets) - most:,} more, in the full report.", topic("findings"))
+    rest = Linked(f"And {len(bullets) - most:,} more, in the body of the report.", topic("findings"))
     return [*bullets[:most], rest]
 
 
-def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[Linked]]:
-    """Return lists by their heading: every gap that has no card, the leads, the suspect identities, and rises.
+def _other_gaps(view: View, carded: Sequence[Finding]) -> dict[str, list[Linked]]:
+    """Return every gap that has no card, in lists by their heading."""
+    with_card = [gap.row for gap in carded]
+    established_card = any(not gap.is_confounded for gap in carded)
+    by_standing = grouped((row for row in view.findings.table if row not in with_card), lambda row: row.standing)
+    established = standing.other_gap_items(view, by_standing.get("established", []))
+    return {
+        "Also established" if established_card else "Established": established,
+        "Confounded": standing.other_gap_items(view, by_standing.get("confounded", [])),
+    }
+
+
+def _remarks(view: View) -> dict[str, list[Linked]]:
+    """Return lists by their heading: the hidden gaps, the leads, the suspect identities, and rises.
 
     The last list has the alarms (periods in which a rate rose) and the places, such as one site, with most errors.
     """
     findings = view.findings
-    with_card = [gap.row for gap in carded]
-    established_card = any(not gap.is_confounded for gap in carded)
-    by_standing = grouped((row for row in findings.table if row not in with_card), lambda row: row.standing)
-    established = standing.other_gap_items(view, by_standing.get("established", []))
     alarms = [
         _Remark("monitoring", alarm.system_metric, explanations.alarm_sentences(view, alarm))
         for alarm in findings.distinct_alarms
@@ -156,8 +166,6 @@ def _remarks(view: View, carded: Sequence[Finding]) -> dict[str, list[Linked]]:
     if suspects:
         suspects.append(WHY_THEY_STAY)
     return {
-        "Also established" if established_card else "Established": established,
-        "Confounded": standing.other_gap_items(view, by_standing.get("confounded", [])),
         "In like conditions": _bullets(view, _hidden_gaps(view, leads=False)),
         "Leads": _leads(view),
         "Suspect identities": [Linked(text, topic("suspects")) for text in suspects],

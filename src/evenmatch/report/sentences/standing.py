@@ -59,8 +59,19 @@ def conclusion_sentences(view: View) -> str:
     return paragraph(*sentences, "Some results were suppressed." if findings.suppressed else "")
 
 
-def finding_topic(row: FindingRow) -> Topic:
-    """Return the topic of the figures behind a finding."""
+def gaps_beyond_conclusion(view: View) -> list[Linked]:
+    """Name the established and confounded gaps of the groups that the conclusion does not name for that system."""
+    gaps = [row for row in view.findings.table if row.standing != "lead"]
+    in_conclusion = [rows[0] for rows in grouped(gaps, lambda row: row.standing).values()]
+    told = {(row.system, row.variable, row.group) for row in in_conclusion}
+    return other_gap_items(view, [row for row in gaps if (row.system, row.variable, row.group) not in told])
+
+
+def findings_topic(rows: Sequence[FindingRow]) -> Topic:
+    """Return the topic of the figures behind one finding, or else that of all the findings."""
+    if len(rows) != 1:
+        return topic("findings")
+    (row,) = rows
     return topic("adjusted" if row.by else "gaps", row.metric, row.system, row.variable)
 
 
@@ -240,7 +251,7 @@ def other_gap_items(view: View, rows: Sequence[FindingRow]) -> list[Linked]:
     items = []
     for sentence, alike in rows_by_sentence.items():
         prefix = f"{capital(all_named(row.system for row in alike))}: " if len(view.systems) > 1 else ""
-        items.append(Linked(prefix + sentence, finding_topic(alike[0])))
+        items.append(Linked(prefix + sentence, findings_topic(alike)))
     return items
 
 

@@ -52,10 +52,11 @@ _PLAIN_WARNINGS = {
 """A buyer's words for some kinds of warning, by their codes."""
 
 
-def with_system_names(view: View, texts: Sequence[tuple[str | None, str]]) -> list[str]:
+def with_system_names(view: View, texts: Sequence[tuple[str | None, str]], singly: bool = False) -> list[str]:
     """Return each distinct text once. A text about only some of the systems is led by their names.
 
-    `texts` holds pairs of a system, or None for the whole study, and a text about it.
+    `texts` holds pairs of a system, or None for the whole study, and a text about it. `singly` is for texts that may
+    speak of their system as "it", which must not be read as being about several together.
     """
     systems_by_text: dict[str, list[str]] = {}
     for system, text in texts:
@@ -64,7 +65,11 @@ def with_system_names(view: View, texts: Sequence[tuple[str | None, str]]) -> li
             systems.append(system)
     named = []
     for text, systems in systems_by_text.items():
-        if 0 < len(systems) < len(view.systems):
+        if singly and 1 < len(systems) < len(view.systems):
+            named.append(f"For each of {systems_named(systems)}: {text}")
+        elif singly and len(systems) > 1:
+            named.append(f"For each system: {text}")
+        elif 0 < len(systems) < len(view.systems):
             named.append(f"{capital(systems_named(systems))}: {text}")
         else:
             named.append(text)
@@ -73,7 +78,7 @@ def with_system_names(view: View, texts: Sequence[tuple[str | None, str]]) -> li
 
 def note_texts(view: View, notes: Sequence[NoteRow]) -> list[str]:
     """Return the texts of some of the result's notes, each once and with the systems that it is about."""
-    return with_system_names(view, [(note.system, note.text) for note in notes])
+    return with_system_names(view, [(note.system, note.text) for note in notes], singly=True)
 
 
 def notes_at_level(view: View, level: str) -> list[str]:
@@ -213,7 +218,7 @@ def warning_texts(view: View) -> list[str]:
     if others := note_texts(view, [note for note in warnings if note.code not in _PLAIN_WARNINGS]):
         texts.append(
             f"The analysis gave {counted(len(others), 'warning')} about the data, which may bear on these figures. "
-            f"The full report has {'it' if len(others) == 1 else 'them'}."
+            f"The body of the report has {'it' if len(others) == 1 else 'them'}."
         )
     return texts
 

@@ -50,15 +50,12 @@ def which_system(view: View) -> list[str]:
 
 
 def _paired_paragraphs(view: View, paired: Sequence[PairedFindings]) -> list[str]:
-    """Return a paragraph on what the paired tests show of accuracy and, if they tested it, one on evenness."""
+    """Return a paragraph for each metric on what the paired tests show of accuracy, and any one on evenness."""
     if not paired:
         return []
-    sentences = []
-    for in_metric in paired:
-        sentences += [_accuracy_sentences(view, in_metric), _refusing_sentence(in_metric)]
-    accuracy = paragraph(*sentences)
+    accuracy = [paragraph(_accuracy_sentences(view, in_metric), _refusing_sentence(in_metric)) for in_metric in paired]
     metrics = " or ".join(metric_entry(in_metric.metric).plain_label for in_metric in paired)
-    paragraphs = [accuracy or f"No system is shown to have fewer {metrics} than another."]
+    paragraphs = [text for text in accuracy if text] or [f"No system is shown to have fewer {metrics} than another."]
     if any(in_metric.evenness_tested for in_metric in paired):
         evenness = paragraph(*(_evenness_sentence(in_metric) for in_metric in paired))
         paragraphs.append(evenness or "No system is shown to be more even than another.")

@@ -101,7 +101,8 @@ def _evenness_item(view: View, even: MoreEven) -> Linked:
         how = "worse for every group" if rival.for_every_group else "better for no group"
         than = "" if rival.system == even.rival else f" than {named(rival.system)}"
         sentence += f"{' and' if even.cost else ', but it'} did {how}{than}"
-    return _on_metric(f"{sentence}.", even.metric)
+    about = (even.metric, even.system, even.variable)
+    return Linked(f"{sentence}.", topic("evenness", *about), otherwise=[topic("summaries", *about)])
 
 
 def _reversal_item(view: View, win: SystemDifferenceRow) -> Linked:
@@ -116,4 +117,6 @@ def _reversal_item(view: View, win: SystemDifferenceRow) -> Linked:
         f"{capital(named(worse))} has a lower {metric_entry(win.metric).plain_figure} than {named(better)} overall, "
         f"but a higher one for {group_name(win.variable, win.group or '')}: {' against '.join(rates)}."
     )
-    return _on_metric(sentence, win.metric)
+    return Linked(
+        sentence, topic("group_wins", win.metric), otherwise=[topic("rates", win.metric, worse, win.variable)]
+    )

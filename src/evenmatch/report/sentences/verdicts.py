@@ -12,15 +12,17 @@ from collections.abc import Sequence
 from evenmatch.catalogue.metrics import is_exception, metric_entry
 from evenmatch.findings.coverage import Unmeasured
 from evenmatch.findings.criteria import CriterionVerdict
-from evenmatch.findings.vendors import VendorVerdict
-from evenmatch.report.document import Linked
-from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences
-from evenmatch.report.sentences.grounds import criterion_name, verdict_grounds
+from evenmatch.findings.vendors import VendorVerdict, best_first
+from evenmatch.report.document import Linked, Mark, Tone, VendorBox
+from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, lifted_words
+from evenmatch.report.sentences.grounds import criterion_name, missed_words, refusals_sentences, verdict_grounds
 from evenmatch.report.sentences.names import all_listed, all_named, named, vendor_noun
+from evenmatch.report.sentences.standing import findings_topic
+from evenmatch.report.sentences.systems import DEGENERACIES
 from evenmatch.report.sentences.trade_offs import trade_off_items
 from evenmatch.report.topics import Topic, topic
 from evenmatch.report.view import View
-from evenmatch.report.wording import capital, counted
+from evenmatch.report.wording import capital, counted, paragraph
 from evenmatch.result.base import Verdict, grouped
 
 VERDICT_WORDS: dict[Verdict | None, str] = {
@@ -29,6 +31,7 @@ VERDICT_WORDS: dict[Verdict | None, str] = {
     "inconclusive": "Not shown to pass",
     None: "Not judged",
 }
+VERDICT_TONES: dict[Verdict | None, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "unsure", None: "quiet"}
 _VERBS: dict[Verdict, tuple[str, str]] = {
     "pass": ("passes", "pass"),
     "fail": ("fails", "fail"),
@@ -36,6 +39,9 @@ _VERBS: dict[Verdict, tuple[str, str]] = {
 }
 """What one vendor does, and what several do."""
 _LONGEST_REPEATED_NAME = 30
+_FEWEST_TO_SHARE_A_BOX = 3
+FEW_VENDORS = 6
+"""With more vendors than this, each has one reason in full, and the failures come before the unsettled verdicts."""
 MOST_REASONS = 4
 """The number of a vendor's criteria that get a sentence each. The others are named."""
 
@@ -47,9 +53,8 @@ def verdict_sentence(view: View) -> str:
         return ""
     by_verdict = grouped(judged, lambda vendor: vendor.verdict)
     clauses = []
-    for verdict, (singular, plural) in _VERBS.items():
-        if alike := by_verdict.get(verdict):
-            clauses.append(f"{all_named(vendor.vendor for vendor in alike)} {plural if len(alike) > 1 else singular}")
+    for verdict in _VERBS:
+        clauses += _who_clauses(view, verdict, by_verdict.get(verdict, []))
     who = "; ".join(clauses)
     if "pass" in by_verdict or len(judged) == 1:
         sentence = f"Against the required limits, {who}"
@@ -58,20 +63,59 @@ def verdict_sentence(view: View) -> str:
     else:
         sentence = f"No {vendor_noun(view)} meets the required limits: {who}"
 
-    amended = [vendor.vendor for vendor in judged if vendor.amendments and vendor.verdict != "fail"]
+    amended = [vendor.vendor for vendor in judged if vendor.deciding_amendments and vendor.verdict != "fail"]
     if not amended:
-        return f"{sentence}."
-    if len(amended) == len(judged):
-        return f"{sentence}, but that rests on a plan that was {AMENDED}."
-    return f"{sentence}. The verdict on {all_named(amended)} rests on a plan that was {AMENDED}."
+        sentence += "."
+    elif len(amended) == len(judged):
+        sentence += f", but that rests on a plan that was {AMENDED}."
+    else:
+        sentence += f". The verdict on {all_named(amended)} rests on a plan that was {AMENDED}."
+    return paragraph(sentence, _no_longer_judged_sentence(view))
+
+
+def _who_clauses(view: View, verdict: Verdict, vendors: Sequence[VendorVerdict]) -> list[str]:
+    """Say that these vendors have a verdict. The pass of a vendor that is spared some required limits says so."""
+    in_study = _number_of_required_limits(view)
+
+    def limits_of_partial_pass(vendor: VendorVerdict) -> int:
+        limits = len(vendor.required_rules)
+        return limits if verdict == "pass" and limits < in_study and vendor_noun(view) == "vendor" else in_study
+
+    singular, plural = _VERBS[verdict]
+    clauses = []
+    for limits, alike in sorted(grouped(vendors, limits_of_partial_pass).items(), reverse=True):
+        clause = f"{all_named(vendor.vendor for vendor in alike)} {plural if len(alike) > 1 else singular}"
+        if limits < in_study:
+            apply, whom = "applies" if limits == 1 else "apply", "each" if len(alike) > 1 else "it"
+            clause += f" only on the {limits:,} of {in_study:,} limits that {apply} to {whom}"
+        clauses.append(clause)
+    return clauses
+
+
+def _number_of_required_limits(view: View) -> int:
+    return len({criterion.rule for criterion in view.findings.criteria if criterion.rule.level == "shall"})
+
+
+def _no_longer_judged_sentence(view: View) -> str:
+    """Name the vendors that have no verdict because their required limits were lifted, or return "" if none has."""
+    spared = [vendor for vendor in view.findings.vendors if not vendor.verdict and lifted_words(vendor.amendments)]
+    if not spared:
+        return ""
+    fate = lifted_words([row for vendor in spared for row in vendor.amendments])
+    return f"The limits that were registered for {all_named(vendor.vendor for vendor in spared)} were later {fate}."
 
 
 def no_verdict_sentence(view: View) -> str:
-    """Say why nobody is judged. It is "" if somebody is, and for a lone system without criteria."""
+    """Say why nobody is judged. It is "" if somebody is, and for a lone system that never had criteria."""
     if any(vendor.verdict for vendor in view.findings.vendors):
         return ""
+    amendments = view.results.amendments
+    if fate := lifted_words(amendments):
+        return f"The required limits that were registered were later {fate}, so no system is judged to pass or fail."
     if view.findings.criteria:
         return "The limits that were set are only recommended, so no system passes or fails."
+    if any(row.change == "removed" for row in amendments):
+        return "The limits that were registered were later removed, so no system is judged to pass or fail."
     return "No limits were set, so no system is judged to pass or fail." if len(view.systems) > 1 else ""
 
 
@@ -85,6 +129,39 @@ def criterion_topic(criterion: CriterionVerdict) -> Topic:
     return topic("criteria", criterion.deciding.metric, criterion.system)
 
 
+def vendor_boxes(view: View, most_reasons: int = MOST_REASONS) -> list[VendorBox]:
+    """Return each vendor's verdict with its flags and reasons. Several passes with nothing to add share one box."""
+    vendors = best_first(view.findings.vendors)
+    if len(vendors) > FEW_VENDORS:
+        most_reasons = 1
+        vendors.sort(key=lambda vendor: [*_VERBS, None].index(vendor.verdict))
+    in_study = _number_of_required_limits(view)
+    boxes, plain_passes = [], []
+    for vendor in vendors:
+        box = VendorBox(
+            name=vendor.vendor,
+            verdict=Mark(VERDICT_WORDS[vendor.verdict], VERDICT_TONES[vendor.verdict]),
+            detail="" if list(vendor.systems) == [vendor.vendor] else " · ".join(vendor.systems),
+            reasons=vendor_reasons(view, vendor, most_reasons),
+            flags=vendor_flags(view, vendor),
+        )
+        boxes.append(box)
+        meets_every_limit = vendor.verdict == "pass" and len(vendor.required_rules) == in_study
+        if meets_every_limit and len(box.reasons) == 1 and not box.flags:
+            plain_passes.append(box)
+    if len(plain_passes) < _FEWEST_TO_SHARE_A_BOX:
+        return boxes
+
+    members = [f"{box.name} ({box.detail})" if box.detail else box.name for box in plain_passes]
+    shared = VendorBox(
+        name=f"Each of these {len(members):,}",
+        verdict=plain_passes[0].verdict,
+        reasons=[" · ".join(members), Linked(f"Each meets {_all_limits(in_study)}.", topic("criteria"))],
+        members=[box.name for box in plain_passes],
+    )
+    return [shared, *(box for box in boxes if box not in plain_passes)]
+
+
 def vendor_reasons(view: View, vendor: VendorVerdict, most: int = MOST_REASONS) -> list[str | Linked]:
     """Say why a vendor has its verdict. Of the criteria that decide it, `most` get a sentence each."""
     binding = [criterion for criterion in vendor.worst_by_rule.values() if criterion.rule.level == "shall"]
@@ -95,13 +172,13 @@ def vendor_reasons(view: View, vendor: VendorVerdict, most: int = MOST_REASONS) 
     elif vendor.verdict == "inconclusive":
         unsettled = by_verdict["inconclusive"]
         reasons.append(Linked(_estimates_sentence(vendor, len(unsettled), len(binding)), topic("criteria")))
-        # Those whose estimates are beyond the limit come first.
-        unsettled.sort(key=lambda criterion: criterion.point_verdict != "fail")
+        # Those whose estimates are beyond the limit come first, and then those that are so with refusals counted.
+        unsettled.sort(key=lambda one: (one.point_verdict != "fail", not one.is_flattered_by_refusals))
         reasons += _grounds(view, vendor, unsettled, most, "Also unsettled")
     elif vendor.verdict == "fail":
         reasons += _grounds(view, vendor, by_verdict["fail"], most, "Also failed")
         reasons += _grounds(view, vendor, by_verdict.get("inconclusive", []), 0, "Unsettled")
-    reasons += _recommendations(vendor)
+    reasons += missed_recommendations(vendor)
     reasons += _unjudged_systems(view, vendor)
     return reasons
 
@@ -123,7 +200,9 @@ def _grounds(
 
 
 def _criterion_names(criteria: Sequence[CriterionVerdict]) -> str:
-    return "; ".join(dict.fromkeys(criterion_name(criterion.rule) for criterion in criteria))
+    """Name some criteria, and give the figure and the limit of those that fail."""
+    names = [missed_words(one) if one.verdict == "fail" else criterion_name(one.rule) for one in criteria]
+    return "; ".join(dict.fromkeys(names))
 
 
 def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> str:
@@ -145,6 +224,8 @@ def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> st
         estimates = f"The estimates miss {'the limit' if total == 1 else counted(len(over), 'limit')}{others}."
     elif all(criterion.point_verdict == "pass" for criterion in vendor.binding):
         estimates = f"The estimates meet {limits}."
+    elif any(criterion.is_flattered_by_refusals for criterion in vendor.binding):
+        estimates = f"With the attempts that gave no score counted, the estimates do not meet {limits}."
     elif is_partly_withheld:
         estimates = "Estimates that this edition leaves out may miss a limit."
     elif any(row.point_verdict == "pass" and not row.rule for one in vendor.binding for row in one.rows):
@@ -156,8 +237,8 @@ def _estimates_sentence(vendor: VendorVerdict, unsettled: int, total: int) -> st
 
 def _reasons_for_pass(view: View, vendor: VendorVerdict, limits: int) -> list[Linked]:
     """Say how many limits a vendor meets, and what its pass does not show."""
-    in_study = len({criterion.rule for criterion in view.findings.criteria if criterion.rule.level == "shall"})
-    met = {1: "the one required limit", 2: "both required limits"}.get(limits, f"all {limits:,} required limits")
+    in_study = _number_of_required_limits(view)
+    met = _all_limits(limits)
     sentence = f"It meets {met}."
     if limits < in_study:
         sentence = f"It meets {met} set for it, of {in_study:,} in the study."
@@ -169,13 +250,17 @@ def _reasons_for_pass(view: View, vendor: VendorVerdict, limits: int) -> list[Li
     gaps = [row for row in view.findings.table if row.system in vendor.systems and row.standing == "established"]
     if gaps:
         variables = all_listed(row.variable for row in gaps)
-        evidence = topic("gaps", gaps[0].metric, gaps[0].system, gaps[0].variable)
+        evidence = findings_topic(gaps)
         reasons.append(Linked(f"Even so, it does not serve all groups equally by {variables}.", evidence))
     return list(dict.fromkeys(reasons))
 
 
-def _recommendations(vendor: VendorVerdict) -> list[Linked]:
-    """Name the recommended limits that a vendor fails."""
+def _all_limits(limits: int) -> str:
+    return {1: "the one required limit", 2: "both required limits"}.get(limits, f"all {limits:,} required limits")
+
+
+def missed_recommendations(vendor: VendorVerdict) -> list[Linked]:
+    """Name the recommended limits that a vendor fails, with its figures."""
     failed = [one for one in vendor.worst_by_rule.values() if one.rule.level == "should" and one.verdict == "fail"]
     if not failed:
         return []
@@ -198,8 +283,23 @@ def _unjudged_systems(view: View, vendor: VendorVerdict) -> list[str]:
 
 
 def vendor_flags(view: View, vendor: VendorVerdict) -> list[Linked]:
-    """Return what a reader must know before trusting a vendor's verdict: amendments, and what was not measured."""
-    flags = [Linked(sentence, topic("departures")) for sentence in amendment_sentences(vendor.amendments)]
+    """Return what a reader must know before trusting a vendor's verdict.
+
+    That is a system that decides nothing, refusals that flatter it, amendments, and what was not measured.
+    """
+
+    def subject(system: str) -> str:
+        return named(system) if len(vendor.systems) > 1 else "it"
+
+    flags = []
+    for system, kind in vendor.degenerate.items():
+        sentence = f"{capital(subject(system))} {DEGENERACIES[kind]}, so a limit that it meets says little."
+        flags.append(Linked(sentence, topic("rates")))
+    for criterion in vendor.binding:
+        if vendor.verdict == "inconclusive" and criterion.is_flattered_by_refusals:
+            flags.append(Linked(refusals_sentences(criterion, subject(criterion.system)), criterion_topic(criterion)))
+            break
+    flags += [Linked(sentence, topic("departures")) for sentence in amendment_sentences(vendor.deciding_amendments)]
     return flags + unmeasured_items([lack for lack in view.findings.unmeasured if lack.vendor == vendor.vendor])
 
 
@@ -210,8 +310,8 @@ def unmeasured_items(lacks: Sequence[Unmeasured]) -> list[Linked]:
         outcomes = ["logged exceptions" if is_exception(metric) else metric_entry(metric).plain for metric in metrics]
         who = capital(all_named(lack.system or lack.vendor for lack in alike))
         sentence = (
-            f"{who} {'was' if len(alike) == 1 else 'were'} never measured for {all_listed(outcomes, joiner='or')}, as "
-            f"another system was. {'It' if len(alike) == 1 else 'They'} could be better or worse there."
+            f"{who} {'was' if len(alike) == 1 else 'were'} never measured for {all_listed(outcomes, joiner='or')}, "
+            f"although another system was. {'It' if len(alike) == 1 else 'They'} could be better or worse there."
         )
-        items.append(Linked(sentence, topic("stages"), otherwise=[topic("rates", metrics[0])]))
+        items.append(Linked(sentence, topic("unmeasured")))
     return items

@@ -373,7 +373,8 @@ def _public_amendments(results: Results, published_rates: Sequence[RateRow]) -> 
         metric = row.metric
         if metric is not None and is_exception(metric) and metric not in published_metrics:
             metric = f"{base_metric(metric)}:{SUPPRESSED}"
-        yield copy_row(row, ("system", "field", "change", "measure", "old", "new"), metric=metric)
+        columns = ("system", "field", "change", "measure", "old", "new", "old_level", "new_level")
+        yield copy_row(row, columns, metric=metric)
 
 
 def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[ConfoundingRow]:
