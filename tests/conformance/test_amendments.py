@@ -32,7 +32,7 @@ def test_a_loosened_limit_is_flagged_for_each_system_that_it_binds(full):
     [
         ([FMR, FNMR], [FNMR], ("removed", "fmr", 0.9, None)),
         ([FNMR], [FMR, FNMR], ("added", "fmr", None, 0.9)),
-        ([FNMR], [FNMR | {"level": "should"}], ("criterion", "fnmr", 0.5, 0.5)),
+        ([FNMR], [FNMR | {"level": "should"}], ("level", "fnmr", 0.5, 0.5)),
         ([FNMR], [FNMR | {"scope": "overall"}], ("criterion", "fnmr", 0.5, 0.5)),
         ([FNMR], [FNMR | {"system": "varying"}], ("removed", "fnmr", 0.5, None)),
     ],

@@ -44,7 +44,7 @@ def test_no_system_looks_more_even_merely_for_want_of_a_finding(rates, refusals_
     assert any("looks more even" in item.text for item in items) == is_praised
 
 
-@pytest.mark.parametrize(("criteria", "are_whole"), [(1, True), (40, False)])
+@pytest.mark.parametrize(("criteria", "are_whole"), [(1, True), (90, False)])
 def test_a_brief_cuts_names_only_for_room_and_keeps_them_apart(criteria, are_whole):
     kinds = ("biometrische", "optische", "optionale")
     names = [f"Internationale Gesellschaft für {kind} Identitätsfeststellung mbH & Co. KG Nord" for kind in kinds]
@@ -132,7 +132,7 @@ ALARM = ChangeRow(
         ([*pair(1e-6), goes_with("day"), check("adjusted:day", False)], "“B” .* cannot separate day from g"),
         ([*pair(0.04), *pair(0.9, variable="h")], r"Leads: Group “B” \(g\) stands out"),
         ([*two_groups(False)[1:], ALARM], r"of “B” \(g\) rose in 2026-04"),
-        ([*two_groups(False)[1:], rate("few", 0.5, withheld=True, trials=100)], "“few” .* but worth a look"),
+        ([*two_groups(False)[1:], rate("few", 0.5, withheld=True)], "“few” .* but worth a look"),
         ([*pair(1e-9), *pair(1e-6, "Y", "X", 3, 1.5, variable="h")], r"“B” \(g\) .* “Y” \(h\)"),
     ],
 )

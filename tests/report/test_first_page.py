@@ -64,13 +64,13 @@ def test_a_vendor_has_the_verdict_of_its_worst_system_and_a_recommendation_does_
     ]
     results = tender(*rows, vendors={"A1": "Acme", "A2": "Acme", "B1": "Bolt"})
     assert "Against the required limits, Bolt passes; Acme fails." in first_page(results)
-    assert "A2 wrongly rejected 6.00% of genuine attempts; the limit is 3%." in boxes(results)["Acme"]
+    assert "Acme (A2) wrongly rejected 6.00% of genuine attempts; the limit is 3%." in boxes(results)["Acme"]
     assert "only recommended, which does not count: false matches" in boxes(results)["Bolt"]
     (table,) = matrix(results)
     (_, bolt, acme), (_, recommended, absent) = table.rows
-    assert (bolt.text, bolt.below, acme.text, acme.below) == ("Passes", "1.00%", "Fails", "6.00%; worst: A2")
+    assert (bolt.text, bolt.below, acme.text, acme.below) == ("Passes", "1.00%", "Fails", "6.00%; worst: Acme (A2)")
     assert (recommended.text, recommended.tone, absent) == ("Fails", "quiet", "Not measured")
-    assert acme.evidence == ("criteria", "fnmr", "A2")
+    assert acme.evidence == ("criteria", "fnmr", "Acme (A2)")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ kept.
 """
 
 import math
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -357,7 +356,9 @@ def _short_names(names: Sequence[str], longest: int) -> dict[str, str]:
         if len(alike) == 1:
             short_names[alike[0]] = ends
             continue
-        common = os.path.commonprefix(alike)
+        common = alike[0]
+        while not all(name.startswith(common) for name in alike):
+            common = common[:-1]
         start = max(common.rfind(" ") + 1, len(common) - third // 2, third)
         for name in alike:
             short_names[name] = f"{name[:third]}…{name[start : start + third]}…{name[-third:]}"

@@ -39,9 +39,10 @@ _MOST_IN_LONG_LIST = 12
 _MOST_REASONS = 2
 """The number of a vendor's criteria that get a sentence each."""
 _ROOM_FOR_FINDINGS = 1000
-_ROOM_AFTER_VERDICTS = 200
 _ROOM_FOR_WARNINGS = 600
 """The number of characters after which a list takes no further item."""
+_ROOM_FOR_EACH_SYSTEM = 100
+"""After verdicts, the further findings get this many characters for each system that has any finding."""
 _NARROWEST = 40
 _WIDEST = 100
 """The limits of a line's width in characters, whatever the terminal's."""
@@ -133,7 +134,9 @@ def _evaluation(view: View, width: int) -> Iterator[_Paragraph]:
     if has_verdicts:
         # The verdicts have taken the room, so what is left goes to what has not been said.
         gaps = [item.text for item in standing.gaps_beyond_conclusion(view)]
-        findings += _within([*gaps, *_headed_items(page.remarks)], _ROOM_AFTER_VERDICTS)
+        systems = max(1, len({row.system for row in view.findings.table}))
+        room = min(_ROOM_FOR_FINDINGS, systems * _ROOM_FOR_EACH_SYSTEM)
+        findings += _within([*gaps, *_headed_items(page.remarks)], room)
     else:
         items = [*_card_items(view, page), *_headed_items(page.other_gaps | page.remarks)]
         findings += _within(items, _ROOM_FOR_FINDINGS)
@@ -199,11 +202,13 @@ def _warnings(view: View) -> list[str]:
 
 
 def _within(items: Sequence[str], room: int) -> list[str]:
-    """Return the items that start within this many characters, and a count of the rest."""
+    """Return the items that start within this many characters. The last ends with a count of the rest."""
     kept = 0
     while kept < len(items) and sum(map(len, items[:kept])) < room:
         kept += 1
-    return first_few(items, kept, _THE_REST)
+    if kept == len(items):
+        return list(items)
+    return [*items[: kept - 1], f"{items[kept - 1]} (The full report has {len(items) - kept:,} more.)"]
 
 
 def _test_plan(view: View) -> Iterator[_Paragraph]:

@@ -171,7 +171,8 @@ def vendor_reasons(view: View, vendor: VendorVerdict, most: int = MOST_REASONS) 
         reasons += _reasons_for_pass(view, vendor, len(binding))
     elif vendor.verdict == "inconclusive":
         unsettled = by_verdict["inconclusive"]
-        reasons.append(Linked(_estimates_sentence(vendor, len(unsettled), len(binding)), topic("criteria")))
+        if len(binding) > 1 or not unsettled[0].is_flattered_by_refusals:  # Otherwise its flag has said this.
+            reasons.append(Linked(_estimates_sentence(vendor, len(unsettled), len(binding)), topic("criteria")))
         # Those whose estimates are beyond the limit come first, and then those that are so with refusals counted.
         unsettled.sort(key=lambda one: (one.point_verdict != "fail", not one.is_flattered_by_refusals))
         reasons += _grounds(view, vendor, unsettled, most, "Also unsettled")
