@@ -78,7 +78,7 @@ def test_a_box_flags_a_system_that_accepts_everyone_and_gives_a_missed_recommend
 
 def test_a_changed_recommendation_flags_its_cell_and_not_the_verdict():
     changed = AmendmentRow(system="Acme", old_level="should", new_level="should", **LOOSENED)
-    results = tender(judged("Acme", "pass"), judged("Acme", "pass", level="should"), changed)
+    results = tender(judged("Acme", "pass", limit=0.05), judged("Acme", "pass", level="should"), changed)
     for edition in (results, make_public(results)):
         assert "rests on" not in first_page(edition) and "recommended limit on the rate" in first_page(edition)
         assert ["changed after" in row[1].below for row in matrix(edition)[0].rows] == [False, True]

@@ -42,7 +42,7 @@ _ROOM_FOR_FINDINGS = 1000
 _ROOM_FOR_WARNINGS = 600
 """The number of characters after which a list takes no further item."""
 _ROOM_FOR_EACH_SYSTEM = 100
-"""After verdicts, the further findings get this many characters for each system that has any finding."""
+"""After verdicts, the further findings get this many characters for each system that has a gap."""
 _NARROWEST = 40
 _WIDEST = 100
 """The limits of a line's width in characters, whatever the terminal's."""
@@ -134,7 +134,7 @@ def _evaluation(view: View, width: int) -> Iterator[_Paragraph]:
     if has_verdicts:
         # The verdicts have taken the room, so what is left goes to what has not been said.
         gaps = [item.text for item in standing.gaps_beyond_conclusion(view)]
-        systems = max(1, len({row.system for row in view.findings.table}))
+        systems = max(1, len({row.system for row in view.findings.table if row.standing != "lead"}))
         room = min(_ROOM_FOR_FINDINGS, systems * _ROOM_FOR_EACH_SYSTEM)
         findings += _within([*gaps, *_headed_items(page.remarks)], room)
     else:

@@ -31,7 +31,6 @@ from evenmatch.report.document import (
     number_columns,
     prose_columns,
 )
-from evenmatch.report.matrix import VERDICT_TONES
 from evenmatch.report.sections.audit_trail import provenance_section
 from evenmatch.report.sentences import changes as words
 from evenmatch.report.sentences.changed_verdicts import (
@@ -45,7 +44,7 @@ from evenmatch.report.sentences.changed_verdicts import (
     vendor_flags,
     verdict_sentences,
 )
-from evenmatch.report.sentences.verdicts import VERDICT_WORDS
+from evenmatch.report.sentences.verdicts import VERDICT_TONES, VERDICT_WORDS
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View
 from evenmatch.report.wording import (

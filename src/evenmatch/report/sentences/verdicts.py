@@ -295,7 +295,10 @@ def vendor_flags(view: View, vendor: VendorVerdict) -> list[Linked]:
     flags = []
     for system, kind in vendor.degenerate.items():
         sentence = f"{capital(subject(system))} {DEGENERACIES[kind]}, so a limit that it meets says little."
-        flags.append(Linked(sentence, topic("rates")))
+        one_to_one, of_searches = ("fmr", "fpir") if kind == "accepts_everyone" else ("fnmr", "fnir")
+        flags.append(
+            Linked(sentence, topic("rates", one_to_one, system), otherwise=[topic("rates", of_searches, system)])
+        )
     for criterion in vendor.binding:
         if vendor.verdict == "inconclusive" and criterion.is_flattered_by_refusals:
             flags.append(Linked(refusals_sentences(criterion, subject(criterion.system)), criterion_topic(criterion)))
