@@ -115,7 +115,7 @@ def test_refusals_lead_the_box_and_fill_the_cell():
 def test_without_limits_the_terminal_says_so_and_shows_what_was_not_measured():
     rows = [*of("A", rate(None, 0.01)), *of("B", rate(None, 0.02)), *of("A", rate(None, 0.03), metric="ftar")]
     text = terminal_of(made(*rows))
-    assert "No limits were set" in text and "B was never measured for sensor failures, although" in text
+    assert "No limits were set" in text and "B was never measured for sensor failures, unlike" in text
     assert "3.00 (1.50–6.00) not measured" in text
 
 

@@ -208,7 +208,7 @@ def _within(items: Sequence[str], room: int) -> list[str]:
         kept += 1
     if kept == len(items):
         return list(items)
-    return [*items[: kept - 1], f"{items[kept - 1]} (The full report has {len(items) - kept:,} more.)"]
+    return [*items[: kept - 1], f"{items[kept - 1]} ({len(items) - kept:,} more in the report.)"]
 
 
 def _test_plan(view: View) -> Iterator[_Paragraph]:

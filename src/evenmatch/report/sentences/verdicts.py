@@ -15,6 +15,7 @@ from evenmatch.findings.criteria import CriterionVerdict
 from evenmatch.findings.vendors import VendorVerdict, best_first
 from evenmatch.report.document import Linked, Mark, Tone, VendorBox
 from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, lifted_words
+from evenmatch.report.sentences.changed_verdicts import revision_caveats, revision_flags
 from evenmatch.report.sentences.grounds import criterion_name, missed_words, refusals_sentences, verdict_grounds
 from evenmatch.report.sentences.names import all_listed, all_named, named, vendor_noun
 from evenmatch.report.sentences.standing import findings_topic
@@ -70,7 +71,7 @@ def verdict_sentence(view: View) -> str:
         sentence += f", but that rests on a plan that was {AMENDED}."
     else:
         sentence += f". The verdict on {all_named(amended)} rests on a plan that was {AMENDED}."
-    return paragraph(sentence, _no_longer_judged_sentence(view))
+    return paragraph(sentence, _no_longer_judged_sentence(view), *revision_caveats(view))
 
 
 def _who_clauses(view: View, verdict: Verdict, vendors: Sequence[VendorVerdict]) -> list[str]:
@@ -304,6 +305,7 @@ def vendor_flags(view: View, vendor: VendorVerdict) -> list[Linked]:
             flags.append(Linked(refusals_sentences(criterion, subject(criterion.system)), criterion_topic(criterion)))
             break
     flags += [Linked(sentence, topic("departures")) for sentence in amendment_sentences(vendor.deciding_amendments)]
+    flags += revision_flags(view, vendor.vendor)
     return flags + unmeasured_items([lack for lack in view.findings.unmeasured if lack.vendor == vendor.vendor])
 
 
@@ -315,7 +317,7 @@ def unmeasured_items(lacks: Sequence[Unmeasured]) -> list[Linked]:
         who = capital(all_named(lack.system or lack.vendor for lack in alike))
         sentence = (
             f"{who} {'was' if len(alike) == 1 else 'were'} never measured for {all_listed(outcomes, joiner='or')}, "
-            f"although another system was. {'It' if len(alike) == 1 else 'They'} could be better or worse there."
+            f"unlike another system. {'It' if len(alike) == 1 else 'They'} could be better or worse there."
         )
         items.append(Linked(sentence, topic("unmeasured")))
     return items
