@@ -103,7 +103,7 @@ def of_acme(**misses):
 def test_systems_that_came_or_went_are_named_beside_the_verdict():
     sound, failing = of_acme(a=1, b=1), of_acme(a=1, c=3)
     text = said(evenmatch.diff(sound, failing))
-    assert "now fails. “c” is new, and fails under “Wrong rejections (FNMR): at most 20%”" in text
+    assert "now fails. Acme (c) is new, and fails under “Wrong rejections (FNMR): at most 20%”" in text
     assert "from the old result to the new one" in text
 
     result = evenmatch.diff(failing, of_acme(a=1))

@@ -247,9 +247,9 @@ def _note(view: View, columns: Sequence[SystemMetric], variables: Sequence[str],
 
 
 def _gloss(entry: MetricEntry) -> str:
-    """Spell out a column's abbreviation or, where its title is in words already, say what it counts."""
-    if entry.short == entry.name and entry.basis:
-        return f"The {entry.name} is {entry.basis}."
+    """Spell out a column's abbreviation or, where its title is in words already, say what it counts if that is needed."""
+    if entry.short == entry.name:  # The title says it all.
+        return ""
     if entry.short.islower() and entry.meaning:
         return f"{capital(entry.short)}: {entry.meaning}"
     return f"{entry.short}: {paragraph(entry.name, entry.basis)}."

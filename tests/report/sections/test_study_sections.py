@@ -40,8 +40,8 @@ def test_the_plan_connects_each_label_to_its_name_and_vendor():
     table = blocks_in(plan_section(view, view.plan), Table)[0]
     assert [row[:3] for row in table.rows] == [
         ["Acme", "Acme selfie", "s"],
-        [Ditto("Acme"), "u", ""],
-        ["Bolt", "t", ""],
+        [Ditto("Acme"), "Acme (u)", "u"],
+        ["Bolt", "Bolt", "t"],
     ]
 
 
@@ -56,8 +56,8 @@ def test_a_departure_is_a_sentence_and_the_tester_is_given_its_key():
 
 def test_a_statement_that_thresholds_share_is_made_once():
     (facts,) = planned_thresholds_section(view_of().plan).blocks
-    assert [label for label, _ in facts.items] == ["Rationale (Acme selfie and t)", "Value", "Rationale (u)"]
-    assert facts.topics_by_label["Rationale (u)"] == [statement_topic("threshold.rationale")]
+    assert [label for label, _ in facts.items] == ["Rationale (Acme selfie and Bolt)", "Value", "Rationale (Acme (u))"]
+    assert facts.topics_by_label["Rationale (Acme (u))"] == [statement_topic("threshold.rationale")]
 
 
 def test_the_body_gives_the_range_of_head_counts_and_the_annex_each_distinct_set():
