@@ -247,7 +247,7 @@ def _note(view: View, columns: Sequence[SystemMetric], variables: Sequence[str],
 
 
 def _gloss(entry: MetricEntry) -> str:
-    """Spell out a column's abbreviation or, where its title is in words already, say what it counts if that is needed."""
+    """Spell out a column's abbreviation or, where its title is in words already, say what it counts."""
     if entry.short == entry.name:  # The title says it all.
         return ""
     if entry.short.islower() and entry.meaning:
