@@ -53,7 +53,7 @@ SECTIONS = [
     ),
     Section("Plan", [Facts([("Aim", "x"), ("Origin", "y")], topics_by_label={"Origin": [ORIGIN]})], in_annex=True),
     Section("FMR", [table("FMR of a", topic("rates", "fmr", "a")), Section("Odds", [Text("z")], in_annex=True)]),
-    Section("Sign", [Text("The end.")]),
+    Section("Sign", [Text("The end.")], is_closing=True),
 ]
 FIRST_PAGE = [
     Verdicts([VendorBox("Acme", Mark("fail", "bad"), "", [Linked("Why.", BY_SEX)], [Linked("Changed.", ORIGIN)])]),
@@ -93,7 +93,7 @@ def test_a_link_goes_to_the_nearest_block_that_is_about_the_same_thing(evidence,
 def test_the_annex_stands_before_the_closing_section():
     sections = outlined([])["sections"]
     assert [(section["number"], section["title"]) for section in sections] == [
-        ("1", "FNMR"), ("2", "FMR"), ("", "Annex"), ("3", "Sign"),
+        ("1", "FNMR"), ("2", "FMR"), ("", "Annex"), ("", "Sign"),
     ]  # fmt: skip
     assert [(part["number"], part["title"]) for part in sections[2]["blocks"]] == [
         ("A.1", "Plan"),

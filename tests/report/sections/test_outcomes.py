@@ -108,9 +108,9 @@ def test_a_system_that_lacks_an_outcome_is_not_measured_in_it():
 
 
 def test_an_exploratory_outcome_without_findings_has_only_a_line():
-    rows = [rate("s", metric, 10, group) for metric in ("fnmr", "ftar") for group in (None, "A")]
+    rows = [rate("s", metric, 10, group) for metric in ("fnmr", "frr") for group in (None, "A")]
     results = study(*rows, analysis={"metrics": ["fnmr"]})
-    assert tables_named("rates fnmr", results, folded=False) and not tables_named("rates ftar", results)
+    assert tables_named("rates fnmr", results, folded=False) and not tables_named("rates frr", results)
     (table,) = tables_named("other outcomes", results)
     assert [row[2:] for row in table.rows] == [["1.00% (0.500 to 2.00)", "not compared"]]
 

@@ -16,17 +16,17 @@
 {% call style("TOC Heading", 26, navy, true) %}<w:keepNext/><w:spacing w:before="360" w:after="100"/>{% endcall %}
 {% call style("toc 1") %}<w:spacing w:before="10" w:after="0" w:line="240" w:lineRule="auto"/>{% endcall %}
 {% call style("toc 2", 16, grey) %}<w:spacing w:after="0" w:line="240" w:lineRule="auto"/><w:ind w:left="280"/>{% endcall %}
-{% call style("caption", 16) %}<w:spacing w:before="160" w:after="80"/>{% endcall %}
+{% call style("caption", 16) %}<w:spacing w:before="140" w:after="50"/>{% endcall %}
 {% call style("footer", 16, grey) %}<w:spacing w:after="0"/>{% endcall %}
 {% call style("List Bullet") %}<w:spacing w:after="60"/>{% endcall %}
 {% call style("List Number") %}<w:spacing w:after="60"/>{% endcall %}
 {% call style("Report Lead", 22) %}{% endcall %}
 {% call style("Report Heading", none, navy, true) %}<w:keepNext/><w:spacing w:before="180" w:after="60"/>{% endcall %}
-{% call style("Report Aside", 15, grey) %}<w:spacing w:before="40" w:after="80" w:line="240" w:lineRule="auto"/>{% endcall %}
+{% call style("Report Aside", 15, grey) %}<w:spacing w:before="30" w:after="50" w:line="240" w:lineRule="auto"/>{% endcall %}
 {% call style("Report Code", 16, font="Courier New") %}<w:shd w:val="clear" w:color="auto" w:fill="F4F6F8"/>{% endcall %}
 {% call style("Report Notice", 18) %}<w:keepLines/><w:pBdr><w:left w:val="single" w:sz="18" w:space="6" w:color="{{ grey }}"/></w:pBdr><w:spacing w:before="100" w:after="100"/><w:ind w:left="160"/>{% endcall %}
 {% call style("Report Reason", 17) %}<w:spacing w:before="40" w:after="40" w:line="240" w:lineRule="auto"/><w:ind w:firstLine="0"/>{% endcall %}
-{% call style("Table Text", 15) %}<w:spacing w:before="8" w:after="8" w:line="240" w:lineRule="auto"/><w:ind w:firstLine="0"/><w:jc w:val="left"/>{% endcall %}
+{% call style("Table Text", 15) %}<w:spacing w:before="4" w:after="0" w:line="240" w:lineRule="auto"/><w:ind w:firstLine="0"/><w:jc w:val="left"/>{% endcall %}
 <w:style w:type="table" w:styleId="ReportTable"><w:name w:val="Report Table"/>
 <w:tblPr><w:tblBorders>{% for side in ("bottom", "insideH") %}<w:{{ side }} w:val="single" w:sz="4" w:space="0" w:color="DFE4E9"/>{% endfor %}</w:tblBorders>
 <w:tblCellMar><w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>
