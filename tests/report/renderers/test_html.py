@@ -78,7 +78,7 @@ def test_the_demo_covers_clause_7_and_ends_with_provenance(demo_files):
     html = demo_files["report.html"].decode()
     clauses = re.findall(r'<h2>.*?"clause">Clause (7[\d.]+)', html)
     assert {"7.1", "7.2", "7.3", "7.4.2", "7.4.3", "7.4.4", "7.5", "7.6"} <= set(clauses)
-    assert re.findall(r"<h[23]>.*?</span> ([\w ]+)", html)[-2:] == ["Provenance", "Sign"]
+    assert re.findall(r"<h[23]>(?:<span.*?</span> )?([\w ]+)", html)[-2:] == ["Provenance", "Sign"]
 
 
 def test_every_statement_of_the_plan_is_printed(demo, demo_plan, demo_files):

@@ -120,9 +120,11 @@ def test_a_system_without_a_vendor_says_so(nodes):
 
 
 def test_the_body_has_the_first_warning_of_each_kind():
-    notes = [NoteRow(level="warning", code=code, text=f"{code} {n}.") for code in ("one", "two") for n in range(7)]
+    notes = []
+    for code in ("few_subjects", "encoding"):
+        notes += [NoteRow(system=None, level="warning", code=code, text=f"{code} {n}.") for n in range(7)]
     blocks = list(blocks_in([findings_section(View(made(*notes)))]))
-    assert [block.text for block in blocks if isinstance(block, Notice)] == ["one 0.", "two 0."]
+    assert [block.text for block in blocks if isinstance(block, Notice)] == ["few_subjects 0.", "encoding 0."]
     assert sum(len(getattr(block, "items", ())) for block in blocks) == 12
 
 
