@@ -1,6 +1,7 @@
 """The report shows what its links and its conformance table claim. Expected values are read from the result's rows."""
 
 import io
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -15,6 +16,7 @@ from evenmatch.report.renderers.paper import for_paper
 from evenmatch.report.renderers.pdf import to_pdf
 from evenmatch.report.sections.conditions import conditions_section
 from evenmatch.report.sections.findings import findings_section
+from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import number
 from evenmatch.result.explain import StratumRow
@@ -159,3 +161,19 @@ def test_a_heading_and_its_note_stay_with_the_table():
     pages = pypdf.PdfReader(io.BytesIO(to_pdf(document | {"cover": None, "created": datetime(2026, 1, 1)}))).pages
     for text in (page.extract_text() for page in pages):
         assert [n for n in range(24) if (f"Heading{n}x" in text) != (f"Caption{n}x" in text)] == []
+
+
+def test_claims_between_systems_land_on_the_table_that_shows_them(demo):
+    view = View(demo)
+    evenness = next(row for row in demo.system_differences if row.measure == "gini_difference")
+    shown = evenness.model_copy(update={"better": evenness.system})
+    with_winner = View(demo.model_copy(update={"system_differences": [*demo.system_differences, shown]}))
+    winner = with_winner.results.system_differences[-1]
+    claims = [
+        Text("More even.", evidence=topic("evenness", winner.metric, winner.better, winner.variable)),
+        Text("Never measured.", evidence=topic("unmeasured")),
+    ]
+    nodes = [node for node, _ in walk(outline(replace(build(with_winner), summary=claims)))]
+    assert "Difference in Gini" in words_of(target_of(nodes[0], nodes))
+    lacking = [lack.system or lack.vendor for lack in view.findings.unmeasured]
+    assert lacking and [row[0] for row in rows_of(target_of(nodes[1], nodes))] == lacking
