@@ -18,6 +18,7 @@ COUNTED = {
     "attempts": ["thresholds", "rates", "ledger", "strata", "stages", "funnel"],
     "findings": ["thresholds", "rates", "ledger"],
     "cases": ["thresholds", "rates", "ledger", "discard", "corrections", "corrected_people"],
+    "revised": ["thresholds", "rates", "ledger", "verdicts", "amendments"],
 }
 """Each stored study, and the tables that its plan must give again."""
 
