@@ -34,3 +34,9 @@ def shared_data():
 @pytest.fixture(scope="session")
 def cli():
     return lambda *arguments: CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def one_terminal_width(monkeypatch):
+    """What a command prints must not depend on the window in which the tests run."""
+    monkeypatch.setenv("COLUMNS", "100")
