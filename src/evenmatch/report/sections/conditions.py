@@ -171,7 +171,7 @@ def _overall_table(view: View, all_rows: Sequence[StratumRow], metrics: Sequence
             *left_out_note(metrics_left_out, what="metrics", result_table="strata"),
         ],
         name="levels",
-        topics=list(dict.fromkeys(topic("conditions", row.metric, row.system) for row in shown)),
+        topics=list(dict.fromkeys(topic("conditions", row.metric, row.system, row.by) for row in shown)),
     )
 
 

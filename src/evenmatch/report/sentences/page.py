@@ -159,7 +159,7 @@ def _remarks(view: View) -> dict[str, list[Linked]]:
         for alarm in findings.distinct_alarms
     ]
     levels = [
-        _Remark("conditions", level.system_metric, explanations.worst_level_sentence(level))
+        _Remark("conditions", level.system_metric, explanations.worst_level_sentence(level), level.row.by)
         for level in findings.worst_levels
     ]
     suspects = first_few(suspect_sentences(view), _MOST_REMARKS)
