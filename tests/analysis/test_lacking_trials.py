@@ -78,6 +78,25 @@ def test_a_rivals_failures_to_capture_are_not_lacking(tmp_path):
     assert result.verdicts["verdict"].to_list() == ["pass", "pass"]
 
 
+def test_no_system_passes_by_deleting_its_failures_from_its_log_too(tmp_path):
+    """Both systems have the same scores, of which about 11% fail. One hands in only its matches."""
+    SUBJECTS.write_csv(tmp_path / "people.csv")
+    plan = 'format = 1\nsubjects.path = "people.csv"\nvariables.site = {}\nthreshold.value = 2\n'
+    plan += 'criteria = [{ metric = "fnmr", limit = 0.05 }, { metric = "frr", limit = 0.05 }]\n'
+    for name, scores in {"honest": table(OLD), "deleting": table(OLD).filter(~IS_MATED | (OLD >= 2))}.items():
+        scores.write_csv(tmp_path / f"{name}.csv")
+        mated = scores.filter(pl.col("probe_subject") == pl.col("reference_subject"))
+        outcome = pl.when(pl.col("score") >= 2).then(pl.lit("match")).otherwise(pl.lit("non_match"))
+        log = mated.select(subject="probe_subject", stage=pl.lit("verify"), outcome=outcome)
+        log.with_row_index("transaction").write_csv(tmp_path / f"{name}-log.csv")
+        plan += f'systems.{name} = {{ comparisons.path = "{name}.csv", transactions.path = "{name}-log.csv" }}\n'
+    (tmp_path / "plan.toml").write_text(plan)
+    result = evenmatch.evaluate(tmp_path / "plan.toml", skip=["scores", "sweep"])
+    (text,) = notices(result)
+    assert f"for {(IS_MATED & (OLD < 2)).sum()} of" in text
+    assert result.verdicts.select("verdict", "passed").rows() == [("fail", 0), ("inconclusive", 0)]
+
+
 def test_a_gate_names_the_group_that_is_refused():
     gate = {"metric": "fnmr", "measure": "ratio_to_system", "versus_system": "acme", "limit": 1.25}
     result = evaluated(table(np.where(FAILED_IN_B, np.nan, NEW)), criteria=[gate])

@@ -9,6 +9,7 @@ from evenmatch.report.sentences.amendments import amendment_sentences
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.storage import read_results
 from tests.conformance.helpers import rejudged
+from tests.report.helpers import first_page
 
 FNMR = {"metric": "fnmr", "limit": 0.5}
 FMR = {"metric": "fmr", "limit": 0.9}
@@ -104,3 +105,10 @@ def test_no_vendor_passes_by_handing_in_no_log(full, plan, expected):
     criteria = [{"metric": "fnmr", "limit": 1, "scope": "overall"}, {"metric": "fter", "limit": 1, "scope": "overall"}]
     rows = verdict_rows(rejudged(full, plan | {"criteria": criteria}))
     assert [(row.vendor, row.verdict) for row in rows] == expected
+
+
+@pytest.mark.parametrize(("registered", "would_fail"), [(0.001, True), (0.9, False)])
+def test_the_first_page_says_if_the_registered_limit_would_fail(full, registered, would_fail):
+    now = FNMR | {"limit": 0.95, "scope": "overall"}
+    results = rejudged(full, {"criteria": [now]}, registered={"criteria": [now | {"limit": registered}]})
+    assert ("Under the limits that were registered, it would fail." in first_page(results)) == would_fail

@@ -27,7 +27,7 @@ def of(system, *rows, **columns):
 def test_a_vendor_that_is_spared_a_limit_passes_only_on_the_others():
     rows = [judged("a", "pass"), judged("b", "pass"), judged("c", "pass", "fpir")]
     results = tender(*rows, vendors={"a": "Acme", "b": "Bolt", "c": "Bolt"})
-    assert "Bolt passes; Acme passes only on the 1 of 2 limits that applies to it." in first_page(results)
+    assert "Bolt passes; Acme passes the one limit that applies to it (others are held to 2)." in first_page(results)
     assert "only on" not in first_page(tender(*rows))
 
 
@@ -80,7 +80,8 @@ def test_a_changed_recommendation_flags_its_cell_and_not_the_verdict():
     changed = AmendmentRow(system="Acme", old_level="should", new_level="should", **LOOSENED)
     results = tender(judged("Acme", "pass", limit=0.05), judged("Acme", "pass", level="should"), changed)
     for edition in (results, make_public(results)):
-        assert "rests on" not in first_page(edition) and "recommended limit on the rate" in first_page(edition)
+        assert "the plan was changed" not in first_page(edition)
+        assert "recommended limit on the rate" in first_page(edition)
         assert ["changed after" in row[1].below for row in matrix(edition)[0].rows] == [False, True]
     assert not verdict_rows(results)[0].amended
 

@@ -137,7 +137,7 @@ def test_an_amendment_is_flagged_in_the_sentence_the_box_the_cell_and_the_tile_o
     met = ConformanceRow(id="5.1-a", clause="5.1", level="shall", requirement="R", status="met", detail="D")
     results = tender(judged("Acme", "pass"), judged("Bolt", "pass"), AmendmentRow(system="Acme", **LOOSENED))
     results.add([met])
-    assert "pass. The verdict on Acme rests on a plan that was changed after registration" in first_page(results)
+    assert "pass. For Acme, the plan was changed after registration" in first_page(results)
     assert "(0); the plan was changed after registration" in first_page(results)
     for edition in (results, make_public(results)):
         assert sorted("loosened from 0.1% to 3%" in text for text in boxes(edition).values()) == [False, True]

@@ -119,6 +119,9 @@ def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
             rows = [unable_to_pass(row, "refused", note) if row.by and row.verdict == "pass" else row for row in rows]
         if evidence.refusals.has_frr_beside_fnmr(system):
             rows = [with_note_added(row, _frr_note(evidence, row)) for row in rows]
+    lacks_trials = system in evidence.systems_with_note("lacking_trials")
+    if metric in ("frr", "gfrr") and lacks_trials and evidence.refusals.logs_capture(system):
+        rows = [_allowing_for_lacking_trials(evidence, row) for row in rows]
     if metric == "mated_score" and evidence.refusals.guard(system):
         note = "Some mated comparisons gave no score, and may have been the hardest, so it cannot pass."
         rows = [unable_to_pass(row, "refused", note) for row in rows]
@@ -135,6 +138,20 @@ def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
         note = "The attempts were decided at another threshold than the plan's, so it cannot pass."
         rows = [unable_to_pass(row, "other_threshold", note) for row in rows]
     return rows
+
+
+def _allowing_for_lacking_trials(evidence: Evidence, row: CriterionRow) -> CriterionRow:
+    """Return a verdict on a log's FRR or GFRR, which passes only if it would with the lacking trials as failures."""
+    if row.verdict != "pass":
+        return row
+    lacking = evidence.overall_value(row.system, "comparison_failure")
+    if row.variable and row.group:
+        lacking = evidence.group_values(Breakdown(row.system, row.variable, "comparison_failure")).get(row.group)
+    is_plain_rate = row.measure == "rate" and not row.by
+    if is_plain_rate and lacking and (row.upper or 0) + (lacking.estimate or 0) <= row.limit:
+        return row
+    note = "Its log lacks attempts that another system faced. With those counted as failures it might not pass."
+    return unable_to_pass(row, "refused", note)
 
 
 def _held_to_guard(limit: AppliedLimit, rows: list[CriterionRow]) -> list[CriterionRow]:

@@ -19,6 +19,7 @@ from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.comparison import Degeneracy
 from evenmatch.result.study import REASONS_THAT_LOSE_NO_DATA, NoteRow
 from evenmatch.result.values import Value
 
@@ -289,3 +290,18 @@ def _unknown_gallery_shares(index: ResultIndex) -> list[UnknownGalleryShare]:
         if share > _NOTABLE_UNKNOWN_SHARE and variable and not index.results.is_intersection(variable):
             shares.append(UnknownGalleryShare(system, variable, share))
     return shares
+
+
+def degenerate_systems(index: ResultIndex) -> dict[str, Degeneracy]:
+    """Return the systems that a comparison found degenerate, and those with a main error rate of nearly 100%.
+
+    The rates serve for a lone system and for a public edition, which have no comparison.
+    """
+    degenerate: dict[str, Degeneracy] = {}
+    for system_metric in index.system_metrics:
+        error_type = metric_entry(system_metric.metric).error_type
+        overall = index.overall(system_metric)
+        if error_type and overall and (overall.estimate or 0) >= NEARLY_ALL:
+            accepts = error_type == "false_positive"
+            degenerate[system_metric.system] = "accepts_everyone" if accepts else "rejects_everyone"
+    return degenerate | {row.system: row.degenerate for row in index.results.systems if row.degenerate}

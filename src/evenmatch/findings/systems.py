@@ -18,6 +18,7 @@ from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import METRICS, metric_entry, metric_order
 from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
+from evenmatch.findings.caveats import degenerate_systems
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import original_of
@@ -140,7 +141,7 @@ def compare_systems(index: ResultIndex, metrics: Sequence[MetricFindings]) -> Sy
     """Return what the result shows of its systems side by side, given its reported metrics."""
     rankings = _rankings(index)
     headlines = _headline_variables(index)
-    degenerate = {row.system: row.degenerate for row in index.results.systems if row.degenerate}
+    degenerate = degenerate_systems(index)
     return SystemComparison(
         rankings=rankings,
         headline_variables=headlines,

@@ -10,8 +10,7 @@ An *amendment* is a change to the plan, after it was registered, that could have
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.findings.caveats import NEARLY_ALL
+from evenmatch.findings.caveats import degenerate_systems
 from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict, judge_criteria, worst_of, worst_verdict
 from evenmatch.findings.index import ResultIndex
 from evenmatch.result.base import Verdict, grouped
@@ -78,7 +77,7 @@ def judge_vendors(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> l
     """Return every vendor in the order of the plan, whether or not it has a verdict."""
     planned = index.plan.systems if index.plan else ()
     every_system = dict.fromkeys([*planned, *index.systems, *(criterion.system for criterion in criteria)])
-    degenerate = _degenerate_systems(index)
+    degenerate = degenerate_systems(index)
     vendors = []
     for vendor, systems in grouped(every_system, index.results.vendor_of).items():
         own_criteria = [criterion for criterion in criteria if criterion.system in systems]
@@ -86,21 +85,6 @@ def judge_vendors(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> l
         own_degenerate = {system: degenerate[system] for system in systems if system in degenerate}
         vendors.append(VendorVerdict(vendor, systems, own_criteria, amendments, own_degenerate))
     return vendors
-
-
-def _degenerate_systems(index: ResultIndex) -> dict[str, Degeneracy]:
-    """Return the systems that a comparison found degenerate, and those with a main error rate of nearly 100%.
-
-    The rates serve for a lone system and for a public edition, which have no comparison.
-    """
-    degenerate: dict[str, Degeneracy] = {}
-    for system_metric in index.system_metrics:
-        error_type = metric_entry(system_metric.metric).error_type
-        overall = index.overall(system_metric)
-        if error_type and overall and (overall.estimate or 0) >= NEARLY_ALL:
-            accepts = error_type == "false_positive"
-            degenerate[system_metric.system] = "accepts_everyone" if accepts else "rejects_everyone"
-    return degenerate | {row.system: row.degenerate for row in index.results.systems if row.degenerate}
 
 
 def verdict_rows(results: Results) -> list[VerdictRow]:

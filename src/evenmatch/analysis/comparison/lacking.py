@@ -35,8 +35,8 @@ class _TrialList(NamedTuple):
     non_mated: Ints
     was_tried: Bools
     """Who could be expected to have mated trials."""
-    logs_capture: bool
-    """Whether a log shows the attempts that never reached a comparison."""
+    attempts: Ints
+    """The mated trials, and the attempts that a log shows to have never reached a comparison."""
 
 
 def with_lacking_trials(study: Study, systems: Sequence[Measurements]) -> list[Measurements]:
@@ -47,10 +47,11 @@ def with_lacking_trials(study: Study, systems: Sequence[Measurements]) -> list[M
     completed = []
     for system, own in zip(systems, lists, strict=True):
         lacking = np.zeros(len(study.population), np.int64)
-        if own is not None and not own.logs_capture:
+        if own is not None:
+            accounted_for = own._replace(mated=own.attempts)
             for rival in lists:
                 if rival is not None:
-                    lacking = np.maximum(lacking, _lacking_trials(study, own, rival))
+                    lacking = np.maximum(lacking, _lacking_trials(study, accounted_for, rival))
         completed.append(_with_failures(study, system, lacking) if lacking.any() else system)
     return completed
 
@@ -64,17 +65,22 @@ def _trial_list(system: Measurements, people: int) -> _TrialList | None:
     if "frr" in metrics and 0 < metrics["frr"].overall.total_trials < attempts.total_trials:
         return None
     stages = {row.stage for row in system.rows if isinstance(row, StageRow)}
-    logs_capture = bool(stages & {"acquire", "liveness"})
     mated, errors = _by_subject(attempts, people)
-    if logs_capture:
-        # Its own failures to capture were put to no other system, so only its comparisons count.
+    all_attempts = mated
+    if _logs_capture(system):
+        # Its own failures to capture were put to no other system, so only its comparisons count against those.
         scored, non_matches = _by_subject(metrics["fnmr"].overall, people)
         mated, _ = _by_subject(metrics.get("comparison_failure", metrics["fnmr"]).overall, people)
         errors = non_matches + mated - scored
     non_mated, _ = _by_subject(metrics["fmr"].overall, people)
     # Someone who failed to enrol has no mated trials, but may still be the probe of non-mated ones.
-    was_tried = mated > 0 if "enrol" in stages else mated + non_mated > 0
-    return _TrialList(mated, errors, non_mated, was_tried, logs_capture)
+    was_tried = all_attempts > 0 if "enrol" in stages else all_attempts + non_mated > 0
+    return _TrialList(mated, errors, non_mated, was_tried, all_attempts)
+
+
+def _logs_capture(system: Measurements) -> bool:
+    """Return whether a system's log shows the attempts that never reached a comparison."""
+    return any(isinstance(row, StageRow) and row.stage in ("acquire", "liveness") for row in system.rows)
 
 
 def _by_subject(counts: Counts, people: int) -> tuple[Ints, Ints]:
@@ -144,22 +150,27 @@ def _with_failures(study: Study, system: Measurements, lacking: Ints) -> Measure
     """
     metrics = {metric.name: metric for metric in system.metrics}
     people = len(study.population)
-    trials, rejected = _by_subject(metrics.get("false_reject", metrics["fnmr"]).overall, people)
-    errors = {"comparison_failure": np.zeros_like(trials), "false_reject": rejected}
+    scored, non_matches = _by_subject(metrics["fnmr"].overall, people)
+    compared, unscored = scored, np.zeros_like(scored)
     if "comparison_failure" in metrics:
-        _, errors["comparison_failure"] = _by_subject(metrics["comparison_failure"].overall, people)
-    if "frr" in metrics and metrics["frr"].tallied_as:  # Each comparison is a transaction.
-        errors["frr"] = rejected
-    for name, its_errors in errors.items():
-        metrics[name] = _metric_of_rows(study, system.system, name, trials + lacking, its_errors + lacking)
+        compared, unscored = _by_subject(metrics["comparison_failure"].overall, people)
+    attempts, rejected = _by_subject(metrics.get("false_reject", metrics["fnmr"]).overall, people)
+    counts = {"comparison_failure": (compared, unscored), "false_reject": (attempts, rejected)}
+    if attempts.sum() > compared.sum():  # Then `false_reject` counts failures of capture too, and is not the guard.
+        counts["fnmr_with_failures"] = (compared, non_matches + compared - scored)
+    # A log's FRR stays as it was logged, since a person may have missed a visit. `conformance.criteria` guards it.
+    if "frr" in metrics and metrics["frr"].tallied_as and not _logs_capture(system):
+        counts["frr"] = (attempts, rejected)  # Each comparison is a transaction.
+    for name, (trials, errors) in counts.items():
+        metrics[name] = _metric_of_rows(study, system.system, name, trials + lacking, errors + lacking)
 
-    by_level = {key: splits for key, splits in system.breakdowns.by_level.items() if key[0] not in errors}
-    nearby = {name: rates for name, rates in system.breakdowns.nearby.items() if name not in errors}
+    by_level = {key: splits for key, splits in system.breakdowns.by_level.items() if key[0] not in counts}
+    nearby = {name: rates for name, rates in system.breakdowns.nearby.items() if name not in counts}
     return replace(
         system,
         metrics=list(metrics.values()),
         breakdowns=replace(system.breakdowns, by_level=by_level, nearby=nearby),
-        suspects={name: without for name, without in system.suspects.items() if name not in errors},
+        suspects={name: without for name, without in system.suspects.items() if name not in counts},
         rows=[*system.rows, _notice(study, system.system, lacking)],
     )
 

@@ -114,7 +114,7 @@ def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: b
             if entry.error_type == "false_positive":
                 by_system = overall.get(entry.key, {})
                 rates = {system: rate for system, rate in by_system.items() if system not in degenerate}
-                rows += _different_operating_points_note(results, entry.key, rates)
+                rows += _different_operating_points_note(results, entry.key, rates, len(rates) < len(by_system))
         rows += _different_galleries_note(results)
         rows += _different_stages_notes(results)
     if weight is not None:
@@ -133,7 +133,9 @@ def _aggregates_of_every_variable(
         yield NoteRow(system=None, text="There are no aggregates: they need both FMR and FNMR by group.")
 
 
-def _different_operating_points_note(results: Results, metric: str, rates: Mapping[str, float]) -> Iterator[NoteRow]:
+def _different_operating_points_note(
+    results: Results, metric: str, rates: Mapping[str, float], omits_degenerate: bool
+) -> Iterator[NoteRow]:
     """Yield a warning if the systems' overall false positive `rates`, or their targets for that rate, differ."""
     if len(rates) < 2:
         return
@@ -141,11 +143,12 @@ def _different_operating_points_note(results: Results, metric: str, rates: Mappi
     targets = {row.target for row in results.thresholds if row.metric == metric and row.target is not None}
     if highest > SAME_OPERATING_POINT * lowest or len(targets) > 1:
         verb = "are not" if results.thresholds else "may not be"
+        among = ", among those that tell people apart" if omits_degenerate else ""
         yield NoteRow(
             system=None,
             text=f"The systems {verb} at the same operating point: their overall {metric_entry(metric).short} runs "
-            f"from {100 * lowest:.3g}% to {100 * highest:.3g}%. A looser threshold buys fewer false negatives, so a "
-            "system may look better for that reason alone.",
+            f"from {100 * lowest:.3g}% to {100 * highest:.3g}%{among}. A looser threshold buys fewer false negatives, "
+            "so a system may look better for that reason alone.",
         )
 
 

@@ -44,6 +44,8 @@ def trade_off_items(view: View) -> list[Linked]:
             clauses = f"the widest differences are that {clauses}"
         elif len(shortfalls) == len(view.findings.vendors) > 1:
             clauses = f"each has a weak point: {clauses}"
+        elif len(shortfalls) > 1:
+            clauses = f"where each of these is weakest: {clauses}"
         items.append(_on_metric(f"{capital(clauses)}.", shortfalls[0].metric))
     items += [_reversal_item(view, win) for win in trade_offs.reversals[:_MOST_OF_A_KIND]]
     items += [_evenness_item(view, even) for even in without_cost[:_MOST_OF_A_KIND]]

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 from evenmatch.catalogue.metrics import is_exception, metric_entry
 from evenmatch.findings.coverage import Unmeasured
-from evenmatch.findings.criteria import CriterionVerdict
+from evenmatch.findings.criteria import CriterionVerdict, higher_first
 from evenmatch.findings.vendors import VendorVerdict, best_first
 from evenmatch.report.document import Linked, Mark, Tone, VendorBox
-from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, lifted_words
+from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences, amendments_of, lifted_words
 from evenmatch.report.sentences.changed_verdicts import revision_caveats, revision_flags
 from evenmatch.report.sentences.grounds import criterion_name, missed_words, refusals_sentences, verdict_grounds
 from evenmatch.report.sentences.names import all_listed, all_named, named, vendor_noun
@@ -68,9 +68,9 @@ def verdict_sentence(view: View) -> str:
     if not amended:
         sentence += "."
     elif len(amended) == len(judged):
-        sentence += f", but that rests on a plan that was {AMENDED}."
+        sentence += f", but the plan was {AMENDED}."
     else:
-        sentence += f". The verdict on {all_named(amended)} rests on a plan that was {AMENDED}."
+        sentence += f". For {all_named(amended)}, the plan was {AMENDED}."
     return paragraph(sentence, _no_longer_judged_sentence(view), *revision_caveats(view))
 
 
@@ -87,8 +87,8 @@ def _who_clauses(view: View, verdict: Verdict, vendors: Sequence[VendorVerdict])
     for limits, alike in sorted(grouped(vendors, limits_of_partial_pass).items(), reverse=True):
         clause = f"{all_named(vendor.vendor for vendor in alike)} {plural if len(alike) > 1 else singular}"
         if limits < in_study:
-            apply, whom = "applies" if limits == 1 else "apply", "each" if len(alike) > 1 else "it"
-            clause += f" only on the {limits:,} of {in_study:,} limits that {apply} to {whom}"
+            those = "the one limit that applies" if limits == 1 else f"the {limits:,} limits that apply"
+            clause += f" {those} to {'each' if len(alike) > 1 else 'it'} (others are held to {in_study:,})"
         clauses.append(clause)
     return clauses
 
@@ -305,8 +305,21 @@ def vendor_flags(view: View, vendor: VendorVerdict) -> list[Linked]:
             flags.append(Linked(refusals_sentences(criterion, subject(criterion.system)), criterion_topic(criterion)))
             break
     flags += [Linked(sentence, topic("departures")) for sentence in amendment_sentences(vendor.deciding_amendments)]
+    if vendor.verdict != "fail" and not view.public and _fails_a_registered_limit(vendor):
+        flags.append(Linked("Under the limits that were registered, it would fail.", topic("departures")))
     flags += revision_flags(view, vendor.vendor)
     return flags + unmeasured_items([lack for lack in view.findings.unmeasured if lack.vendor == vendor.vendor])
+
+
+def _fails_a_registered_limit(vendor: VendorVerdict) -> bool:
+    """Return whether the whole interval of some figure is beyond its limit as that was registered."""
+    for criterion in vendor.binding:
+        lower_limits = [higher_first(row).span.lower for row in criterion.rows if row.verdict != "fail"]
+        highest = max((lower for lower in lower_limits if lower is not None), default=0)
+        for row in amendments_of(criterion, vendor.deciding_amendments):
+            if row.change == "limit" and row.old is not None and highest > row.old:
+                return True
+    return False
 
 
 def unmeasured_items(lacks: Sequence[Unmeasured]) -> list[Linked]:
