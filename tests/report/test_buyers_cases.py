@@ -80,7 +80,7 @@ def test_a_changed_recommendation_flags_its_cell_and_not_the_verdict():
     changed = AmendmentRow(system="Acme", old_level="should", new_level="should", **LOOSENED)
     results = tender(judged("Acme", "pass", limit=0.05), judged("Acme", "pass", level="should"), changed)
     for edition in (results, make_public(results)):
-        assert "the plan was changed" not in first_page(edition)
+        assert "plan was changed" not in first_page(edition)
         assert "recommended limit on the rate" in first_page(edition)
         assert ["changed after" in row[1].below for row in matrix(edition)[0].rows] == [False, True]
     assert not verdict_rows(results)[0].amended

@@ -137,7 +137,9 @@ def test_an_amendment_is_flagged_in_the_sentence_the_box_the_cell_and_the_tile_o
     met = ConformanceRow(id="5.1-a", clause="5.1", level="shall", requirement="R", status="met", detail="D")
     results = tender(judged("Acme", "pass"), judged("Bolt", "pass"), AmendmentRow(system="Acme", **LOOSENED))
     results.add([met])
-    assert "pass. For Acme, the plan was changed after registration" in first_page(results)
+    assert "pass. The plan was changed after registration, which may have affected the verdict on Acme" in first_page(
+        results
+    )
     assert "(0); the plan was changed after registration" in first_page(results)
     for edition in (results, make_public(results)):
         assert sorted("loosened from 0.1% to 3%" in text for text in boxes(edition).values()) == [False, True]

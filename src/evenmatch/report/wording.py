@@ -232,7 +232,7 @@ def paragraph(*sentences: str) -> str:
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-def first_few(items: Sequence[str], most: int, where: str = "the body of the report") -> list[str]:
+def first_few(items: Sequence[str], most: int, where: str = "the detailed sections of the full report") -> list[str]:
     """Return the first `most` items and, if there are more, a sentence that says how many and `where` they are."""
     if len(items) <= most:
         return list(items)

@@ -154,7 +154,10 @@ def _first_few(items: Sequence[Linked], most: int) -> list[Linked]:
     """Return the first items and, if that leaves out several, one that says how many."""
     if len(items) <= most + 1:
         return list(items)
-    return [*items[:most], Linked(f"And {len(items) - most:,} more, in the full report.", items[most].evidence)]
+    return [
+        *items[:most],
+        Linked(f"And {len(items) - most:,} more, in the detailed sections of the full report.", items[most].evidence),
+    ]
 
 
 def order_warnings(view: View) -> list[str]:

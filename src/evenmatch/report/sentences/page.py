@@ -132,7 +132,7 @@ def _bullets(view: View, remarks: Sequence[_Remark], most: int = _MOST_REMARKS) 
         bullets.append(Linked(with_names, topic(subject, metric, system, variable)))
     if len(bullets) <= most:
         return bullets
-    rest = Linked(f"And {len(bullets) - most:,} more, in the body of the report.", topic("findings"))
+    rest = Linked(f"And {len(bullets) - most:,} more, in the detailed sections of the full report.", topic("findings"))
     return [*bullets[:most], rest]
 
 

@@ -218,7 +218,7 @@ def warning_texts(view: View) -> list[str]:
     if others := note_texts(view, [note for note in warnings if note.code not in _PLAIN_WARNINGS]):
         texts.append(
             f"The analysis gave {counted(len(others), 'warning')} about the data, which may bear on these figures. "
-            f"The body of the report has {'it' if len(others) == 1 else 'them'}."
+            f"The detailed sections of the full report have {'it' if len(others) == 1 else 'them'}."
         )
     return texts
 

@@ -70,7 +70,7 @@ def verdict_sentence(view: View) -> str:
     elif len(amended) == len(judged):
         sentence += f", but the plan was {AMENDED}."
     else:
-        sentence += f". For {all_named(amended)}, the plan was {AMENDED}."
+        sentence += f". The plan was {AMENDED}, which may have affected the verdict on {all_named(amended)}."
     return paragraph(sentence, _no_longer_judged_sentence(view), *revision_caveats(view))
 
 
