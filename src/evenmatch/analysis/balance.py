@@ -27,9 +27,10 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.study import Measurements, Study
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.dates import evident_date_order, iso_days
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.read.trials.condition_locations import CONDITIONS, DATE, OCCASIONS, UNREAD_DATE
 from evenmatch.read.trials.date_column import date_column_of
 from evenmatch.read.trials.levels import date_order_of

@@ -28,8 +28,9 @@ from evenmatch.analysis.metric import EVERYONE
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import Reason
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import MISSING, finite, grouped, joined
+from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import GroupEstimates, Interval, intervals

@@ -15,7 +15,8 @@ from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
-from evenmatch.result.base import MISSING, Row
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import Row
 from evenmatch.result.explain import StratumDifferentialRow
 from evenmatch.result.model import Results
 from evenmatch.result.refusals import Refusals

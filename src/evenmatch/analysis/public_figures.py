@@ -24,8 +24,9 @@ from evenmatch.analysis.power.settle import add_more_subjects
 from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.study import Measurements, Study, Totals
 from evenmatch.analysis.unscored import guarded_differentials
+from evenmatch.plan.labels import MISSING
 from evenmatch.read.people.population import Grouping
-from evenmatch.result.base import MISSING, Row
+from evenmatch.result.base import Row
 from evenmatch.result.model import Results
 from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.public_figures import PublicFigures

@@ -18,8 +18,8 @@ from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import Study
 from evenmatch.analysis.thresholds import direction_of
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.systems import GroupThresholds
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.rates import LabelAgreementRow, ThresholdRow, TreatmentRow
 from evenmatch.result.study import NoteRow

@@ -21,10 +21,11 @@ from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.conformance import planned
 from evenmatch.conformance.levels import LevelFigures
 from evenmatch.conformance.registration import Registration
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan, logs_verifications
 from evenmatch.plan.systems import Threshold
 from evenmatch.plan.variables import MAX_GROUPS, crossed_label
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemRatioRow
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow

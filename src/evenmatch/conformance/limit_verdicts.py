@@ -31,7 +31,8 @@ from evenmatch.conformance.levels import NO_TRIALS, ConditionLevel
 from evenmatch.conformance.planned import DIFFERENCES
 from evenmatch.conformance.wording import metric_name, quoted_series
 from evenmatch.plan.analysis import Criterion
-from evenmatch.result.base import MISSING, Span, Verdict, joined
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import Span, Verdict, joined
 from evenmatch.result.comparison import SystemRatioRow
 from evenmatch.result.explain import StratumDifferentialRow
 from evenmatch.result.rates import DifferentialRow

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from evenmatch.conformance import planned
 from evenmatch.conformance.wording import quoted_series
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import grouped
 from evenmatch.result.model import Results
 from evenmatch.result.rates import CrossGroupRow
 

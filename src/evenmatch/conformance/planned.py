@@ -25,9 +25,6 @@ from evenmatch.plan.statements import IntersectionStatements
 from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Variable, bin_labels
 
-MULTIPLE = "(multiple)"
-"""The label of the group of people who gave several answers."""
-
 # ---- Metrics and measures
 
 

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.criteria import CriterionVerdict
 from evenmatch.findings.index import ResultIndex
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import grouped
 from evenmatch.result.decide import AdviceRow
 
 

@@ -18,7 +18,8 @@ from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import grouped
 from evenmatch.result.comparison import Degeneracy
 from evenmatch.result.study import REASONS_THAT_LOSE_NO_DATA, NoteRow
 from evenmatch.result.values import Value

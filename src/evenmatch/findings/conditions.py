@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from evenmatch.findings.index import ResultIndex, SystemMetric, reversed_span, span_of
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import grouped
 from evenmatch.result.explain import ChangeRow, PeriodRow, StratumRow
 from evenmatch.stats.screening import widened_lower_limit
 

@@ -18,8 +18,9 @@ from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.index import ResultIndex, SystemMetric, adjustment_of, seen_from, span_of
 from evenmatch.findings.left_out import why_not_compared
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.statements import is_stated
-from evenmatch.result.base import MISSING, Span, Verdict, grouped
+from evenmatch.result.base import Span, Verdict, grouped
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.refusals import RATES_OVER_STAGES
 from evenmatch.result.values import Value

@@ -21,7 +21,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import base_metric, metric_order
 from evenmatch.plan.analysis import Analysis, Effect
-from evenmatch.result.base import MISSING, Span, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import Span, grouped
 from evenmatch.result.explain import AdjustedDifferentialRow
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.model import Results

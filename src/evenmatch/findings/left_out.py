@@ -17,7 +17,8 @@ from typing import NamedTuple
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import grouped
 from evenmatch.result.values import Value
 from evenmatch.stats.screening import binomial_surprise, design_effect_at, pooled_correlation, widened_lower_limit
 

@@ -13,8 +13,6 @@ from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-MISSING = "(missing)"
-"""The label of the group of people who have no value for a variable."""
 SUPPRESSED = "(suppressed)"
 """The label that a public edition puts in place of a name that it leaves out."""
 

@@ -23,7 +23,8 @@ from typing import Any
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.reasons import NoteCode, Reason
-from evenmatch.result.base import MISSING, SUPPRESSED, grouped
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import SUPPRESSED, grouped
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow, nameless_notice, treatment_notice

@@ -24,7 +24,8 @@ from evenmatch.analysis.differentials import Withheld, listed_groups
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
-from evenmatch.result.base import MISSING, finite, grouped, joined
+from evenmatch.plan.labels import MISSING
+from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.comparison import Degeneracy, FrontMeasure, FrontStepRow, SystemRow
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RateRow

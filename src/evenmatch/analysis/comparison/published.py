@@ -21,10 +21,11 @@ from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.summaries import summaries_asked
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Analysis
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
 from evenmatch.read.published.rates import PublishedFigure
-from evenmatch.result.base import MISSING, Row, finite, joined
+from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import summaries

@@ -24,8 +24,8 @@ from evenmatch.analysis.rates import uses_published_interval
 from evenmatch.analysis.study import Measurements
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, finite, grouped, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 from evenmatch.result.rates import RateRow

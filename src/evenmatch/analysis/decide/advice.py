@@ -33,8 +33,9 @@ from evenmatch.analysis.study import Measurements, Study, SystemScores
 from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import Reason
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.result.base import joined
 from evenmatch.result.decide import AdviceRow, Basis
 

@@ -23,7 +23,8 @@ from evenmatch.analysis.metric import Metric, positions_by_group
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Deployment
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.plan.labels import MISSING
+from evenmatch.read.people.population import Grouping
 from evenmatch.result.rates import CrossGroupRow
 from evenmatch.stats.projection import (
     LEAST_PEOPLE,

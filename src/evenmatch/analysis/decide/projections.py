@@ -19,8 +19,8 @@ from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.analysis import Deployment
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, joined
 from evenmatch.result.decide import ProjectionRow, RepresentationRow
 from evenmatch.result.rates import CrossGroupRow

@@ -33,9 +33,9 @@ from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.summaries import summary_rows
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.errors import InputError
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.rates import DifferentialRow, Remainder

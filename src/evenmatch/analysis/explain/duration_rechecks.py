@@ -14,9 +14,10 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.explain.held_equal import FactorFinder, confounders_by_variable
 from evenmatch.analysis.explain.rechecks import level_to_survive, unplanned_factors
 from evenmatch.analysis.study import Durations, Measurements, Study
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, Remainder, RobustnessRow

@@ -17,8 +17,9 @@ from evenmatch.analysis.explain.stratification import Stratification
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.read.trials.condition_locations import CONDITIONS, DATE, UNREAD_DATE
 from evenmatch.result.model import Results
 

@@ -22,8 +22,9 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.explain.adjusted import AdjustedRates
 from evenmatch.analysis.explain.stratification import StratumCounts
 from evenmatch.analysis.metric import EVERYONE, Counts, Metric
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.stats.rates import PairSums, Rates
 from evenmatch.stats.reweighting import CellCounts
 from evenmatch.stats.standardised import LEAST_SUBJECTS, has_enough_people

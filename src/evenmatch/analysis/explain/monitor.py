@@ -27,8 +27,8 @@ from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.base import Row
 from evenmatch.result.explain import ChangeRow, StratumRow

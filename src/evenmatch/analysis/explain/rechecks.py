@@ -43,9 +43,9 @@ from evenmatch.analysis.study import Measurements, Study
 from evenmatch.analysis.summaries import summary_rows
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, Remainder, RobustnessRow

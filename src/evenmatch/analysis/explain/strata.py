@@ -25,10 +25,10 @@ from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
 from evenmatch.read.people.groups import same_groups
-from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, joined
 from evenmatch.result.explain import StratumRow
 from evenmatch.result.study import NoteRow

@@ -24,10 +24,11 @@ from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.needs import Breakdowns, ByLevel, Needs
 from evenmatch.analysis.study import ConditionLevels, Study
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_label
 from evenmatch.read.people.groups import binned, quantile_edges
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.read.trials.model import bands_of
 from evenmatch.tally.levels import Level
 

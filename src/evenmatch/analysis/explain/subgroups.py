@@ -24,9 +24,10 @@ from evenmatch.analysis.rates import rates_of
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_name
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 from evenmatch.result.base import finite, joined
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.study import NoteRow

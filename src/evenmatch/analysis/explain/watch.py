@@ -18,7 +18,7 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.stratification import StratumCounts
 from evenmatch.analysis.rates import columns_of_rates
-from evenmatch.read.people.population import MISSING
+from evenmatch.plan.labels import MISSING
 from evenmatch.result.base import finite
 from evenmatch.result.explain import ChangeRow, PeriodRow
 from evenmatch.stats import mover

@@ -18,7 +18,8 @@ from evenmatch.analysis.identification.outcomes import SearchDecisions
 from evenmatch.analysis.metric import positions_by_group
 from evenmatch.analysis.rates import columns_of_rates
 from evenmatch.analysis.study import Study
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.plan.labels import MISSING
+from evenmatch.read.people.population import Grouping
 from evenmatch.read.searches.model import Searches
 from evenmatch.result.searches import FalseAlertRow, GalleryRow, RankRow
 

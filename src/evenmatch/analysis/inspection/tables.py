@@ -12,10 +12,11 @@ from evenmatch.analysis.inspection.cases import Cases
 from evenmatch.analysis.inspection.logs import log_cases, with_other_rates
 from evenmatch.analysis.pipeline import measure_system
 from evenmatch.analysis.study import Study
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.corrections import sample_owners
 from evenmatch.read.people.corrections import read_corrections
-from evenmatch.read.people.population import MISSING, Population
+from evenmatch.read.people.population import Population
 from evenmatch.result.inspection import ERROR_KINDS, GroupColumns, InspectedCases, RecordedIds
 
 _TYPES = {

@@ -25,8 +25,9 @@ from scipy.special import ndtr, ndtri
 from evenmatch.analysis.power.groups import POOL, FamilyKey, ObservedGroups, observed_groups
 from evenmatch.analysis.power.settle import add_more_subjects
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import MISSING, finite, joined
+from evenmatch.result.base import finite, joined
 from evenmatch.result.model import Results
 from evenmatch.result.power import BaselineSource, DetectableRow
 from evenmatch.result.rates import DifferentialRow

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.regression import Factor, Model, Term
 from evenmatch.read.people.population import Grouping
-from evenmatch.result.base import MISSING
 from evenmatch.stats.regression import FitError
 
 MAX_COEFFICIENTS = 250

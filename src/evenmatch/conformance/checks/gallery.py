@@ -11,7 +11,7 @@ from evenmatch.conformance.assessment import Assessment, declared, met, unmet, w
 from evenmatch.conformance.checks.common import allowing_for_disclosure
 from evenmatch.conformance.evidence import MOST_UNKNOWN_SHARE, Evidence
 from evenmatch.conformance.wording import count_of, quoted_series
-from evenmatch.result.base import MISSING
+from evenmatch.plan.labels import MISSING
 
 
 def _references_by_group(evidence: Evidence, system: str, variable: str | None) -> dict[str | None, int]:

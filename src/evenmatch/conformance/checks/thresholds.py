@@ -29,8 +29,8 @@ from evenmatch.conformance.checks.common import Check
 from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.pairing import same_group_target
 from evenmatch.conformance.wording import quoted_series
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.systems import GroupThresholds, Threshold
-from evenmatch.result.base import MISSING
 from evenmatch.result.rates import LabelAgreementRow
 
 _ROUNDING = 1e-9

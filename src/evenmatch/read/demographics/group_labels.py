@@ -5,9 +5,10 @@ A label may be for a group that has nobody in this run. It is taken for a mistak
 
 from evenmatch.errors import nearest_word
 from evenmatch.plan.label_checks import check_group_labels_differ, declared_groups, is_among, unknown_group_error
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.variables import Variable
 from evenmatch.read.people.groups import same_groups
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 
 
 def check_group_labels(name: str, variable: Variable, grouping: Grouping) -> list[str]:

@@ -23,6 +23,7 @@ import polars as pl
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import Subjects
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.corrections import check_corrections
 from evenmatch.read.demographics.discovery import (
@@ -44,7 +45,7 @@ from evenmatch.read.people.corrections import Fate, read_corrections
 from evenmatch.read.people.groups import crossed
 from evenmatch.read.people.ids import PRECEDENCE, IdIndex, looks_like_summary, normalise_subject_ids
 from evenmatch.read.people.naming import Naming, has_subject_table, id_columns
-from evenmatch.read.people.population import MISSING, Grouping, Population
+from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_owners
 from evenmatch.read.trials.condition_locations import is_declared, locate_condition, wanted_conditions
 from evenmatch.read.trials.levels import period_names, read_timestamps

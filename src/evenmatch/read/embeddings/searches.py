@@ -19,11 +19,12 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import DrawnGallery
 from evenmatch.read.embeddings.grid import MatrixTile, as_slice, split_range
 from evenmatch.read.embeddings.samples import VectorSamples, embeddings_of
-from evenmatch.read.people.population import MISSING, Population
+from evenmatch.read.people.population import Population
 from evenmatch.read.searches.candidates import label_of_each_person
 from evenmatch.read.searches.model import CandidateBlock, ReferenceScores, Searches, SearchIds
 from evenmatch.read.trials.instances import OTHER_INSTANCE, only_other_instances_enrolled

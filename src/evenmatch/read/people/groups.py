@@ -19,10 +19,10 @@ import polars as pl
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.labels import MULTIPLE
+from evenmatch.plan.labels import MISSING, MULTIPLE
 from evenmatch.plan.variables import MAX_GROUPS, Variable, bin_labels, crossed_label
 from evenmatch.read.formats.container import fold_name
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
 
 _MAX_SPELLINGS = 50 * MAX_GROUPS
 """A column with more distinct cells than this, beyond those in the variable's `map`, is refused before any are

@@ -10,9 +10,6 @@ import polars as pl
 
 from evenmatch._arrays import Floats, Ints
 
-MISSING = "(missing)"
-"""The label of the people who have no value of a variable."""
-
 
 @dataclass(frozen=True)
 class Grouping:

@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.people.population import MISSING, Population
+from evenmatch.plan.labels import MISSING
+from evenmatch.read.people.population import Population
 from evenmatch.read.trials.model import ATTACK, Trials
 
 _SCORES, _NEGATED_SCORES = 0, 1

@@ -11,9 +11,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from evenmatch.catalogue.outcomes import SPECIES
-from evenmatch.plan.labels import RANGE, default_group_label, default_label, folded
+from evenmatch.plan.labels import MISSING, RANGE, default_group_label, default_label, folded
 from evenmatch.plan.variables import crossed_label, crossed_name, split_crossed_label
-from evenmatch.result.base import MISSING, SUPPRESSED
+from evenmatch.result.base import SUPPRESSED
 from evenmatch.result.model import Results
 
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.index import SystemMetric, span_of
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,
@@ -44,7 +45,7 @@ from evenmatch.report.sections.selection import left_out_note, main_metrics_firs
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count, percent
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.base import grouped
 from evenmatch.result.explain import StratumRow
 
 _INTRODUCTION = (

@@ -21,6 +21,7 @@ from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import GroupPair, SystemMetric, reversed_span, span_of
 from evenmatch.findings.metric_kinds import is_percentile, is_rate
 from evenmatch.findings.metrics import MetricFindings
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.document import Figure, Picture
 from evenmatch.report.plots.forest import ForestLine, LineKind, Panel, forest, forest_panels
 from evenmatch.report.topics import topic
@@ -35,7 +36,7 @@ from evenmatch.report.wording import (
     stated,
     value_format,
 )
-from evenmatch.result.base import MISSING, Span, grouped
+from evenmatch.result.base import Span, grouped
 from evenmatch.result.values import Value
 
 MOST_PANELS = 4

@@ -17,6 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.charts import trend_chart
 from evenmatch.report.document import (
     EMPTY_SECTION,
@@ -51,7 +52,7 @@ from evenmatch.report.wording import (
     stated_percent,
     systems_named,
 )
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.base import grouped
 from evenmatch.result.explain import ChangeRow, PeriodRow
 
 _MOST_CHARTS = 3

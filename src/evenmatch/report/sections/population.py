@@ -13,6 +13,7 @@ unevenly over its levels. A gap between the groups may then belong to the factor
 
 from collections.abc import Collection, Iterator, Sequence
 
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.report.document import (
     Band,
@@ -42,7 +43,7 @@ from evenmatch.report.sentences.plan_words import cut_point
 from evenmatch.report.topics import statement_topic, topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import count, counted, listed, number, p_value, people, systems_named
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.base import grouped
 from evenmatch.result.scenario import ConfoundingRow, PopulationRow
 from evenmatch.result.searches import GalleryRow
 from evenmatch.result.study import GroupRow

@@ -19,11 +19,11 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import base_metric, metric_entry, metric_order
 from evenmatch.findings.index import GroupPair, SystemMetric
 from evenmatch.findings.metric_kinds import is_duration
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.document import Text
 from evenmatch.report.style import MOST_COLOURED_LINES
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, listed
-from evenmatch.result.base import MISSING
 
 MOST_SYSTEMS_TABLED = 60
 """The sections that describe the people and explain the gaps have this many systems at most."""

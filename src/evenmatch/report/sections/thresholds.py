@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterator, Sequence
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance.pairing import same_group_target
 from evenmatch.conformance.planned import system_thresholds
+from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
 from evenmatch.report.document import (
     EMPTY_SECTION,
@@ -44,7 +45,7 @@ from evenmatch.report.wording import (
     stated_percent,
     systems_named,
 )
-from evenmatch.result.base import MISSING, grouped, joined
+from evenmatch.result.base import grouped, joined
 from evenmatch.result.rates import LabelAgreementRow, TreatmentRow
 
 _WHAT_MATCHES = {"similarity": "score ≥ threshold", "distance": "distance ≤ threshold"}

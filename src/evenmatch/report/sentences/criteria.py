@@ -15,6 +15,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict
 from evenmatch.findings.metric_kinds import is_duration, is_rate
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     listed,
@@ -25,7 +26,6 @@ from evenmatch.report.wording import (
     stated_percent,
     with_interval,
 )
-from evenmatch.result.base import MISSING
 from evenmatch.result.verdicts import CriterionRow
 
 CONDITION_WORDS = {

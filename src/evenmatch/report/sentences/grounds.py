@@ -20,12 +20,13 @@ from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict, higher_first
 from evenmatch.findings.index import SystemMetric, adjustment_of, seen_from
 from evenmatch.findings.metric_kinds import is_rate
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.sentences.criteria import CONDITION_WORDS, limit_with_unit
 from evenmatch.report.sentences.explanations import at_same
 from evenmatch.report.sentences.names import all_listed, group_name, group_names, named
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count, listed, number, paragraph, per_10000, percent, quoted, value_format
-from evenmatch.result.base import MISSING, SUPPRESSED
+from evenmatch.result.base import SUPPRESSED
 from evenmatch.result.refusals import stages_in_words
 from evenmatch.result.verdicts import CriterionRow
 

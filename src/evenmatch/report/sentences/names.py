@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.view import View
 from evenmatch.report.wording import listed
-from evenmatch.result.base import MISSING, SUPPRESSED, grouped
+from evenmatch.result.base import SUPPRESSED, grouped
 
 _DEFAULT_SYSTEM = "system"
 

@@ -19,6 +19,7 @@ from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.left_out import Outlier
 from evenmatch.findings.metrics import MetricFindings
+from evenmatch.plan.labels import MISSING
 from evenmatch.report.document import Linked
 from evenmatch.report.sentences.corrections import corrections_sentence
 from evenmatch.report.sentences.names import all_listed, group_names
@@ -38,7 +39,7 @@ from evenmatch.report.wording import (
     quoted,
     systems_named,
 )
-from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.base import grouped
 from evenmatch.result.public.edition import public_notices
 from evenmatch.result.study import NoteRow
 

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from evenmatch.catalogue.metrics import TrialKind, base_metric, is_exception, metric_entry
-from evenmatch.result.base import MISSING
+from evenmatch.plan.labels import MISSING
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
 from evenmatch.result.refusals import Refusals

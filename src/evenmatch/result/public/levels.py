@@ -6,7 +6,7 @@ each level, for everyone and for each group. Such a verdict may be shown only if
 
 from collections import defaultdict
 
-from evenmatch.result.base import MISSING
+from evenmatch.plan.labels import MISSING
 from evenmatch.result.model import Results
 from evenmatch.result.verdicts import CriterionRow
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.reasons import NoteCode
-from evenmatch.result.base import MISSING
+from evenmatch.plan.labels import MISSING
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.model import Results
 from evenmatch.result.public.disclosure import Disclosure
