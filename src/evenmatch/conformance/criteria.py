@@ -9,6 +9,7 @@ nothing passes by refusing:
   Mated scores have no guard, so a limit on them cannot pass where there are such comparisons.
 - A rate that adds up the failures of several *stages*, such as acquisition and comparison, cannot pass for a system
   whose inputs lack a stage that another system's cover. Nor can it pass if it was logged at another threshold.
+- A log may *lack* trials that a rival faced. Its FRR and GFRR must then pass with those counted as failures too.
 
 A row's `verdict` goes by the confidence interval, and its `point_verdict` by the estimate alone. `Evidence` is a result
 together with its plan.
@@ -111,15 +112,15 @@ def _limit_rows(limit: AppliedLimit) -> list[CriterionRow]:
     rows = list(limit.rows())
     if (system, metric) not in evidence.measured:
         return rows
+    lacks_trials = system in evidence.systems_with_note("lacking_trials")
     if metric == "fnmr":
         if baseline is None:  # A ratio to a baseline was held to its guard as it was judged.
             rows = _held_to_guard(limit, rows)
-        if system in evidence.systems_with_note("lacking_trials"):
+        if lacks_trials:
             note = "Some mated trials are lacking, and their conditions are not known, so it cannot pass."
             rows = [unable_to_pass(row, "refused", note) if row.by and row.verdict == "pass" else row for row in rows]
         if evidence.refusals.has_frr_beside_fnmr(system):
             rows = [with_note_added(row, _frr_note(evidence, row)) for row in rows]
-    lacks_trials = system in evidence.systems_with_note("lacking_trials")
     if metric in ("frr", "gfrr") and lacks_trials and evidence.refusals.logs_capture(system):
         rows = [_allowing_for_lacking_trials(evidence, row) for row in rows]
     if metric == "mated_score" and evidence.refusals.guard(system):

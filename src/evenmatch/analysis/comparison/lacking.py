@@ -48,6 +48,7 @@ def with_lacking_trials(study: Study, systems: Sequence[Measurements]) -> list[M
     for system, own in zip(systems, lists, strict=True):
         lacking = np.zeros(len(study.population), np.int64)
         if own is not None:
+            # A failure to capture accounts for a trial of the system's own, but was never put to its rivals.
             accounted_for = own._replace(mated=own.attempts)
             for rival in lists:
                 if rival is not None:
@@ -65,13 +66,10 @@ def _trial_list(system: Measurements, people: int) -> _TrialList | None:
     if "frr" in metrics and 0 < metrics["frr"].overall.total_trials < attempts.total_trials:
         return None
     stages = {row.stage for row in system.rows if isinstance(row, StageRow)}
-    mated, errors = _by_subject(attempts, people)
-    all_attempts = mated
-    if _logs_capture(system):
-        # Its own failures to capture were put to no other system, so only its comparisons count against those.
-        scored, non_matches = _by_subject(metrics["fnmr"].overall, people)
-        mated, _ = _by_subject(metrics.get("comparison_failure", metrics["fnmr"]).overall, people)
-        errors = non_matches + mated - scored
+    all_attempts, _ = _by_subject(attempts, people)
+    scored, non_matches = _by_subject(metrics["fnmr"].overall, people)
+    mated, _ = _by_subject(metrics.get("comparison_failure", metrics["fnmr"]).overall, people)
+    errors = non_matches + (mated - scored)
     non_mated, _ = _by_subject(metrics["fmr"].overall, people)
     # Someone who failed to enrol has no mated trials, but may still be the probe of non-mated ones.
     was_tried = all_attempts > 0 if "enrol" in stages else all_attempts + non_mated > 0
