@@ -276,7 +276,8 @@ class System(PlanSection):
     """A system: its trials or searches, a transaction log, or both."""
 
     label: Label | None = None
-    """What reports call it, such as "Acme 4.2, selfie match". Default: its name."""
+    """What reports call it, such as "Acme 4.2, selfie match". Default: its name, or with a `vendor`, that
+    vendor's name and, if it has several systems, this one's."""
     vendor: Label | None = None
     """Who makes it. The systems of one vendor get one verdict."""
     comparisons: Comparisons | None = None

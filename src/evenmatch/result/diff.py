@@ -95,9 +95,9 @@ class VerdictChangeRow(Row):
     versus_system: str | None = None
     """For `ratio_to_system`, the system whose rate is the divisor."""
     old: Verdict | None
-    """The old verdict. Null for a row that came."""
+    """The old verdict. Null if only the new result has this row."""
     new: Verdict | None
-    """The new verdict. Null for a row that went."""
+    """The new verdict. Null if only the old result has this row."""
     old_limit: float | None
     """The old limit."""
     new_limit: float | None
@@ -114,7 +114,7 @@ class VerdictChangeRow(Row):
     """Where the limit changed, the verdict that the new figures would get under the old limit."""
     change: Change | None = None
     """`worse` or `better`, in the order pass, inconclusive, fail. A verdict that owes its rise to a looser limit is not
-    `better`. A row that came is `worse` if the system had no verdict as bad on that metric and measure."""
+    `better`. A new row is `worse` if the system had no verdict as bad on that metric and measure."""
     note: str | None = None
     vendor: str | None = None
     """The system's vendor, as in `vendor_changes`."""
@@ -256,7 +256,7 @@ class DiffTables(Tables):
     vendor_changes: list[VendorChangeRow] = []
     """Each vendor's verdict in the two results."""
     verdict_changes: list[VerdictChangeRow] = []
-    """The criteria whose verdict or limit changed, or that came or went."""
+    """The criteria whose verdict or limit changed, or that only one of the results has."""
     rate_changes: list[RateChangeRow] = []
     """Each error rate in the two results, which are taken as independent."""
     finding_changes: list[FindingChangeRow] = []

@@ -186,9 +186,9 @@ class DepartureRow(Row):
     unplanned: tuple[str, ...] = ()
     """The groups that the data have and the plan does not."""
     planned_numbers: tuple[float, ...] = ()
-    """The target of each of `names`, or the level of a criterion, benchmark or threshold that was removed."""
+    """The target of each of `names`, or the limit or value of a removed criterion, benchmark or threshold."""
     found_numbers: tuple[float, ...] = ()
-    """What each of `names` came to, or the level of a criterion, benchmark or threshold that was added."""
+    """What each of `names` came to, or the limit or value of an added criterion, benchmark or threshold."""
 
 
 class AmendmentRow(Row):
