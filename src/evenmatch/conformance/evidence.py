@@ -21,7 +21,7 @@ from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.conformance import planned
 from evenmatch.conformance.levels import LevelFigures
 from evenmatch.conformance.registration import Registration
-from evenmatch.plan.labels import MISSING
+from evenmatch.plan.labels import MISSING, MULTIPLE
 from evenmatch.plan.model import Plan, logs_verifications
 from evenmatch.plan.systems import Threshold
 from evenmatch.plan.variables import MAX_GROUPS, crossed_label
@@ -285,7 +285,7 @@ class Evidence:
         expected = self.planned_groups(variable)
         if not expected:
             return []
-        return [label for label in self.group_sizes[variable] if label not in (*expected, planned.MULTIPLE)]
+        return [label for label in self.group_sizes[variable] if label not in (*expected, MULTIPLE)]
 
     def untested_groups(self, variable: str) -> list[str]:
         """Return the groups of the table of subjects that are outside the study: in no trial, and not in the plan."""

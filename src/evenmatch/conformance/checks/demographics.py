@@ -32,6 +32,7 @@ from evenmatch.conformance.checks.common import Check
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import METHODS_FROM_SAMPLE, VariableEvidence, study_variables
 from evenmatch.conformance.wording import count_of, quoted_series, series
+from evenmatch.plan.labels import MULTIPLE
 from evenmatch.plan.statements import is_answer, is_stated
 from evenmatch.vocabulary import VariableKind
 
@@ -282,7 +283,7 @@ def options_recorded(variable: VariableEvidence) -> Assessment:
     if not options or not all(is_stated(option) or len(option) == 1 for option in options):
         return variable.shortfall("has no list of the choices that were offered", "options_presented")
     evidence = variable.evidence
-    offered_groups = (*planned.groups_of_answers(evidence.plan, variable.entry, options), planned.MULTIPLE)
+    offered_groups = (*planned.groups_of_answers(evidence.plan, variable.entry, options), MULTIPLE)
     offered = {planned.normalised(label) for label in offered_groups}
     not_offered = [label for label in evidence.group_sizes[variable.name] if planned.normalised(label) not in offered]
     if not_offered:
