@@ -25,7 +25,7 @@ from scipy.special import chdtr, kolmogorov
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import FULL_LEVERAGE
-from evenmatch.stats.roots import exact_root
+from evenmatch.stats.roots import crossings
 
 DRAWS = 1000
 """The number of bootstrap draws."""
@@ -231,4 +231,4 @@ def _margin_at(alpha: float, chance_of_larger_error: Callable[[float], float], g
     # With few degrees of freedom the margin lies far above the draws' own quantile.
     is_near_guess = log_chance_over_alpha(_USUAL_LOG_FACTOR) < 0
     high = _USUAL_LOG_FACTOR if is_near_guess else _MOST_LOG_FACTOR
-    return guess * math.exp(exact_root(log_chance_over_alpha, _LEAST_LOG_FACTOR, high))
+    return guess * math.exp(crossings(np.vectorize(log_chance_over_alpha), _LEAST_LOG_FACTOR, high))
