@@ -94,7 +94,11 @@ class GridErrors(TallyPart):
         same_group = pair_kinds.agreeing(variable)
         if counter.dense is not None:
             by_pattern = counter.dense.counts().reshape(len(self.thresholds), -1, self._subjects)
-            return _matches_at_each_step(by_pattern.sum(axis=1, dtype=np.int64, where=same_group[:, None]))
+            by_step = np.zeros((len(self.thresholds), self._subjects), np.int64)
+            # A step at a time, so that the sums stay in the processor's cache.
+            for sums, counts_by_pattern in zip(by_step, by_pattern, strict=True):
+                counts_by_pattern[same_group].sum(axis=0, dtype=np.int64, out=sums)
+            return _matches_at_each_step(by_step)
         keys, counts = counter.items()
         steps_and_patterns, subjects = np.divmod(keys, self._subjects)
         steps, patterns = np.divmod(steps_and_patterns, pair_kinds.pattern_count)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,32 @@ class CountedPairs:
         """
         return self.count.astype(np.float64) * (self.count + self.reverse)
 
+    @cached_property
+    def totals(self) -> tuple[float, float]:
+        """The sum of all the counts, and that of `squares`."""
+        return float(self.count.sum()), float(self.squares.sum())
+
+    def involving(self, is_chosen: Bools) -> "CountedPairs":
+        """Return the pairs in which at least one person is chosen. `is_chosen` has an item for each subject."""
+        rows = np.flatnonzero(is_chosen.take(self.probe) | is_chosen.take(self.reference))
+        return CountedPairs(
+            self.probe[rows], self.reference[rows], self.count[rows], self.reverse[rows], self.sampled, self.level[rows]
+        )
+
     def within(self, group_of_subject: Ints, group_count: int, level_count: int) -> tuple[Floats, Floats]:
         """Return the sum of the counts, and of `squares`, over the pairs whose two people are in one group.
 
         Both arrays have an item for each level and group, at `level * group_count + group`.
         """
         if group_count == level_count == 1:
-            return np.array([self.count.sum()], np.float64), np.array([self.squares.sum()])
+            total, squares_total = self.totals
+            return np.array([total]), np.array([squares_total])
         narrow_groups = group_of_subject.astype(np.min_scalar_type(group_count))
         probe_group = narrow_groups.take(self.probe)
         rows = np.flatnonzero(probe_group == narrow_groups.take(self.reference))
-        cells = self.level[rows] * group_count + probe_group[rows]
-        totals = np.bincount(cells, self.count[rows], level_count * group_count)
-        squares = np.bincount(cells, self.squares[rows], level_count * group_count)
+        cells = probe_group.take(rows).astype(np.intp)
+        if level_count > 1:
+            cells += self.level.take(rows) * group_count
+        totals = np.bincount(cells, self.count.take(rows), level_count * group_count)
+        squares = np.bincount(cells, self.squares.take(rows), level_count * group_count)
         return totals.astype(np.float64), squares.astype(np.float64)

@@ -126,18 +126,26 @@ class PairCounts:
         """
         index = index_of_pack(self.packs, variable)
         pack = self.packs[index]
-        keys, counts = self.counters[index].items()
-        rows, columns = np.divmod(keys, self._column_counts[index])
-        if variable is None:
-            return sum_by_key(rows, counts)
+        counter, column_count = self.counters[index], self._column_counts[index]
+        if counter.dense is None:
+            keys, counts = counter.items()
+            rows, columns = np.divmod(keys, column_count)
+            row_labels, column_labels = self._labels_that_agree(pack, variable, rows)
+            is_wanted = row_labels == column_labels[columns]
+            return sum_by_key(rows[is_wanted], counts[is_wanted])
+        table = counter.dense.counts().reshape(-1, column_count)
+        row_labels, column_labels = self._labels_that_agree(pack, variable, np.arange(len(table)))
+        wanted_by_label = np.arange(row_labels.max(initial=0) + 1)[:, None] == column_labels
+        totals = np.einsum("ij,ij->i", table, wanted_by_label.take(row_labels, axis=0), dtype=np.int64)
+        rows = np.flatnonzero(totals)
+        return rows, totals[rows]
+
+    def _labels_that_agree(self, pack: VariablePack, variable: str | None, rows: Ints) -> tuple[Ints, Ints]:
+        """Return a label for each of some rows and for every column. They are equal for trials within a group."""
         if self._by_level:
-            same_group = pack.kinds.agreeing(variable)[columns]
-        else:
-            group_of_profile = pack.groups[variable]
-            group_of_subject = group_of_profile[pack.codes]
-            group_of_column = np.tile(group_of_profile, 2)
-            same_group = group_of_subject[rows] == group_of_column[columns]
-        return sum_by_key(rows[same_group], counts[same_group])
+            return np.ones(len(rows), np.intp), pack.kinds.agreeing(variable).astype(np.intp)
+        group_of_profile = _groups_of_profiles(pack, variable)
+        return group_of_profile[pack.codes][rows], np.tile(group_of_profile, 2)
 
     def by_partner(self, variable: str | None) -> tuple[Ints, Ints, Ints, Ints]:
         """Return aligned arrays of subject, role (0 for probe, 1 for reference), partner's group, and trials.
@@ -146,19 +154,32 @@ class PairCounts:
         This is only for counts that were not made `by_level`.
         """
         index = index_of_pack(self.packs, variable)
-        pack = self.packs[index]
-        keys, counts = self.counters[index].items()
-        subjects, columns = np.divmod(keys, self._column_counts[index])
-        group_of_profile = np.zeros(pack.count, np.int64) if variable is None else pack.groups[variable]
-        role_of_column = np.arange(2).repeat(pack.count)
-        group_of_column = np.tile(group_of_profile, 2)
-        return subjects, role_of_column[columns], group_of_column[columns], counts
+        pack, counter = self.packs[index], self.counters[index]
+        group_of_profile = _groups_of_profiles(pack, variable)
+        if counter.dense is None:
+            keys, counts = counter.items()
+            rows, profiles = np.divmod(keys, pack.count)
+            return rows >> 1, rows & 1, group_of_profile[profiles], counts
+        # This table has a row for each subject and role, at `2 * subject + role`.
+        table = counter.dense.counts().reshape(-1, pack.count)
+        found = []
+        for group in range(group_of_profile.max(initial=0) + 1):
+            totals = np.einsum("ij->i", table[:, group_of_profile == group], dtype=np.int64)
+            rows = np.flatnonzero(totals)
+            found.append((rows, np.full(len(rows), group), totals[rows]))
+        rows, groups, counts = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        return rows >> 1, rows & 1, groups, counts
 
     def _keys(self, pack: VariablePack, role: int, people: Ints, partners: Ints) -> Ints:
         """Return the counter's key for each trial, as counted for `people[i]` in this role, against `partners[i]`."""
         if self._by_level:
             return people * pack.kinds.pattern_count + pack.patterns_of(people, partners)
         return np.asarray((2 * people + role) * pack.count + pack.codes[partners])
+
+
+def _groups_of_profiles(pack: VariablePack, variable: str | None) -> Ints:
+    """Return the group of each of a pack's profiles. If `variable` is None, all are in group 0."""
+    return np.zeros(pack.count, np.int64) if variable is None else pack.groups[variable]
 
 
 class TrialCounts(TallyPart):
@@ -248,8 +269,7 @@ class TrialCounts(TallyPart):
         """Return the number of mated trials that have a score, and the number of non-mated trials."""
         keys, counts = self.singles.items()
         mated = int(counts[keys % _SINGLE_COLUMNS == MATED_SCORED].sum())
-        # Every pack's counter holds all the non-mated trials, so the first will do.
-        _, counts_of_both_people = self.pairs.counters[0].items()
+        _, counts_of_both_people = self.pairs.within(variable=None)
         return mated, int(counts_of_both_people.sum()) // 2
 
     def _add_pairs(self, trials: Trials) -> None:
