@@ -1,9 +1,8 @@
 import pytest
 
 import evenmatch
-from evenmatch.report.render import render
 from tests.demo import demo_folder
-from tests.report.helpers import HOSTILE, write_study
+from tests.report.helpers import HOSTILE, render, write_study
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from evenmatch.plan.model import Plan
-from evenmatch.report.render import render
+from evenmatch.report.render import render as render_view
 from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.terminal import print_summary
+from evenmatch.report.view import View
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import DifferentialRow, RateRow
 
@@ -87,13 +88,17 @@ def first_page(results):
     return words_of(summary_html(results))
 
 
+def render(results, formats, **options):
+    return render_view(View(results), formats, **options)
+
+
 def html_of(results):
     return render(results, ["html"])["report.html"].decode()
 
 
 def terminal_of(results):
     stream = io.StringIO()
-    print_summary(results, stream)
+    print_summary(View(results), stream)
     return " ".join(stream.getvalue().split())
 
 

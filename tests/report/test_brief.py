@@ -8,13 +8,12 @@ import pytest
 import evenmatch
 from evenmatch.report.build import build
 from evenmatch.report.document import Figure
-from evenmatch.report.render import render
 from evenmatch.report.view import View
 from evenmatch.result.explain import ChangeRow
 from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.result.study import NoteRow
 from evenmatch.result.verdicts import CriterionRow
-from tests.report.helpers import made, rate, two_groups
+from tests.report.helpers import made, rate, render, two_groups
 
 
 def pages(pdf):

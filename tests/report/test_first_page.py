@@ -5,13 +5,12 @@ import re
 import pytest
 
 from evenmatch.report.document import Mark, Table, Tiles, Verdicts
-from evenmatch.report.render import render
 from evenmatch.report.summary import first_page as page_of
 from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.study import NoteRow
 from evenmatch.result.verdicts import AmendmentRow, ConformanceRow
-from tests.report.helpers import first_page, made, rate, two_groups
+from tests.report.helpers import first_page, made, rate, render, two_groups
 from tests.report.tenders import judged, large_tender, tender
 from tests.report.test_brief import pages
 

@@ -22,8 +22,7 @@ from evenmatch.report.build import build
 from evenmatch.report.labels.file_names import with_plain_file_names
 from evenmatch.report.labels.names import Labels
 from evenmatch.report.labels.tables import columns_with_names
-from evenmatch.report.labels.texts import NoteLabels, labelled_formula, labelled_subgroup
-from evenmatch.report.render import render
+from evenmatch.report.labels.texts import FormulaLabels, NoteLabels, SubgroupLabels
 from evenmatch.report.renderers.outline import drawings, outline, walk
 from evenmatch.report.view import View
 from evenmatch.report.wording import system_name, systems_named
@@ -31,7 +30,7 @@ from evenmatch.result.model import row_types
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.storage import read_results
 from evenmatch.result.study import GroupRow
-from tests.report.helpers import HOSTILE, first_page, made, parsed, rate, terminal_of, two_groups, words_of
+from tests.report.helpers import HOSTILE, first_page, made, parsed, rate, render, terminal_of, two_groups, words_of
 
 STORED = sorted((Path(__file__).parents[1] / "compatibility").glob("*/results.json"))
 SCORES = {"comparisons": {"path": "scores.csv"}}
@@ -132,10 +131,17 @@ def test_every_column_of_text_is_labelled_or_known_to_hold_no_name():
 
 def test_no_cell_of_the_demo_keeps_a_name_and_the_stored_result_is_untouched(demo):
     before = demo.model_copy(deep=False, update={"rates": list(demo.rates)})
-    results = View(demo).results
+    view = View(demo)
     names = {"installed", "candidate", "skin_lightness", "sex+age", "F", "M", "<45", "58+", "<30", "F+50+"}
     for table in row_types():
-        cells = {cell for row in getattr(results, table) for cell in vars(row).values() if isinstance(cell, str)}
+        if hasattr(view.results, table):
+            rows = getattr(view.results, table)
+        else:
+            long_table = getattr(view, table)
+            parts = [(system, variable) for system in view.systems for variable in long_table.stored(system)]
+            rows = [row for part in parts for row in long_table.rows(*part)]
+        assert len(rows) == len(getattr(demo, table))
+        cells = {cell for row in rows for cell in vars(row).values() if isinstance(cell, str)}
         assert not cells & names, table
     assert demo == before and demo.rates[0].system == "installed"
 
@@ -200,10 +206,11 @@ def labels():
 
 def test_formulas_and_subgroups_are_labelled(labels):
     names = ["sex", "age_years"]
-    assert labelled_formula("sex + log(age_years) + age_years^2", names, labels) == "Gender + log(Age) + Age^2"
-    assert labelled_formula("sex[F]:bins(age_years)[<30]", names, labels) == "Gender[Women]:bins(Age)[under 30 years]"
-    assert labelled_subgroup("sex = F and age_years > 61", names, labels) == "Gender = Women and Age over 61 years"
-    assert labelled_subgroup("age_years <= 26.5", names, labels) == "Age up to 26.5 years"
+    formulas, subgroups = FormulaLabels(names, labels), SubgroupLabels(names, labels)
+    assert formulas.labelled("sex + log(age_years) + age_years^2") == "Gender + log(Age) + Age^2"
+    assert formulas.labelled("sex[F]:bins(age_years)[<30]") == "Gender[Women]:bins(Age)[under 30 years]"
+    assert subgroups.labelled("sex = F and age_years > 61") == "Gender = Women and Age over 61 years"
+    assert subgroups.labelled("age_years <= 26.5") == "Age up to 26.5 years"
 
 
 def test_a_note_gets_labels_but_keeps_what_the_user_must_type(labels):

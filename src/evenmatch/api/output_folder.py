@@ -23,6 +23,7 @@ from evenmatch.errors import InputError
 from evenmatch.outputs import EARLIER_FOLDER, FORMATS, INSPECTION_FILES, MAKERS_MARK, check_formats
 from evenmatch.report.render import render
 from evenmatch.report.renderers.word_template import open_template
+from evenmatch.report.view import View
 from evenmatch.report.wording import listed
 from evenmatch.result.model import Results, row_types
 
@@ -37,6 +38,8 @@ class WrittenOutputs(NamedTuple):
     """The files of this result, with results.json first."""
     earlier_folder: Path | None
     """The folder that the outputs of an earlier result were moved to, or None if none was moved."""
+    view: View
+    """The result as its reports saw it, with which a summary need not label it and decide its findings again."""
 
 
 def check_output(folder: Path, formats: Sequence[str], template: Path | None, public: bool = False) -> list[str]:
@@ -153,7 +156,8 @@ def write_outputs(
     _check_may_replace(folder, results)
     results_file = folder / FORMATS["json"].path
     contents = {results_file: results.to_json()}
-    for name, content in render(results, all_formats, brief, template).items():
+    view = View(results)
+    for name, content in render(view, all_formats, brief, template).items():
         contents[folder / name] = content
     paths = list(contents)
 
@@ -177,7 +181,7 @@ def write_outputs(
         moves = {path: earlier_folder / path.relative_to(folder) for path in earlier}
         _remove_abandoned_files(folder)
         write_files(contents, protected, moves)
-    return WrittenOutputs(paths, earlier_folder if earlier else None)
+    return WrittenOutputs(paths, earlier_folder if earlier else None, view)
 
 
 def _earlier_outputs(folder: Path, new: Collection[Path], inputs: Iterable[Path]) -> list[Path]:

@@ -14,6 +14,7 @@ from evenmatch.conformance.registration import registered_path
 from evenmatch.errors import printable
 from evenmatch.outputs import FORMATS
 from evenmatch.report.terminal import print_summary
+from evenmatch.report.view import View
 from evenmatch.report.wording import counted
 
 _MOST_FAILURES_SHOWN = 10
@@ -21,7 +22,7 @@ _MOST_FAILURES_SHOWN = 10
 
 def summarise(result: Result) -> None:
     """Print the main findings of a result."""
-    print_summary(results_of(result))
+    print_summary(View(results_of(result)))
 
 
 def write_and_summarise(
@@ -40,7 +41,7 @@ def write_and_summarise(
     if public:
         result = result.public()
     written = write_result(result, folder, formats, brief, template)
-    summarise(result)
+    print_summary(written.view)
     print()
     _print_safely(f"Wrote {_describe_files(written.paths)} in {folder}", sys.stdout)
     if written.earlier_folder:

@@ -29,9 +29,9 @@ from evenmatch.plan.variables import MAX_GROUPS, crossed_label
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import SystemRatioRow
 from evenmatch.result.model import Results
-from evenmatch.result.rates import DifferentialRow
+from evenmatch.result.rates import CrossGroupRow, DifferentialRow
 from evenmatch.result.refusals import Refusals
-from evenmatch.result.values import Value, ValueIndex, values_of
+from evenmatch.result.values import Value, ValueIndex, by_system_and_variable, values_of
 
 MOST_UNKNOWN_SHARE = 0.1
 """The largest acceptable share of people who have no value for a variable.
@@ -211,6 +211,11 @@ class Evidence:
             (row.system, row.versus_system, row.variable, row.group, row.metric): row
             for row in self.results.system_ratios
         }
+
+    @cached_property
+    def pairings(self) -> dict[str, dict[str, list[CrossGroupRow]]]:
+        """The rows of the table `cross_group`, by system and then by variable."""
+        return by_system_and_variable(self.results.cross_group)
 
     def overall_value(self, system: str, metric: str) -> Value | None:
         """Return the value over everyone, which `values` has under the variable None and the group None."""

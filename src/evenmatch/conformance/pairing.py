@@ -6,14 +6,13 @@ have been made of them, which the table `cross_group` shows: it counts the trial
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evenmatch.conformance import planned
 from evenmatch.conformance.wording import quoted_series
 from evenmatch.plan.labels import MISSING
-from evenmatch.result.base import grouped
-from evenmatch.result.model import Results
+from evenmatch.plan.model import Plan
 from evenmatch.result.rates import CrossGroupRow
 
 _MOST_OF_EXPECTED = 0.25
@@ -30,12 +29,14 @@ class SameGroupTarget(NamedTuple):
     """The key of the plan that brings it about."""
 
 
-def same_group_target(results: Results, system: str) -> SameGroupTarget | None:
+def same_group_target(
+    plan: Plan | None, system: str, pairings: Mapping[str, Sequence[CrossGroupRow]]
+) -> SameGroupTarget | None:
     """Return how a system's target FMR is met only or mostly on same-group pairs.
 
-    Return None if the system has no such target, or if neither the plan nor the trials show that.
+    Return None if the system has no such target, or if neither the plan nor the trials show that. `pairings` are
+    its rows of the table `cross_group`, by variable.
     """
-    plan = results.plan
     threshold = plan.threshold_of(system) if plan else None
     if plan is None or threshold is None or threshold.target_fmr is None:
         return None
@@ -45,9 +46,8 @@ def same_group_target(results: Results, system: str) -> SameGroupTarget | None:
     if embeddings is not None and embeddings.within is not None:
         return _only_within([embeddings.within], f"systems.{system}.embeddings.trials")
 
-    cells = [row for row in results.cross_group if row.system == system]
     shares_across = {}
-    for variable, rows in grouped(cells, lambda row: row.variable).items():
+    for variable, rows in pairings.items():
         share = _share_across_if_avoided(rows)
         if share is not None:
             shares_across[variable] = share

@@ -112,7 +112,7 @@ def systems_det_chart(view: View, systems: Sequence[str], of_searches: bool, nam
         rates = det_rates(view, system, of_searches)
         if rates is None:
             continue
-        of_everyone = [row for row in view.rows(view.results.sweep, system) if row.variable is None]
+        of_everyone = view.sweep.rows(system, None)
         x_at = {row.threshold: row.estimate for row in of_everyone if row.metric == false_positive}
         y_at = {row.threshold: row.estimate for row in of_everyone if row.metric == false_negative}
         points = [(x_at[threshold] or 0.0, y_at[threshold] or 0.0) for threshold in sorted(x_at.keys() & y_at.keys())]

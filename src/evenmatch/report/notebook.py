@@ -22,11 +22,12 @@ from evenmatch.findings.index import ResultIndex, SystemMetric, span_of
 from evenmatch.findings.metric_kinds import is_rate, is_score
 from evenmatch.report import charts, style
 from evenmatch.report.document import Picture
+from evenmatch.report.labels.tables import LongTable
 from evenmatch.report.plots.forest import ForestLine, forest
 from evenmatch.report.plots.heat import heat_map
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, chart_title
-from evenmatch.result.base import GroupValue, grouped
+from evenmatch.result.base import GroupValue, Row, grouped
 from evenmatch.result.explain import ChangeRow
 from evenmatch.result.model import Results
 from evenmatch.result.values import Value
@@ -41,6 +42,7 @@ _MOST_GROUPS = 200
 """A forest plot or a heat map of more groups than this would be too large to read."""
 
 _RowT = TypeVar("_RowT", bound=GroupValue)
+_LongRowT = TypeVar("_LongRowT", bound=Row)
 
 
 def _choose(what: str, requested: str | None, available: Iterable[str | None]) -> str | None:
@@ -183,6 +185,10 @@ class _PlotRequest:
         """Return a table's rows of the systems to show."""
         return [row for row in table if row.system in self.systems]
 
+    def long_rows(self, table: LongTable[_LongRowT]) -> list[_LongRowT]:
+        """Return a long table's rows of the systems to show."""
+        return table.labelled(row for system in self.systems for row in table.all_stored(system))
+
     def label(self, row: GroupValue | ChangeRow) -> str:
         """Return the legend's name for a row's group, with the system where several are shown."""
         group = row.group or EVERYONE
@@ -264,7 +270,7 @@ def _forest(request: _PlotRequest) -> list[Picture]:
 
 def _sweep(request: _PlotRequest) -> list[Picture]:
     """Return the chart of an error rate against the threshold."""
-    rows = request.system_rows(request.results.sweep)
+    rows = request.long_rows(request.view.sweep)
     metric = request.choose_metric(row.metric for row in rows)
     pictures = []
     for sweeps, threshold in request.panels(request.rows_by_label(rows, metric)):
@@ -291,7 +297,7 @@ def _det(request: _PlotRequest) -> list[Picture]:
 
 def _det_of_groups(request: _PlotRequest) -> list[Picture]:
     """Return the DET chart with a curve for each group, if both of its error rates were swept."""
-    rows = request.system_rows(request.results.sweep)
+    rows = request.long_rows(request.view.sweep)
     swept_metrics = {row.metric for row in rows}
     error_rates = [metric_entry(metric) for metric in swept_metrics if _is_main_error_rate(metric)]
     if not error_rates:
@@ -326,7 +332,7 @@ def _det_of_groups(request: _PlotRequest) -> list[Picture]:
 
 def _cross_group(request: _PlotRequest) -> list[Picture]:
     """Return the heat map of the FMR for each pairing of groups, for the first system that has one."""
-    rows = [row for row in request.results.cross_group if row.system in request.systems]
+    rows = request.long_rows(request.view.cross_group)
     if not rows:
         return []
     # The map is always of the FMR. This call only refuses a request for a metric that is not about non-mated pairs.
@@ -353,7 +359,7 @@ def _cross_group(request: _PlotRequest) -> list[Picture]:
 
 def _distributions(request: _PlotRequest) -> list[Picture]:
     """Return the chart of each group's distribution of mated or of non-mated scores."""
-    bins = charts.drawable_bins(request.system_rows(request.results.score_bins))
+    bins = charts.drawable_bins(request.long_rows(request.view.score_bins))
     metric = request.choose_metric(row.metric for row in bins)
     pictures = []
     for histograms, threshold in request.panels(request.rows_by_label(bins, metric)):

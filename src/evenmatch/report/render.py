@@ -15,17 +15,13 @@ _DOCUMENT_FORMATS = {"html", "pdf", "docx", "tex", "svg", "png"}
 """The formats that are made from the report's document: the whole of it, or its tables or figures."""
 
 
-def render(
-    results: Results, formats: Collection[str], brief: bool = False, template: Path | None = None
-) -> dict[str, bytes]:
+def render(view: View, formats: Collection[str], brief: bool = False, template: Path | None = None) -> dict[str, bytes]:
     """Return the content of each file of these formats, by its path within the output folder.
 
     With `brief`, the document is a summary of at most four pages and not the full report. `template` is a Word file
     from which report.docx takes its styles, header and footer.
     """
     check_formats(formats)
-    # The result with look-ups into its tables, and with the conclusions that every format shares.
-    view = View(results)
     files: dict[str, bytes] = {}
     if _DOCUMENT_FORMATS.intersection(formats):
         files |= _document_files(view, formats, brief, template)
@@ -36,7 +32,7 @@ def render(
     if "csv" in formats:
         from evenmatch.report.renderers.csv_tables import csv_tables
 
-        files |= csv_tables(results)
+        files |= csv_tables(view.raw)
     return files
 
 

@@ -31,7 +31,6 @@ from evenmatch.report.terminal_table import group_table
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
 from evenmatch.report.wording import count, first_few, number, paragraph
-from evenmatch.result.model import Results
 from evenmatch.result.verdicts import ForecastRow
 
 _MOST_WARNINGS = 6
@@ -63,13 +62,13 @@ class _Paragraph(NamedTuple):
 _BLANK_LINE = _Paragraph("")
 
 
-def print_summary(results: Results, file: TextIO | None = None) -> None:
+def print_summary(view: View, file: TextIO | None = None) -> None:
     """Print the summary of a result, wrapped to the terminal's width and in characters that it can show."""
     stream = file or sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     columns = shutil.get_terminal_size(fallback=(_WIDEST, 24)).columns
     width = max(_NARROWEST, min(_WIDEST, columns))
-    for text, bold, is_table_line in _summary(View(results), width):
+    for text, bold, is_table_line in _summary(view, width):
         text = printable(text)
         if not encoding.lower().startswith("utf"):
             text = text.translate(_TO_ASCII).encode(encoding, "backslashreplace").decode(encoding)

@@ -12,7 +12,7 @@ from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.findings.find import Findings, find
 from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.report.labels.names import Labels
-from evenmatch.report.labels.tables import labelled_results
+from evenmatch.report.labels.tables import LongTable, RowLabeller, labelled_results
 from evenmatch.report.wording import stated_percent, system_name
 from evenmatch.result.explain import StratumRow
 from evenmatch.result.model import Results
@@ -22,7 +22,8 @@ class View(ResultIndex):
     """A result as a report sees it. Make one for a whole report, so that its findings are decided once.
 
     Its `results` and `plan` hold the plan's labels wherever the stored result holds the name of a system, a variable, a
-    condition or a group. So whatever is taken from them can be shown as it is.
+    condition or a group. So whatever is taken from them can be shown as it is. The tables `cross_group`, `sweep`,
+    `sweep_differentials` and `score_bins` are not in `results`, but are attributes of the view.
     """
 
     def __init__(self, results: Results) -> None:
@@ -30,7 +31,13 @@ class View(ResultIndex):
         """The result as it is stored, with names and not labels. Plan keys, such as `variables.age`, go by its plan."""
         self.labels = Labels(results)
         """The label of each name, and the name behind each label."""
-        super().__init__(labelled_results(results, self.labels))
+        labeller = RowLabeller(results, self.labels)
+        super().__init__(labelled_results(results, labeller))
+        self.cross_group = LongTable(results.cross_group, labeller)
+        self.sweep = LongTable(results.sweep, labeller)
+        self.sweep_differentials = LongTable(results.sweep_differentials, labeller)
+        self.score_bins = LongTable(results.score_bins, labeller)
+        self._variables_by_table: dict[str, set[str]] = {}
 
     @cached_property
     def findings(self) -> Findings:
@@ -46,6 +53,13 @@ class View(ResultIndex):
         if self.plan is None and self.results.provenance.confidence:
             return stated_percent(self.results.provenance.confidence)
         return stated_percent(self.analysis.confidence)
+
+    def variables_in(self, table: str) -> set[str]:
+        """Return the labels of the variables that have rows in the table of results.json with this name."""
+        if table not in self._variables_by_table:
+            names = {row.variable for row in getattr(self.raw, table)}
+            self._variables_by_table[table] = {self.labels.variable(name) for name in names if name}
+        return self._variables_by_table[table]
 
     def by_species(self, system_metric: SystemMetric) -> list[StratumRow]:
         """Return everyone's rate for each species of attack, the highest first. Only a rate of attacks has any."""

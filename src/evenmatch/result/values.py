@@ -3,9 +3,13 @@
 A variable's *pool* is the trials of all its groups together. The *differentials* are the comparisons between groups.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from evenmatch.catalogue.reasons import Reason
+from evenmatch.result.base import Item
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
 from evenmatch.result.scenario import DurationRow
@@ -37,6 +41,15 @@ ValueIndex = dict[tuple[str, str | None, str], dict[str | None, Value]]
 
 Everyone's value has None for both the variable and the group. A variable's pool has None for the group.
 """
+
+
+def by_system_and_variable(rows: Iterable[Item]) -> dict[str, dict[Any, list[Item]]]:
+    """Return a table's rows by system and then by variable, which is None for everyone."""
+    parts: dict[str, dict[Any, list[Item]]] = {}
+    # The rows of one variable mostly stand together, and `groupby` takes such a run without a Python call for each.
+    for (system, variable), run in groupby(rows, attrgetter("system", "variable")):
+        parts.setdefault(system, {}).setdefault(variable, []).extend(run)
+    return parts
 
 
 def value_rows(results: Results) -> list[ValueRow]:

@@ -6,8 +6,7 @@ from pypdf import PdfReader
 
 import evenmatch
 from evenmatch.errors import InputError
-from evenmatch.report.render import render
-from tests.report.helpers import html_of, parsed, words_of
+from tests.report.helpers import html_of, parsed, render, words_of
 from tests.system_packages import require_fonts
 
 

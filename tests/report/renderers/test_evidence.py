@@ -11,12 +11,11 @@ from evenmatch.api.check import check
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance.table import REQUIREMENTS
 from evenmatch.report.build import build
-from evenmatch.report.render import render
 from evenmatch.report.renderers.outline import cell_text, outline, walk
 from evenmatch.report.sections import requirement_evidence
 from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
-from tests.report.helpers import html_of, parsed
+from tests.report.helpers import html_of, parsed, render
 
 
 @pytest.fixture(scope="module")

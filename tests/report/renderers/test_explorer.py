@@ -8,13 +8,12 @@ import pytest
 
 import evenmatch
 from evenmatch.errors import printable
-from evenmatch.report.render import render
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.findings import FindingRow
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.verdicts import AmendmentRow, CriterionRule
 from tests.analysis.helpers import study
-from tests.report.helpers import html_of
+from tests.report.helpers import html_of, render
 
 NAMES = {"F": "</script><img src=x onerror=alert(1)>", "M": "<!--<script> & \x1b"}
 READ = """() => Object.fromEntries([...document.querySelectorAll('#explorer table')].map(table => [

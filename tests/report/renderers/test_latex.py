@@ -4,10 +4,9 @@ from string import punctuation
 from pypdf import PdfReader
 
 from evenmatch.report.document import Band, Column, Document, Stacked, Table, number_columns
-from evenmatch.report.render import render
 from evenmatch.report.renderers.latex import latex_tables
 from evenmatch.report.renderers.outline import outline
-from tests.report.helpers import HOSTILE
+from tests.report.helpers import HOSTILE, render
 from tests.system_packages import require_program
 
 LABELS = [

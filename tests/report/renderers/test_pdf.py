@@ -9,10 +9,9 @@ from pypdf import PdfReader
 
 from evenmatch.errors import InputError, printable
 from evenmatch.report.document import Document, Table
-from evenmatch.report.render import render
 from evenmatch.report.renderers.outline import outline
 from evenmatch.report.renderers.pdf import to_pdf
-from tests.report.helpers import HOSTILE, made, rate
+from tests.report.helpers import HOSTILE, made, rate, render
 from tests.system_packages import require_fonts
 
 

@@ -11,9 +11,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from evenmatch.errors import InputError, printable
-from evenmatch.report.render import render
 from evenmatch.result.public.edition import make_public
-from tests.report.helpers import HOSTILE
+from tests.report.helpers import HOSTILE, render
 from tests.system_packages import require_program
 
 

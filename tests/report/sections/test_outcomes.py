@@ -10,13 +10,12 @@ from evenmatch.api.simulate import simulate
 from evenmatch.report import charts, style
 from evenmatch.report.build import build
 from evenmatch.report.document import Band, Fold, Notice, Table
-from evenmatch.report.render import render
 from evenmatch.report.sections.criteria import criteria_section
 from evenmatch.report.sections.findings import findings_section
 from evenmatch.report.view import View
 from evenmatch.result.rates import RateRow, SweepRow
 from evenmatch.result.verdicts import AmendmentRow, CriterionRow
-from tests.report.helpers import made
+from tests.report.helpers import made, render
 
 
 def blocks_in(blocks, folded=True):

@@ -65,7 +65,7 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
         achieved_rates = {row.system: row.achieved for row in evidence.results.thresholds}
         if (achieved_rates.get(system) or 0) > target * (1 + _ROUNDING):
             return unmet(f"The threshold of {system!r} misses its target.", RUN_AGAIN_KEY)
-        same_group = same_group_target(evidence.results, system)
+        same_group = same_group_target(evidence.plan, system, evidence.pairings.get(system, {}))
         if same_group is not None:
             return deviation(same_group.sentence, same_group.plan_key)
         meets = "is to meet" if evidence.before_data else "meets"

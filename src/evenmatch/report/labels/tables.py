@@ -2,19 +2,25 @@
 
 A column is known by what it is called, in whichever table it stands, so a new table is covered if it calls its columns
 as the others do. A test fails if a column of text is neither covered nor listed there as free of names.
+
+The *long tables* hold the points of charts. They have nearly all the rows of a result, and a report shows few of those,
+so their rows are labelled only when they are asked for.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any, Literal, get_origin
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Generic, Literal, TypeVar, cast, get_origin
 
 from evenmatch.plan.model import Plan
 from evenmatch.report.labels.names import Labels
 from evenmatch.report.labels.plan import labelled_plan, system_group_label
-from evenmatch.report.labels.texts import NoteLabels, labelled_formula, labelled_subgroup
+from evenmatch.report.labels.texts import FormulaLabels, NoteLabels, SubgroupLabels
 from evenmatch.result.base import Row
 from evenmatch.result.comparison import SystemDifferenceRow
 from evenmatch.result.model import Results, row_types
+from evenmatch.result.values import by_system_and_variable
 from evenmatch.result.verdicts import ConformanceRow
 
 Content = Literal[
@@ -46,9 +52,17 @@ _COLUMNS: dict[Content, tuple[str, ...]] = {
     "note": ("note", "detail"),
     "input_note": ("text",),
 }
-_CONTEXT_COLUMNS = ("basis", "id")
-"""Columns that hold no name, but say how to read those that do."""
+_CONTEXT_COLUMNS: dict[Content, tuple[str, ...]] = {
+    "group": ("variable", "basis"),
+    "level": ("by", "factor"),
+    "system_group": ("system",),
+    "note": ("variable", "by", "factor", "id"),
+}
+"""The other columns of a row on which the label of each kind of cell depends."""
+_LONG_TABLES = ("cross_group", "sweep", "sweep_differentials", "score_bins")
 _ADJUSTED = "adjusted:"
+
+_RowT = TypeVar("_RowT", bound=Row)
 
 
 @cache
@@ -66,14 +80,57 @@ def columns_with_names(row_type: type[Row]) -> dict[str, Content]:
     return contents
 
 
-def labelled_results(results: Results, labels: Labels) -> Results:
-    """Return a copy of a result with labels in place of names. It shares the rows that do not change."""
-    changes: dict[str, Any] = {"plan": labelled_plan(results.plan, labels)} if results.plan else {}
-    labeller = _RowLabeller(results, labels)
-    for table, row_type in row_types().items():
-        if rows := getattr(results, table):
-            changes[table] = labeller.labelled_rows(rows, row_type)
-    return results.model_copy(update=changes)
+def labelled_results(results: Results, labeller: "RowLabeller") -> Results:
+    """Return a copy of a result with labels in place of names. It shares the rows that do not change.
+
+    The copy lacks the long tables, so that reading one raises an error. `LongTable` gives their rows.
+    """
+    changes: dict[str, Any] = {"plan": labelled_plan(results.plan, labeller.labels)} if results.plan else {}
+    for table in row_types():
+        if table not in _LONG_TABLES and (rows := getattr(results, table)):
+            changes[table] = labeller.labelled_rows(rows)
+    labelled = results.model_copy(update=changes)
+    for table in _LONG_TABLES:
+        delattr(labelled, table)
+    return labelled
+
+
+class LongTable(Generic[_RowT]):
+    """One of the long tables, in a part for each system and variable. The methods take labels."""
+
+    def __init__(self, rows: Sequence[_RowT], labeller: "RowLabeller") -> None:
+        self._rows = rows
+        self._labeller = labeller
+        self._labelled_parts: dict[tuple[str, str | None], list[_RowT]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    @cached_property
+    def _parts(self) -> dict[str, dict[Any, list[_RowT]]]:
+        labels = self._labeller.labels
+        parts = {}
+        for system, by_variable in by_system_and_variable(self._rows).items():
+            parts[labels.system(system)] = {name and labels.variable(name): rows for name, rows in by_variable.items()}
+        return parts
+
+    def stored(self, system: str) -> dict[Any, list[_RowT]]:
+        """Return a system's rows as they are stored, with names in them, by the label of their variable."""
+        return self._parts.get(system, {})
+
+    def all_stored(self, system: str) -> Iterable[_RowT]:
+        """Return a system's rows of every variable as they are stored, from which to read numbers and metrics."""
+        return chain.from_iterable(self.stored(system).values())
+
+    def rows(self, system: str, variable: str | None) -> list[_RowT]:
+        """Return a system's rows of one variable, or with None of everyone, with labels."""
+        if (system, variable) not in self._labelled_parts:
+            self._labelled_parts[system, variable] = self.labelled(self.stored(system).get(variable, []))
+        return self._labelled_parts[system, variable]
+
+    def labelled(self, stored_rows: Iterable[_RowT]) -> list[_RowT]:
+        """Return some of the stored rows with labels."""
+        return self._labeller.labelled_rows(list(stored_rows))
 
 
 def _names_that_are_columns(plan: Plan | None) -> set[str]:
@@ -84,69 +141,87 @@ def _names_that_are_columns(plan: Plan | None) -> set[str]:
     return names | {name for name, condition in plan.conditions.items() if condition.column in (None, name)}
 
 
-class _RowLabeller:
+class RowLabeller:
     """Puts the labels into the rows of one result."""
 
     def __init__(self, results: Results, labels: Labels) -> None:
+        self.labels = labels
         self._plan = results.plan
-        self._labels = labels
         self._notes = NoteLabels(labels)
         self._input_notes = NoteLabels(labels, columns=_names_that_are_columns(results.plan))
         self._variables = self._plan.variable_names if self._plan else []
 
-    def labelled_rows(self, rows: Sequence[Row], row_type: type[Row]) -> list[Row]:
-        """Return a table's rows with labels. Many rows name the same things, so each set of names is labelled once."""
-        contents = columns_with_names(row_type)
-        columns = [*contents, *(column for column in _CONTEXT_COLUMNS if column in row_type.model_fields)]
-        changes_by_cells: dict[tuple[Any, ...], dict[str, str]] = {}
-        labelled = []
-        for row in rows:
-            cells = tuple(getattr(row, column) for column in columns)
-            if cells not in changes_by_cells:
-                changes_by_cells[cells] = self._changes(dict(zip(columns, cells, strict=True)), contents)
-            changes = changes_by_cells[cells]
-            copy = row.model_copy(update=changes) if changes else row
-            if changes and isinstance(copy, ConformanceRow) and isinstance(row, ConformanceRow):
-                sentences = [part._replace(text=self._notes.labelled(part.text, ())) for part in row.sentences]
-                copy = copy.with_sentences(sentences)
-            labelled.append(copy)
-        return labelled
+    @cached_property
+    def _formulas(self) -> FormulaLabels:
+        return FormulaLabels(self._variables, self.labels)
 
-    def _changes(self, cells: Mapping[str, Any], contents: Mapping[str, Content]) -> dict[str, str]:
-        """Return the new text of each of a row's cells that changes."""
-        labellers = self._labellers(cells)
-        changes = {}
-        for column, content in contents.items():
-            if cells[column]:
-                label = labellers[content](cells[column])
-                if label != cells[column]:
-                    changes[column] = label
-        return changes
+    @cached_property
+    def _subgroups(self) -> SubgroupLabels:
+        return SubgroupLabels(self._variables, self.labels)
 
-    def _labellers(self, cells: Mapping[str, Any]) -> dict[Content, Callable[[str], str]]:
-        """Return the function that labels each kind of cell, in the row that has these cells."""
-        labels = self._labels
-        labellers: dict[Content, Callable[[str], str]] = {
-            "system": labels.system,
-            "vendor": labels.vendor,
-            "variable": labels.variable,
-            "group": lambda group: labels.group(cells.get("variable") or "", group),
-            "level": lambda level: labels.group(cells.get("by") or cells.get("factor") or "", level),
-            "system_group": lambda group: system_group_label(self._estimated_variable(cells["system"]), group, labels),
-            "check": self._check,
-            "formula": lambda formula: labelled_formula(formula, self._variables, labels),
-            "subgroup": lambda description: labelled_subgroup(description, self._variables, labels),
-            "note": lambda note: self._notes.labelled(note, self._variables_of_row(cells)),
-            "input_note": lambda note: self._input_notes.labelled(note, ()),
-        }
-        if cells.get("basis") == "subgroup":  # Such a finding has the description for its group.
-            labellers["group"] = labellers["subgroup"]
-        return labellers
+    def labelled_rows(self, rows: Sequence[_RowT]) -> list[_RowT]:
+        """Return some rows of one table with labels."""
+        if not rows:
+            return []
+        changes: list[dict[str, str]] = [{} for _ in rows]
+        for column, content in columns_with_names(type(rows[0])).items():
+            for change, label in zip(changes, self._new_labels(rows, column, content), strict=True):
+                if label is not None:
+                    change[column] = label
+        return [self._changed(row, change) if change else row for row, change in zip(rows, changes, strict=True)]
+
+    def _new_labels(self, rows: Sequence[Row], column: str, content: Content) -> list[str | None]:
+        """Return the label of each row's cell in a column, or None where that is what the cell holds already.
+
+        Many rows name the same thing, so each name is labelled once.
+        """
+        context = [other for other in _CONTEXT_COLUMNS.get(content, ()) if other in type(rows[0]).model_fields]
+        keys = list(map(attrgetter(column, *context), rows))
+        new_labels = {}
+        for key, row in dict(zip(keys, rows, strict=True)).items():
+            text = getattr(row, column)
+            label = text and self._label(text, content, vars(row))
+            new_labels[key] = None if label == text else label
+        return [new_labels[key] for key in keys]
+
+    def _changed(self, row: _RowT, changes: Mapping[str, str]) -> _RowT:
+        """Return a copy of a row with new text in some of its cells."""
+        copy = row.model_copy(update=changes)
+        if type(copy) is ConformanceRow and type(row) is ConformanceRow:
+            sentences = [part._replace(text=self._notes.labelled(part.text, ())) for part in row.sentences]
+            return cast(_RowT, copy.with_sentences(sentences))
+        return copy
+
+    def _label(self, text: str, content: Content, cells: Mapping[str, Any]) -> str:
+        """Return the label of a text that stands in the row with these cells."""
+        match content:
+            case "system":
+                return self.labels.system(text)
+            case "vendor":
+                return self.labels.vendor(text)
+            case "variable":
+                return self.labels.variable(text)
+            case "group" if cells.get("basis") != "subgroup":
+                return self.labels.group(cells.get("variable") or "", text)
+            case "group" | "subgroup":  # The finding of a subgroup has the description for its group.
+                return self._subgroups.labelled(text)
+            case "level":
+                return self.labels.group(cells.get("by") or cells.get("factor") or "", text)
+            case "system_group":
+                return system_group_label(self._estimated_variable(cells["system"]), text, self.labels)
+            case "check":
+                return self._check(text)
+            case "formula":
+                return self._formulas.labelled(text)
+            case "note":
+                return self._notes.labelled(text, self._variables_of_row(cells))
+            case "input_note":
+                return self._input_notes.labelled(text, ())
 
     def _check(self, check: str) -> str:
         """Return the name of a robustness check, with the label of whatever it holds equal."""
         if check.startswith(_ADJUSTED):
-            return _ADJUSTED + self._labels.variable(check.removeprefix(_ADJUSTED))
+            return _ADJUSTED + self.labels.variable(check.removeprefix(_ADJUSTED))
         return check
 
     def _estimated_variable(self, system: str) -> str:

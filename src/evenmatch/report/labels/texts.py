@@ -14,6 +14,10 @@ from evenmatch.result.base import grouped
 
 _NOTHING = "(?!)"
 """A pattern that matches no text."""
+_QUOTED_START = re.compile(r"""(?<![\w\[{=])["'“]""")
+_QUOTED_END = re.compile(r"(?!\w)")
+_BARE_START = re.compile(r"(?<![^\s(])")
+_BARE_END = re.compile(r"[.,;:)]*(?:\s|$)")
 
 
 def _any_of(texts: Iterable[str]) -> str:
@@ -21,36 +25,47 @@ def _any_of(texts: Iterable[str]) -> str:
     return "|".join(re.escape(text) for text in sorted(texts, key=len, reverse=True) if text) or _NOTHING
 
 
-def labelled_formula(formula: str, variables: Iterable[str], labels: Labels) -> str:
-    """Return a regression's model or term, such as "age + sex:age" or "sex[F]:age", with labels for the names."""
-    replacements = {"(intercept)": "(intercept)", "log(": "log(", "bins(": "bins("}
-    for name in variables:
-        written, label = str(Factor(name)), labels.variable(name)
-        replacements[written] = label
-        for group in labels.groups_of(name):
-            group_label = labels.group(name, group)
-            replacements[f"{written}[{group}]"] = f"{label}[{group_label}]"
-            replacements[f"{written})[{group}]"] = f"{label})[{group_label}]"  # As in "bins(age)[<30]".
-    return re.sub(_any_of(replacements), lambda match: replacements[match[0]], formula)
+class FormulaLabels:
+    """Puts labels into a regression's models and terms, such as "age + sex:age" or "sex[F]:age"."""
+
+    def __init__(self, variables: Iterable[str], labels: Labels) -> None:
+        self._replacements = {"(intercept)": "(intercept)", "log(": "log(", "bins(": "bins("}
+        for name in variables:
+            written, label = str(Factor(name)), labels.variable(name)
+            self._replacements[written] = label
+            for group in labels.groups_of(name):
+                group_label = labels.group(name, group)
+                self._replacements[f"{written}[{group}]"] = f"{label}[{group_label}]"
+                self._replacements[f"{written})[{group}]"] = f"{label})[{group_label}]"  # As in "bins(age)[<30]".
+        self._pattern = re.compile(_any_of(self._replacements))
+
+    def labelled(self, formula: str) -> str:
+        """Return a model or a term with labels for the names."""
+        return self._pattern.sub(lambda match: self._replacements[match[0]], formula)
 
 
-def labelled_subgroup(description: str, variables: Iterable[str], labels: Labels) -> str:
-    """Return the description of a subgroup, such as "sex = F and age > 61", with labels and units."""
-    names = list(variables)
-    group_terms = {}
-    for name in names:
-        for group in labels.groups_of(name):
-            group_terms[f"{name} = {group}"] = f"{labels.variable(name)} = {labels.group(name, group)}"
+class SubgroupLabels:
+    """Puts labels and units into the descriptions of subgroups, such as "sex = F and age > 61"."""
 
-    def labelled_term(term: re.Match[str]) -> str:
+    def __init__(self, variables: Sequence[str], labels: Labels) -> None:
+        self._labels = labels
+        self._group_terms = {}
+        for name in variables:
+            for group in labels.groups_of(name):
+                self._group_terms[f"{name} = {group}"] = f"{labels.variable(name)} = {labels.group(name, group)}"
+        cut_term = rf"(?P<name>{_any_of(variables)}) (?P<sign><=|>) (?P<cut>\S+)"
+        self._pattern = re.compile(rf"(?:^|(?<= and ))(?:{_any_of(self._group_terms)}|{cut_term})(?= and |$)")
+
+    def labelled(self, description: str) -> str:
+        """Return a description with labels and units."""
+        return self._pattern.sub(self._labelled_term, description)
+
+    def _labelled_term(self, term: re.Match[str]) -> str:
         name = term["name"]
         if name is None:
-            return group_terms[term[0]]
-        cut = with_unit(term["cut"], labels.unit(name))
-        return f"{labels.variable(name)} {'over' if term['sign'] == '>' else 'up to'} {cut}"
-
-    cut_term = rf"(?P<name>{_any_of(names)}) (?P<sign><=|>) (?P<cut>\S+)"
-    return re.sub(rf"(?:^|(?<= and ))(?:{_any_of(group_terms)}|{cut_term})(?= and |$)", labelled_term, description)
+            return self._group_terms[term[0]]
+        cut = with_unit(term["cut"], self._labels.unit(name))
+        return f"{self._labels.variable(name)} {'over' if term['sign'] == '>' else 'up to'} {cut}"
 
 
 class NoteLabels:
@@ -91,21 +106,54 @@ class NoteLabels:
 
 
 class _Replacer:
-    """Replaces some names in a text by their labels, in one pass."""
+    """Replaces some names in a text by their labels, in one pass.
+
+    It looks up what stands at each place where a name could start, so that more names take no more time.
+    """
 
     def __init__(self, labels_by_name: Mapping[str, str], as_in_files: Collection[str]) -> None:
-        self._quoted = {}
-        self._bare = {}
+        quoted = {}
+        bare = {}
         for name, label in labels_by_name.items():
-            self._quoted[f"“{name}”"] = f"“{label}”"
+            quoted[f"“{name}”"] = f"“{label}”"
             if name not in as_in_files:
-                self._quoted[repr(name)] = f"“{label}”" if "'" in label else f"'{label}'"
+                quoted[repr(name)] = f"“{label}”" if "'" in label else f"'{label}'"
             if "_" in name or RANGE.fullmatch(name):
-                self._bare[name] = label
-        quoted = rf"(?<![\w\[{{=])(?:{_any_of(self._quoted)})(?!\w)"
-        bare = rf"(?<![^\s(])(?:{_any_of(self._bare)})(?=[.,;:)]*(?:\s|$))"
-        self._pattern = re.compile(f"{quoted}|{bare}")
+                bare[name] = label
+        self._quoted = _Spellings(quoted, _QUOTED_START, _QUOTED_END)
+        self._bare = _Spellings(bare, _BARE_START, _BARE_END)
 
     def replace(self, text: str) -> str:
         """Return the text with labels."""
-        return self._pattern.sub(lambda match: self._quoted.get(match[0]) or self._bare[match[0]], text)
+        found = self._bare.found_in(text) | self._quoted.found_in(text)
+        pieces = []
+        done = 0
+        for start, (end, label) in sorted(found.items()):
+            if start >= done:
+                pieces += [text[done:start], label]
+                done = end
+        return "".join([*pieces, text[done:]])
+
+
+class _Spellings:
+    """One way of writing names in a text, with the patterns that must match where such a name starts and ends."""
+
+    def __init__(self, labels: Mapping[str, str], start: re.Pattern[str], end: re.Pattern[str]) -> None:
+        self._labels = labels
+        self._start = start
+        self._end = end
+        self._lengths: dict[str, set[int]] = {}
+        """The lengths of the spellings, by their first character."""
+        for spelling in labels:
+            self._lengths.setdefault(spelling[0], set()).add(len(spelling))
+
+    def found_in(self, text: str) -> dict[int, tuple[int, str]]:
+        """Return the end and the label of the longest name at each place where one starts, by that place."""
+        found = {}
+        for match in self._start.finditer(text):
+            start = match.start()
+            for length in sorted(self._lengths.get(text[start : start + 1], ())):
+                end = start + length
+                if end <= len(text) and text[start:end] in self._labels and self._end.match(text, end):
+                    found[start] = (end, self._labels[text[start:end]])
+        return found

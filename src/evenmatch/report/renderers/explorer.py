@@ -30,7 +30,7 @@ MOST_FIGURES = 200_000
 
 def explorer_data(view: View) -> Node | None:
     """Return the data of the explorer, or None if the result has neither a sweep nor an adjusted rate."""
-    if not view.results.sweep and not view.results.adjusted_rates:
+    if not view.sweep and not view.results.adjusted_rates:
         return None
     builder = _ExplorerBuilder(view)
     if not builder.systems:
@@ -56,12 +56,15 @@ class _ExplorerBuilder:
         self._tables_by_system = grouped(shown, lambda table: table.system)
         self.systems = [system for system in view.systems if system in self._tables_by_system]
         """The systems that have something to show."""
-        showable = (row for row in view.findings.table if TableKey(row.system, row.variable, row.metric) in shown)
+        is_shown = set(shown)
+        showable = (row for row in view.findings.table if TableKey(row.system, row.variable, row.metric) in is_shown)
         self._leading = next(showable, None)
 
     def _variables_too_large(self) -> list[str]:
         """Return the variables that would take the sweep beyond `MOST_FIGURES` rows, adding the smallest first."""
-        sizes = Counter(row.variable for row in self._view.results.sweep)
+        sizes: Counter[str | None] = Counter()
+        for system in self._view.systems:
+            sizes.update({variable: len(rows) for variable, rows in self._view.sweep.stored(system).items()})
         total = 0
         too_large = []
         for variable in sorted(sizes, key=lambda variable: sizes[variable]):
@@ -110,7 +113,7 @@ class _ExplorerBuilder:
         advice = next((advice for advice in view.findings.advice if advice.system == system), None)
         advised = _advised_thresholds(advice)
 
-        values = {row.threshold for row in view.rows(view.results.sweep, system)} | set(advised)
+        values = {row.threshold for row in view.sweep.all_stored(system)} | set(advised)
         thresholds: list[float | None] = [None, *sorted(values)]
         if evaluated is not None:
             thresholds = [*sorted({*values, evaluated})]

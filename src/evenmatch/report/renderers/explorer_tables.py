@@ -11,7 +11,7 @@ Adjusted figures, the intervals of gaps and the verdicts exist only at the evalu
 - A `Node` is a dictionary that is sent as JSON, and `clean` makes a user's text safe to show.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
@@ -26,7 +26,7 @@ from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, listed, paragraph, percent, system_name
 from evenmatch.result.base import Span, grouped
 from evenmatch.result.explain import AdjustedRateRow
-from evenmatch.result.rates import Gap, RateRow
+from evenmatch.result.rates import Gap, RateRow, SweepDifferentialRow
 from evenmatch.result.verdicts import CriterionRow
 
 _MOST_PAIRS = 28
@@ -74,10 +74,9 @@ class ExplorerTables:
         self._view = view
         # A row with a variable and no group is of all the variable's groups together, which the explorer does not show.
         self._rates = _by_table(row for row in results.rates if row.trials and (row.group or not row.variable))
-        self._swept_rates = _by_table(results.sweep)
+        self._swept = _swept_tables(view)
         self._adjusted_rates = _by_table(results.adjusted_rates)
         self._gaps = _by_table(results.differentials)
-        self._swept_gaps = _by_table(results.sweep_differentials)
         self._adjusted_gaps = _by_table(results.adjusted_differentials)
         self._findings = _by_table(view.findings.table)
         advice = [row for row in results.advice if row.basis != "per_group" and row.estimate is not None]
@@ -94,7 +93,7 @@ class ExplorerTables:
 
     def worth_showing(self) -> list[TableKey]:
         """Return the tables of rates that have a sweep, advice, adjusted figures, a finding or a criterion."""
-        reasons = (self._swept_rates, self._advised_rates, self._adjusted_rates, self._findings, self._criteria)
+        reasons = (self._swept, self._advised_rates, self._adjusted_rates, self._findings, self._criteria)
         return [table for table in self._rates if any(table in tables for tables in reasons)]
 
     def has_rates(self, table: TableKey) -> bool:
@@ -103,7 +102,7 @@ class ExplorerTables:
 
     def is_swept(self, table: TableKey) -> bool:
         """Return whether a table has rates at other thresholds than the evaluated one."""
-        return any(part in self._swept_rates or part in self._advised_rates for part in _with_everyone(table))
+        return any(part in self._swept or part in self._advised_rates for part in _with_everyone(table))
 
     def adjustments(self, tables: Sequence[TableKey]) -> list[str]:
         """Return what any of these tables is adjusted for."""
@@ -171,7 +170,8 @@ class ExplorerTables:
     def _crude_rates(self, table: TableKey, positions: Positions, limits: dict[_RowKey, list[Node]]) -> list[Node]:
         """Return the rows of a table's rates. At an advised threshold that the sweep lacks, they are the advice's."""
         parts = _with_everyone(table)
-        swept = grouped((row for part in parts for row in self._swept_rates.get(part, [])), _group_key)
+        points = [row for part in parts for row in self._view.sweep.rows(part.system, part.variable)]
+        swept = grouped((row for row in points if row.metric == table.metric), _group_key)
         advised = grouped((row for part in parts for row in self._advised_rates.get(part, [])), _group_key)
         nodes = []
         for rate in self._rate_rows(table):
@@ -204,9 +204,10 @@ class ExplorerTables:
     def _crude_gaps(self, table: TableKey, positions: Positions, limits: dict[_RowKey, list[Node]]) -> list[Node]:
         """Return the rows of a table's gaps between groups, and then those of its ratios to another system."""
         evaluated = grouped(self._gaps.get(table, []), _row_key)
-        swept = grouped(self._swept_gaps.get(table, []), _row_key)
+        keys = self._gap_keys(table)
+        swept = grouped(self._swept_gaps(table, {key.measure for key in keys}), _row_key)
         nodes = []
-        for key in self._gap_keys(table):
+        for key in keys:
             at = {}
             for point in _in_either_order(swept, key):
                 at[positions.of_threshold[point.threshold]] = _gap_figures(point, key)
@@ -216,6 +217,12 @@ class ExplorerTables:
         for key, criterion in self._gates(table).items():
             nodes.append(_gap_node(key, {positions.evaluated: _figures(span_of(criterion))}, limits[key]))
         return nodes
+
+    def _swept_gaps(self, table: TableKey, measures: Collection[str]) -> list[SweepDifferentialRow]:
+        """Return a table's gaps in these measures at each threshold."""
+        gaps = self._view.sweep_differentials
+        stored = gaps.stored(table.system).get(table.variable, [])
+        return gaps.labelled(gap for gap in stored if gap.measure in measures and gap.metric == table.metric)
 
     def _adjusted_table(self, table: TableKey, by: str, evaluated: int) -> Node | None:
         """Return the figures of a table's rows as adjusted for `by`, or None if the metric is not adjusted for it."""
@@ -273,6 +280,15 @@ def _by_table(rows: Iterable[_AnyRow]) -> dict[TableKey, list[_AnyRow]]:
         return row.system, row.variable, row.metric
 
     return {TableKey(*table): table_rows for table, table_rows in grouped(rows, key).items()}
+
+
+def _swept_tables(view: View) -> set[TableKey]:
+    """Return the tables that have rates in the sweep."""
+    tables: set[TableKey] = set()
+    for system in view.systems:
+        for variable, rows in view.sweep.stored(system).items():
+            tables.update(TableKey(system, variable, metric) for metric in {row.metric for row in rows})
+    return tables
 
 
 def _is_about_a_row(criterion: CriterionRow) -> bool:

@@ -68,8 +68,7 @@ def false_match_blocks(view: View, outcome: Outcome) -> Iterator[Block]:
     """Return the heat maps and counts of false matches, by the groups of the probe and the reference."""
     pairings = [
         _GroupPairing(row.system, row.variable, row.probe_group, row.reference_group, row)
-        for row in view.results.cross_group
-        if row.trials
+        for row in view.cross_group.labelled(row for row in view.raw.cross_group if row.trials)
     ]
     words = _PairingWords(errors="false matches", trials="attempts", other_side="Reference", result_table="cross_group")
     return _pairing_blocks(view, outcome, pairings, words)

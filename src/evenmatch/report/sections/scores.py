@@ -104,7 +104,7 @@ def _asks_for_scores(view: View) -> bool:
 
 def _figure_blocks(view: View, by_system: Sequence[Sequence[SystemMetric]]) -> list[Block]:
     """Return the charts of the distributions, given each drawn system's kinds of score. Most are folded away."""
-    if not view.results.score_bins:
+    if not view.score_bins:
         return []
     leading: list[Block] = []
     others: list[Block] = []
@@ -181,7 +181,7 @@ def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
 def _distributions_figure(view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> Figure:
     """Return the figure with a chart for each kind of score, by one variable, or for everyone if that is None."""
     system = system_metrics[0].system
-    bins = drawable_bins(row for row in view.rows(view.results.score_bins, system) if row.variable == variable)
+    bins = drawable_bins(view.score_bins.rows(system, variable))
     histograms = grouped(sorted(bins, key=lambda row: row.start), lambda row: (row.metric, row.group))
     threshold = single_threshold(view, system)
     coloured = coloured_groups(view, system_metrics, variable)

@@ -261,7 +261,7 @@ def undrawn_variables_remark(
 
     `result_table` is the table of results.json that has their figures.
     """
-    not_drawn = {row.variable for row in getattr(view.results, result_table)} - set(drawn)
+    not_drawn = view.variables_in(result_table) - set(drawn)
     undrawn = []
     for system_metric in system_metrics:
         for variable in view.variables(system_metric):

@@ -99,7 +99,7 @@ def sweep_section(view: View) -> Section:
 
 def _swept_error_rates(view: View, system: str) -> list[SystemMetric]:
     """Return those of FNMR, FMR, FNIR and FPIR that a system has across thresholds, in that order."""
-    swept = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
+    swept = {row.metric for row in view.sweep.all_stored(system) if row.trials}
     return [
         SystemMetric(system, metric) for metric in sorted(swept, key=metric_order) if metric_entry(metric).error_type
     ]
@@ -156,10 +156,12 @@ class _VariableSweep:
         self.system = system_metrics[0].system
         self.variable = variable
 
-        rates = [row for row in view.rows(view.results.sweep, self.system) if row.variable in (None, variable)]
+        rates = view.sweep.rows(self.system, None)
+        if variable is not None:
+            rates = [*rates, *view.sweep.rows(self.system, variable)]
         self.rates = sorted(rates, key=lambda row: row.threshold)
         self._rates_by_curve = grouped(self.rates, lambda row: (row.metric, row.variable, row.group))
-        gaps = [row for row in view.rows(view.results.sweep_differentials, self.system) if row.variable == variable]
+        gaps = view.sweep_differentials.rows(self.system, variable)
         self.differentials = sorted(gaps, key=lambda row: row.threshold)
 
         self.operating_threshold = single_threshold(view, self.system)

@@ -83,7 +83,7 @@ def _thresholds_table(view: View) -> Table:
         metric = metric_entry(row.metric).label
         rule = "fixed" if row.target is None else f"{metric} at most {stated_percent(row.target)}"
         note = row.note
-        if same_group := same_group_target(view.results, row.system):
+        if same_group := same_group_target(view.plan, row.system, view.cross_group.stored(row.system)):
             rule += " on same-group pairs"
             departure = "That departs from 6.3: on pairs from all groups, the FMR at this threshold is probably lower."
             note = joined(note, same_group.sentence, departure)
