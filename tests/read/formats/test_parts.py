@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from evenmatch.errors import InputError
 from evenmatch.plan.files import TableFile
+from evenmatch.read.formats.container import in_short_batches
 from evenmatch.read.formats.lookup import distinct_rows
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex
@@ -81,11 +82,12 @@ def test_text_deep_in_the_scores_is_named_by_its_line(tmp_path, pack):
     ("options", "encoded"),
     [
         ({"row_group_size": 300_000}, True),
-        ({"row_group_size": 7_000}, False),
+        ({"row_group_size": 7_000}, True),
+        ({"row_group_size": 4_000}, False),
         ({"row_group_size": 300_000, "use_dictionary": False}, False),
         ({"row_group_size": 300_000, "dictionary_pagesize_limit": 100}, None),
     ],
-    ids=["dictionaries", "small groups", "plain", "fallen back"],
+    ids=["dictionaries", "small groups", "tiny groups", "plain", "fallen back"],
 )
 def test_parquet_batches_cover_the_rows_however_they_are_stored(tmp_path, options, encoded):
     pq.write_table(NUMBERED.to_arrow(), file := io.BytesIO(), **options)
@@ -98,6 +100,28 @@ def test_parquet_batches_cover_the_rows_however_they_are_stored(tmp_path, option
         np.concatenate([index.exact_positions_in(batch, "id") for batch in found]), np.arange(LONG) % 999
     )
     assert found[1].place(0).endswith(f"row {len(found[0]) + 1}")
+
+
+def test_small_row_groups_make_one_batch_with_their_own_dictionaries_and_blanks(tmp_path):
+    ids = np.random.default_rng(0).choice(["a", "b", "c", None], 18_000).tolist()
+    ids[6_000:12_000] = ["d", "a"] * 3_000
+    pq.write_table(pa.table({"id": ids, "score": [1] * len(ids)}), file := io.BytesIO(), row_group_size=6_000)
+    (batch,) = batches(tmp_path, file.getvalue())[1]
+    codes, values = batch.distinct("id")
+    assert len(values) == 5
+    assert values.gather(codes).to_list() == batch.raw("id").to_list() == ids
+
+
+@pytest.mark.parametrize("write_to", [NUMBERED.write_csv, NUMBERED.write_parquet, NUMBERED.write_ipc])
+def test_a_part_has_the_same_rows_in_short_batches(tmp_path, write_to):
+    write_to(file := io.BytesIO())
+    table, _ = batches(tmp_path, file.getvalue())
+    part = table.parts[0]
+    assert in_short_batches(part, 50_000) == part
+    short = list(table.read(in_short_batches(part, 50_000), ["id"]))
+    assert 25_000 < len(short[0]) < 75_000
+    whole = pl.concat(batch.raw("id") for batch in table.read(part, ["id"]))
+    assert pl.concat(batch.raw("id") for batch in short).equals(whole)
 
 
 def test_a_dictionary_entry_that_no_row_uses_is_nobody(tmp_path):

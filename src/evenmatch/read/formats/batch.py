@@ -125,8 +125,8 @@ class Batch:
     def encoded(self, column: str) -> tuple[Ints | None, pl.Series]:
         """Return each row's position in the column's dictionary, and that dictionary, if the file gave one.
 
-        The dictionary may have entries that no row uses. If the column has no dictionary, or one with more entries than
-        the batch has rows, the result is `(None, cells)`, with one cell for each row.
+        The dictionary may repeat a value, and may have entries that no row uses. If the column has no dictionary, or
+        one with more entries than the batch has rows, the result is `(None, cells)`, with one cell for each row.
         """
         stored = self._encoded_frame.stored[column]
         dictionary = self._encoded_frame.dictionaries.get(column)
@@ -147,10 +147,13 @@ class Batch:
             return codes, values.gather(first_rows)
         is_used = np.zeros(len(values), np.bool_)
         is_used[codes] = True
-        if is_used.all():
+        used = values.filter(is_used)
+        first_entries, code_of_used = distinct_rows(used)
+        if len(first_entries) == len(values):
             return codes, values
-        position_among_used = np.cumsum(is_used) - 1
-        return position_among_used.take(codes), values.filter(is_used)
+        code_of_entry = np.zeros(len(values), np.intp)
+        code_of_entry[is_used] = code_of_used
+        return code_of_entry.take(codes), used.gather(first_entries)
 
     def per_value(self, column: str, function: Callable[["Batch"], NDArray[Any]]) -> NDArray[Any]:
         """Return a function's value for every row, having worked it out only once for each distinct cell of a column.

@@ -45,6 +45,33 @@ _LONGEST_CAUSE = 200
 """The most characters of a library's error message that are quoted."""
 
 
+class _GlancedSpan(tuple[int, int]):
+    """A span of which only the first rows are likely to be wanted. It equals the plain span, and has the same rows."""
+
+    batch_rows: int
+
+
+def in_short_batches(part: object, rows: int) -> object:
+    """Return a part of an input that equals this one, but whose span of a file is read in batches of about `rows`.
+
+    This is for a caller that stops after the first batch. The part of a table ends with its span, as in
+    `(file, (start, stop))`. Any other part is read as usual.
+    """
+    if type(part) is not tuple or len(part) != 2:
+        return part
+    first, last = part
+    if not isinstance(last, int):
+        return first, in_short_batches(last, rows)
+    span = _GlancedSpan(part)
+    span.batch_rows = min(max(rows, 1), BATCH_ROWS)
+    return span
+
+
+def batch_rows_of(span: FileSpan | None) -> int:
+    """Return about how many rows each batch of a span should have."""
+    return span.batch_rows if isinstance(span, _GlancedSpan) else BATCH_ROWS
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """What the plan says about how to read a file."""
@@ -120,7 +147,8 @@ class RawChunk:
     set_aside: Mapping[str, int] = field(default_factory=dict)
     """How many rows were read and are not in the frame, by ledger reason."""
     dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
-    """The list of values of each column that is dictionary-encoded. For those, `frame` holds positions in the list."""
+    """The list of values of each column that is dictionary-encoded. For those, `frame` holds positions in the list.
+    A value may be listed more than once."""
 
     @property
     def rows_read(self) -> int:
@@ -199,8 +227,9 @@ def batch_ranges(span: FileSpan | None, rows: int) -> Iterator[tuple[int, int]]:
     """Yield the start and stop of each batch in a span of rows, or in all `rows` rows if the span is None."""
     begin, end = span or (0, rows)
     end = min(end, rows)
-    for start in range(begin, end, BATCH_ROWS):
-        yield start, min(start + BATCH_ROWS, end)
+    batch_rows = batch_rows_of(span)
+    for start in range(begin, end, batch_rows):
+        yield start, min(start + batch_rows, end)
 
 
 def rows_numbered_from(name: str, first_number: int) -> Place:

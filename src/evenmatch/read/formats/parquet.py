@@ -4,18 +4,20 @@ A Parquet file is stored in *row groups*, and in each of them a text column is u
 distinct values and a *code* for each row, its position in the dictionary. Those codes are passed on as they are, so
 that an id is looked up once for each row group and not once for each row.
 
-Small row groups are joined into *blocks* of about one *batch*, which is `BATCH_ROWS` rows. A *span* is a range of
-blocks that one thread reads, and a *chunk* (`RawChunk`) is the data frame of one batch, with its dictionaries.
+Small row groups are joined into *blocks* of about one *batch*, which is `BATCH_ROWS` rows, and their dictionaries are
+laid end to end. A *span* is a range of blocks that one thread reads, and a *chunk* (`RawChunk`) is the data frame of
+one batch, with its dictionaries.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -31,22 +33,21 @@ from evenmatch.read.formats.container import (
     FileSpan,
     Place,
     RawChunk,
+    batch_rows_of,
     reading_as,
     rows_numbered_from,
     split_into_spans,
 )
 
-_FEWEST_CODED_ROWS = 50_000
-"""Row groups with fewer rows are read as plain text. Read as codes, each would make a small batch of its own, because a
-batch can have only one dictionary for a column."""
+_FEWEST_CODED_ROWS = 5000
+"""Row groups with fewer rows are read as plain text, since each dictionary takes some time however short it is."""
 _MOST_CODED_BYTES_PER_ROW = 8
 """A column that takes this many bytes for each row is read as plain text. It has few repeated values, or was partly
 stored without its dictionary, so making codes for it would cost more than looking each row up."""
 _MOST_BLOCK_ROWS = BATCH_ROWS * 1.1
 """Row groups are joined while the block stays within this size. A single group may be larger."""
-_BUFFER_BYTES = 1 << 22
-"""How much of a large row group is read from disk at a time."""
-_PROBE_BYTES = 1 << 16
+_BUFFER_BYTES = 1 << 16
+"""The least that is read from disk at a time. A page of the file is mostly larger, and is then read whole."""
 
 
 def open_parquet(path: Path) -> Container:
@@ -105,22 +106,23 @@ class ParquetRowGroups(Container):
             for first_group, stop_group in pairwise(edges):
                 row = self._group_starts[first_group]
                 stop_row = self._group_starts[stop_group]
-                batches = max(round((stop_row - row) / BATCH_ROWS), 1)
+                batches = max(round((stop_row - row) / batch_rows_of(span)), 1)
                 batch_rows = PREVIEW_ROWS if span is PREVIEW else max(math.ceil((stop_row - row) / batches), 1)
                 reader = pq.ParquetFile(
                     file,
                     metadata=self._metadata,
                     read_dictionary=self._columns_to_keep_coded(file, first_group, columns),
-                    buffer_size=_BUFFER_BYTES if batches > 2 else 0,
+                    buffer_size=_BUFFER_BYTES,
                     pre_buffer=False,
                     page_checksum_verification=True,
                 )
                 groups = range(first_group, stop_group)
-                for record_batch in reader.iter_batches(batch_rows, groups, list(columns), use_threads=False):
-                    yield _as_chunk(record_batch, columns, rows_numbered_from(self.name, row + 1))
+                pieces = reader.iter_batches(batch_rows, groups, list(columns), use_threads=False)
+                for of_batch in _gathered(pieces, batch_rows):
+                    yield _as_chunk(of_batch, columns, rows_numbered_from(self.name, row + 1))
                     if span is PREVIEW:
                         return
-                    row += len(record_batch)
+                    row += sum(map(len, of_batch))
                 if row != stop_row:
                     raise OSError("it does not have the rows that it declares")
 
@@ -142,7 +144,7 @@ class ParquetRowGroups(Container):
             if declared.path == column and declared.physical_type == "BYTE_ARRAY":
                 # Asked to describe a column whose entry in the footer is damaged, pyarrow aborts the whole process.
                 # Asked to read it, pyarrow raises an error. So one row is read first.
-                reader = pq.ParquetFile(file, metadata=self._metadata, buffer_size=_PROBE_BYTES, pre_buffer=False)
+                reader = pq.ParquetFile(file, metadata=self._metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False)
                 next(reader.iter_batches(1, [group], [column], use_threads=False), None)
                 stored = self._metadata.row_group(group).column(position)
                 is_small = stored.total_uncompressed_size < _MOST_CODED_BYTES_PER_ROW * group_rows[group]
@@ -166,33 +168,61 @@ def _block_edges(group_starts: Sequence[int]) -> list[int]:
     return [*edges, groups]
 
 
-def _as_chunk(record_batch: Any, columns: Sequence[str], place: Place) -> RawChunk:
-    """Return pyarrow's batch of rows as a chunk, after checking that its arrays are not damaged.
+def _gathered(pieces: Iterable[Any], rows: int) -> Iterator[list[Any]]:
+    """Yield pyarrow's batches, which end wherever a dictionary does, in lists that have so many rows together."""
+    waiting = []
+    waiting_rows = 0
+    for piece in pieces:
+        waiting.append(piece)
+        waiting_rows += len(piece)
+        if waiting_rows >= rows:
+            yield waiting
+            waiting, waiting_rows = [], 0
+    if waiting:
+        yield waiting
+
+
+def _as_chunk(pieces: Sequence[Any], columns: Sequence[str], place: Place) -> RawChunk:
+    """Return some of pyarrow's batches of rows as one chunk, after checking that their arrays are not damaged.
 
     A coded column stays as codes in the chunk's frame, and its values go in the chunk's `dictionaries`.
     """
     stored = {}
     dictionaries = {}
     for column in columns:
-        array = record_batch.column(column)
-        if pa.types.is_dictionary(array.type):
-            stored[column], dictionaries[column] = _codes_and_dictionary(array, column)
+        arrays = [piece.column(column) for piece in pieces]
+        if pa.types.is_dictionary(arrays[0].type):
+            stored[column], dictionary = _codes_and_dictionary(arrays)
+            dictionaries[column] = dictionary.alias(column)
         else:
-            array.validate(full=True)
-            stored[column] = as_series(array)
+            stored[column] = _checked_series(arrays)
     return RawChunk(pl.DataFrame(stored), place, dictionaries=dictionaries)
 
 
-def _codes_and_dictionary(array: Any, column: str) -> tuple[pl.Series, pl.Series]:
-    """Split a dictionary array into its codes and its values. A null becomes a last entry of the dictionary."""
-    array.dictionary.validate(full=True)
-    dictionary = as_series(array.dictionary).alias(column)
-    codes = as_series(array.indices)
-    # The codes are checked here, since Arrow's own check of them takes a tenth of the reading.
-    has_codes = codes.null_count() < len(codes)
-    if has_codes and (cast(int, codes.min()) < 0 or cast(int, codes.max()) >= len(dictionary)):
-        raise OSError("a code lies outside its dictionary")
-    if codes.has_nulls():
-        codes = codes.cast(pl.Int32).fill_null(len(dictionary))
+def _checked_series(arrays: Sequence[Any]) -> pl.Series:
+    """Return some arrays as one series, or raise an error if one of them is damaged."""
+    for array in arrays:
+        array.validate(full=True)
+    return as_series(arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays))
+
+
+def _codes_and_dictionary(arrays: Sequence[Any]) -> tuple[pl.Series, pl.Series]:
+    """Return the codes and the values of some dictionary arrays, joined. A null becomes a last entry of the values."""
+    dictionary = _checked_series([array.dictionary for array in arrays])
+    pieces = []
+    start = 0
+    for array in arrays:
+        codes = as_series(array.indices)
+        entries = len(array.dictionary)
+        # The codes are checked here, since Arrow's own check of them takes a tenth of the reading. A negative code is
+        # a very large one without its sign.
+        present = codes.drop_nulls().cast(pl.Int32).to_numpy().view(np.uint32)
+        if len(present) and present.max() >= entries:
+            raise OSError("a code lies outside its dictionary")
+        if codes.has_nulls():
+            present = codes.cast(pl.UInt32).fill_null(len(dictionary) - start).to_numpy()
+        pieces.append(present + np.uint32(start) if start else present)
+        start += entries
+    if any(array.null_count for array in arrays):
         dictionary = dictionary.extend_constant(None, 1)
-    return codes, dictionary
+    return pl.Series(pieces[0] if len(pieces) == 1 else np.concatenate(pieces)), dictionary

@@ -21,7 +21,15 @@ from typing import IO
 import numpy as np
 
 from evenmatch.errors import InputError, TableNote
-from evenmatch.read.formats.container import BATCH_ROWS, PREVIEW, FileSpan, ReadOptions, reading_as, split_into_spans
+from evenmatch.read.formats.container import (
+    BATCH_ROWS,
+    PREVIEW,
+    FileSpan,
+    ReadOptions,
+    batch_rows_of,
+    reading_as,
+    split_into_spans,
+)
 from evenmatch.read.formats.encoding import decode_lines, encoding_note, encoding_to_recode, recode_to_utf8
 from evenmatch.read.formats.unpacking import BLOCK_BYTES, estimate_unpacked_size, unpacked_blocks, unpacked_start
 from evenmatch.read.limits import MAX_LINE_BYTES
@@ -146,7 +154,8 @@ class TextFile:
         not cut at a line break that lies inside double quotes.
         """
         if span is not None and span is not PREVIEW:
-            yield from self._runs_in_range(*span)
+            run_bytes = min(int(self._bytes_per_line * batch_rows_of(span)), self._bytes_per_run)
+            yield from self._runs_in_range(*span, run_bytes)
             return
         run_bytes = _HEAD_BYTES if span is PREVIEW else self._bytes_per_run
         line_number = skip_lines + 1
@@ -158,13 +167,13 @@ class TextFile:
                     return
                 line_number += count_character(data, "\n")
 
-    def _runs_in_range(self, start: int, stop: int) -> Iterator[LineRun]:
+    def _runs_in_range(self, start: int, stop: int, run_bytes: int) -> Iterator[LineRun]:
         """Yield runs of the lines that begin in a range of bytes. The last line may end beyond the range."""
         with reading_as(self.name, "text"), self._path.open("rb") as file:
             follows_byte_order_mark = start == len(codecs.BOM_UTF8) and file.read(start) == codecs.BOM_UTF8
             begin = start if follows_byte_order_mark else _next_line_start(file, start, self.name)
-            for offset in range(start, stop, self._bytes_per_run):
-                end = _next_line_start(file, min(offset + self._bytes_per_run, stop), self.name)
+            for offset in range(start, stop, run_bytes):
+                end = _next_line_start(file, min(offset + run_bytes, stop), self.name)
                 if end > begin:
                     file.seek(begin)
                     yield LineRun(file.read(end - begin), first_line=partial(self._line_number_at, begin))

@@ -114,7 +114,7 @@ class IdIndex:
         """Return `exact_positions` for a column of a batch. A dictionary-encoded one is looked up once per entry."""
         codes, values = batch.encoded(column)
         positions = self.exact_positions(values)
-        return positions if codes is None else positions[codes]
+        return positions if codes is None else positions.take(codes)
 
     def _lookup(self, integers: bool) -> ValueLookup | None:
         """Return the lookup table for ids that come as integers, or for ids that come as text. It is built once.
