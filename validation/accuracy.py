@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.stats.accuracy import FoldedScores, TradeOff
+from evenmatch.stats.accuracy import TradeOff
+from evenmatch.stats.error_curves import Clustering, ErrorCurves, FoldedScores
 from evenmatch.stats.rates import PairSums, RateDesigns
 from evenmatch.tally.profiles import FOLDS
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, sparse, uneven
@@ -42,12 +43,16 @@ def binned(layout: Layout, scores: Floats, edges: Floats, fold: Ints) -> FoldedS
     width = _FINE_BINS // _BINS_TO_A_COARSE_ONE
     sides = [side for side in (layout.first, layout.second) if side is not None]
     keys = np.concatenate([fold[side[layout.units]] * width + bins // _BINS_TO_A_COARSE_ONE for side in sides])
-    shared = layout.pair_trials_squared
     return FoldedScores(
         edges, counts, sums / np.maximum(counts, 1), np.arange(0, _FINE_BINS, _BINS_TO_A_COARSE_ONE),
         np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width),
-        RateDesigns.of(layout.loads, PairSums(shared, None) if shared else None), shared or 0.0,
     )  # fmt: skip
+
+
+def clustering_of(layout: Layout) -> Clustering:
+    shared = layout.pair_trials_squared
+    designs = RateDesigns.of(layout.loads[None], PairSums(shared, None) if shared else None)
+    return Clustering(designs, np.array([shared or 0.0]))
 
 
 def study(
@@ -61,7 +66,9 @@ def study(
         binned(layout, distance * (layout.scores(generator, share) + side * distance / 2), edges, fold)
         for layout, side in zip(layouts, (1, -1), strict=True)
     )
-    curve = TradeOff(genuine, impostor, 0.05)
+    [curve] = TradeOff.of_groups(
+        [ErrorCurves(genuine, impostor)], clustering_of(layouts[0]), clustering_of(layouts[1]), 0.05
+    )
     figures = (curve.eer(), curve.fnmr_at(TARGET_FMR), curve.min_dcf(PRIOR), curve.auc(), curve.cllr())
     for (name, truth), (estimate, *limits) in zip(truths(distance).items(), figures, strict=True):
         yield covers(name, truth, estimate, [None if math.isnan(limit) else limit for limit in limits])

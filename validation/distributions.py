@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from evenmatch._arrays import Floats
-from evenmatch.stats import distributions
-from evenmatch.stats.distributions import Histogram, SampledCdf
+from evenmatch.stats.distance_intervals import EMD, KS, SampledCdf, distance_intervals
+from evenmatch.stats.distributions import CdfGap, Histogram, earth_movers, kolmogorov_smirnov, trial_ks_p_values
 from evenmatch.stats.rates import RateDesigns
 from evenmatch.tally.edges import quantile_edges
 from evenmatch.tally.profiles import FOLDS
@@ -39,8 +39,9 @@ def summarise(
     keys = np.concatenate([fold[side[layout.units]] * width + cells for side in sides])
     folds = np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width)
     freedom = float(RateDesigns.of(layout.loads, None).freedom)
-    cdf = SampledCdf.from_folds(folds, generator, freedom, pairs=len(sides) == 2)
-    return Histogram(fine, counts, excess.astype(float)), cdf
+    cdf = SampledCdf.from_folds(folds, freedom, pairs=len(sides) == 2)
+    filled = np.flatnonzero(counts)
+    return Histogram(fine, filled, counts[filled], excess[filled].astype(float)), cdf
 
 
 def study(
@@ -55,19 +56,20 @@ def study(
     cells = np.searchsorted(coarse, ordered, side="right")
     sizes = np.bincount(cells)
     centres = np.where(sizes > 0, np.bincount(cells, ordered) / np.maximum(sizes, 1), ordered[0])
-    x, equal, changed = (summarise(layout, each, fine, coarse, generator) for each in scores)
-    for name, distance, grid, truth in (
-        ("EMD", distributions.earth_movers, centres, truths[0]),
-        ("KS", distributions.kolmogorov_smirnov, None, truths[1]),
-    ):
-        value = distance(x[0], changed[0]).value
-        yield covers(name, truth, value, distributions.interval_and_p_value(value, x[1], changed[1], grid, alpha)[0])
-        value = distance(x[0], equal[0]).value
-        limits, p_value = distributions.interval_and_p_value(value, x[1], equal[1], grid, alpha)
-        yield covers(f"{name} of equal groups", 0, None, limits)
-        yield alarms(name, p_value < alpha)
-        if name == "KS":
-            yield alarms(name, distributions.trial_ks_p_value(value, layout.total, layout.total) < alpha, TRIAL_LEVEL)
+    histograms, cdfs = {}, {}
+    for label, own_scores in zip(("x", "equal", "changed"), scores, strict=True):
+        histograms[label], cdfs[label] = summarise(layout, own_scores, fine, coarse, generator)
+    pairs = [("x", "changed"), ("x", "equal")]
+    gaps = [CdfGap(histograms[first], histograms[second]) for first, second in pairs]
+    values = np.array([[earth_movers(gap).value, kolmogorov_smirnov(gap).value] for gap in gaps])
+    found = distance_intervals(cdfs, pairs, values, centres, alpha, seed=int(generator.integers(1 << 62)))
+    for name, column in (("EMD", EMD), ("KS", KS)):
+        lower, upper = found.lower[:, column].tolist(), found.upper[:, column].tolist()
+        yield covers(name, truths[column], float(values[0, column]), (lower[0], upper[0]))
+        yield covers(f"{name} of equal groups", 0, None, (lower[1], upper[1]))
+        yield alarms(name, bool(found.p_value[1, column] < alpha))
+    trial_p_value = float(trial_ks_p_values(values[1, KS], layout.total, layout.total))
+    yield alarms("KS", trial_p_value < alpha, TRIAL_LEVEL)
 
 
 def scenarios() -> Iterator[Scenario]:

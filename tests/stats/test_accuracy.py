@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from evenmatch.stats.accuracy import FoldedScores, TradeOff
+from evenmatch.stats.accuracy import TradeOff
+from evenmatch.stats.error_curves import Clustering, ErrorCurves, FoldedScores
 from evenmatch.stats.rates import PairSums, RateDesigns
 
 LLRS = np.array([-3.0, -1, 1, 3])
@@ -11,16 +12,15 @@ LLRS = np.array([-3.0, -1, 1, 3])
 
 def _scores(folds, pairs=None):
     folds = np.array(folds)
-    counts, design = folds.sum(axis=0) // (2 if pairs else 1), RateDesigns.of(folds.sum(axis=1), pairs)
-    return FoldedScores(
-        np.array([-2.0, 0, 2]), counts, LLRS, np.arange(4), folds, design, pairs.trials_squared if pairs else 0.0
-    )
+    counts, designs = folds.sum(axis=0) // (2 if pairs else 1), RateDesigns.of(folds.sum(axis=1)[None], pairs)
+    clustering = Clustering(designs, np.array([pairs.trials_squared if pairs else 0.0]))
+    return FoldedScores(np.array([-2.0, 0, 2]), counts, LLRS, np.arange(4), folds), clustering
 
 
 def test_vector():
-    mated = _scores([(0, 1, 4, 15)] * 6 + [(2, 4, 6, 8)] * 2)
-    non_mated = _scores([(28, 5, 2, 0)] * 6 + [(20, 9, 5, 1)] * 2, PairSums(700, None))
-    curve = TradeOff(mated, non_mated, 0.05)
+    mated, mated_clustering = _scores([(0, 1, 4, 15)] * 6 + [(2, 4, 6, 8)] * 2)
+    non_mated, non_mated_clustering = _scores([(28, 5, 2, 0)] * 6 + [(20, 9, 5, 1)] * 2, PairSums(700, None))
+    [curve] = TradeOff.of_groups([ErrorCurves(mated, non_mated)], mated_clustering, non_mated_clustering, 0.05)
     assert (curve.fnmr[2], curve.fmr[2]) == pytest.approx((0.1125, 0.085714), abs=1e-6)
     assert curve.eer() == pytest.approx((0.103448, 0.019263, 0.540531), abs=1e-6)
     assert 1 - np.array(curve.auc()) == pytest.approx((0.043527, 0.419093, 0.007168), abs=1e-6)
@@ -33,11 +33,11 @@ def test_two_trials_in_one_bin_keep_their_order():
     def figures(mated_mean):
         kinds = [
             FoldedScores(
-                np.array([-0.5, 0.5]), np.array(counts), np.array([-1, mean, 1]), np.array([0]), np.array([[10]]), None
+                np.array([-0.5, 0.5]), np.array(counts), np.array([-1, mean, 1]), np.array([0]), np.array([[10]])
             )
             for counts, mean in (((0, 1, 9), mated_mean), ((9, 1, 0), 0.0))
         ]
-        curve = TradeOff(*kinds, 0.05)
+        [curve] = TradeOff.of_groups([ErrorCurves(*kinds)], None, None, 0.05)
         return curve.eer().estimate, curve.auc().estimate
 
     assert figures(0.1) == (0, 1)

@@ -5,14 +5,13 @@ splits the bins at fault and counts again. A row's interval is costly, so it is 
 
 The distances themselves use thousands of *fine* bins. Their intervals come from a multiplier bootstrap of the groups'
 cumulative distribution functions (CDFs) on fewer, *coarse* bins. For that, people are dealt into *folds*, and each fold
-has a histogram (see `stats.distributions`). A `Family` chooses the pairs of groups to compare, and makes the rows.
+has a histogram (see `stats.distance_intervals`). A `Family` chooses the pairs of groups to compare, and makes the rows.
 """
 
 import math
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,108 +19,103 @@ from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.histograms import GroupScores
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.stats import distributions
-from evenmatch.stats.distributions import Distance, SampledCdf
-from evenmatch.stats.mover import MAX_GROUPS_FOR_ALL_PAIRS
-from evenmatch.stats.rates import people_per_trial
+from evenmatch.stats.distance_intervals import EMD, KS, SampledCdf, distance_intervals
+from evenmatch.stats.distributions import CdfGap, earth_movers, kolmogorov_smirnov, trial_ks_p_values
+from evenmatch.stats.estimate import Interval
 
 TOLERANCE = 0.001
 """The largest error that binning may cause: in KS, and in EMD as a multiple of the two groups' pooled SD."""
 
 
-class PendingDistance(NamedTuple):
-    """One distance between two groups, whose row has not been made yet."""
+@dataclass(frozen=True)
+class Distances:
+    """The distances between some pairs of groups. Each array has a row for each pair, with the columns EMD and KS."""
 
-    make_row: Callable[[], DifferentialRow]
-    """Works out the interval and the test, and returns the row."""
-    binning_excess: Floats | None
-    """None if the binning error is within the tolerance. Otherwise, for each fine bin, the most that it could add to
-    the distance, as a multiple of the tolerance."""
+    pairs: Sequence[tuple[str, str]]
+    """The labels, as `(group, versus)`."""
+    values: Floats
+    shortfalls: Floats
+    """How much too low binning may have made a value, where that is more than the tolerance, and otherwise 0."""
+    trial_p_values: Floats
+    """For each pair, the p-value of KS if trials were independent."""
+    cdfs: Mapping[str, SampledCdf]
+    """The CDF of each group that is in a pair."""
 
 
-def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Floats) -> Iterator[PendingDistance]:
-    """Yield the EMD and then the KS of each pair of groups that is compared.
+def measure_distances(
+    labels: Sequence[str], groups: GroupScores, pairs: Sequence[tuple[str, str]], too_wide_by: Floats
+) -> Distances:
+    """Return the distances between some pairs of the groups that have these `labels`.
+
+    `too_wide_by` has an item for each fine bin. Where a distance may be off by more than the tolerance, each item is
+    raised to the most that its bin could add to the distance, as a multiple of the tolerance.
+    """
+    position_of = {label: position for position, label in enumerate(labels)}
+    positions = np.array([[position_of[label] for label in pair] for pair in pairs], np.intp).reshape(-1, 2)
+    trials, sds = groups.means.trials[positions], groups.means.sd[positions]
+    pooled_sds = np.sqrt((trials * np.square(sds)).sum(axis=1) / trials.sum(axis=1))
+
+    values, shortfalls = np.zeros((2, len(pairs), 2))
+    for row, (first, second) in enumerate(positions.tolist()):
+        gap = CdfGap(groups.histograms[first], groups.histograms[second])
+        emd, ks = earth_movers(gap), kolmogorov_smirnov(gap)
+        # The bins' errors add up in EMD, which is an area. In KS only the largest of them counts.
+        for column, distance, error_bound, tolerance in (
+            (EMD, emd, emd.binning_error.sum(), TOLERANCE * pooled_sds[row]),
+            (KS, ks, ks.binning_error.max(), TOLERANCE),
+        ):
+            values[row, column] = distance.value
+            if error_bound > tolerance > 0:
+                shortfalls[row, column] = error_bound
+                too_wide_by[gap.bins] = np.maximum(too_wide_by[gap.bins], distance.binning_error / tolerance)
+
+    cdfs = {labels[position]: _sampled_cdf(groups, position) for position in np.unique(positions).tolist()}
+    return Distances(pairs, values, shortfalls, trial_ks_p_values(values[:, KS], *trials.T), cdfs)
+
+
+def distance_rows(family: Family, distances: Distances, centres: Floats) -> list[DifferentialRow]:
+    """Return the row of each distance: its interval, its p-value, and its usual size between groups that are alike.
 
     `centres` are the mean scores of the coarse bins, on which the intervals are worked out.
     """
-    pairs = family.pairs({label: group.mean for label, group in groups.items()})
-    cdf_of = _sampled_cdfs(groups, family.plan.analysis.seed)
+    if not distances.pairs:
+        return []
+    seed = family.plan.analysis.seed
+    uncertainty = distance_intervals(distances.cdfs, distances.pairs, distances.values, centres, family.alpha, seed)
+    figures = np.stack((distances.values, distances.shortfalls, *uncertainty), axis=-1).tolist()
 
-    def make_row(measure: str, value: float, group: str, versus: str, **columns: Any) -> DifferentialRow:
-        """Return the row of a distance: its interval, its p-value, and its usual size between groups that are alike."""
-        first, second = cdf_of(group), cdf_of(versus)
-        # Given the bins' centres, these functions work on EMD. Given None they work on KS, which needs no scale.
-        scale = centres if measure == "emd" else None
-        limits, p_value = distributions.interval_and_p_value(value, first, second, scale, family.alpha)
-        chance_median, chance_p95 = distributions.chance_level(first, second, scale)
-        return family.row(
-            measure,
-            value,
-            limits,
-            trial_sd=math.nan,  # A distance has no interval that takes trials as independent.
-            p_value=p_value,
-            group=group,
-            versus=versus,
-            magnitude=value,
-            chance_median=chance_median,
-            chance_p95=chance_p95,
-            **columns,
-        )
-
-    for group, versus in pairs:
-        first, second = groups[group], groups[versus]
-        trials = int(first.mean.trials), int(second.mean.trials)
-
-        # The bins' errors add up in EMD, which is an area. In KS only the largest of them counts.
-        emd = distributions.earth_movers(first.histogram, second.histogram)
-        pooled_sd = math.sqrt(np.average([first.mean.sd**2, second.mean.sd**2], weights=trials))
-        make_emd_row = partial(make_row, "emd", emd.value, group, versus)
-        yield _pending_distance(
-            make_emd_row, emd, error_bound=float(emd.binning_error.sum()), tolerance=TOLERANCE * pooled_sd
-        )
-
-        ks = distributions.kolmogorov_smirnov(first.histogram, second.histogram)
-        trial_p_value = distributions.trial_ks_p_value(ks.value, *trials)
-        make_ks_row = partial(
-            make_row, "ks", ks.value, group, versus, trial_statistic=ks.value, trial_p_value=trial_p_value
-        )
-        yield _pending_distance(make_ks_row, ks, error_bound=float(ks.binning_error.max()), tolerance=TOLERANCE)
+    rows = []
+    for column, measure in ((EMD, "emd"), (KS, "ks")):
+        for position, (group, versus) in enumerate(distances.pairs):
+            value, shortfall, lower, upper, p_value, chance_median, chance_p95 = figures[position][column]
+            columns: dict[str, Any] = {}
+            if column == KS:
+                columns = {"trial_statistic": value, "trial_p_value": float(distances.trial_p_values[position])}
+            row = family.row(
+                measure,
+                value,
+                Interval(lower, upper),
+                trial_sd=math.nan,  # A distance has no interval that takes trials as independent.
+                p_value=p_value,
+                note=f"The histograms' bins may leave this up to {shortfall:.2g} too low." if shortfall else None,
+                group=group,
+                versus=versus,
+                magnitude=value,
+                chance_median=chance_median,
+                chance_p95=chance_p95,
+                **columns,
+            )
+            rows.append(row)
+    return family.with_holm(rows)
 
 
-def _pending_distance(
-    make_row: Callable[..., DifferentialRow], distance: Distance, error_bound: float, tolerance: float
-) -> PendingDistance:
-    """Return a distance whose row can be made later. Binning may have made it up to `error_bound` too low.
+def _sampled_cdf(groups: GroupScores, position: int) -> SampledCdf:
+    """Return the CDF of the group at this position, with the parts of its error.
 
-    If that is more than `tolerance`, the row gets a note, and `binning_excess` shows which bins are at fault.
+    The parts come from the folds of people or, if the input has no subject ids, from trials taken as independent.
     """
-    if error_bound > tolerance > 0:
-        note = f"The histograms' bins may leave this up to {error_bound:.2g} too low."
-        return PendingDistance(partial(make_row, note=note), distance.binning_error / tolerance)
-    return PendingDistance(make_row, None)
-
-
-def _sampled_cdfs(groups: Mapping[str, GroupScores], seed: int) -> Callable[[str], SampledCdf]:
-    """Return a function from a group's label to its distribution function with bootstrap draws.
-
-    The draws are made when they are wanted and few are kept, since those of a thousand groups would take a gigabyte.
-    """
-
-    @lru_cache(MAX_GROUPS_FOR_ALL_PAIRS)
-    def cdf_of(label: str) -> SampledCdf:
-        # Each group has random numbers of its own, so that they do not depend on which other groups are compared.
-        return _sampled_cdf(groups[label], np.random.default_rng([seed, zlib.crc32(label.encode())]))
-
-    return cdf_of
-
-
-def _sampled_cdf(group: GroupScores, rng: np.random.Generator) -> SampledCdf:
-    """Return one group's CDF with bootstrap draws of its error.
-
-    The draws come from the folds of people or, if the input has no subject ids, from trials taken as independent.
-    """
-    if group.counts.independent:
+    counts, folds = groups.counts[position], groups.folds[position]
+    if counts.independent:
         # A non-mated trial was counted once for each of its two people.
-        trials_by_bin = group.folds.sum(axis=0) // people_per_trial(group.counts.pairs)
-        return SampledCdf.independent(trials_by_bin, rng)
-    return SampledCdf.from_folds(group.folds, rng, float(group.mean.freedom), pairs=group.counts.pairs is not None)
+        return SampledCdf.independent(folds.sum(axis=0) // counts.people_per_trial)
+    return SampledCdf.from_folds(folds, float(groups.means.freedom[position]), pairs=counts.pairs is not None)

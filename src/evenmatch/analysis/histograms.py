@@ -39,15 +39,15 @@ _PLOT_TAIL = 0.0005
 
 @dataclass(frozen=True)
 class GroupScores:
-    """One group's scores of one class."""
+    """Some groups' scores of one class. Each field has an item for each group."""
 
-    counts: Counts
-    """The group's trials that have a score."""
-    mean: Means
-    """On the system's own scale, on which a distance is not negated as it is in the histogram."""
-    histogram: Histogram
-    folds: Ints
-    """The number of scores in each fold (rows) and coarse bin (columns)."""
+    counts: Sequence[Counts]
+    """The trials that have a score."""
+    means: Means
+    """On the system's own scale, on which a distance is not negated as it is in the histograms."""
+    histograms: Sequence[Histogram]
+    folds: Sequence[Ints]
+    """The number of scores in each fold that has any (rows) and each coarse bin (columns)."""
 
 
 @dataclass(frozen=True)
@@ -64,36 +64,42 @@ class ClassScores:
         inner = self.tally.scale.edges
         return np.concatenate(([min(self.tally.lowest, inner[0])], inner, [max(self.tally.highest, inner[-1])]))
 
-    def group(self, variable: str | None, index: int, counts: Counts) -> GroupScores:
-        """Return one group's scores. `counts` holds that group's trials that have a score."""
+    def groups(self, variable: str | None, counts: Sequence[Counts]) -> GroupScores:
+        """Return the scores of all a variable's groups. `counts` holds each group's trials that have a score."""
         tally = self.tally
-        binned = tally.on_own_edges(variable, index)
-        sums_by_subject = tally.totals(counts.subjects, variable)
-        if counts.independent:  # The input has no subject ids.
-            total = float(sums_by_subject.sum()) / counts.people_per_trial
-            mean = Means.independent(int(binned.counts.sum()), total, float(binned.squares))
-        else:
-            pair_trials_squared = counts.pairs.trials_squared if counts.pairs else None
-            mean = Means.from_subjects(counts.trials, sums_by_subject, float(binned.squares), pair_trials_squared)
+        histograms, folds, squares = [], [], []
+        for index in range(len(counts)):
+            binned = tally.on_shared_edges(variable, index)
+            histograms.append(self._on_own_edges(binned))
+            folds.append(np.add.reduceat(binned.folds[binned.folds.any(axis=1)], self._coarse_starts, axis=1))
+            squares.append(binned.squares)
+        subjects = np.concatenate([np.empty(0, np.intp), *(group.subjects for group in counts)])
+        means = Means.of_groups(counts, tally.totals(subjects, variable), squares)
         # The tally sums the scores' distances from a centre, which keeps their squares accurate.
-        on_own_scale = mean.moved(offset=tally.scale.centre, sign=self.sign)
-        return GroupScores(counts, on_own_scale, self._histogram(binned), binned.folds)
+        return GroupScores(counts, means.moved(offset=tally.scale.centre, sign=self.sign), histograms, folds)
 
     @cached_property
     def coarse_means(self) -> Floats:
         """The mean score of each coarse bin. An empty one takes that of the bin below."""
-        coarse_bin, counts = self.tally.scale.coarse, self._everyone.counts
-        sizes = np.bincount(coarse_bin, counts)
-        sums = np.bincount(coarse_bin, self._fine_means * counts)
-        lowest = self._fine_means[counts > 0][0]
-        return np.maximum.accumulate(np.where(sizes > 0, sums / np.maximum(sizes, 1), lowest))
+        filled, counts = self._everyone.bins, self._everyone.counts
+        coarse_bin, fine_means = self.tally.scale.coarse[filled], self._fine_means[filled]
+        sizes = np.bincount(coarse_bin, counts, len(self._coarse_starts))
+        sums = np.bincount(coarse_bin, fine_means * counts, len(self._coarse_starts))
+        return np.maximum.accumulate(np.where(sizes > 0, sums / np.maximum(sizes, 1), fine_means[0]))
 
-    def plot_bins(self, histogram: Histogram) -> list[tuple[float, float, float]]:
-        """Return the start, the end and the share of each bin of a group's plot, on the system's own scale."""
-        edges = self._plot_edges
-        shares = np.histogram(self._fine_means, edges, weights=histogram.shares)[0]
-        starts, ends = np.sort(self.sign * np.column_stack((edges[:-1], edges[1:]))).T
-        return sorted(zip(starts.tolist(), ends.tolist(), shares.tolist(), strict=True))
+    @cached_property
+    def plot_bins(self) -> list[list[float]]:
+        """The start and the end of each bin of a plot, in ascending order on the system's own scale."""
+        edges = np.sort(self.sign * self._plot_edges)
+        return list(np.column_stack((edges[:-1], edges[1:])).tolist())
+
+    def plot_shares(self, histograms: Sequence[Histogram]) -> Floats:
+        """Return, in a row for each group, the share of its scores in each of `plot_bins`."""
+        counts = np.zeros((len(histograms), _PLOT_BINS + 2))
+        for row, histogram in enumerate(histograms):
+            counts[row] = np.bincount(self._plot_bin_of[histogram.bins], histogram.counts, _PLOT_BINS + 2)
+        shares = counts[:, 1:-1] / np.maximum(1, counts.sum(axis=1, keepdims=True))
+        return shares if self.sign > 0 else shares[:, ::-1]
 
     def finer_edges(self, too_wide_by: Floats) -> Floats:
         """Return new edges that split the fine bins that are too wide into equal parts.
@@ -107,25 +113,49 @@ class ClassScores:
         # An edge just above the lower one gives the scores that are tied there a bin to themselves.
         return np.concatenate((between.ravel(), np.nextafter(low, np.inf)))
 
-    def _histogram(self, binned: "GroupHistogram") -> Histogram:
-        """Return a group's counts and excesses as a `Histogram`. This changes `binned.excess` in place."""
-        # The lowest bin had no lower edge while it was counted, so its excess was taken from its upper one.
-        binned.excess[0] += binned.counts[0] * (self.edges[1] - self.edges[0])
-        return Histogram(self.edges, binned.counts, binned.excess)
+    def _on_own_edges(self, binned: "GroupHistogram") -> Histogram:
+        """Return a histogram on the shared edges with its bins merged into this class's own."""
+        filled = np.flatnonzero(binned.counts > 0)
+        counts, own_bins = binned.counts[filled], self._own_bin_of[filled]
+        excess = binned.excess[filled] + counts * (self.tally.shared.floors[filled] - self.edges[own_bins])
+        is_first = np.ones(len(filled), bool)
+        is_first[1:] = own_bins[1:] > own_bins[:-1]
+        starts = np.flatnonzero(is_first)
+        return Histogram(self.edges, own_bins[starts], np.add.reduceat(counts, starts), np.add.reduceat(excess, starts))
+
+    @cached_property
+    def _own_bin_of(self) -> Ints:
+        """For each bin on the shared edges, the fine bin of this class that it lies in."""
+        return np.append(0, np.searchsorted(self.tally.scale.edges, self.tally.shared.edges, side="right"))
+
+    @cached_property
+    def _coarse_starts(self) -> Ints:
+        """For each coarse bin of this class, the first of the shared coarse bins that lie in it."""
+        return np.append(0, np.searchsorted(self.tally.shared.coarse_edges, self.tally.scale.coarse_edges) + 1)
 
     @cached_property
     def _everyone(self) -> Histogram:
-        return self._histogram(self.tally.on_own_edges(variable=None))
+        return self._on_own_edges(self.tally.on_shared_edges(variable=None))
 
     @cached_property
     def _fine_means(self) -> Floats:
         """Each fine bin's mean score, which stands for the bin in the coarse bins and in the plots."""
-        return np.asarray(self.edges[:-1] + self._everyone.excess / np.maximum(self._everyone.counts, 1))
+        means = self.edges[:-1].copy()
+        means[self._everyone.bins] += self._everyone.excess / self._everyone.counts
+        return means
+
+    @cached_property
+    def _plot_bin_of(self) -> Ints:
+        """For each fine bin, its bin of the plot from 1 up. It is 0 below the plot, and `_PLOT_BINS + 1` above it."""
+        starts, end = self._plot_edges[:-1], self._plot_edges[-1]
+        return np.where(self._fine_means > end, _PLOT_BINS + 1, np.searchsorted(starts, self._fine_means, side="right"))
 
     @cached_property
     def _plot_edges(self) -> Floats:
         """The edges of `_PLOT_BINS` bins of equal width, over all the scores but the `_PLOT_TAIL` at either end."""
-        ends = np.searchsorted(np.cumsum(self._everyone.shares), [_PLOT_TAIL, 1 - _PLOT_TAIL])
+        everyone = self._everyone
+        shares_so_far = np.cumsum(everyone.counts / everyone.trials)
+        ends = everyone.bins[np.searchsorted(shares_so_far, [_PLOT_TAIL, 1 - _PLOT_TAIL])]
         low, high = self._fine_means[ends]
         # Even if the scores are all equal, or nearly so, the edges must be different floats.
         least_width = 2 * _PLOT_BINS * np.spacing(abs(low)) if high > low else 1e-9 * (1 + abs(low))

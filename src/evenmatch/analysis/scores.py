@@ -9,7 +9,7 @@ have a score. A group is *withheld* if it enters no differential, as when it has
 rows of one system, metric and variable, and adjusts their p-values together.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,21 +18,21 @@ import numpy as np
 from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import (
     Family,
-    FamilyGroups,
     mean_differentials,
     overall_differentials,
     reason_code,
     why_withheld,
 )
-from evenmatch.analysis.distances import distance_rows
-from evenmatch.analysis.histograms import ClassScores, GroupScores
-from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.distances import Distances, distance_rows, measure_distances
+from evenmatch.analysis.histograms import ClassScores
+from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.study import Measurements, Study, Totals
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
 from evenmatch.result.study import NoteRow
-from evenmatch.stats.estimate import intervals
+from evenmatch.stats.estimate import Interval, intervals
+from evenmatch.stats.means import Means
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
     from evenmatch.tally.scores import ScoreTally
@@ -47,6 +47,23 @@ class FinerBins:
 
     mated: Floats
     non_mated: Floats
+
+
+@dataclass(frozen=True)
+class _MeasuredVariable:
+    """What one class's scores say of a variable's groups, or of everyone, before any row is made.
+
+    It holds no histogram, so that of many variables takes little memory.
+    """
+
+    family: Family
+    means: Mapping[str, Means]
+    """Each group's mean, by its label. The next three fields are in the same order."""
+    limits: Sequence[Interval]
+    repetitions: Sequence[Mapping[str, Any]]
+    """The columns that say how many trials a subject and a pair have."""
+    plot_shares: Floats
+    distances: Distances
 
 
 def measure_scores(
@@ -70,13 +87,13 @@ def measure_scores(
 
     mated_trials, non_mated_trials = histograms.scored
     mated, non_mated = ClassScores(tally.mated, sign), ClassScores(tally.non_mated, sign)
-    mated_rows, mated_too_wide = _class_rows(study.plan, mated, mated_trials, may_refine, will_refine=False)
-    will_refine = may_refine and bool(mated_too_wide.any())
-    non_mated_rows, non_mated_too_wide = _class_rows(study.plan, non_mated, non_mated_trials, may_refine, will_refine)
+    mated_variables, mated_too_wide = _measure_class(study.plan, mated, mated_trials)
+    non_mated_variables, non_mated_too_wide = _measure_class(study.plan, non_mated, non_mated_trials)
     if may_refine and (mated_too_wide.any() or non_mated_too_wide.any()):
         return FinerBins(mated.finer_edges(mated_too_wide), non_mated.finer_edges(non_mated_too_wide))
     totals = _totals_by_subject(mated, mated_trials.overall, len(study.population))
-    return Measurements(system, totals={"mated_score": totals}, rows=[*mated_rows, *non_mated_rows])
+    rows = _class_rows(mated, mated_variables) + _class_rows(non_mated, non_mated_variables)
+    return Measurements(system, totals={"mated_score": totals}, rows=rows)
 
 
 def _totals_by_subject(scores: ClassScores, trials: Counts, subject_count: int) -> Totals:
@@ -87,91 +104,83 @@ def _totals_by_subject(scores: ClassScores, trials: Counts, subject_count: int) 
     return Totals(counts, scores.sign * sums)
 
 
-def _class_rows(
-    plan: Plan, scores: ClassScores, trials: Metric, may_refine: bool, will_refine: bool
-) -> tuple[list[Row], Floats]:
-    """Return the rows of one class of scores, and how much too wide each bin of its histogram is.
+def _measure_class(plan: Plan, scores: ClassScores, trials: Metric) -> tuple[list[_MeasuredVariable], Floats]:
+    """Return what one class's scores say of everyone and then of each variable, and how much too wide each bin is.
 
-    The second item is 0 for every bin unless some distance between groups may be off by more than the tolerance. It
-    then has each bin's largest possible error in such a distance, as a multiple of the tolerance.
-
-    `will_refine` says that the scores are already known to need counting again, and it becomes true here as soon as a
-    bin proves too wide, if `may_refine` is set. The caller will then throw the rows away, so the costly ones are not
-    made, and only the search for wide bins goes on.
+    The first item is empty if there are no such scores. The second is 0 for every bin unless some distance between
+    groups may be off by more than the tolerance. It then has each bin's largest possible error in such a distance, as a
+    multiple of the tolerance.
     """
-    system = trials.system
-    metric = trials.name
-    independent = trials.overall.independent
+    variables: list[_MeasuredVariable] = []
     too_wide_by = np.zeros(len(scores.edges) - 1)
-    overall = scores.group(variable=None, index=0, counts=trials.overall)
-    if not overall.mean.trials:
-        return [], too_wide_by
-    rows = list(_group_rows(plan, trials, variable=None, label=None, scores=scores, group=overall))
-    rows += overall_differentials(Family(plan, system, metric, variable=None, independent=independent), overall.mean)
-    of_means: list[FamilyGroups] = []
-    distances_by_variable = []
-    for variable in plan.person_variable_names:
-        groups = {
-            label: scores.group(variable, index, counts)
-            for index, (label, counts) in enumerate(trials.split(variable).groups.items())
-        }
-        if not will_refine:
-            for label, group in groups.items():
-                rows += _group_rows(plan, trials, variable, label, scores, group)
-        means = {label: group.mean for label, group in groups.items()}
-        family = Family(plan, system, metric, variable, independent=independent)
-        of_means.append((family, means))
-
-        distances = []
-        for make_row, binning_excess in distance_rows(family, groups, scores.coarse_means):
-            if binning_excess is not None:
-                np.maximum(too_wide_by, binning_excess, out=too_wide_by)
-                will_refine = will_refine or (may_refine and bool(too_wide_by.any()))
-            if not will_refine:
-                distances.append(make_row())
-        distances_by_variable.append(family.with_holm(distances))
-    if not will_refine:
-        for differences, distances in zip(mean_differentials(of_means), distances_by_variable, strict=True):
-            rows += differences + distances
-    return rows, too_wide_by
+    if not trials.overall.total_trials:
+        return variables, too_wide_by
+    for variable in (None, *plan.person_variable_names):
+        family = Family(plan, trials.system, trials.name, variable, independent=trials.overall.independent)
+        counts = {EVERYONE: trials.overall} if variable is None else trials.split(variable).groups
+        groups = scores.groups(variable, list(counts.values()))
+        means = {label: groups.means[position] for position, label in enumerate(counts)}
+        measured = _MeasuredVariable(
+            family,
+            means,
+            limits=intervals(groups.means, family.alpha).each(),
+            repetitions=[group.repetition_columns() if len(group.subjects) else {} for group in groups.counts],
+            plot_shares=scores.plot_shares(groups.histograms),
+            distances=measure_distances(list(counts), groups, family.pairs(means), too_wide_by),
+        )
+        variables.append(measured)
+    return variables, too_wide_by
 
 
-def _group_rows(
-    plan: Plan, trials: Metric, variable: str | None, label: str | None, scores: ClassScores, group: GroupScores
-) -> Iterator[Row]:
-    """Yield the mean score of one group, or of everyone, and the bins of its plot unless it is withheld."""
-    identifying_columns: dict[str, Any] = {
-        "system": trials.system,
-        "metric": trials.name,
-        "variable": variable,
-        "group": label,
-    }
-    mean = group.mean
-    withheld = None if label is None else why_withheld(plan, label, mean)
-    lower, upper = intervals(mean, plan.analysis.alpha).each()[0]
-    design_effect = why_no_design_effect = None
-    if mean.degenerate:
-        if mean.trials:
-            why_no_design_effect = "One person is in every trial, so there is no interval."
-    elif mean.sd:
-        design_effect = float(mean.standard_error / mean.trial_sd) ** 2
-    else:
-        why_no_design_effect = "All these scores are equal, so there is no design effect."
-    repetition = group.counts.repetition_columns() if mean.trials else {}
-    yield ScoreRow(
-        **identifying_columns,
-        subjects=int(mean.subjects),
-        trials=int(mean.trials),
-        mean=finite(float(mean.value)),
-        sd=finite(float(mean.sd)),
-        lower=finite(lower),
-        upper=finite(upper),
-        design_effect=design_effect,
-        withheld=bool(withheld),
-        reason=reason_code(withheld, mean),
-        note=joined(withheld, why_no_design_effect),
-        **repetition,
-    )
-    if not withheld:
-        for start, end, share in scores.plot_bins(group.histogram):
-            yield ScoreBinRow(**identifying_columns, start=start, end=end, share=round(share, 9))
+def _class_rows(scores: ClassScores, variables: Sequence[_MeasuredVariable]) -> list[Row]:
+    """Return the rows of one class of scores, from what `_measure_class` gave."""
+    if not variables:
+        return []
+    everyone, *variables = variables
+    rows = [*_group_rows(scores, everyone), *overall_differentials(everyone.family, everyone.means[EVERYONE])]
+    differences = mean_differentials([(variable.family, variable.means) for variable in variables])
+    for variable, difference_rows in zip(variables, differences, strict=True):
+        rows += _group_rows(scores, variable)
+        rows += difference_rows
+        rows += distance_rows(variable.family, variable.distances, scores.coarse_means)
+    return rows
+
+
+def _group_rows(scores: ClassScores, measured: _MeasuredVariable) -> Iterator[Row]:
+    """Yield the mean score of each group, or of everyone, and the bins of its plot unless it is withheld."""
+    family = measured.family
+    system, metric, variable = family.system, family.metric, family.variable
+    plot_shares = measured.plot_shares.round(9).tolist()
+    for position, (label, mean) in enumerate(measured.means.items()):
+        group = None if variable is None else label
+        withheld = None if group is None else why_withheld(family.plan, group, mean)
+        design_effect = why_no_design_effect = None
+        if mean.degenerate:
+            if mean.trials:
+                why_no_design_effect = "One person is in every trial, so there is no interval."
+        elif mean.sd:
+            design_effect = float(mean.standard_error / mean.trial_sd) ** 2
+        else:
+            why_no_design_effect = "All these scores are equal, so there is no design effect."
+        yield ScoreRow(
+            system=system,
+            variable=variable,
+            group=group,
+            metric=metric,
+            subjects=int(mean.subjects),
+            trials=int(mean.trials),
+            mean=finite(float(mean.value)),
+            sd=finite(float(mean.sd)),
+            lower=finite(measured.limits[position].lower),
+            upper=finite(measured.limits[position].upper),
+            design_effect=design_effect,
+            withheld=bool(withheld),
+            reason=reason_code(withheld, mean),
+            note=joined(withheld, why_no_design_effect),
+            **measured.repetitions[position],
+        )
+        if not withheld:
+            for (start, end), share in zip(scores.plot_bins, plot_shares[position], strict=True):
+                yield ScoreBinRow(
+                    system=system, variable=variable, group=group, metric=metric, start=start, end=end, share=share
+                )

@@ -5,8 +5,9 @@ Everything here is a function of arrays, with an item for each estimate. One est
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.special import stdtrit
 
 from evenmatch._arrays import Bools, Floats, Index, Ints
 from evenmatch.stats.estimate import AlignedArrays, Estimates
-from evenmatch.stats.rates import PairSums, RateDesigns, Rates, people_per_trial
+from evenmatch.stats.rates import PairSums, RateDesigns, Rates, SubjectCounts, people_per_trial
 
 _HARMLESS_SKEWNESS = 0.1
 """A mean's skewness g lengthens its interval only by as much as it exceeds this."""
@@ -119,10 +120,44 @@ class Means(AlignedArrays):
         designs = RateDesigns.of(counts, pairs)
         plain = cls.independent(designs.trials, sums.sum(axis=-1) / people_per_trial(pairs), sum_of_squares)
         residuals = sums - plain.value[..., None] * counts
+        return cls._clustered(plain, designs, residuals, sum_by_mean=partial(np.sum, axis=-1), owners=(..., None))
+
+    @classmethod
+    def of_groups(cls, groups: Sequence[SubjectCounts], sums: Floats, sums_of_squares: ArrayLike) -> "Means":
+        """Return the mean of each group, whose trials each have one value. Groups may have different numbers of people.
+
+        `sums` holds the sum of each person's values, for one group after another. A trial of a pair is in it twice, but
+        only once in its group's item of `sums_of_squares`.
+        """
+        designs = RateDesigns.of_groups(groups)
+        owners = np.repeat(np.arange(len(groups)), [len(group.trials) for group in groups])
+        sum_by_mean = partial(np.bincount, owners, minlength=len(groups))
+        times_counted = 2 if any(group.pairs for group in groups) else 1
+        plain = cls.independent(designs.trials, sum_by_mean(sums) / times_counted, sums_of_squares)
+        if any(group.independent for group in groups):
+            return plain
+        residuals = sums - plain.value[owners] * np.concatenate([np.empty(0), *(group.trials for group in groups)])
+        return cls._clustered(plain, designs, residuals, sum_by_mean, owners)
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _clustered(
+        cls,
+        plain: "Means",
+        designs: RateDesigns,
+        residuals: Floats,
+        sum_by_mean: Callable[[Floats], Any],
+        owners: Index,
+    ) -> "Means":
+        """Return the `plain` means of independent trials with the errors that follow from people's `residuals`.
+
+        `sum_by_mean` adds up an array like `residuals` over each mean's people. Indexing an array of the means with
+        `owners` lines it up with `residuals`.
+        """
         # If all the values are the same, the residuals are only rounding error.
-        residual_norm = np.where(plain.sd > 0, np.linalg.norm(residuals, axis=-1), 0.0)
+        residual_norm = np.where(plain.sd > 0, np.sqrt(sum_by_mean(np.square(residuals))), 0.0)
         standard_error = residual_norm / np.sqrt(1 - designs.leverage) / designs.trials
-        scaled = residuals / residual_norm[..., None]
+        scaled = residuals / residual_norm[owners]
         return cls.of(
             plain.value,
             trials=designs.trials,
@@ -130,7 +165,7 @@ class Means(AlignedArrays):
             sd=plain.sd,
             standard_error=np.where(designs.degenerate, np.inf, standard_error),
             freedom=designs.freedom,
-            skewness=np.where(residual_norm > 0, np.sum(scaled * scaled * scaled, axis=-1), 0.0),
+            skewness=np.where(residual_norm > 0, sum_by_mean(scaled * scaled * scaled), 0.0),
             rounding=plain.rounding,
         )
 

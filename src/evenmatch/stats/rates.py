@@ -55,7 +55,7 @@ References:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Protocol
 
@@ -63,7 +63,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
-from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._arrays import Bools, Floats, Index, Ints
 from evenmatch.stats.beta_limits import CLOPPER_PEARSON, JEFFREYS, BetaLimits
 from evenmatch.stats.estimate import AlignedArrays
 
@@ -220,6 +220,32 @@ class RateDesigns:
             lump=lump,
         )
 
+    @classmethod
+    def of_groups(cls, groups: Sequence[SubjectCounts]) -> "RateDesigns":
+        """Return the design of each of one metric's groups, which may have different numbers of people."""
+        positions = np.repeat(np.arange(len(groups)), [len(group.trials) for group in groups])
+        trials = np.concatenate([np.empty(0), *(group.trials for group in groups)])
+
+        def sums(values: ArrayLike) -> Floats:
+            return _floats(np.bincount(positions, _floats(values), len(groups)))
+
+        are_pairs = any(group.pairs for group in groups)
+        pair_trials_squared = [group.pairs.trials_squared if group.pairs else 0.0 for group in groups]
+        squared_trials = np.square(trials)
+        return cls.from_sums(
+            sums(trials) / (2 if are_pairs else 1),
+            second=sums(squared_trials),
+            fourth=sums(np.square(squared_trials)),
+            most=[group.trials.max(initial=0) for group in groups],
+            subjects=sums(trials > 0),
+            pair_trials_squared=pair_trials_squared if are_pairs else None,
+            lump=max((group.lump for group in groups), default=1),
+        )
+
+    def __getitem__(self, index: Index) -> "RateDesigns":
+        arrays = np.broadcast_arrays(*(getattr(self, field.name) for field in fields(self)))
+        return RateDesigns(*(values[index] for values in arrays))
+
     @property
     def degenerate(self) -> Bools:
         """Whether there are no trials, or one person is in all of them."""
@@ -310,24 +336,14 @@ class Rates(AlignedArrays):
         def sums(values: ArrayLike) -> Floats:
             return _floats(np.bincount(positions, _floats(values), len(groups)))
 
-        are_pairs = any(group.pairs for group in groups)
-        times_counted = 2 if are_pairs else 1
-        total_trials, total_errors = sums(trials) / times_counted, sums(errors) / times_counted
+        designs = RateDesigns.of_groups(groups)
+        times_counted = 2 if any(group.pairs for group in groups) else 1
+        total_trials, total_errors = designs.trials, sums(errors) / times_counted
         if any(group.independent for group in groups):
             return cls.independent(total_errors, total_trials)
 
         pair_sums = [group.pairs or PairSums(0.0, 0.0) for group in groups]
         pair_trials_squared = [pairs.trials_squared for pairs in pair_sums]
-        squared_trials = np.square(trials)
-        designs = RateDesigns.from_sums(
-            total_trials,
-            second=sums(squared_trials),
-            fourth=sums(np.square(squared_trials)),
-            most=[group.trials.max(initial=0) for group in groups],
-            subjects=sums(trials > 0),
-            pair_trials_squared=pair_trials_squared if are_pairs else None,
-            lump=max((group.lump for group in groups), default=1),
-        )
         values = total_errors / np.maximum(total_trials, 1)
         squared_residuals = np.square(errors - values[positions] * trials)
         return cls.from_sums(

@@ -21,7 +21,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally import kernel
 from evenmatch.tally.batches import Chunk
@@ -337,43 +337,25 @@ class ScoreClassTally:
         pack = self._packs[index]
         tables = self._tables[index]
         # Select the kinds that make up the histogram.
-        kinds: slice | Bools
         if variable is None:
-            kinds = slice(None)
+            kinds = np.arange(len(tables.squares))
         elif self.mated:
-            kinds = pack.groups[variable] == group
+            kinds = np.flatnonzero(pack.groups[variable] == group)
         else:
-            kinds = pack.kinds.groups[variable] == group
+            kinds = np.flatnonzero(pack.kinds.groups[variable] == group)
 
-        counts, excess = tables.histograms[kinds].sum(axis=0).T
+        counts, excess = _sum_of_rows(tables.histograms, kinds).T
         fold_counts = tables.fold_counts.counts().reshape(len(tables.squares), -1, FOLDS)
-        by_bin_and_fold = fold_counts[kinds].sum(axis=0, dtype=np.int64)
+        by_bin_and_fold = _sum_of_rows(fold_counts, kinds)
         return GroupHistogram(counts.astype(np.int64), excess, float(tables.squares[kinds].sum()), by_bin_and_fold.T)
 
-    def on_own_edges(self, variable: str | None, group: int = 0) -> GroupHistogram:
-        """Return the same histogram as `on_shared_edges`, with its bins merged into those of this class's own scale."""
-        shared = self.on_shared_edges(variable, group)
-        starts, coarse_starts, floor_heights = self._own_bins
-        excess_over_own_floor = shared.excess + shared.counts * floor_heights
-        return GroupHistogram(
-            counts=np.add.reduceat(shared.counts, starts),
-            excess=np.add.reduceat(excess_over_own_floor, starts),
-            squares=shared.squares,
-            folds=np.add.reduceat(shared.folds, coarse_starts, axis=1),
-        )
 
-    @cached_property
-    def _own_bins(self) -> tuple[Ints, Ints, Floats]:
-        """How the shared bins make up this class's own, as three arrays.
-
-        The first holds, for each of this class's fine bins, the first shared bin inside it. The second holds the same
-        for the coarse bins. The third holds, for each shared fine bin, how far its lower edge lies above the lower edge
-        of the class's bin that contains it.
-        """
-        starts = np.append(0, np.searchsorted(self.shared.edges, self.scale.edges) + 1)
-        coarse_starts = np.append(0, np.searchsorted(self.shared.coarse_edges, self.scale.coarse_edges) + 1)
-        shared_bins_in_each = np.diff(starts, append=len(self.shared.floors))
-        return starts, coarse_starts, self.shared.floors - self.scale.floors.repeat(shared_bins_in_each)
+def _sum_of_rows(table: Ints | Floats, rows: Ints) -> Any:
+    """Return the sum of some rows of a table, in 64 bits. They are added one by one, which spares a copy of them."""
+    total = np.zeros(table.shape[1:], np.promote_types(table.dtype, np.int64))
+    for row in rows.tolist():
+        total += table[row]
+    return total
 
 
 class ScoreTally(TallyPart):

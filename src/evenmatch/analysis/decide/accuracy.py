@@ -5,20 +5,19 @@ a *spread*: the standard deviation of the groups' values, and the largest over t
 
 The figures come from histograms. Each *class* of scores, mated or non-mated, has thousands of *fine* bins for the
 estimates. For the intervals, people are dealt into *folds*, and each fold is counted in fewer, *coarse* bins (see
-`stats.accuracy`). `Counts` holds a group's trials by person. It is `independent` if the trials have no subject ids.
+`stats.error_curves`). `Counts` holds a group's trials by person. It is `independent` if the trials have no subject ids.
 """
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch.analysis.decide.unscored import unscored_comparisons, unscored_note
-from evenmatch.analysis.histograms import BothClasses, SharedBins
+from evenmatch.analysis.histograms import ScoreHistograms, SharedBins
 from evenmatch.analysis.metric import Counts
 from evenmatch.analysis.rates import uses_published_interval
 from evenmatch.analysis.study import Measurements
@@ -29,13 +28,16 @@ from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, grouped, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 from evenmatch.result.rates import RateRow
-from evenmatch.stats.accuracy import AccuracyFigure, FoldedScores, TradeOff
+from evenmatch.stats.accuracy import AccuracyFigure, TradeOff
+from evenmatch.stats.error_curves import Clustering, ErrorCurves, FoldedScores
 from evenmatch.stats.rates import RateDesigns
 
 _RATES_WITH_REFUSALS = ("fnmr_with_failures", "false_reject")
 _NEEDS_BOTH_CLASSES = "These figures need both mated and non-mated trials."
 _NO_SUBJECT_IDS = "The trials name nobody, so the interval takes them as independent."
 _UNDEFINED = AccuracyFigure(math.nan, math.nan, math.nan)
+_GROUPS_AT_ONCE = 32
+"""The limits of so many groups are worked out together. That shares the fixed costs and bounds the memory."""
 
 
 class _GroupTrials(NamedTuple):
@@ -49,6 +51,15 @@ class _GroupTrials(NamedTuple):
     non_mated: Counts
 
 
+class _GroupFigures(NamedTuple):
+    """One group's figures by name, and the notes of those that have a note."""
+
+    figures: dict[str, AccuracyFigure]
+    notes: dict[str, str]
+    has_dominant_subject: bool
+    """Whether one person is in all the trials of a class."""
+
+
 def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
     """Yield the figures of everyone, and then those of each variable's groups with their spread.
 
@@ -58,14 +69,20 @@ def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
     if not plan.gives_accuracy or measurements.scores.histograms is None or rates is None:
         return
     fmr, fnmr = rates
+    histograms = measurements.scores.histograms
+    unscored = unscored_note(unscored_comparisons(plan, measurements))
+    rows_of = partial(_rows_of_groups, plan, measurements.system, histograms, unscored)
     everyone = _GroupTrials(variable=None, label=None, position=0, mated=fnmr.overall, non_mated=fmr.overall)
-    yield from _group_rows(plan, measurements, everyone)
+    yield from rows_of([everyone])
     for variable in plan.person_variable_names:
         mated, non_mated = fnmr.split(variable).groups, fmr.split(variable).groups
+        groups = [
+            _GroupTrials(variable, label, position, mated[label], non_mated[label])
+            for position, label in enumerate(mated)
+        ]
         group_rows: list[AccuracyRow] = []
-        for position, label in enumerate(mated):
-            group = _GroupTrials(variable, label, position, mated[label], non_mated[label])
-            group_rows += _group_rows(plan, measurements, group)
+        for start in range(0, len(groups), _GROUPS_AT_ONCE):
+            group_rows += rows_of(groups[start : start + _GROUPS_AT_ONCE])
         yield from group_rows
         yield from _spread_rows(measurements.system, group_rows)
 
@@ -83,25 +100,41 @@ def rate_spread_rows(system: str, rates: Sequence[RateRow]) -> Iterator[Accuracy
     yield from _spread_rows(system, of_groups)
 
 
-def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> Iterator[AccuracyRow]:
-    """Yield each figure of one group. With one class of trials the rows are empty, and with neither there are none."""
-    row = partial(AccuracyRow, system=measurements.system, variable=group.variable, group=group.label)
-    is_group = group.label is not None
-    has_mated, has_non_mated = len(group.mated.subjects) > 0, len(group.non_mated.subjects) > 0
-    if not has_mated and not has_non_mated:
-        return
-    if not has_mated or not has_non_mated:
-        for metric in _figure_names(plan):
-            yield row(metric=metric, withheld=is_group, reason="no_trials", note=_NEEDS_BOTH_CLASSES)
-        return
+def _rows_of_groups(
+    plan: Plan, system: str, histograms: ScoreHistograms, unscored: str | None, groups: Sequence[_GroupTrials]
+) -> Iterator[AccuracyRow]:
+    """Yield each figure of some groups. With one class of trials its rows are empty, and with neither it has none.
 
-    assert measurements.scores.histograms is not None
-    bins = measurements.scores.histograms.on_shared_edges(group.variable, group.position)
-    scored = _folded_scores(bins.mated, group.mated), _folded_scores(bins.non_mated, group.non_mated)
-    figures, notes = _figures(plan, group, bins, scored)
-    left_out = _why_left_out_of_spread(plan, group, scored)
-    unscored = unscored_note(unscored_comparisons(plan, measurements))
-    for metric, figure in figures.items():
+    `unscored` is a note for every figure, if some comparisons that gave no score are left out.
+    """
+    names = _figure_names(plan)
+    with_both_classes = [group for group in groups if len(group.mated.subjects) and len(group.non_mated.subjects)]
+    figures_by_position = _figures_of_groups(plan, histograms, with_both_classes)
+    for group in groups:
+        if group.position in figures_by_position:
+            yield from _group_rows(plan, system, group, names, figures_by_position[group.position], unscored)
+        elif len(group.mated.subjects) or len(group.non_mated.subjects):
+            for metric in names:
+                yield AccuracyRow(
+                    system=system,
+                    variable=group.variable,
+                    group=group.label,
+                    metric=metric,
+                    withheld=group.label is not None,
+                    reason="no_trials",
+                    note=_NEEDS_BOTH_CLASSES,
+                )
+
+
+def _group_rows(
+    plan: Plan, system: str, group: _GroupTrials, names: Sequence[str], found: _GroupFigures, unscored: str | None
+) -> Iterator[AccuracyRow]:
+    """Yield the figures with these `names` of a group that has both classes of trials."""
+    row = partial(AccuracyRow, system=system, variable=group.variable, group=group.label)
+    is_group = group.label is not None
+    left_out = _why_left_out_of_spread(plan, group, found.has_dominant_subject)
+    for metric in names:
+        figure = found.figures[metric]
         reason = left_out
         note = f"Left out of the spread, because {REASONS[left_out]}." if left_out and group.label else None
         if math.isnan(figure.estimate):
@@ -116,7 +149,7 @@ def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> 
             upper=finite(figure.upper),
             withheld=is_group and left_out is not None,
             reason=reason,
-            note=joined(note, notes.get(metric), unscored, _NO_SUBJECT_IDS if group.mated.independent else None),
+            note=joined(note, found.notes.get(metric), unscored, _NO_SUBJECT_IDS if group.mated.independent else None),
         )
 
 
@@ -133,62 +166,105 @@ def _figure_names(plan: Plan) -> list[str]:
     return [*names, *_fmr_targets(plan)]
 
 
-def _figures(
-    plan: Plan, group: _GroupTrials, bins: BothClasses, scored: tuple[FoldedScores, FoldedScores]
-) -> tuple[dict[str, AccuracyFigure], dict[str, str]]:
-    """Return a group's figures by name, and the notes of those figures that have a note.
+def _figures_of_groups(
+    plan: Plan, histograms: ScoreHistograms, groups: Sequence[_GroupTrials]
+) -> dict[int, _GroupFigures]:
+    """Return the figures of some groups that have both classes of trials, by the group's position.
 
-    `scored` has the mated and the non-mated trials that have a score. Failed comparisons that count as non-matches are
-    added to them for every figure but Cllr.
+    Failed comparisons that count as non-matches enter every figure but Cllr.
     """
-    trade_off = partial(TradeOff, alpha=plan.analysis.alpha, published=uses_published_interval(plan))
-    mated, non_mated = scored
-    has_failures = bins.mated.failed.any() or bins.non_mated.failed.any()
-    if has_failures:
-        mated = _with_failures(mated, bins.mated, group.mated)
-        non_mated = _with_failures(non_mated, bins.non_mated, group.non_mated)
-    curve = trade_off(mated, non_mated)
+    if not groups:
+        return {}
+    curves = []
+    scored_curves: dict[int, ErrorCurves | None] = {}  # Only of the groups whose Cllr must leave out failures.
+    for number, group in enumerate(groups):
+        bins = histograms.on_shared_edges(group.variable, group.position)
+        mated, non_mated = _folded_scores(bins.mated), _folded_scores(bins.non_mated)
+        if bins.mated.failed.any() or bins.non_mated.failed.any():
+            if plan.accuracy.llr:
+                has_scores = mated.counts.any() and non_mated.counts.any()
+                scored_curves[number] = ErrorCurves(mated, non_mated) if has_scores else None
+            mated = _with_failures(mated, bins.mated, group.mated)
+            non_mated = _with_failures(non_mated, bins.non_mated, group.non_mated)
+        curves.append(ErrorCurves(mated, non_mated))
 
-    min_dcf = curve.min_dcf(plan.accuracy.prior, plan.accuracy.cost_miss, plan.accuracy.cost_false_alarm)
-    figures = {"eer": curve.eer(), "auc": curve.auc(), "min_dcf": min_dcf}
+    trade_offs, have_dominant_subject = _trade_offs(plan, groups, curves)
+    targets = _fmr_targets(plan)
+    by_position = {}
+    for number, group in enumerate(groups):
+        figures, notes = _figures(plan, trade_offs[number], targets, curves[number].fmr.trials)
+        if number in scored_curves:
+            figures["cllr"] = _cllr(plan, group, scored_curves[number])
+            notes["cllr"] = "A failed comparison has no likelihood ratio, so it is left out of this figure."
+        elif plan.accuracy.llr:
+            figures["cllr"] = trade_offs[number].cllr()
+        by_position[group.position] = _GroupFigures(figures, notes, have_dominant_subject[number])
+    return by_position
+
+
+def _trade_offs(
+    plan: Plan, groups: Sequence[_GroupTrials], curves: Sequence[ErrorCurves]
+) -> tuple[list[TradeOff], list[bool]]:
+    """Return each group's trade-off, and whether one person is in all its trials of a class."""
+    mated = _clustering([group.mated for group in groups])
+    non_mated = _clustering([group.non_mated for group in groups])
+    trade_offs = TradeOff.of_groups(curves, mated, non_mated, plan.analysis.alpha, uses_published_interval(plan))
+    if mated is None or non_mated is None:
+        return trade_offs, [False] * len(groups)
+    return trade_offs, (mated.designs.degenerate | non_mated.designs.degenerate).tolist()
+
+
+def _clustering(groups: Sequence[Counts]) -> Clustering | None:
+    """Return how some groups' trials of one class fall among people, or None if they have no subject ids."""
+    if groups[0].independent:
+        return None
+    pair_trials_squared = np.array([counts.pairs.trials_squared if counts.pairs else 0.0 for counts in groups])
+    return Clustering(RateDesigns.of_groups(groups), pair_trials_squared)
+
+
+def _figures(
+    plan: Plan, trade_off: TradeOff, targets: Mapping[str, float], non_mated_trials: int
+) -> tuple[dict[str, AccuracyFigure], dict[str, str]]:
+    """Return a group's figures but Cllr by name, and the notes of those that have one. `targets` are the FMRs."""
+    min_dcf = trade_off.min_dcf(plan.accuracy.prior, plan.accuracy.cost_miss, plan.accuracy.cost_false_alarm)
+    figures = {"eer": trade_off.eer(), "auc": trade_off.auc(), "min_dcf": min_dcf}
     notes = {}
-    if plan.accuracy.llr and not has_failures:
-        figures["cllr"] = curve.cllr()
-    elif plan.accuracy.llr:
-        figures["cllr"] = trade_off(*scored).cllr() if all(scores.trials for scores in scored) else _UNDEFINED
-        notes["cllr"] = "A failed comparison has no likelihood ratio, so it is left out of this figure."
-    for name, target in _fmr_targets(plan).items():
-        figure = figures[name] = curve.fnmr_at(target)
-        if target * non_mated.trials < 1:
+    for name, target in targets.items():
+        figure = figures[name] = trade_off.fnmr_at(target)
+        if target * non_mated_trials < 1:
             notes[name] = f"There are too few non-mated trials to resolve an FMR of {100 * target:g}%."
         elif figure.upper == 1 and figure.estimate < 1:
             notes[name] = "An upper limit of 100% means that these data cannot show so low an FMR."
     return figures, notes
 
 
-def _folded_scores(bins: SharedBins, counts: Counts) -> FoldedScores:
-    """Return a group's histogram of one class, with how its trials fall among people, as `TradeOff` takes them."""
+def _cllr(plan: Plan, group: _GroupTrials, scored: ErrorCurves | None) -> AccuracyFigure:
+    """Return a group's Cllr from the curves of its trials that have a score, which are None if a class has none."""
+    if scored is None:
+        return _UNDEFINED
+    [trade_off], _ = _trade_offs(plan, [group], [scored])
+    return trade_off.cllr()
+
+
+def _folded_scores(bins: SharedBins) -> FoldedScores:
+    """Return a group's histogram of one class as `ErrorCurves` takes it."""
     # The first fine bin of each coarse bin.
     coarse_starts = np.append(0, np.searchsorted(bins.edges, bins.coarse_edges) + 1)
-    # The design is the part of an interval that depends only on how the trials are spread over people.
-    design = None if counts.independent else RateDesigns.of(counts.trials, counts.pairs)
-    pair_trials_squared = counts.pairs.trials_squared if counts.pairs else 0.0
-    return FoldedScores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds, design, pair_trials_squared)
+    return FoldedScores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds)
 
 
 def _with_failures(scores: FoldedScores, bins: SharedBins, counts: Counts) -> FoldedScores:
     """Add the failed comparisons that count as non-matches, as one more bin that lies below every score."""
-    return replace(
-        scores,
+    return FoldedScores(
         edges=np.append(-np.inf, scores.edges),
-        counts=np.append(counts.total_trials - scores.trials, scores.counts),
+        counts=np.append(counts.total_trials - scores.counts.sum(), scores.counts),
         means=np.append(-np.inf, scores.means),
         starts=np.append(0, scores.starts + 1),
         folds=np.column_stack((bins.failed, scores.folds)),
     )
 
 
-def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[FoldedScores]) -> Reason | None:
+def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, has_dominant_subject: bool) -> Reason | None:
     """Return why a group does not enter the spread, or None if it does.
 
     As for differentials, a group is left out if it is the people without a value, if either class of its trials has
@@ -201,7 +277,7 @@ def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[Fo
     )
     if group.label is not None and people < plan.analysis.min_subjects:
         return "too_few_subjects"
-    if any(scores.design is not None and scores.design.degenerate for scores in scored):
+    if has_dominant_subject:
         return "dominant_subject"
     return None
 
