@@ -8,8 +8,9 @@ import os
 import signal
 import threading
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 
 from evenmatch.errors import InputError
@@ -29,14 +30,19 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
 
 
-def abandoned_files(folder: Path, pattern: str) -> Iterator[Path]:
+def abandoned_files(folder: Path, patterns: Collection[str]) -> list[Path]:
     """Return the temporary files that killed runs have left in a folder.
 
-    `pattern` is a glob for the names that those files were meant to get, such as `figures/*.svg`.
+    `patterns` are globs for the names that those files were meant to get, such as `figures/*.svg`.
     """
-    target = Path(pattern)
     any_random_digits = "[0-9a-f]" * _RANDOM_DIGITS
-    return folder.glob(str(target.with_name(f".{any_random_digits}.{target.name}")))
+    abandoned = []
+    for subfolder in sorted({Path(pattern).parent for pattern in patterns}):
+        for path in (folder / subfolder).glob(f".{any_random_digits}.*"):
+            _, _, meant_name = path.name.split(".", 2)
+            if any(fnmatch(str(subfolder / meant_name), pattern) for pattern in patterns):
+                abandoned.append(path)
+    return abandoned
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -5,7 +5,7 @@ The command line imports this module to print its help, so it must import nothin
 
 from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evenmatch.errors import InputError, suggestion
 
@@ -39,6 +39,9 @@ FORMATS = {
     "svg": OutputFormat("figures/*.svg"),
     "png": OutputFormat("figures/*.png"),
 }
+
+PlotKind = Literal["forest", "det", "sweep", "cross_group", "distributions", "trend", "discard"]
+"""The charts that `Result.plot` draws."""
 
 MAKERS_MARK = "Made by evenmatch"
 """What each figure and LaTeX table says near its start, by which it is told from the user's own in the same folder."""

@@ -17,7 +17,6 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.stats.paired import PairedRates, ResidualSums
 from evenmatch.stats.rates import PairSums, RateDesigns, Rates
-from evenmatch.tally.counters import sum_by_key
 
 _STRIDE = 1 << 32
 """Two numbers, such as a group's and a subject's, make the one key `first * _STRIDE + second`."""
@@ -34,6 +33,8 @@ class FalseMatchList(NamedTuple):
     @classmethod
     def of_pairs(cls, probes: Ints, references: Ints, errors: Ints) -> "FalseMatchList":
         """Return the list from aligned arrays, in which the same two people may come several times."""
+        from evenmatch.tally.counters import sum_by_key  # It loads the compiled loops, which only 1:1 trials need.
+
         keys = np.minimum(probes, references).astype(np.int64) * _STRIDE + np.maximum(probes, references)
         return cls(*sum_by_key(keys, errors))
 

@@ -42,7 +42,6 @@ from evenmatch.analysis.needs import AtThresholds, Breakdowns, Needs, too_many_l
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.public_figures import people_to_leave_out, public_figures
 from evenmatch.analysis.rates import metric_rows
-from evenmatch.analysis.regression.models import regression_rows
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.suspects import Suspects, suspect_rows
 from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
@@ -58,8 +57,8 @@ from evenmatch.result.study import NoteRow
 from evenmatch.tally.rules import TargetRate
 from evenmatch.tally.sources import TrialSources
 
-# The code for each kind of input, and for the search of subgroups, is imported only where a plan has that kind. This
-# keeps start-up short: 1:1 trials alone bring the compiled counting loops, which take a second to load.
+# The code for each kind of input, and for the analyses that a plan must ask for, is imported only where it is needed.
+# This keeps start-up short: 1:1 trials alone bring the compiled counting loops, which are slow to load.
 if TYPE_CHECKING:
     from evenmatch.analysis.identification.measure import CountedSearches
     from evenmatch.analysis.verification.measure import TrialSetup
@@ -351,7 +350,10 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
         results.add(measurements.rows)
         results.add(suspect_rows(study, measurements))
         results.add(sweep.sweep_rows(plan, measurements))
-        results.add(regression_rows(study, measurements))
+        if plan.regressions:
+            from evenmatch.analysis.regression.models import regression_rows
+
+            results.add(regression_rows(study, measurements))
     results.add(list(sweep.sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))
     results.add(census_rows(study, systems))
     results.add(sample_census.sample_census_rows(study, systems))

@@ -8,7 +8,6 @@ and a person's *residual* is their errors less those expected at the group's rat
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.metric import Counts, Split
@@ -37,6 +36,8 @@ def correlations_of_gaps(
 
 def residual_correlations(groups: Sequence[Counts]) -> Floats:
     """Return the matrix of the correlations between the people's residuals in each two of some groups."""
+    from scipy.sparse import csr_array  # Imported here because it is slow to load.
+
     positions = np.repeat(np.arange(len(groups)), [len(group.subjects) for group in groups])
     subjects = np.concatenate([group.subjects for group in groups])
     scaled = []

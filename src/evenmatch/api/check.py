@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from evenmatch._files import write_files
-from evenmatch.api.arguments import PathLike, with_text_paths
+from evenmatch.api.arguments import PathLike
+from evenmatch.api.given_plan import given_plan
 from evenmatch.api.provenance import plan_logo, provenance
 from evenmatch.api.result import Result
 from evenmatch.conformance.departures import plan_changes
@@ -17,7 +18,7 @@ from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration, registered_copy, registered_path
 from evenmatch.conformance.wording import series
 from evenmatch.errors import InputError
-from evenmatch.plan.load import as_plan, decode_plan, load_plan
+from evenmatch.plan.load import decode_plan, load_plan
 from evenmatch.plan.model import Plan
 from evenmatch.result.model import Results
 
@@ -35,7 +36,7 @@ def check(plan: PathLike | Plan | Mapping[str, object], *, register: bool = Fals
     Raises:
         InputError: The plan is not valid, or a different version of it is already registered.
     """
-    plan = as_plan(with_text_paths(plan, key="", frames={}) if isinstance(plan, Mapping) else plan)
+    plan = given_plan(plan, frames={})
     if register:
         _register(plan)
     registration = find_registration(plan)

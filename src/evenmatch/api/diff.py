@@ -1,16 +1,14 @@
-"""The public call `diff`, and the same tables in a *revised* report, whose plan names a result that it supersedes."""
+"""The public call that says what changed between two evaluations."""
 
 import os
 import shlex
-from pathlib import Path
 from typing import NamedTuple
 
 from evenmatch.api.arguments import PathLike
-from evenmatch.api.provenance import plan_folder, provenance
-from evenmatch.api.result import Result, check_keeps_results, load, results_of
+from evenmatch.api.provenance import provenance
+from evenmatch.api.result import Result, load, results_of
 from evenmatch.diffing.tables import change_rows, check_is_evaluation, check_shares_a_system
 from evenmatch.errors import InputError
-from evenmatch.plan.load import as_plan
 from evenmatch.plan.model import Plan
 from evenmatch.result.diff import INDEPENDENT_RUNS
 from evenmatch.result.model import InputFile, Results
@@ -69,13 +67,13 @@ def diff(old: PathLike | Result, new: PathLike | Result) -> Result:
 def _evaluation(source: PathLike | Result, argument: str) -> Evaluation:
     """Open one of the arguments of `diff`, and check that it is an evaluation."""
     if isinstance(source, Result):
-        return _checked(source, f"the {argument} result")
+        return as_evaluation(source, f"the {argument} result")
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"{argument}: give a results.json, its folder or a Result, not {type(source).__name__}.")
-    return _checked(load(source), os.fspath(source))
+    return as_evaluation(load(source), os.fspath(source))
 
 
-def _checked(result: Result, source: str) -> Evaluation:
+def as_evaluation(result: Result, source: str) -> Evaluation:
     """Return a result as an evaluation, or raise `InputError` if it is none."""
     results = results_of(result)
     check_is_evaluation(results, source)
@@ -88,56 +86,3 @@ def _as_input(result: Result, name_in_memory: str) -> InputFile:
     if result._loaded_from is None:
         return InputFile(path=name_in_memory, sha256=None)
     return InputFile(path=result._loaded_from.as_posix(), sha256=result._file_sha256())
-
-
-# ---- A revised report
-
-
-def read_superseded(plan: Plan) -> Evaluation | None:
-    """Return the result that a plan's `report.supersedes` names, or None if it names none.
-
-    Raises:
-        InputError: That result is missing, or cannot be compared with what this plan will give.
-    """
-    if plan.report.supersedes is None:
-        return None
-    path = plan_folder(plan) / os.path.expanduser(plan.report.supersedes)  # noqa: PTH111  # Path's can raise an error.
-    if not os.path.exists(path):  # noqa: PTH110  # Path's raises an error for a name that is too long.
-        raise InputError(
-            f"{path} (report.supersedes): no such file.",
-            "Give the results.json of the earlier report, by its path from the plan's folder.",
-            key="report.supersedes",
-        )
-    try:
-        superseded = _checked(load(path), str(path))
-        check_shares_a_system(list(superseded.plan.systems), list(plan.systems), f"{path} and this plan")
-    except InputError as error:
-        raise InputError(f"report.supersedes: {error.problem}", error.remedy, key="report.supersedes") from error
-
-    revision, earlier_revision = plan.report.revision, superseded.plan.report.revision or 1
-    if revision is not None and revision <= earlier_revision:
-        raise InputError(
-            f"report.revision: this is revision {revision}, and {path}, which it supersedes, is {earlier_revision}.",
-            "Give this report a higher number, or name the issue that came before it.",
-            key="report.revision",
-        )
-    return superseded
-
-
-def check_keeps_superseded(plan: PathLike, folder: Path) -> None:
-    """Raise `InputError` if writing a plan's report to this folder would replace the result that it supersedes."""
-    superseded = read_superseded(as_plan(plan))
-    if superseded is not None:
-        check_keeps_results(folder, [superseded.result._file_sha256()])
-
-
-def add_revision(result: Result, superseded: Evaluation) -> None:
-    """Add to a new result, in place, the tables of what changed since the one it supersedes, and that as an input."""
-    results = results_of(result)
-    assert results.plan is not None
-    sha256 = superseded.result._file_sha256()
-    results.add(change_rows(results_of(superseded.result), results, sha256, new_sha256=None))
-    # The stored plan has the path without any local folder.
-    earlier_file = InputFile(path=str(results.plan.report.supersedes), sha256=sha256)
-    results.provenance = results.provenance.model_copy(update={"inputs": (*results.provenance.inputs, earlier_file)})
-    result._inputs += superseded.result._inputs

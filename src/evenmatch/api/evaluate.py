@@ -1,4 +1,7 @@
-"""The public call that runs an evaluation, from a plan or from a few arguments that stand for one."""
+"""The public call that runs an evaluation, from a plan or from a few arguments that stand for one.
+
+This module imports neither NumPy nor Polars, so that the input files can be hashed while those libraries load.
+"""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,32 +9,16 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from evenmatch._forks import refuse_forked_child
-from evenmatch.api.arguments import (
-    ColumnLike,
-    FrameLike,
-    PathLike,
-    TableLike,
-    VectorsLike,
-    choice_list,
-    with_text_paths,
-)
-from evenmatch.api.diff import add_revision, read_superseded
-from evenmatch.api.labelled_vectors import (
-    chosen_groups,
-    embedding_systems,
-    group_columns,
-    sample_table,
-    warn_of_uncut_numbers,
-)
+from evenmatch.api.arguments import ColumnLike, FrameLike, PathLike, TableLike, VectorsLike, choice_list
+from evenmatch.api.given_plan import given_plan
 from evenmatch.api.progress import ProgressCallback
-from evenmatch.api.provenance import plan_logo
+from evenmatch.api.provenance import BackgroundHashes, plan_logo
 from evenmatch.api.result import Result
-from evenmatch.api.run import run_plan, runner_for
+from evenmatch.api.revision import add_revision, read_superseded
 from evenmatch.errors import InputError
 from evenmatch.plan.load import (
     ONLY_SYSTEM,
     advice_without_plan,
-    as_plan,
     parse_plan,
     quick_plan,
     quick_variables,
@@ -121,8 +108,12 @@ def evaluate(
     command = None if frames or bins or criteria else _equivalent_command(full_plan, skip, from_arguments=plan is None)
     logo = plan_logo(full_plan)
     superseded = read_superseded(full_plan)  # A fault in it is worth knowing before a long run.
-    with runner_for(scheduler, progress) as runner, errors_for_caller(full_plan, from_arguments=plan is None):
-        result = run_plan(full_plan, frames, runner, command, logo)
+    with BackgroundHashes() as hashes:
+        hashes.start_early(full_plan)
+        from evenmatch.api.run import run_plan, runner_for
+
+        with runner_for(scheduler, progress) as runner, errors_for_caller(full_plan, from_arguments=plan is None):
+            result = run_plan(full_plan, frames, runner, hashes, command, logo)
     if superseded is not None:
         add_revision(result, superseded)
     return result
@@ -152,7 +143,7 @@ def plan_and_frames(
     by = [by] if isinstance(by, str) else list(by if by is not None else ())
     of_embeddings = {"labels": labels, "groups": groups, "samples": samples, "metric": metric}
     if plan is not None:
-        full_plan = as_plan(with_text_paths(plan, key="", frames=frames) if isinstance(plan, Mapping) else plan)
+        full_plan = given_plan(plan, frames)
         data = {"scores": scores, "embeddings": embeddings, **of_embeddings, "subjects": subjects, "by": by or None}
         settings = {"bins": bins, "threshold": threshold, "target_fmr": target_fmr, "criteria": criteria}
         _refuse(
@@ -160,6 +151,8 @@ def plan_and_frames(
             "Give either a plan, or scores or embeddings with their groups and threshold, but not both.",
         )
         return _with_skips(full_plan, choice_list(skip)), frames
+
+    from evenmatch.api.frames import with_text_paths
 
     if embeddings is None:
         _refuse(
@@ -170,13 +163,17 @@ def plan_and_frames(
         systems = score_systems(with_text_paths(scores, "scores", frames, tables_only=True), direction, absent)
         variables = quick_variables(by, bins or {})
     else:
+        from evenmatch.api import labelled_vectors
+
         _refuse({"scores": scores, "absent": absent}, "It does not go with embeddings=, which are all compared.")
-        columns = group_columns(groups)
+        columns = labelled_vectors.group_columns(groups)
         variables = quick_variables(by or list(columns), bins or {}, known_columns=columns)
-        columns = chosen_groups(columns, variables["variables"], has_subject_table=subjects is not None)
-        table = sample_table(labels, columns, samples)
-        systems = embedding_systems(embeddings, table, metric, direction, frames)
-        warn_of_uncut_numbers(table, [name for name in columns if name not in (bins or {})])
+        columns = labelled_vectors.chosen_groups(
+            columns, variables["variables"], has_subject_table=subjects is not None
+        )
+        table = labelled_vectors.sample_table(labels, columns, samples)
+        systems = labelled_vectors.embedding_systems(embeddings, table, metric, direction, frames)
+        labelled_vectors.warn_of_uncut_numbers(table, [name for name in columns if name not in (bins or {})])
     subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
     full_plan = quick_plan(systems, subject_paths, variables, threshold, target_fmr, criteria)
     return _with_skips(full_plan, choice_list(skip)), frames

@@ -22,7 +22,6 @@ from evenmatch._files import abandoned_files, locked, write_files
 from evenmatch.errors import InputError
 from evenmatch.outputs import EARLIER_FOLDER, FORMATS, INSPECTION_FILES, MAKERS_MARK, check_formats
 from evenmatch.report.render import render
-from evenmatch.report.renderers.word_template import open_template
 from evenmatch.report.view import View
 from evenmatch.report.wording import listed
 from evenmatch.result.model import Results, row_types
@@ -52,6 +51,8 @@ def check_output(folder: Path, formats: Sequence[str], template: Path | None, pu
         all_formats.append("docx")
     check_formats(all_formats)
     if template:
+        from evenmatch.report.renderers.word_template import open_template
+
         open_template(template)  # It is opened only for the error that an unusable file raises.
     if public:
         leftovers = _outputs_in(folder, FORMATS.keys() - all_formats)
@@ -116,7 +117,7 @@ def _inspection_in(folder: Path) -> list[Path]:
     """
     paths: list[Path] = []
     for name in INSPECTION_FILES.values():
-        paths += abandoned_files(folder, name)
+        paths += abandoned_files(folder, [name])
         path = folder / name
         if path.is_file() and (path.suffix != ".csv" or {"system", "errors", "suspect"} <= set(_header(path))):
             paths.append(path)
@@ -270,15 +271,14 @@ def _recorded_inputs(results: Results, folder: Path) -> list[Path]:
 
 def _remove_abandoned_files(folder: Path) -> None:
     """Remove the hidden, half-written outputs of a run that was killed."""
-    for pattern in _output_patterns(FORMATS):
-        for path in list(abandoned_files(folder, pattern)):
-            try:
-                path.unlink(missing_ok=True)
-            except OSError as error:
-                raise InputError(
-                    f"{path}: an interrupted run left this, and it cannot be removed ({error.strerror}). "
-                    "Remove it, or choose another folder with --out."
-                ) from error
+    for path in abandoned_files(folder, _output_patterns(FORMATS)):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{path}: an interrupted run left this, and it cannot be removed ({error.strerror}). "
+                "Remove it, or choose another folder with --out."
+            ) from error
 
 
 def _refuse_beside_public(folder: Path, leftovers: Collection[Path]) -> None:

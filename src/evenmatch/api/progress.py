@@ -10,8 +10,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
-from evenmatch.tally.runner import Progress
+if TYPE_CHECKING:
+    from evenmatch.tally.runner import Progress
 
 ProgressCallback = Callable[[str, int, int | None], object]
 """A user's function of the label of a pass, the rows done so far, and their total or None."""
@@ -52,7 +54,7 @@ def progress_bar(label: str, total_rows: int | None) -> Iterator[Callable[[int],
         yield advance
 
 
-def progress_to_callback(callback: ProgressCallback) -> Progress:
+def progress_to_callback(callback: ProgressCallback) -> "Progress":
     """Return a reporter that calls the user's function as each pass starts and advances, one call at a time."""
 
     @contextmanager

@@ -1,22 +1,26 @@
 """The record of what it takes to repeat a run: the version, the settings, the command and the hashes of the files."""
 
+import glob
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
 from evenmatch import __version__
+from evenmatch._machine import usable_cores
 from evenmatch._waiting import wait_for
 from evenmatch.errors import InputError
+from evenmatch.plan.base import PlanSection
 from evenmatch.plan.model import Plan
-from evenmatch.report.renderers.cover import read_logo
 from evenmatch.result.model import InputFile, Provenance
 
 # After each read the thread waits for the interpreter's lock. With small blocks, hashing would all but stop while the
 # main thread runs Python, as it does during imports.
-_HASH_BLOCK_BYTES = 32 * 1024 * 1024
+_HASH_BLOCK_BYTES = 16 * 1024 * 1024
+_MOST_THREADS = 4
 
 
 class BackgroundHashes:
@@ -26,9 +30,10 @@ class BackgroundHashes:
     """
 
     def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(2)
+        self._pool = ThreadPoolExecutor(max(1, min(usable_cores() - 1, _MOST_THREADS)))
         self._opened_files: list[BinaryIO] = []
         self._digests: dict[Path, Future[str]] = {}
+        self._early_digests: dict[Hashable, Future[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -39,10 +44,26 @@ class BackgroundHashes:
         for file in self._opened_files:
             file.close()
 
+    def start_early(self, plan: Plan) -> None:
+        """Start on the files that a plan's systems seem to name, while the readers are still being imported.
+
+        This is only a guess. A file's hash is recorded if the file is then given to `add`, and has not changed.
+        """
+        for system in plan.systems.values():
+            for pattern in _paths_in(system):
+                with suppress(OSError, ValueError):  # The readers say what is wrong with a path.
+                    for path in _files_matching(plan_folder(plan), pattern):
+                        version = _version(path)
+                        if version not in self._early_digests:
+                            self._early_digests[version] = self._start(path)
+
     def add(self, path: Path) -> None:
-        """Start to hash a file, unless that has been started already."""
+        """Record a file as an input, and start to hash it unless that has been started already."""
         if path not in self._digests:
-            self._digests[path] = self._pool.submit(_sha256, path, self._opened_files)
+            self._digests[path] = self._early_digests.get(_version(path)) or self._start(path)
+
+    def _start(self, path: Path) -> Future[str]:
+        return self._pool.submit(_sha256, path, self._opened_files)
 
     def input_files(self, plan: Plan | None) -> tuple[InputFile, ...]:
         """Wait for the hashes, and return each with its path. A path inside the plan's folder is relative to that."""
@@ -55,16 +76,40 @@ class BackgroundHashes:
         return tuple(files)
 
 
+def _paths_in(section: PlanSection) -> Iterator[str]:
+    """Yield what the keys `path` say, in a section of a plan and in the sections within it."""
+    for key, value in section:
+        if isinstance(value, PlanSection):
+            yield from _paths_in(value)
+        elif key == "path":
+            yield from [value] if isinstance(value, str) else value
+
+
+def _files_matching(folder: Path, pattern: str) -> list[Path]:
+    """Return the ordinary files that a name or a glob matches, or the Parquet files under a folder of that name."""
+    if (folder / pattern).is_dir():
+        pattern += "/**/*.parquet"
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207  # Path's takes no absolute pattern.
+    return [folder / name for name in names if (folder / name).is_file()]
+
+
+def _version(path: Path) -> Hashable:
+    """Return a file's path with its size and the time of its last change, if it is still there."""
+    try:
+        status = path.stat()
+    except OSError:
+        return path
+    return path, status.st_size, status.st_mtime_ns
+
+
 def _sha256(path: Path, opened_files: list[BinaryIO]) -> str:
     """Return the SHA-256 of a file. The open file is added to `opened_files`, so that another thread can close it."""
     digest = hashlib.sha256()
     try:
         with path.open("rb") as file:
             opened_files.append(file)
-            # One byte is added so that the buffer is never empty.
-            block = memoryview(bytearray(min(_HASH_BLOCK_BYTES, path.stat().st_size + 1)))
-            while bytes_read := file.readinto(block):
-                digest.update(block[:bytes_read])
+            while block := file.read(_HASH_BLOCK_BYTES):
+                digest.update(block)
     except OSError as error:
         raise InputError(f"{path}: can no longer be read ({error.strerror}). Put it back, and run again.") from error
     return digest.hexdigest()
@@ -101,4 +146,8 @@ def plan_folder(plan: Plan | None) -> Path:
 
 def plan_logo(plan: Plan) -> str | None:
     """Return the logo that a plan names for its reports as a `data:` URL, or None if it names none."""
-    return read_logo(plan_folder(plan) / plan.report.logo) if plan.report.logo else None
+    if not plan.report.logo:
+        return None
+    from evenmatch.report.renderers.cover import read_logo
+
+    return read_logo(plan_folder(plan) / plan.report.logo)

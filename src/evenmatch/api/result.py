@@ -4,28 +4,28 @@ A `Result` wraps the internal `Results`, which is the content of results.json. `
 table's rows, by the table's name.
 """
 
+from __future__ import annotations
+
 import hashlib
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from evenmatch.api.arguments import PathLike, choice_list
 from evenmatch.api.output_folder import WrittenOutputs, write_outputs
 from evenmatch.errors import InputError, suggestion
 from evenmatch.findings.table import add_findings, findings_of
 from evenmatch.findings.vendors import verdict_rows
-from evenmatch.outputs import FORMATS
+from evenmatch.outputs import FORMATS, PlotKind
 from evenmatch.plan.model import Plan
-from evenmatch.report.notebook import PlotKind, group_summary, plot
-from evenmatch.result.frames import as_frame
 from evenmatch.result.local_paths import without_local_folders
 from evenmatch.result.model import Results, row_types
 from evenmatch.result.storage import read_results
 
+# The commands need no frames and no charts of a result, so their libraries are imported by the methods that give them.
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -168,7 +168,7 @@ class Result(_TableAttributes):
             warnings.warn(warning, stacklevel=2)
         return failures
 
-    def public(self) -> "Result":
+    def public(self) -> Result:
         """Return this result with systems blinded and small groups suppressed, for publication."""
         from evenmatch.result.public.edition import make_public  # Most runs make no public edition.
         from evenmatch.result.public.revision import public_revision_rows
@@ -191,6 +191,8 @@ class Result(_TableAttributes):
             variable: Default: the first.
             system: Default: all, side by side, with each column's name led by its system's.
         """
+        from evenmatch.report.notebook import group_summary
+
         return group_summary(self._results, variable, system)
 
     def plot(
@@ -200,8 +202,8 @@ class Result(_TableAttributes):
         metric: str | None = None,
         variable: str | None = None,
         system: str | None = None,
-        ax: "Axes | Iterable[Axes] | None" = None,
-    ) -> "Figure":
+        ax: Axes | Iterable[Axes] | None = None,
+    ) -> Figure:
         """Return one chart, as a Matplotlib figure.
 
         Args:
@@ -214,6 +216,8 @@ class Result(_TableAttributes):
                 for each system unless all have one threshold, and then take a list of axes. `discard` takes two, for
                 FNMR and for the share that each group loses, or one for FNMR alone.
         """
+        from evenmatch.report.notebook import plot
+
         return plot(self._results, kind, metric, variable, system, ax)
 
     def write(
@@ -245,6 +249,8 @@ class Result(_TableAttributes):
             """Return the table with this name."""
             if name not in row_types():
                 raise AttributeError(f"A result has no table {name!r}. {suggestion(name, row_types())}")
+            from evenmatch.result.frames import as_frame
+
             return as_frame(row_types()[name], getattr(self._results, name))
 
     def __dir__(self) -> list[str]:

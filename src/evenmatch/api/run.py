@@ -23,13 +23,21 @@ from evenmatch.result.model import InputFile, Results
 from evenmatch.tally.runner import LocalRunner, Runner
 
 
-def run_plan(plan: Plan, frames: Mapping[str, object], runner: Runner, command: str | None, logo: str | None) -> Result:
+def run_plan(
+    plan: Plan,
+    frames: Mapping[str, object],
+    runner: Runner,
+    hashes: BackgroundHashes,
+    command: str | None,
+    logo: str | None,
+) -> Result:
     """Read and analyse the data of a plan, record the provenance, and judge the results against the standard.
 
     Args:
         plan: The plan to run.
         frames: The data frames that were given in place of files, by the names that stand for them in the plan.
         runner: What reads the data in parallel, on threads or on a cluster.
+        hashes: What hashes the input files meanwhile.
         command: The command line that would repeat the run, if there is one. It is only recorded.
         logo: The report's logo as a `data:` URL, if the plan has one. It is only recorded.
     """
@@ -37,17 +45,16 @@ def run_plan(plan: Plan, frames: Mapping[str, object], runner: Runner, command: 
     registration = find_registration(plan)
     # The input files are added to the provenance below, once they have been read and hashed.
     results = Results(provenance=provenance("evaluation", plan, files=[], command=command), plan=plan)
-    with BackgroundHashes() as hashes:
-        inputs = Inputs(plan_folder(plan), frames, on_use=hashes.add)
-        study = Study(plan, inputs, read_population(plan, inputs), runner)
-        results.plan = study.plan  # It has a variable for each answer to a multi-select question.
-        # This fills the tables of `results`, and calls `criteria_rows` for the verdicts on the plan's limits.
-        measured_systems = analyse(study, results, criteria_rows)
-        add_power(results)  # This adds the gaps that a study of this size could have detected.
-        corrections = read_corrections(plan, inputs)
-        if corrections is not None:
-            _disclose_corrections(study, corrections, results, Inputs(plan_folder(plan), frames))
-        hashed_files = hashes.input_files(plan)
+    inputs = Inputs(plan_folder(plan), frames, on_use=hashes.add)
+    study = Study(plan, inputs, read_population(plan, inputs), runner)
+    results.plan = study.plan  # It has a variable for each answer to a multi-select question.
+    # This fills the tables of `results`, and calls `criteria_rows` for the verdicts on the plan's limits.
+    measured_systems = analyse(study, results, criteria_rows)
+    add_power(results)  # This adds the gaps that a study of this size could have detected.
+    corrections = read_corrections(plan, inputs)
+    if corrections is not None:
+        _disclose_corrections(study, corrections, results, Inputs(plan_folder(plan), frames))
+    hashed_files = hashes.input_files(plan)
     inputs.check_unchanged()  # It raises an error if a file has changed since it was read.
 
     unhashed_frames = [InputFile(path=name, sha256=None) for name in frames]

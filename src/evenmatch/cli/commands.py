@@ -79,8 +79,8 @@ def evaluate_command(
     **arguments: Any,
 ) -> None:
     """Measure the differentials, and write the report."""
-    from evenmatch.api.diff import check_keeps_superseded
     from evenmatch.api.output_folder import check_output
+    from evenmatch.api.revision import check_keeps_superseded
     from evenmatch.cli.output import print_gate, write_and_summarise
 
     check_output(out, formats, template, public)  # Fail before a long run if its outputs could not be written.

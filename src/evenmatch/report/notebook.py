@@ -11,7 +11,7 @@ them, just as they do for the report. The user gives the plan's names. The table
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -35,8 +35,6 @@ from evenmatch.result.values import Value
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-PlotKind = Literal["forest", "det", "sweep", "cross_group", "distributions", "trend", "discard"]
 
 _MOST_GROUPS = 200
 """A forest plot or a heat map of more groups than this would be too large to read."""
