@@ -44,7 +44,7 @@ def counted_fnmr(trials, people):
 
 
 def test_a_type_checker_knows_every_table():
-    assert set(get_type_hints(evenmatch.Result)) == set(row_types())
+    assert set(get_type_hints(evenmatch.Result, {"pl": pl})) == set(row_types())
 
 
 def test_a_summary_has_a_row_to_a_group_with_counted_rates(result):
