@@ -111,7 +111,9 @@ class GatheredAttempts:
                 logged = logged.with_columns(transaction=numbers.cast(pl.UInt64))
             if not self._log_is_numbered:
                 # The log's rows are in order, and a transaction starts where its number is first found.
-                ranks = pl.int_range(1, pl.len() + 1) - np.searchsorted(numbers.to_numpy(), numbers.to_numpy())
+                rows_of_transaction = np.bincount(self.log.transaction_numbers)
+                starts = np.cumsum(rows_of_transaction) - rows_of_transaction
+                ranks = pl.int_range(1, pl.len() + 1) - starts[self.log.transaction_numbers]
                 logged = logged.with_columns(attempt=pl.when(~GAVE_UP).then(ranks.cast(pl.Float64)))
         return _of_kind(logged, kind)
 

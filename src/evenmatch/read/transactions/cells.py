@@ -1,20 +1,23 @@
 """Holding the cells of a whole log in little memory.
 
-A log is read in batches, and each batch is made compact before the next is read. Numbers and times are parsed. Words,
+A log is read in batches, and threads make each compact while the next is read. Numbers and times are parsed. Words,
 such as subject ids and outcomes, are *dictionary-encoded*: each distinct word is stored once, in a *dictionary*, and a
 row holds its position there. The batches are then joined into one `Batch`.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from evenmatch._machine import usable_cores
+from evenmatch._waiting import wait_for
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch, join_batches
-from evenmatch.read.formats.container import EncodedFrame
+from evenmatch.read.formats.container import EncodedFrame, Place
 from evenmatch.read.formats.lookup import distinct_rows
 from evenmatch.read.transactions.times import with_iso_times
 from evenmatch.read.trials.facts import copied_text
@@ -29,6 +32,13 @@ _ESTIMATE_MARGIN = 1.5
 """A text file's rows are estimated from its start. It is refused unread only if that is this far past the limit."""
 
 
+class _CompactBatch(NamedTuple):
+    """Some rows of a log, in which each column of words holds positions in its own entry of `dictionaries`."""
+
+    rows: Batch
+    dictionaries: dict[str, pl.Series]
+
+
 def read_cells(
     table: AnyTable, words: Collection[str], numbers: Collection[str], times: Collection[str], others: Collection[str]
 ) -> Batch:
@@ -41,27 +51,23 @@ def read_cells(
         raise _too_long_error(table)
     columns = list(dict.fromkeys([*words, *numbers, *times, *others]))
     place = partial(_place_of_row, table, columns)
-    dictionaries: dict[str, list[pl.Series]] = {column: [] for column in words}
-    batches = []
+    compacting: list[Future[_CompactBatch]] = []
     row_count = 0
-    for batch in _batches_with_files(table, columns):
-        row_count += len(batch)
-        if row_count > MAX_LOG_ROWS:
-            raise _too_long_error(table)
-        for column, earlier_dictionaries in dictionaries.items():
-            codes, cells = batch.distinct(column)
-            codes = codes.astype(np.int64) + sum(map(len, earlier_dictionaries))
-            earlier_dictionaries.append(copied_text(cells) if cells.dtype == pl.String else cells)
-            batch = batch.with_columns(pl.Series(column, codes, pl.UInt32))
-        batch = with_iso_times(_with_plain_numbers(batch, set(numbers) - set(words)), set(times) - set(words))
-        batches.append(replace(batch, place=place))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for batch in _batches_with_files(table, columns):
+            row_count += len(batch)
+            if row_count > MAX_LOG_ROWS:
+                raise _too_long_error(table)
+            compacting.append(pool.submit(_compacted, batch, words, numbers, times, place))
+            # Reading stays only a little ahead of the threads, so that few batches are held as text.
+            wait_for(compacting[: -usable_cores()][-1:])
     if not row_count:
         raise InputError(
             f"{table.name}: there are no rows under its header.",
             f"Export it again, or check {table.key}.",
             key=table.key,
         )
-    return _with_joined_dictionaries(replace(join_batches(batches), place=place), dictionaries)
+    return _joined([future.result() for future in compacting], place)
 
 
 def _batches_with_files(table: AnyTable, columns: Sequence[str]) -> Iterator[Batch]:
@@ -93,6 +99,19 @@ def _place_of_row(table: AnyTable, columns: Sequence[str], row: int) -> str:
     return table.name
 
 
+def _compacted(
+    batch: Batch, words: Collection[str], numbers: Collection[str], times: Collection[str], place: Place
+) -> _CompactBatch:
+    """Return a batch with its words encoded and its numbers and times parsed. `place` then names its rows."""
+    dictionaries = {}
+    for column in dict.fromkeys(words):
+        codes, cells = batch.distinct(column)
+        dictionaries[column] = copied_text(cells) if cells.dtype == pl.String else cells
+        batch = batch.with_columns(pl.Series(column, codes, pl.UInt32))
+    batch = with_iso_times(_with_plain_numbers(batch, set(numbers) - set(words)), set(times) - set(words))
+    return _CompactBatch(replace(batch, place=place), dictionaries)
+
+
 def _with_plain_numbers(batch: Batch, columns: Collection[str]) -> Batch:
     """Return the batch with those of the columns parsed that hold nothing but numbers with a decimal point."""
     if (batch.decimal or batch.likely_decimal) not in (None, "."):
@@ -106,18 +125,21 @@ def _with_plain_numbers(batch: Batch, columns: Collection[str]) -> Batch:
     return batch
 
 
-def _with_joined_dictionaries(batch: Batch, dictionaries: dict[str, list[pl.Series]]) -> Batch:
-    """Return the batch with one dictionary for each column of words.
-
-    In `batch`, such a column holds positions in its list of `dictionaries`, as if those were laid end to end.
-    """
-    frame = batch.frame
+def _joined(batches: Sequence[_CompactBatch], place: Place) -> Batch:
+    """Return all the rows as one batch, with one dictionary for each column of words."""
+    rows = [batch.rows for batch in batches]
     joined = {}
-    for column, parts in dictionaries.items():
+    for column in batches[0].dictionaries:
+        parts = [batch.dictionaries[column] for batch in batches]
         if len({part.dtype for part in parts}) > 1:
-            parts = [replace(batch, frame=part.to_frame(column)).text(column) for part in parts]
+            parts = [replace(rows[0], frame=part.to_frame(column)).text(column) for part in parts]
         cells = pl.concat(parts, rechunk=True)
         first_rows, codes = distinct_rows(cells)
         joined[column] = cells.gather(first_rows)
-        frame = frame.with_columns(pl.Series(column, codes, pl.UInt32).gather(frame[column]))
-    return replace(batch, frame=EncodedFrame(frame, joined))
+        new_codes = pl.Series(column, codes, pl.UInt32)
+        start = 0
+        for position, part in enumerate(parts):
+            rows[position] = rows[position].with_columns(new_codes[start:].gather(rows[position].raw(column)))
+            start += len(part)
+    whole = join_batches(rows)
+    return replace(whole, frame=EncodedFrame(whole.frame, joined), place=place)

@@ -49,7 +49,34 @@ def in_order(attempts: pl.DataFrame, times: RowTimes, ranks: Ints) -> pl.DataFra
     by = [name for name in by if name == "subject" or keys[name].ne_missing(keys[name][:1]).any()]
     if "reference" in by and keys["reference"].equals(keys["subject"]):
         by.remove("reference")
-    return attempts[keys.select(pl.arg_sort_by(by)).to_series()]
+    return attempts[_sorting_order(keys.select(by))]
+
+
+def _sorting_order(keys: pl.DataFrame) -> Ints:
+    """Return the order that sorts some rows by all their columns, of which the first are of `TRANSACTION_KEY`.
+
+    Sorting one integer is many times quicker than sorting by several columns. So the leading bits of the transaction's
+    key are packed into one, and only the rows that tie in it, such as a transaction's retries, are compared in full.
+    """
+    packed = np.zeros(len(keys), np.uint64)
+    free_bits = 64
+    for name in TRANSACTION_KEY:
+        if name in keys:
+            values = keys[name].fill_null(0).to_numpy().astype(np.uint64)
+            width = int(values.max()).bit_length()
+            kept_bits = min(width, free_bits)
+            values >>= np.uint64(width - kept_bits)
+            packed <<= np.uint64(kept_bits)
+            packed |= values
+            free_bits -= kept_bits
+    order = np.argsort(packed)
+    packed.sort()
+    is_tied = np.append(packed[1:] == packed[:-1], False)
+    is_tied |= np.roll(is_tied, 1)
+    tied_rows = order[is_tied]
+    tied = keys[tied_rows].insert_column(0, pl.Series("packed", packed[is_tied]))
+    order[is_tied] = tied_rows[tied.select(pl.arg_sort_by(tied.columns)).to_series().to_numpy()]
+    return order
 
 
 def is_past(attempts: pl.DataFrame, most: int) -> Bools:

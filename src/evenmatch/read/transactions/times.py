@@ -8,8 +8,10 @@ user to say which is meant.
 The *plan* is the user's file of settings, and `spec` is its section for the log. The unit there is seconds by default.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -38,6 +40,9 @@ _SHORT_YEAR_DIGITS = r"^[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$"  
 _ROUNDED_BY_SPREADSHEET = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"  # 1.71041E+12
 _ZONE_OFFSET = r":\d\d(?:[.,]\d+)?\s*(?:[AaPp][Mm]\s*)?([-+])(\d\d):?(\d\d)?$"
 _NUMBER = r"^[-+]?[\d.,]+(?:[eE][-+]?\d+)?$"
+_ISO_TIME = re.compile(r"\d{4}-\d+-\d+(?P<separator>[ T])\d+:\d+:\d+(?:\.(?P<decimals>\d+))?(?P<zone>Z?)")
+_FIXED_FRACTIONS = {0: "", 3: ".%3f", 6: ".%6f", 9: ".%9f"}
+"""The formats of a second's fraction that have a fixed width, by their number of digits."""
 
 # Seconds since 1970, for the years 2001 to 2033.
 _EARLIEST_EPOCH_SECONDS, _LATEST_EPOCH_SECONDS = 1e9, 2e9
@@ -63,17 +68,30 @@ def with_iso_times(batch: Batch, columns: Iterable[str]) -> Batch:
     """
     for column in columns:
         cells = batch.raw(column)
-        if cells.dtype != pl.String:
-            continue
-        text = cells.str.replace(" ", "T", literal=True)
-        in_utc = text.str.ends_with("Z").all()
-        iso_format = "%Y-%m-%dT%H:%M:%S%.fZ" if in_utc else "%Y-%m-%dT%H:%M:%S%.f"
-        parsed = text.str.to_datetime(iso_format, time_unit="us", strict=False)
-        # A time on a day in 1899 is a spreadsheet's clock time, and not a timestamp (see `_CLOCK_TIME`).
-        if 0 < parsed.count() == cells.count() and (parsed.dt.year() > 1900).all():
-            parsed = parsed.dt.replace_time_zone("UTC" if in_utc else None)
-            batch = batch.with_columns(parsed)
+        if cells.dtype == pl.String and (times := iso_times(cells)) is not None:
+            batch = batch.with_columns(times)
     return batch
+
+
+def iso_times(cells: pl.Series) -> pl.Series | None:
+    """Return some text as times, or None unless all that is not blank is plain ISO 8601, without a zone or in UTC."""
+    first = _ISO_TIME.fullmatch(cells.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
+    if first is None:
+        return None
+    separator, decimals, zone = first.group("separator", "decimals", "zone")
+    # Polars reads a format of fixed width ten times as quickly, so the cells are first read as the first is written.
+    fraction = _FIXED_FRACTIONS.get(len(decimals or ""), "%.f")
+    times = cells.str.to_datetime(
+        f"%Y-%m-%d{separator}%H:%M:%S{fraction}{zone}", time_unit="us", strict=False, cache=False
+    )
+    if times.count() < cells.count():
+        rows = (times.is_null() & cells.is_not_null()).arg_true()
+        others = cells.gather(rows).str.replace(" ", "T", literal=True)
+        times.scatter(rows, others.str.to_datetime(f"%Y-%m-%dT%H:%M:%S%.f{zone}", time_unit="us", strict=False))
+    # A time on a day in 1899 is a spreadsheet's clock time, and not a timestamp (see `_CLOCK_TIME`).
+    if times.count() < cells.count() or (times < datetime(1901, 1, 1)).any():
+        return None
+    return times.dt.replace_time_zone("UTC") if zone else times
 
 
 @dataclass(frozen=True)
@@ -253,6 +271,8 @@ class Clock:
 
     def _refuse_durations_in_days(self, column: str, durations: Floats) -> None:
         """Refuse durations that are very small as seconds, and are whole seconds if taken as days."""
+        if not (durations < _DURATION_THAT_SUGGESTS_DAYS).any():
+            return
         positive = durations[(durations > 0) & (durations <= _LONGEST_DURATION)]
         if not len(positive) or np.median(positive) >= _DURATION_THAT_SUGGESTS_DAYS:
             return
