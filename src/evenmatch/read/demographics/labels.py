@@ -73,7 +73,10 @@ class LabelReader:
 
     def _groups_by_cell(self, text: pl.Series, person: Ints) -> dict[str, list[str]]:
         """Return the different groups that each distinct cell names. The arguments are those of `labels`."""
-        counts = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
+        rows = pl.DataFrame({"text": text, "person": person}).drop_nulls()
+        if np.bincount(person, minlength=1).max() > 1:
+            rows = rows.unique()
+        counts = rows["text"].value_counts()
         if len(counts) > _MAX_SPELLINGS + len(self.variable.map):
             raise self._too_many_groups(len(counts))
         people_by_cell = dict(counts.sort("text").iter_rows())

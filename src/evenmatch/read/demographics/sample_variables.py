@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
+from evenmatch._sorting import distinct
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
@@ -229,7 +230,7 @@ def _grouping_of_variable(captures: _Captures) -> SampleGrouping:
     """Return the grouping of a sample variable itself."""
     values, bounds = captures.values, captures.grouping.bounds
     label_of: dict[tuple[str, str | None], str] = {(label, None): label for label in values.labels}
-    counts = [len(np.unique(captures.people[captures.grouping.codes == code])) for code in range(len(values.labels))]
+    counts = [len(distinct(captures.people[captures.grouping.codes == code])) for code in range(len(values.labels))]
     return SampleGrouping(
         values.name,
         values.labels,

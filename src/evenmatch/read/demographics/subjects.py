@@ -197,8 +197,13 @@ def _shares_a_group(batch: Batch, subject_column: str, row: int) -> bool:
 
 def _number_people(batch: Batch, row_ids: pl.Series, other_ids: Sequence[pl.Series] = ()) -> PersonRecords:
     """Return the records of some rows, given each row's subject id. `other_ids` are of people who have no row."""
-    ids = pl.concat([series.alias("subject") for series in (row_ids, *other_ids)]).unique().sort()
-    return PersonRecords(batch, ids, IdIndex(ids).exact_positions(row_ids))
+    all_ids = pl.concat([series.alias("subject") for series in (row_ids, *other_ids)], rechunk=True)
+    order = all_ids.arg_sort()
+    ascending = all_ids.gather(order)
+    is_new = ascending.ne_missing(ascending.shift()).to_numpy()
+    people = np.empty(len(all_ids), np.intp)
+    people[order.to_numpy()] = np.cumsum(is_new) - 1
+    return PersonRecords(batch, ascending.filter(is_new), people[: len(row_ids)])
 
 
 def _rows_of_discovered(plan: Plan, discovered: DiscoveredPeople) -> DemographicRows:
@@ -273,7 +278,7 @@ def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> Pe
 
 def _subject_table_ledger(records: PersonRecords) -> dict[str, int]:
     """Return what became of the subject table's rows."""
-    people = len(np.unique(records.person))
+    people = int(np.count_nonzero(np.bincount(records.person)))
     merged = 0
     if records.precedence is not None:
         has_own_row = np.isin(records.person, records.person[records.precedence == 0])

@@ -274,7 +274,9 @@ class VariableReader:
         if len(infinite_rows):
             raise records.batch.error(infinite_rows[0], f"{name} is infinite. Correct it, or leave the cell blank.")
         by_person = pl.DataFrame({"person": np.repeat(records.person, len(columns)), "value": readings.ravel()})
-        check_numbers(rows.source, name, variable, by_person.unique()["value"].to_numpy())
+        if records.has_repeats or len(columns) > 1:
+            by_person = by_person.unique()
+        check_numbers(rows.source, name, variable, by_person["value"].to_numpy())
 
         row_sums = np.nansum(readings, axis=1)
         row_counts = (~np.isnan(readings)).sum(axis=1)
