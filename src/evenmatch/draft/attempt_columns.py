@@ -250,8 +250,9 @@ def _stage_column(table: FilePreview) -> DataColumn | None:
 def attempt_column(table: FilePreview) -> DataColumn | None:
     """Return the column that numbers the attempts within a transaction, such as `Try` or `attempt_no`, or None."""
     for column in table.columns.values():
-        is_whole = column.is_numeric and not column.is_fractional
-        if name_suggests(column.name, "attempt") and is_whole and column.distinct_count <= _MOST_ATTEMPTS:
+        if not name_suggests(column.name, "attempt"):
+            continue
+        if column.is_numeric and not column.is_fractional and column.distinct_count <= _MOST_ATTEMPTS:
             return column
     return None
 

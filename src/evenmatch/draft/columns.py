@@ -18,6 +18,7 @@ from evenmatch.read.formats.batch import YES_NO_WORDS
 from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.people.ids import normalise_numbers
+from evenmatch.read.transactions.times import iso_times
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 from evenmatch.vocabulary import is_person_id_name, is_plain_person_id_name, name_suggests
 
@@ -106,7 +107,10 @@ class DataColumn:
     @cached_property
     def _parsed(self) -> pl.Series:
         """Each cell as a number, which may have a decimal comma or a typeset minus, or else null."""
-        return self.cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
+        cells = self.cells
+        if cells.str.contains_any([",", "−"]).any():
+            cells = cells.str.replace(",", ".", literal=True).str.replace("−", "-")
+        return cells.cast(pl.Float64, strict=False)
 
     @cached_property
     def numbers(self) -> Floats:
@@ -122,7 +126,7 @@ class DataColumn:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether most of its cells are numbers, and the others are a few words."""
-        return len(self.non_numbers) <= _MOST_NON_NUMBERS and self._parsed.count() > self.cells.count() / 2
+        return self._parsed.count() > self.cells.count() / 2 and len(self.non_numbers) <= _MOST_NON_NUMBERS
 
     @cached_property
     def is_fractional(self) -> bool:
@@ -193,9 +197,10 @@ class DataColumn:
             # The expression fits three parts with marks between them, as in 2024-03-01 or 1 Mar 2024.
             may_be_dates = self.distinct.head(100).str.contains(r"\d[-/. ]\w+[-/., ]+\d").all()
         if may_be_dates:
+            times = iso_times(self.distinct)
             for order in (None, "day_first"):  # With None, the dates themselves must show the order.
                 with suppress(BadCellError):
-                    return as_dates(self.distinct, order)
+                    return as_dates(self.distinct if times is None else times, order)
         return None
 
     @property

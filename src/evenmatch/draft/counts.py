@@ -8,19 +8,22 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from evenmatch._sorting import distinct
 from evenmatch.catalogue.outcomes import Outcome
 from evenmatch.draft.excerpts import ExcerptInputs
 from evenmatch.draft.keys import Draft, Noted, Open, comma_list, plan_of
 from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.embeddings.sources import read_embeddings
-from evenmatch.read.people.population import Grouping
+from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.searches.sources import read_searches
-from evenmatch.read.transactions.log import STAGES, Log, read_log
+from evenmatch.read.transactions.log import STAGES, Log, read_log_ahead
 from evenmatch.read.trials.comparisons import read_comparisons
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Source, Trials, without_facts
 
@@ -46,6 +49,14 @@ class TrialCounts:
         return self.mated + self.non_mated + self.attacks
 
 
+class OpenedStudy(NamedTuple):
+    """A plan, with its files as they have been opened and its people."""
+
+    plan: Plan
+    inputs: ExcerptInputs
+    population: Population
+
+
 @dataclass
 class StudyCounts:
     """What was counted of a study, up to any error."""
@@ -63,6 +74,8 @@ class StudyCounts:
     stopped_early: bool = False
     """Whether a system has more trials than are counted, as all the pairs of many vectors may be."""
     cut_a_key_file_short: bool = False
+    opened: OpenedStudy | None = None
+    """What was opened, if all could be read. The checks of the same plan need not open it again."""
 
     @property
     def lines(self) -> list[str]:
@@ -87,6 +100,7 @@ def count_study(draft: Draft, plan_folder: Path, only_system: str | None = None)
                 sizes = zip(of_samples.labels, of_samples.people_counts, strict=True)
                 groups = comma_list((f"{label} ({size:,})" for label, size in sizes), most=12)
                 counts.variable_lines[name] = f"{name}, at capture: {groups}; a person may be in several"
+        counts.opened = OpenedStudy(counter.plan, inputs, counter.population)
     except InputError as error:
         counts.error = error
     counts.used_excerpts = inputs.used_excerpts
@@ -125,7 +139,7 @@ class _StudyCounter:
         if system.identification:
             yield self._searches_line(name)
         if system.transactions:
-            log = read_log(self.plan, name, self.inputs, self.population)
+            log = read_log_ahead(self.plan, name, self.inputs, self.population)
             self.takes_part |= log.present  # For each person, whether they have a row in the log.
             yield from self._log_lines(name, log)
 
@@ -150,7 +164,7 @@ class _StudyCounter:
         if len(enrolments):
             counts.append(in_words(enrolments, "enrolments"))
         for kind, noun in ((MATED, "genuine"), (NON_MATED, "impostor"), (ATTACK, "attack")):
-            if transactions := len(np.unique(log.transaction_numbers[attempts["kind"].to_numpy() == kind])):
+            if transactions := len(distinct(log.transaction_numbers[attempts["kind"].to_numpy() == kind])):
                 counts.append(f"{transactions:,} {noun} transactions")
         yield ", ".join(counts)
         # Without a code for a match, the ends would rest on the stand-in for the threshold.
@@ -220,7 +234,7 @@ class _StudyCounter:
         self.takes_part[searches.subjects] = True
         mated = int(searches.mated.sum())
         return (
-            f"{len(np.unique(searches.subjects)):,} people, {mated:,} mated and {len(searches.mated) - mated:,} "
+            f"{len(distinct(searches.subjects)):,} people, {mated:,} mated and {len(searches.mated) - mated:,} "
             f"non-mated searches, {candidates:,} candidates, a gallery of {len(searches.gallery):,}"
         )
 

@@ -12,17 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
+from evenmatch._sorting import distinct
 from evenmatch.analysis.pipeline import measure_systems
 from evenmatch.analysis.study import Study
 from evenmatch.draft.asking import OpenQuestion, affects_counts, from_check, open_questions, with_answer
-from evenmatch.draft.counts import StudyCounts, TrialCounts, count_study
+from evenmatch.draft.counts import OpenedStudy, StudyCounts, TrialCounts, count_study
 from evenmatch.draft.excerpts import ExcerptInputs
 from evenmatch.draft.keys import Chosen, Draft, Keys, Open, OpenCode, plan_of, without_remarks
 from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
 from evenmatch.questions import Answer, Question
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.population import Grouping
+from evenmatch.read.people.population import Grouping, Population
 from evenmatch.tally.runner import LocalRunner
 from evenmatch.vocabulary import suggested_kind
 
@@ -63,7 +65,7 @@ def try_draft(draft: Draft, plan_folder: Path) -> DryRunReport:
         else:
             report.error = str(counts.error)
     elif counts.error or not counts.stopped_early:
-        _add_questions(report, draft, plan_folder)
+        _add_questions(report, draft, plan_folder, counts.opened)
     return report
 
 
@@ -108,14 +110,14 @@ def count_around_questions(
 # ---- The checks of an evaluation
 
 
-def _add_questions(report: DryRunReport, draft: Draft, plan_folder: Path) -> None:
+def _add_questions(report: DryRunReport, draft: Draft, plan_folder: Path, opened: OpenedStudy | None) -> None:
     """Add to a report the questions that an evaluation would ask of a draft, or the error that it would end in.
 
     An evaluation stops at its first question. Where the answer cannot change who is in the trials, a stand-in for it
     shows the next question, so that the user can answer them all at once.
     """
     tried = draft
-    while error := _first_refusal(tried, plan_folder):
+    while error := _first_refusal(tried, plan_folder, opened):
         still_open = [*open_questions(draft), *report.questions]
         if not isinstance(error, Question):
             if not still_open:
@@ -135,25 +137,33 @@ def _add_questions(report: DryRunReport, draft: Draft, plan_folder: Path) -> Non
         tried = with_answer(tried, question, question.ready_answers[0])
 
 
-def _first_refusal(draft: Draft, plan_folder: Path) -> InputError | None:
+def _first_refusal(draft: Draft, plan_folder: Path, opened: OpenedStudy | None) -> InputError | None:
     """Return the error on which an evaluation of a draft would stop while it reads and checks the data, if any.
 
     Long tables are tried on excerpts. An excerpt can mislead, so a question that it raises is put to the whole files.
+    What has been `opened` for the counts is used again if the plan is still the same.
     """
-    excerpts = ExcerptInputs(plan_folder)
-    error = _refusal_of(draft, excerpts)
-    if error is None or not excerpts.used_excerpts:
-        return error
-    return _refusal_of(draft, Inputs(plan_folder)) if isinstance(error, Question) else None
-
-
-def _refusal_of(draft: Draft, inputs: Inputs) -> InputError | None:
-    """Run the first round of an evaluation, which has every check of the reading, and return any error from it."""
     try:
         plan = plan_of(draft)
-        analysis = plan.analysis.model_copy(update={"skip": ("scores", "sweep", "robustness")})
-        plan = plan.model_copy(update={"analysis": analysis})
-        measure_systems(Study(plan, inputs, read_population(plan, inputs), LocalRunner()))
+    except InputError as invalid:
+        return invalid
+    excerpts, population = ExcerptInputs(plan_folder), None
+    if opened is not None and opened.plan.model_dump(exclude_unset=True) == plan.model_dump(exclude_unset=True):
+        excerpts, population = opened.inputs, opened.population
+    error = _refusal_of(plan, excerpts, population)
+    if error is None or not excerpts.used_excerpts:
+        return error
+    return _refusal_of(plan, Inputs(plan_folder)) if isinstance(error, Question) else None
+
+
+def _refusal_of(plan: Plan, inputs: Inputs, population: Population | None = None) -> InputError | None:
+    """Run the first round of an evaluation, which has every check of the reading, and return any error from it."""
+    analysis = plan.analysis.model_copy(update={"skip": ("scores", "sweep", "robustness")})
+    plan = plan.model_copy(update={"analysis": analysis})
+    try:
+        if population is None:
+            population = read_population(plan, inputs)
+        measure_systems(Study(plan, inputs, population, LocalRunner()))
     except InputError as error:
         return error
     return None
@@ -224,7 +234,7 @@ def _are_one_grouping(first: Grouping, second: Grouping) -> bool:
     group_count = len(first.labels)
     if len(second.labels) != group_count:
         return False
-    combinations_found = np.unique([first.codes, second.codes], axis=1).shape[1]
+    combinations_found = len(distinct(first.codes.astype(np.int64) * group_count + second.codes))
     # Variables with only two groups may coincide by a fault of the study's design, as when all the women are young.
     # The report must show that, so they count as one only if their groups have the same names too.
     return combinations_found == group_count and (group_count > 2 or first.labels == second.labels)

@@ -98,6 +98,9 @@ def read_log(
 
     `edges` are the bins of continuous conditions that another input of the system has set.
     """
+    read_ahead = _logs_read_ahead(inputs).pop(system, None)
+    if read_ahead is not None and not edges:
+        return read_ahead
     parsed = parse_log(plan, system, inputs, population, edges or {})
     grouped = parsed.grouped
     subjects = parsed.subjects[parsed.genuine]
@@ -131,6 +134,17 @@ def read_log(
         trials=trials,
         trial_rows=trial_rows,
     )
+
+
+def read_log_ahead(plan: Plan, system: str, inputs: Inputs, population: Population) -> Log:
+    """Return a system's log, and keep it for the next call of `read_log` with these inputs, which need not read it."""
+    log = _logs_read_ahead(inputs)[system] = read_log(plan, system, inputs, population)
+    return log
+
+
+def _logs_read_ahead(inputs: Inputs) -> dict[str, Log]:
+    """Return the logs that `read_log_ahead` has kept, by system."""
+    return inputs.once("logs read ahead", dict)
 
 
 def _as_attempts(parsed: ParsedLog) -> Attempts:
