@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._sorting import distinct
 from evenmatch.read.trials.facts import copied_text
 from evenmatch.read.trials.model import MATED, NON_MATED, Block, Trials
 from evenmatch.read.trials.samples import NO_SAMPLE, SampleColumn, sample_keys
@@ -103,7 +104,7 @@ class ChosenPairs:
     """Some pairs of people, among which any others can be looked up quickly."""
 
     def __init__(self, pairs: Ints) -> None:
-        self._pairs = np.unique(pairs)
+        self._pairs = distinct(pairs)
         # Most trials are of other pairs. One look at a table of hashes rules out nearly all of those without a search.
         self._sieve = np.zeros(1 << (_SIEVE_CELLS_PER_PAIR * len(self._pairs)).bit_length(), np.bool_)
         self._sieve[self._cells(self._pairs)] = True

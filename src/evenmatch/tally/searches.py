@@ -19,6 +19,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._sorting import distinct
 from evenmatch.read.searches.model import CandidateBlock, Candidates, Searches
 from evenmatch.read.trials.spot_check import SpotCheck
 from evenmatch.tally.runner import Runner
@@ -27,6 +28,8 @@ from evenmatch.tally.sanity import ScoreCheck
 NOBODY = np.iinfo(np.int64).max
 """In place of a person's number, where a search has no other candidate."""
 _LEAST_BACKLOG = 1 << 20
+_CANDIDATES_TO_A_TRIAL = 10
+"""A candidate is only four numbers, whereas a trial that is held keeps its ids and conditions too."""
 _LISTS_MEASURED_FIRST = 1000
 """To find the longest candidate list, the people are first counted on only this many lists, those with most rows."""
 
@@ -226,15 +229,16 @@ def count_searches(
     """Return the best scores of each search, the number of people ahead of each mate, and the longest list's length.
 
     Both numbers are capped at `depth`. `by_reference` says that the gallery person's label picks the threshold.
-    Candidates that come from a table of at most `held_rows` rows are read only once, and held in memory.
+    Candidates that come from a table are read only once, and held in memory, if they take no more room than
+    `held_rows` trials may.
     """
     source = searches.candidates
     candidates_are_a_table = searches.table is not None  # Otherwise they are computed from embeddings.
     if candidates_are_a_table:
-        source = runner.read_into_memory(source, held_rows)
+        source = runner.read_into_memory(source, _CANDIDATES_TO_A_TRIAL * held_rows)
     labels = searches.labels if by_reference else None
     best = runner.run_pass(source, partial(BestScores, searches.subjects, labels), "Reading the searches")
-    gallery_people = len(np.unique(searches.gallery))  # `gallery` holds the person behind each reference.
+    gallery_people = len(distinct(searches.gallery))  # `gallery` holds the person behind each reference.
     depth = min(depth, gallery_people)
 
     def count_ranks(measured: Bools) -> Ranks:

@@ -23,6 +23,7 @@ from functools import partial
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._sorting import distinct
 from evenmatch.analysis.absent_signs import abruptness, is_looser_than_cut
 from evenmatch.analysis.identification import tables
 from evenmatch.analysis.identification.mating import check_mates
@@ -431,7 +432,7 @@ def _cut_off_notes(plan: Plan, decisions: SearchDecisions) -> Iterator[NoteRow]:
         return
     others_listed = best.other_rows
     lengths = np.where(outcomes.mate_listed, others_listed + 1, others_listed)
-    if lengths.min() >= len(np.unique(searches.gallery)):
+    if lengths.min() >= len(distinct(searches.gallery)):
         return
 
     loosest = float(np.min(decisions.threshold))

@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenmatch._arrays import Ints
+from evenmatch._sorting import distinct
 from evenmatch.analysis.identification.outcomes import SearchDecisions
 from evenmatch.analysis.metric import positions_by_group
 from evenmatch.analysis.rates import columns_of_rates
@@ -28,7 +29,7 @@ _REPORTED_RANKS = (*range(1, 21), 30, 40, 50)
 
 def gallery_rows(study: Study, system: str, searches: Searches) -> Iterator[GalleryRow]:
     """Yield the number of references and of people in the gallery, in all and by group."""
-    people = np.unique(searches.gallery)
+    people = distinct(searches.gallery)
     yield GalleryRow(system=system, variable=None, group=None, references=len(searches.gallery), subjects=len(people))
     for variable in study.plan.person_variable_names:
         grouping = _with_filler(study.population.groupings[variable], searches)

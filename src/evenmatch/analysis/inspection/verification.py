@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
+from evenmatch._sorting import distinct
 from evenmatch.analysis.inspection.cases import Cases
 from evenmatch.analysis.pipeline import MeasuredSystem
 from evenmatch.analysis.study import Study
@@ -122,7 +123,7 @@ def _count_erring_samples(trials: CountedTrials, suspect_keys: Ints) -> SampleTo
     passes, rule = trials.passes, trials.first_pass.rule
     erring = passes.request(partial(ErringSamples, passes.layout, rule), needs_samples=True)
     passes.run_pending()
-    keys = np.union1d(erring.tally.keys(), suspect_keys)
+    keys = distinct(np.concatenate([erring.tally.keys(), suspect_keys]))
     totals = passes.request(partial(SampleTotals, passes.layout, rule, keys), needs_samples=True)
     passes.run_pending()
     return totals.tally
