@@ -280,8 +280,10 @@ def test_clean_files_are_not_stopped(tmp_path):
         assert counted(tmp_path, plan_of(tmp_path, table, keys))[1] == 400
 
 
-def test_one_small_file_of_mated_trials_among_many_is_found_whatever_the_threads(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenmatch.read.trials.checked._ROWS_READ_AGAIN", 1000)
+@pytest.mark.parametrize("most_rows", [1000, 1_000_000], ids=["read again", "read once"])
+def test_one_small_file_of_mated_trials_among_many_is_found_whatever_the_threads(tmp_path, monkeypatch, most_rows):
+    for module in ("checked", "comparisons"):
+        monkeypatch.setattr(f"evenmatch.read.trials.{module}.ROWS_WITH_UNUSED", most_rows)
     trials = Trials(rows=12_000)
     scores = trials.noise + 4 * trials.agree("hand")
     table = trials.of_subjects(scores, a=trials.probe["hand"], b=trials.reference["hand"])

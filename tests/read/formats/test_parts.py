@@ -96,9 +96,7 @@ def test_parquet_batches_cover_the_rows_however_they_are_stored(tmp_path, option
     assert_each_row_once(found)
     assert encoded is None or (found[0].encoded("id")[0] is not None) == encoded
     index = IdIndex(NUMBERED["id"][:999])
-    assert np.array_equal(
-        np.concatenate([index.exact_positions_in(batch, "id") for batch in found]), np.arange(LONG) % 999
-    )
+    assert np.array_equal(np.concatenate([index.positions_in(batch, "id") for batch in found]), np.arange(LONG) % 999)
     assert found[1].place(0).endswith(f"row {len(found[0]) + 1}")
 
 

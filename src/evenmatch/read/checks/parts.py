@@ -15,6 +15,7 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.read.checks.sample import SampleColumns, TrialSample
 from evenmatch.read.formats.cells import quote_cell
+from evenmatch.read.formats.lookup import distinct_rows
 from evenmatch.read.people.ids import normalise_instances
 
 _MOST_PIECES = 12
@@ -79,11 +80,13 @@ def _coded(cells: pl.Series, as_instances: bool) -> tuple[Ints, pl.Series]:
 
     With `as_instances`, the spellings that name one eye or finger have one number.
     """
-    ranks = cells.rank("dense").fill_null(0).to_numpy().astype(np.intp)
-    # Blanks have the rank 0, and so the number -1.
-    row_of_rank = np.zeros(ranks.max(initial=0) + 1, np.intp)
-    row_of_rank[ranks] = np.arange(len(ranks))
-    codes, values = ranks - 1, cells.gather(row_of_rank[1:])
+    # Only the distinct cells are sorted, since the pieces of ids repeat a great deal.
+    first_rows, positions = distinct_rows(cells)
+    distinct = cells[first_rows]
+    order = distinct.arg_sort(nulls_last=True).to_numpy()[: distinct.count()]
+    code_of_distinct = np.full(len(distinct), _BLANK)
+    code_of_distinct[order] = np.arange(len(order))
+    codes, values = code_of_distinct[positions], distinct[order]
     if not as_instances or values.is_empty():
         return codes, values
     numbers, _ = _coded(normalise_instances(values), as_instances=False)
@@ -169,13 +172,16 @@ class Ids:
 
     def words(self) -> Iterator[Part]:
         """Yield a part for each of the commonest words in the ids, which says whether an id has that word."""
-        words = self._ids.str.extract_all(r"\pL+").list.unique().explode().drop_nulls().alias("word")
-        commonest = words.value_counts().sort("count", "word", descending=True).head(_MOST_WORDS)
-        for word in commonest["word"]:
-            has_word = rf"(?:.*\PL)?{word}(?:\PL|$)"
-            codes = self._ids.str.contains(f"^{has_word}").to_numpy().astype(np.intp)
-            pattern = f"^(?:{has_word}(?<this>)|(?<other>))"
-            yield replace(self._part(codes, pl.Series([f"not {word}", word]), pattern), is_range=True)
+        codes, words, counts = _cut(self._ids, r"\pL+", as_instances=False)
+        # An id counts once for a word, however often it has it. Among words that are as common, the last comes first.
+        pairs = np.sort(codes * len(self._ids) + np.repeat(np.arange(len(self._ids)), counts))
+        word_of_pair, id_of_pair = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(self._ids))
+        for code in np.argsort(np.bincount(word_of_pair), kind="stable")[::-1][:_MOST_WORDS].tolist():
+            word = words[code]
+            has_word = np.zeros(len(self._ids), np.intp)
+            has_word[id_of_pair[word_of_pair == code]] = 1
+            pattern = rf"^(?:(?:.*\PL)?{word}(?:\PL|$)(?<this>)|(?<other>))"
+            yield replace(self._part(has_word, pl.Series([f"not {word}", word]), pattern), is_range=True)
 
     def stretches(self) -> list[Part]:
         """Return what is left of the ids without some pieces or characters at their ends, as a person's id may be."""

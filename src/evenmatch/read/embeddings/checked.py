@@ -23,10 +23,11 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.paired_files import section_of
 from evenmatch.read.people.naming import has_subject_table
 from evenmatch.read.people.population import Population
-from evenmatch.read.trials.checked import condition_columns, spare_columns
+from evenmatch.read.trials.checked import condition_columns
 from evenmatch.read.trials.drawn import text_or_blank
 from evenmatch.read.trials.instances import instance_columns
 from evenmatch.read.trials.model import MATED, NON_MATED, Source, Trials
+from evenmatch.read.trials.spare_columns import spare_columns
 
 _MOST_ROWS_READ_AGAIN = 1_000_000
 

@@ -226,6 +226,14 @@ class Batch:
         with self._locating_bad_cells(column):
             return as_text(self.raw(column))
 
+    def untidied_text(self, column: str, rows: Ints) -> pl.Series:
+        """Return a column's cells in some rows as text that `as_text` may have yet to tidy.
+
+        Tidying a few cells takes nearly as long as tidying many, so it is best left until many are gathered.
+        """
+        cells = self._encoded_frame.column(column, rows)
+        return cells if cells.dtype == pl.String else self.take(rows).text(column)
+
     def required_text(self, column: str) -> pl.Series:
         """Return a column of ids as text. An id that is blank, is a ditto mark or has lost digits is an error."""
         with self._locating_bad_cells(column):

@@ -18,6 +18,9 @@ MIXED_MARKS = "mixed"
 _INVISIBLE = " \t\r\n\v\f\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 """The spaces and invisible characters that are stripped from both ends of a cell."""
 _SPECIAL_SPACES = "[\u00a0\u2007\u2009\u202f]"
+_MAY_BE_UNTIDY = r'^[^!-~]|[^!-~]$|[^\x00-\x7f]|^$|^="|e\+'
+"""What a cell must have for tidying to change it: a space or control character at either end, a character outside
+ASCII, no character at all, or one of the quirks in `_tidied`."""
 _FLOAT64_EXACT_INTEGERS = 2**53
 """From this size on, a float64 cannot tell every whole number from the next."""
 _FLOAT32_EXACT_INTEGERS = 2**24
@@ -76,10 +79,10 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise BadCellError(0, f"holds {column.dtype}, not text or numbers. Give one plain value to a cell.")
     try:
-        text = column.cast(pl.String).str.strip_chars(_INVISIBLE)
+        text = column.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise BadCellError(0, f"holds {column.dtype} that is not text. Store it as text.") from None
-    return _tidied(text)
+    return _tidied(text.str.strip_chars(_INVISIBLE)) if text.str.contains(_MAY_BE_UNTIDY).any() else text
 
 
 def _tidied(text: pl.Series) -> pl.Series:

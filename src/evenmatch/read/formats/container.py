@@ -18,6 +18,7 @@ from functools import cached_property, lru_cache
 
 import polars as pl
 
+from evenmatch._arrays import Ints
 from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats.layouts import Layout
 
@@ -120,9 +121,9 @@ class EncodedFrame:
     dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
     """The list of values of each encoded column."""
 
-    def column(self, name: str) -> pl.Series:
-        """Return one column, with a value on each row even if it is stored encoded."""
-        stored = self.stored[name]
+    def column(self, name: str, rows: Ints | None = None) -> pl.Series:
+        """Return one column, or its cells in some rows, with a value on each row even if it is stored encoded."""
+        stored = self.stored[name] if rows is None else self.stored[name][rows]
         if name not in self.dictionaries:
             return stored
         return self.dictionaries[name].gather(stored).alias(name)

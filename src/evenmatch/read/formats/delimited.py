@@ -365,7 +365,8 @@ def _with_single_spaces(data: bytes) -> bytes:
 def _has_lone_carriage_return(data: bytes) -> bool:
     """Return whether a carriage return is followed by anything but a line feed."""
     characters = np.frombuffer(data, np.uint8)
-    return bool(((characters[:-1] == ord("\r")) & (characters[1:] != ord("\n"))).any())
+    returns = np.flatnonzero(characters[:-1] == ord("\r"))
+    return bool((characters[1:].take(returns) != ord("\n")).any())
 
 
 def _has_nulls(frame: pl.DataFrame) -> bool:

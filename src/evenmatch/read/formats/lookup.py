@@ -65,9 +65,12 @@ class ValueLookup:
         There must be at least one, and they must all differ. `find` returns positions in the whole of `values`.
         """
         self._values = values
-        known = values.gather(positions)
-        self._seed = next(seed for seed in count() if known.hash(seed).n_unique() == len(known))
-        self._table = _HashTable(known.hash(self._seed).to_numpy(), positions)
+        for seed in count():
+            hashes = values.hash(seed)[positions]
+            if hashes.n_unique() == len(hashes):
+                break
+        self._seed = seed
+        self._table = _HashTable(hashes.to_numpy(), positions)
 
     def find(self, column: pl.Series) -> Ints:
         """Return each cell's position in `values`, or -1 if it is not a known value. The types must be the same."""

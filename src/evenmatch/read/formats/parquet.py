@@ -22,6 +22,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
 from evenmatch.read.formats.arrow_types import as_series, holds_objects
 from evenmatch.read.formats.columnar import ScannedFile, check_declared_rows
@@ -214,15 +215,19 @@ def _codes_and_dictionary(arrays: Sequence[Any]) -> tuple[pl.Series, pl.Series]:
     for array in arrays:
         codes = as_series(array.indices)
         entries = len(array.dictionary)
-        # The codes are checked here, since Arrow's own check of them takes a tenth of the reading. A negative code is
-        # a very large one without its sign.
-        present = codes.drop_nulls().cast(pl.Int32).to_numpy().view(np.uint32)
+        # The codes are checked here, since Arrow's own check of them takes a tenth of the reading.
+        present = _unsigned(codes.drop_nulls() if codes.has_nulls() else codes)
         if len(present) and present.max() >= entries:
             raise OSError("a code lies outside its dictionary")
         if codes.has_nulls():
-            present = codes.cast(pl.UInt32).fill_null(len(dictionary) - start).to_numpy()
+            present = _unsigned(codes.cast(pl.Int32).fill_null(len(dictionary) - start))
         pieces.append(present + np.uint32(start) if start else present)
         start += entries
     if any(array.null_count for array in arrays):
         dictionary = dictionary.extend_constant(None, 1)
     return pl.Series(pieces[0] if len(pieces) == 1 else np.concatenate(pieces)), dictionary
+
+
+def _unsigned(codes: pl.Series) -> Ints:
+    """Return codes without a sign, so that a negative one is very large."""
+    return codes.to_numpy().astype(np.int32, copy=False).view(np.uint32)

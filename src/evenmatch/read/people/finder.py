@@ -21,7 +21,7 @@ from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.ids import IdIndex, normalise_numbers
+from evenmatch.read.people.ids import IdIndex, RememberedIds, normalise_numbers
 from evenmatch.read.people.naming import SubjectIdReader
 from evenmatch.read.people.population import Population
 
@@ -48,6 +48,11 @@ class SubjectFinder:
         self._subject_column_key = subject_column_key
         self._index = inputs.once(("subjects", id(population.ids)), lambda: IdIndex(population.ids))
         self._exclude_unknown = unknown == "exclude"
+        self._remembered = None
+        """If there is a pattern: the sample ids whose people were found already, on either side of any table."""
+        if id_reader.pattern is not None and id_reader.owners is None:
+            name = ("people of samples", id(population.ids), id_reader.rule)
+            self._remembered = inputs.once(name, RememberedIds)
         self._subject_of_sample = None
         """If there are `owners`: the subject number of each of their samples."""
         if id_reader.owners is not None:
@@ -56,8 +61,11 @@ class SubjectFinder:
 
     def numbers(self, batch: Batch) -> Ints:
         """Return each row's subject number, or -1 for an unknown subject where the plan excludes those."""
-        numbers = self._numbers_of_tidy_ids(batch)
-        if len(numbers) and numbers.min() < 0:
+        # Either `cells[codes]` is the column, or `codes` is None and `cells` is the column itself.
+        codes, cells = batch.encoded(self._id_reader.column)
+        of_cells = self._numbers_of_tidy_ids(cells)
+        numbers = of_cells if codes is None else of_cells.take(codes)
+        if of_cells.min(initial=0) < 0 and numbers.min() < 0:
             # Tidying an id or matching a pattern is slow, so it is done once for each distinct id.
             rows = np.flatnonzero(numbers < 0)
             any_known = len(rows) < len(batch)
@@ -67,20 +75,17 @@ class SubjectFinder:
             )
         return numbers
 
-    def _numbers_of_tidy_ids(self, batch: Batch) -> Ints:
-        """Return the subject number of each row whose cell is a known id exactly as written, and -1 for other rows.
+    def _numbers_of_tidy_ids(self, cells: pl.Series) -> Ints:
+        """Return the subject number of each cell that is a known id exactly as written, and -1 for other cells.
 
-        If a pattern must be matched first, every row gets -1.
+        If a pattern must be matched first, the known ids are the sample ids that it was matched against before.
         """
-        column, owners = self._id_reader.column, self._id_reader.owners
+        owners = self._id_reader.owners
         if owners is not None and self._subject_of_sample is not None:
-            # Either `cells[codes]` is the column, or `codes` is None and `cells` is the column itself.
-            codes, cells = batch.encoded(column)
-            numbers: Ints = self._subject_of_sample[owners.index.exact_positions(cells)]
-            return numbers if codes is None else numbers[codes]
-        if self._id_reader.pattern is None:
-            return self._index.exact_positions_in(batch, column)
-        return np.full(len(batch), -1, np.intp)
+            return self._subject_of_sample.take(owners.index.exact_positions(cells))
+        if self._remembered is not None:
+            return self._remembered.numbers(cells)
+        return self._index.exact_positions(cells)
 
     def _numbers_after_tidying(self, batch: Batch, any_known: bool) -> Ints:
         """Return the subject numbers of a batch that has one row for each distinct cell still to be looked up.
@@ -97,6 +102,8 @@ class SubjectFinder:
             if not self._exclude_unknown:
                 all_unknown = not any_known and len(unknown) == len(numbers) and len(numbers) > 1
                 raise self._unknown_id_error(unknown_rows, unknown_ids, all_unknown)
+        if self._remembered is not None:
+            self._remembered.add(batch.raw(self._id_reader.column), numbers)
         return numbers
 
     @cached_property

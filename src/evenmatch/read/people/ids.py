@@ -8,6 +8,7 @@ in that list.
 """
 
 import re
+import threading
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ PRECEDENCE = {"probe": "(probe precedence)", "reference": "(reference precedence
 """The columns that a table with corrections adds to its batches, for each side. They hold 0 where the person is the
 recorded one, a positive number for each id that was merged, and a negative one for each sample that was reassigned."""
 
+_MOST_REMEMBERED = 1_000_000
 _SUMMARY_WORD = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*(\(.*\))?:?"
 
 
@@ -110,12 +112,6 @@ class IdIndex:
         positions = self.positions(values)
         return positions if codes is None else positions.take(codes)
 
-    def exact_positions_in(self, batch: Batch, column: str) -> Ints:
-        """Return `exact_positions` for a column of a batch. A dictionary-encoded one is looked up once per entry."""
-        codes, values = batch.encoded(column)
-        positions = self.exact_positions(values)
-        return positions if codes is None else positions.take(codes)
-
     def _lookup(self, integers: bool) -> ValueLookup | None:
         """Return the lookup table for ids that come as integers, or for ids that come as text. It is built once.
 
@@ -131,6 +127,40 @@ class IdIndex:
             positions = (keys.is_not_null() & keys.is_first_distinct()).arg_true().to_numpy()
             self._lookups[integers] = ValueLookup(keys, positions) if len(positions) else None
         return self._lookups[integers]
+
+
+class RememberedIds:
+    """Ids whose numbers took time to work out, so that later batches can simply look them up. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._known = IdIndex(pl.Series(dtype=pl.String)), np.array([-1])
+        """The ids, and their numbers. The last number serves the position -1, of any other id."""
+        self._waiting: list[tuple[pl.Series, Ints]] = []
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send a cluster's worker none of the ids, which may be many."""
+        return RememberedIds, ()
+
+    def add(self, ids: pl.Series, numbers: Ints) -> None:
+        """Remember the number of each id, if the ids are text and there is room. -1 stands for none."""
+        if ids.dtype == pl.String and len(self._known[0]) < _MOST_REMEMBERED:
+            has_number = numbers >= 0
+            copied = ids.filter(has_number) + ""  # The copy does not keep the ids' whole batch alive.
+            with self._lock:
+                self._waiting.append((copied, numbers[has_number]))
+
+    def numbers(self, ids: pl.Series) -> Ints:
+        """Return the number of each id, or -1. One that was added lately may still give -1."""
+        with self._lock:
+            index, numbers = self._known
+            # Building the index again takes about as long as working out half as many numbers.
+            if sum(len(added) for added, _ in self._waiting) > len(index) / 2:
+                new_ids, new_numbers = zip(*self._waiting, strict=True)
+                index = IdIndex(pl.concat([index.ids, *new_ids]))
+                numbers = np.concatenate([numbers[:-1], *new_numbers, [-1]])
+                self._known, self._waiting = (index, numbers), []
+        return numbers.take(index.exact_positions(ids))
 
 
 def gather_or_null(values: pl.Series, positions: Ints) -> pl.Series:

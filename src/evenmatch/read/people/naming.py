@@ -16,6 +16,7 @@ Kaldi, which a plan may name in place of listing columns. `table.find` returns a
 or None. `table.column` raises an error in place of None.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -196,6 +197,11 @@ class SubjectIdReader:
             if table.find_in_any(plan.samples.subject) is None:
                 table.column(plan.samples.subject, "subject")  # This raises the error for an absent column.
             self.owners = read_sample_owners(plan, inputs)
+
+    @property
+    def rule(self) -> Hashable:
+        """What decides the subject id of a cell, other than any `owners`. Readers with one rule give the same ids."""
+        return self.pattern, self.numeric_ids, self.ignore_case, self._corrections is None
 
     def ids(self, batch: Batch) -> pl.Series:
         """Return each row's subject id, or null for a sample that the sample table lacks."""

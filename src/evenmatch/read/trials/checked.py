@@ -1,11 +1,11 @@
 """Checking how a system's trial tables were read, against a sample of their rows.
 
-The first pass over the trials draws rows from every batch (see `drawn.py`), with the ids that it reads anyway. It does
-not read a table's unused columns. If there are any, a second sample is therefore drawn with them, from a few of the
-parts in which the first found each kind of trial. `read.checks` has the checks themselves.
+The first pass over the trials draws rows from every batch (see `drawn.py`), with the ids that it reads anyway. It reads
+the unused columns only of a small table. If a large one has any, a second sample is therefore drawn with them, from a
+few of the parts in which the first found each kind of trial. `read.checks` has the checks themselves.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -34,16 +34,13 @@ from evenmatch.read.people.population import Population
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
 from evenmatch.read.trials.comparisons import TrialTableReader
 from evenmatch.read.trials.conditions import ConditionReader
-from evenmatch.read.trials.drawn import HIGHEST, OTHER_FINGER, SAME_ID, DrawnRows, text_or_blank
+from evenmatch.read.trials.drawn import HIGHEST, OTHER_FINGER, ROWS_WITH_UNUSED, SAME_ID, DrawnRows, text_or_blank
 from evenmatch.read.trials.instances import instance_columns
 from evenmatch.read.trials.model import MATED, NON_MATED
 from evenmatch.read.trials.sides import TrialTable, open_trial_tables
+from evenmatch.read.trials.spare_columns import spare_columns
 from evenmatch.read.views import AnyTable
 
-_MOST_COLUMNS = 30
-"""The most unused columns of a table that are looked at."""
-_ROWS_READ_AGAIN = 1_000_000
-"""About how many rows are read for the unused columns. No more than this are read of a part, or of a sample table."""
 _MOST_PARTS = 32
 
 
@@ -129,17 +126,16 @@ class TableChecker:
             check_separation(self._samples[-1], self._reading)
 
     def _samples_of(self, rows: pl.DataFrame) -> list[TrialSample]:
-        """Return a sample with any unused columns, and the rows of the first pass unless that one covers the table."""
-        unused = self._unused_columns()
-        parts = self._parts_to_read_again(rows)
-        samples = []
-        if unused or not self._reader.first_pass_reads_samples:
-            # A column that nothing uses may hold anything, and must not stop the run by being unreadable.
-            with suppress(InputError):
-                samples.append(self._sample(self._drawn_again(parts, unused), unused))
-        is_whole = len(parts) == rows["part"].n_unique() and self._sided.table.rows <= _ROWS_READ_AGAIN
-        if not samples or not is_whole:
-            samples.append(self._sample(rows, unused=()))
+        """Return a sample with any unused columns, and the rows of the first pass unless those have them."""
+        unused = self._reader.unused_columns
+        if "unused 0" in rows.columns:
+            samples = [self._sample(rows, unused)]
+        else:
+            samples = [self._sample(rows, unused=())]
+            if self._sided.table.rows > ROWS_WITH_UNUSED and (unused or not self._reader.first_pass_reads_samples):
+                # A column that nothing uses may hold anything, and must not stop the run by being unreadable.
+                with suppress(InputError):
+                    samples.insert(0, self._sample(self._drawn_again(self._parts_to_read_again(rows)), unused))
         return [sample for sample in samples if len(sample.rows)]
 
     def _check_sample(self, sample: TrialSample, drawn: pl.DataFrame) -> None:
@@ -221,20 +217,11 @@ class TableChecker:
 
     # ---- The second sample
 
-    def _unused_columns(self) -> list[str]:
-        """Return the columns that say neither whose a trial is nor how it ended, for this system or any other."""
-        names = [*self._reader.deciding_columns, *self._spec.ignore_columns]
-        for system in self._plan.systems.values():
-            if system.comparisons is not None and system.comparisons.path == self._spec.path:
-                names.append(system.comparisons.decision or system.comparisons.score)
-        return spare_columns(self._sided.table, names)
-
     def _parts_to_read_again(self, rows: pl.DataFrame) -> list[int]:
         """Return the positions of a few parts, spread over those with mated trials and over those with others."""
         table = self._sided.table
         rows_per_part = max(1, table.rows / len(table.parts))
-        share = 1 if table.rows <= _ROWS_READ_AGAIN else 0.5
-        wanted = int(np.clip(share * _ROWS_READ_AGAIN / rows_per_part + 0.5, 1, _MOST_PARTS))
+        wanted = int(np.clip(0.5 * ROWS_WITH_UNUSED / rows_per_part + 0.5, 1, _MOST_PARTS))
         parts: set[int] = set()
         for kind in (MATED, NON_MATED):
             holding = rows.filter(kind=kind)["part"].unique().sort().to_list()
@@ -242,11 +229,11 @@ class TableChecker:
             parts.update(holding[(2 * step + 1) * len(holding) // (2 * count)] for step in range(count))
         return sorted(parts)
 
-    def _drawn_again(self, parts: Sequence[int], unused: Sequence[str]) -> pl.DataFrame:
+    def _drawn_again(self, parts: Sequence[int]) -> pl.DataFrame:
         """Return rows that are drawn from the starts of some parts, with the unused columns."""
         drawn = DrawnRows()
         for position in parts:
-            for offered in self._reader.offers_with(unused, position, _ROWS_READ_AGAIN):
+            for offered in self._reader.offers_with_unused(position):
                 drawn.add(offered)
         return drawn.rows()
 
@@ -286,7 +273,7 @@ class TableChecker:
         if self._reader.instances is not None and self._reader.instances.sample_index is not None:
             instance = instance_columns(inputs, table, plan.samples.instance, "samples.instance")
         spare = spare_columns(table, [plan.samples.sample, plan.samples.subject, *instance])
-        if not spare or table.rows > _ROWS_READ_AGAIN:
+        if not spare or table.rows > ROWS_WITH_UNUSED:
             return None
         batch, index = read_sample_columns(plan, inputs, spare), read_sample_owners(plan, inputs).index
         cells = {name: text_or_blank(batch, name) for name in spare}
@@ -310,23 +297,3 @@ def condition_columns(reader: ConditionReader, table: AnyTable) -> list[Conditio
                 names = [name for name in of_sides if name]
         conditions.append(ConditionColumns(names, condition.declared))
     return conditions
-
-
-def spare_columns(table: AnyTable, used: Collection[str]) -> list[str]:
-    """Return the first columns of a table that are not among those `used`, and that hold one plain value to a cell."""
-    taken = set(_found(table, used))
-    spare = [column for column in _found(table, table.columns[: len(taken) + _MOST_COLUMNS]) if column not in taken]
-    with suppress(InputError):
-        if spare:
-            first_rows = table.head(spare)
-            return [column for column in spare if not first_rows.raw(column).dtype.is_nested()]
-    return []
-
-
-def _found(table: AnyTable, names: Collection[str]) -> Iterator[str]:
-    """Yield the column of each name that every file of a table has just once."""
-    for name in names:
-        with suppress(InputError):
-            column = table.find_in_all(name)
-            if column:
-                yield column

@@ -12,7 +12,8 @@ the people and the kind of trial, `results.py` gives the scores, and `conditions
 Every row of the largest inputs passes through here, so work is done on whole arrays, and is skipped where it can be.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,7 +27,6 @@ from evenmatch.catalogue.outcomes import SPECIES, Outcome
 from evenmatch.errors import InputError
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
-from evenmatch.read.checks.sample import SAMPLE_ROWS
 from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_FACT_ROWS
@@ -35,7 +35,7 @@ from evenmatch.read.people.ids import transaction_ids
 from evenmatch.read.people.population import Population
 from evenmatch.read.trials.attempts import ATTEMPT_SCHEMA, Attempts
 from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows, ReadAllRows, fit_together
-from evenmatch.read.trials.drawn import RowDrawer, classify_enough
+from evenmatch.read.trials.drawn import ROWS_WITH_UNUSED, RowDrawer, classify_enough
 from evenmatch.read.trials.excluded_rows import (
     method_columns,
     other_methods_question,
@@ -52,6 +52,7 @@ from evenmatch.read.trials.repeats.once import repeats_note
 from evenmatch.read.trials.results import ResultReader
 from evenmatch.read.trials.samples import SampleColumn, TrialSamples
 from evenmatch.read.trials.sides import TrialTable, open_trial_tables
+from evenmatch.read.trials.spare_columns import spare_columns
 from evenmatch.read.trials.spot_check import TrialLister, without_repeats
 from evenmatch.read.trials.system_labels import SystemLabels
 
@@ -125,7 +126,15 @@ class TrialTableReader:
         """Whether the first pass reads every column of sample ids that the table has."""
 
         self.instances = self._classifier.instances
-        self._drawer = None if sided.only_attacks else RowDrawer(table.rows, self._results, sample_columns)
+        self.unused_columns: Sequence[str] = ()
+        """The columns that say neither whose a trial is nor how it ended, for this system or any other."""
+        self._drawer = None
+        if not sided.only_attacks:
+            find_unused = partial(self._find_unused_columns, plan, spec)
+            self.unused_columns = inputs.once(("unused columns", table.key), find_unused)
+            self._drawer = RowDrawer(table.rows, self._results, sample_columns)
+            if self.unused_columns and table.rows <= ROWS_WITH_UNUSED:
+                self._drawer = RowDrawer(None, self._results, sample_columns, self.unused_columns)
         self._position_of_part = {part: position for position, part in enumerate(table.parts)}
         self._perfect_score = None
         """The score from which a mated trial is of a sample with itself, where higher is more alike."""
@@ -140,6 +149,14 @@ class TrialTableReader:
         self._repeats = inputs.once(("repeated rows", table.key), find_repeats)
         if self._repeats:
             inputs.note(repeats_note(table.key, sum(map(len, self._repeats.values()))))
+
+    def _find_unused_columns(self, plan: Plan, spec: Comparisons) -> list[str]:
+        """Return the `unused_columns`."""
+        names = [*self.deciding_columns, *spec.ignore_columns]
+        for system in plan.systems.values():
+            if system.comparisons is not None and system.comparisons.path == spec.path:
+                names.append(system.comparisons.decision or system.comparisons.score)
+        return spare_columns(self.table, names)
 
     def _check_methods(self, spec: Comparisons, section: tuple[str, ...]) -> None:
         """Raise a `Question` if some of the table's first rows seem to be no biometric attempts."""
@@ -222,7 +239,7 @@ class TrialTableReader:
         """Yield the batches of trials in one of the table's parts."""
         is_sampled = self._with_facts and bool(self.sided.namings)
         start = 0
-        for rows in self._rows_of(part, self._lister.columns.names if is_sampled else ()):
+        for rows in self._rows_with_any_unused(part, self._lister.columns.names if is_sampled else []):
             trials, _ = self._trials_of(rows)
             if self._with_facts and self._drawer is not None:
                 offered = self._drawer.offer(rows, trials.score, self._position_of_part[part])
@@ -232,23 +249,32 @@ class TrialTableReader:
                 start += len(trials)
             yield trials
 
+    def _rows_with_any_unused(self, part: object, further_columns: Sequence[str]) -> Iterable[ClassifiedRows]:
+        """Return what `_rows_of` does, with the unused columns as well if the table is small and they can be read."""
+        if self._with_facts and self._drawer is not None and self._drawer.unused_columns:
+            # A column that nothing uses may hold anything, and must not stop the run by being unreadable.
+            with suppress(InputError):
+                return list(self._rows_of(part, [*further_columns, *self.unused_columns]))
+        return self._rows_of(part, further_columns)
+
     @property
     def deciding_columns(self) -> list[str]:
         """The columns that say whose a trial is, which samples it compares and how it ended."""
         result_text, numbers = self._results.columns(with_check=True)
         return [*self._classifier.columns, *self.sided.sample_columns.values(), *result_text, *numbers]
 
-    def offers_with(self, columns: Sequence[str], position: int, most_rows: int) -> Iterator[pl.DataFrame]:
-        """Yield what `RowDrawer` offers of the first rows of the part at a position, with some further columns."""
-        samples = self.sided.sample_columns
-        drawer = RowDrawer(self.table.rows, self._results, samples, columns)
+    def offers_with_unused(self, position: int) -> Iterator[pl.DataFrame]:
+        """Yield what `RowDrawer` offers of the first rows of the part at a position, with the unused columns."""
+        samples, columns = self.sided.sample_columns, self.unused_columns
+        drawer = RowDrawer(None, self._results, samples, columns)
+        most_rows = ROWS_WITH_UNUSED
         result_text, numbers = self._results.columns(with_check=False)
         text = list(dict.fromkeys([*self._classifier.columns, *samples.values(), *result_text, *columns]))
         for batch in self.table.read(self.table.parts[position], text, numbers):
             rows = classify_enough(batch, self._classifier.classify)
             if self._perfect_score is not None:
                 rows = self._without_perfect_scores(rows)
-            yield drawer.offer(rows, self._scores_of(rows), position, most=SAMPLE_ROWS)
+            yield drawer.offer(rows, self._scores_of(rows), position)
             most_rows -= len(batch)
             if most_rows <= 0:
                 break

@@ -17,9 +17,10 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.read.checks.sample import SAMPLE_ROWS
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import as_text
 from evenmatch.read.people.columns import SIDES, Side
 from evenmatch.read.people.corrected_table import changed_rows
-from evenmatch.read.trials.facts import copied_text
+from evenmatch.read.trials.facts import copied_text, with_text_copied
 from evenmatch.read.trials.instances import OTHER_INSTANCE
 from evenmatch.read.trials.kinds import ClassifiedRows
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
@@ -30,6 +31,8 @@ SAME_ID, OTHER_FINGER, HIGHEST = range(ATTACK + 1, ATTACK + 4)
 and the non-mated rows with the highest scores."""
 _KIND_OF_REASON = {"self_comparison": SAME_ID, OTHER_INSTANCE: OTHER_FINGER}
 
+ROWS_WITH_UNUSED = 1_000_000
+"""About how many rows of a table are read with its unused columns. No more are read of a part, or of a sample table."""
 _LEAST_OFFERED = 300
 """However long the table is, a batch offers up to this many rows of each kind."""
 _SEARCHED_PER_ROW, _ROWS_PER_HIGHEST = 20, 25
@@ -49,61 +52,69 @@ def classify_enough(batch: Batch, classify: Callable[[Batch], ClassifiedRows]) -
 class RowDrawer:
     """Picks the rows that each batch of one table offers."""
 
-    table_rows: int
+    table_rows: int | None
+    """If given, a batch offers rows in proportion to its share of the table. Otherwise it offers a whole sample."""
     results: ResultReader
     sample_columns: Mapping[Side, str]
     """The columns of sample ids that the batches have."""
     unused_columns: Sequence[str] = ()
 
-    def offer(self, rows: ClassifiedRows, scores: Floats, part: int, most: int | None = None) -> pl.DataFrame:
+    def offer(self, rows: ClassifiedRows, scores: Floats, part: int) -> pl.DataFrame:
         """Return some rows of a batch that comes from the table's part at this position.
 
-        `most` is how many it offers of each kind. By default that is in proportion to the batch's share of the table.
-        The columns are `lot`, `part`, `kind`, `score`, the subject numbers `probe_subject` and `reference_subject`, the
-        sample ids `probe` and `reference`, and `unused 0` and so on.
+        The columns are `lot`, `part`, `kind`, `score`, the subject numbers `probe_subject` and `reference_subject`, any
+        sample ids `probe` and `reference`, and `unused 0` and so on. Their text is untidied.
         """
         # The seed tells apart batches of one length, so that they do not all offer the same positions.
         random = np.random.default_rng([part, len(scores), int(rows.probe[:100].sum())])
-        if most is None:
-            most = int(np.clip(2 * SAMPLE_ROWS * len(scores) / max(1, self.table_rows), _LEAST_OFFERED, SAMPLE_ROWS))
+        most = SAMPLE_ROWS
+        if self.table_rows is not None:
+            most = min(max(2 * SAMPLE_ROWS * len(scores) // max(1, self.table_rows), _LEAST_OFFERED), SAMPLE_ROWS)
         mated = np.flatnonzero(rows.kind == MATED)
         if len(mated) < len(scores) / 2 and len(scores) > _SEARCHED_PER_ROW * most:
             # Listing all the non-mated rows of a long batch would take longer than the rest of this.
-            tried = np.unique(random.integers(len(scores), size=_SEARCHED_PER_ROW * most))
-            non_mated = tried[rows.kind[tried] == NON_MATED]
+            tried = _one_in_each_stretch(random, len(scores), _SEARCHED_PER_ROW * most)
+            non_mated = tried[rows.kind.take(tried) == NON_MATED]
         else:
             non_mated = np.flatnonzero(rows.kind == NON_MATED)
         ordinary = np.concatenate([_some(random, mated, most), _some(random, non_mated, most)])
         highest = _highest(scores, non_mated, most // _ROWS_PER_HIGHEST) if len(non_mated) > most else non_mated[:0]
         picked = np.concatenate([ordinary, highest])
         kinds = np.concatenate([rows.kind[ordinary], np.full(len(highest), HIGHEST)])
-        batch = rows.batch.take(picked)
-        frame = self._frame(batch, kinds, scores[picked], rows.probe[picked], rows.reference[picked])
         # What a correction says of a person is not in doubt, though their sample ids may still say otherwise.
-        frames = [frame.filter(~changed_rows(batch))]
+        is_offered = ~changed_rows(rows.batch)[picked] & ~np.isnan(scores[picked])
+        picked = picked[is_offered]
+        numbers = {"kind": kinds[is_offered], "score": scores[picked]}
+        numbers |= {"probe_subject": rows.probe[picked], "reference_subject": rows.reference[picked]}
+        frames = [self._frame(rows.batch, picked, numbers)]
 
         for reason, set_aside in rows.of_no_kind.items():
             batch = set_aside.take(_some(random, np.arange(len(set_aside)), most))
-            kinds, nobody = np.full(len(batch), _KIND_OF_REASON[reason]), np.zeros(len(batch), np.intp)
             with suppress(InputError):  # A row that is set aside needs no score.
                 own_scores = self.results.read(batch, None, None, with_check=False).score
-                frames.append(self._frame(batch, kinds, own_scores, nobody, nobody))
-        offered = pl.concat(frames).filter(pl.col("score").is_not_nan())
-        return offered.with_columns(lot=random.random(len(offered)), part=pl.lit(part, pl.Int64))
+                scored = np.flatnonzero(~np.isnan(own_scores))
+                nobody = np.zeros(len(scored), np.intp)
+                numbers = {"kind": np.full(len(scored), _KIND_OF_REASON[reason]), "score": own_scores[scored]}
+                numbers |= {"probe_subject": nobody, "reference_subject": nobody}
+                frames.append(self._frame(batch, scored, numbers))
+        offered = pl.concat(frames)
+        return offered.hstack(pl.DataFrame({"lot": random.random(len(offered)), "part": np.full(len(offered), part)}))
 
-    def _frame(self, batch: Batch, kinds: Ints, scores: Floats, probe: Ints, reference: Ints) -> pl.DataFrame:
-        """Return some rows in the form of `offer`, without their lots and their part."""
-        columns = {
-            "kind": pl.Series(kinds, dtype=pl.UInt8),
-            "score": pl.Series(scores, dtype=pl.Float64),
-            "probe_subject": pl.Series(probe, dtype=pl.Int64),
-            "reference_subject": pl.Series(reference, dtype=pl.Int64),
-        }
-        for side in SIDES:
-            columns[side] = text_or_blank(batch, self.sample_columns.get(side))
-        for position, name in enumerate(self.unused_columns):
-            columns[f"unused {position}"] = text_or_blank(batch, name)
-        return pl.DataFrame(columns)
+    def _frame(self, batch: Batch, rows: Ints, numbers: Mapping[str, Ints | Floats]) -> pl.DataFrame:
+        """Return a frame of the `numbers` of some rows of a batch, with their sample ids and unused columns."""
+        names: dict[str, str] = dict(self.sample_columns.items())
+        for position, column in enumerate(self.unused_columns):
+            names[f"unused {position}"] = column
+        texts = {name: _untidied_or_blank(batch, column, rows) for name, column in names.items() if batch.has(column)}
+        frame = pl.DataFrame({**numbers, **texts})
+        return with_text_copied(frame) if texts else frame
+
+
+def _one_in_each_stretch(random: np.random.Generator, rows: int, count: int) -> Ints:
+    """Cut so many rows into `count` even stretches, and return a random row of each."""
+    edges = np.arange(count + 1) * rows // count
+    positions: Ints = edges[:-1] + (random.random(count) * np.diff(edges)).astype(np.intp)
+    return positions
 
 
 def _some(random: np.random.Generator, positions: Ints, most: int) -> Ints:
@@ -116,12 +127,17 @@ def _highest(scores: Floats, positions: Ints, count: int) -> Ints:
     return positions[np.argpartition(-scores[positions], count)[:count]]
 
 
-def text_or_blank(batch: Batch, column: str | None) -> pl.Series:
-    """Return a copy of a column as text. It is all blank if there is no such column, or if it holds lists."""
-    if column is not None:
-        with suppress(InputError):
-            return copied_text(batch.text(column))
-    return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
+def _untidied_or_blank(batch: Batch, column: str, rows: Ints) -> pl.Series:
+    """Return a column's cells in some rows as untidied text. They are all blank if it holds lists."""
+    try:
+        return batch.untidied_text(column, rows)
+    except InputError:
+        return pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+
+
+def text_or_blank(batch: Batch, column: str) -> pl.Series:
+    """Return a copy of a column as text. It is all blank if it holds lists."""
+    return copied_text(as_text(_untidied_or_blank(batch, column, np.arange(len(batch)))))
 
 
 class DrawnRows:
@@ -136,7 +152,7 @@ class DrawnRows:
         self._frames.append(offered)
         self._waiting += len(offered)
         if self._waiting > 20 * SAMPLE_ROWS:
-            self._frames = [self.rows()]
+            self._frames = [self._with_lowest_lots()]
             self._waiting = 0
 
     def merge(self, other: Self) -> None:
@@ -145,8 +161,26 @@ class DrawnRows:
             self.add(frame)
 
     def rows(self) -> pl.DataFrame:
-        """Return up to `SAMPLE_ROWS` rows of each kind, in the order of their lots. It has no columns if none came."""
+        """Return up to `SAMPLE_ROWS` rows of each kind, in the order of their lots. It has no columns if none came.
+
+        Their text is tidied, and a side without sample ids has blank ones.
+        """
         if not self._frames:
             return pl.DataFrame()
-        by_lot = pl.concat(self._frames).sort("lot", "part", "score")
-        return by_lot.filter(pl.int_range(pl.len()).over("kind") < SAMPLE_ROWS)
+        rows = self._with_lowest_lots()
+        tidied = [as_text(column) for column in rows if column.dtype == pl.String]
+        blank = [pl.lit(None, pl.String).alias(side) for side in SIDES if side not in rows.columns]
+        return rows.with_columns(*tidied, *blank)
+
+    def _with_lowest_lots(self) -> pl.DataFrame:
+        """Return the rows that `rows` does, with the columns that every batch has offered, as they came."""
+        in_all = set.intersection(*(set(frame.columns) for frame in self._frames))
+        offered = pl.concat(self._frames, how="diagonal", rechunk=True)
+        lots, kinds = offered["lot"].to_numpy(), offered["kind"].to_numpy()
+        # Sorting only the rows that are kept is several times quicker.
+        highest_kept = np.ones(HIGHEST + 1)
+        for kind in np.flatnonzero(np.bincount(kinds) > SAMPLE_ROWS):
+            highest_kept[kind] = np.partition(lots[kinds == kind], SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1]
+        kept = offered[np.flatnonzero(lots <= highest_kept[kinds])]
+        kept = kept.sort("lot", "part", "score").filter(pl.int_range(pl.len()).over("kind") < SAMPLE_ROWS)
+        return kept[[name for name in kept.columns if name in in_all]]

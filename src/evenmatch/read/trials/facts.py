@@ -30,6 +30,11 @@ def copied_text(text: _TextColumn) -> _TextColumn:
     return text + ""
 
 
+def with_text_copied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return a frame with `copied_text` in place of each column of text."""
+    return frame.with_columns(copied_text(pl.col(pl.String)))
+
+
 def sample_facts(subjects: Ints, sample_ids: pl.Series, side: Side) -> pl.DataFrame:
     """Return the facts that say which probes, or which references, each person gave.
 

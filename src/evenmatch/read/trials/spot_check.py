@@ -12,6 +12,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -20,14 +21,16 @@ import polars as pl
 from evenmatch._arrays import Floats, Ints
 from evenmatch.plan.files import Repeats
 from evenmatch.read.people.corrected_table import changed_rows
+from evenmatch.read.trials.facts import with_text_copied
 from evenmatch.read.trials.kinds import ClassifiedRows
 from evenmatch.read.trials.repeats.listings import (
     ROWS_TO_CHECK,
     ListedColumns,
     comparable,
+    drafts_of,
     draw_lots,
     files_of_parts,
-    listings_of,
+    listed_cells,
     placed,
 )
 from evenmatch.read.trials.repeats.once import REPEATED, repeated_rows
@@ -60,11 +63,13 @@ class TrialLister:
         self._is_drawn_in_pairs = lots < math.sqrt(share)
 
     def sample(self, part: object, start: int, rows: ClassifiedRows, scores: Floats) -> pl.DataFrame:
-        """Return the listings of the scored trials among the drawn people. `start` is the first row's position."""
+        """Return the cells of the scored trials among the drawn people. `start` is the first row's position."""
         chosen = np.flatnonzero(self._is_drawn_in_pairs.take(rows.probe))
-        probe, reference = rows.probe[chosen], rows.reference[chosen]
-        chosen = chosen[np.where(probe == reference, self._is_drawn_alone[probe], self._is_drawn_in_pairs[reference])]
-        return self._listings(part, start, rows, scores, chosen[np.isfinite(scores[chosen])])
+        references = rows.reference.take(chosen)
+        is_alone = rows.probe.take(chosen) == references
+        chosen = chosen[self._is_drawn_in_pairs.take(references) & (~is_alone | self._is_drawn_alone.take(references))]
+        cells = self._cells(part, start, rows, scores, chosen[np.isfinite(scores[chosen])])
+        return with_text_copied(cells) if self.columns.names else cells
 
     def find_repeats(self, repeats: Repeats | None, read: ReadScoredRows) -> dict[object, Ints]:
         """Return, for each part that has any, the positions of the rows to set aside under the plan's `repeats`."""
@@ -87,16 +92,15 @@ class TrialLister:
         for part in self._parts:
             start = 0
             for rows, scores in read(part):
-                yield self._listings(part, start, rows, scores, np.arange(len(scores)))
+                yield drafts_of(self._cells(part, start, rows, scores, np.arange(len(scores))))
                 start += len(scores)
 
-    def _listings(self, part: object, start: int, rows: ClassifiedRows, scores: Floats, chosen: Ints) -> pl.DataFrame:
-        """Return the listings of the `chosen` rows of a batch."""
+    def _cells(self, part: object, start: int, rows: ClassifiedRows, scores: Floats, chosen: Ints) -> pl.DataFrame:
+        """Return the `listed_cells` of the `chosen` rows of a batch, with their places."""
         chosen = chosen[~changed_rows(rows.batch)[chosen]]  # The trials of two ids that were merged are no repeats.
-        people = rows.probe[chosen], rows.reference[chosen]
-        listings = listings_of(rows.batch.take(chosen), self.columns, *people, rows.kind[chosen], scores[chosen])
+        cells = listed_cells(rows.batch, chosen, self.columns, rows.probe, rows.reference, rows.kind, scores)
         number = self._number_of_part[part]
-        return placed(listings, self._name, self._files[number], number, start + chosen)
+        return placed(cells, self._name, self._files[number], number, start + chosen)
 
 
 def without_repeats(batches: Iterable[ClassifiedRows], positions: Ints | None) -> Iterator[ClassifiedRows]:
@@ -113,13 +117,13 @@ def without_repeats(batches: Iterable[ClassifiedRows], positions: Ints | None) -
 
 
 class SpotCheck:
-    """Gathers the listings that were sampled from each batch."""
+    """Gathers the rows that were sampled from each batch, as listings or as the `listed_cells` for them."""
 
     def __init__(self) -> None:
         self._frames: list[pl.DataFrame] = []
 
     def add(self, listings: pl.DataFrame | None) -> None:
-        """Take in the listings of one batch, if it has any."""
+        """Take in the sampled rows of one batch, if it has any."""
         if listings is not None and len(listings):
             self._frames.append(listings)
 
@@ -133,7 +137,14 @@ class SpotCheck:
         frames = defaultdict(list)
         for frame in sorted(self._frames, key=lambda frame: (frame["table"][0], frame["part"][0], frame["row"][0])):
             frames[frame["table"][0]].append(frame)
-        # A file of attacks may lack a column that the others have.
-        return {
-            table: comparable(pl.concat(of_table, how="diagonal", rechunk=True)) for table, of_table in frames.items()
-        }
+        return {table: _as_listings(of_table) for table, of_table in frames.items()}
+
+
+def _as_listings(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Return the listings of all the rows that were sampled from one table."""
+    drafts = []
+    # A file of attacks may lack a column that the others have.
+    for columns, alike in groupby(frames, key=lambda frame: frame.columns):
+        joined = pl.concat(alike, rechunk=True)
+        drafts.append(joined if "trial" in columns else drafts_of(joined))
+    return comparable(pl.concat(drafts, how="diagonal", rechunk=True))

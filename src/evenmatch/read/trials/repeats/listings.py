@@ -14,7 +14,8 @@ A frame of *listings* has a row for each row of the input, in the input's order,
 - `measured`, which is the score or, in a row of a log that has none, the duration.
 
 Files may write one thing in different ways, which shows only when they are seen together. `listings_of` therefore
-gives *drafts*, which still hold their conditions and times as text, and `comparable` makes listings of them.
+gives *drafts*, which still hold their conditions and times as text, and `comparable` makes listings of them. Where a
+few rows come from each of many batches, `listed_cells` only copies them, and `drafts_of` does the rest for all at once.
 """
 
 from collections.abc import Sequence
@@ -28,11 +29,12 @@ import polars.selectors as cs
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import as_text
 from evenmatch.read.trials.condition_locations import DATE
 from evenmatch.read.trials.conditions import ConditionReader
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.read.trials.repeats.times import plain_times, times_in_one_form
-from evenmatch.read.trials.samples import hashes_of_ids, sample_keys
+from evenmatch.read.trials.samples import NO_SAMPLE, hashes_of_ids, sample_keys
 from evenmatch.read.views import AnyTable, TableView
 from evenmatch.vocabulary import capture_time_names
 
@@ -105,28 +107,63 @@ def draw_lots(count: int) -> Floats:
 def listings_of(
     batch: Batch, columns: ListedColumns, probe: Ints, reference: Ints, kind: Ints, score: Floats
 ) -> pl.DataFrame:
-    """Return the drafts of a batch's listings, without the columns that say where they stand.
+    """Return the drafts of a batch's listings, without the columns that say where they stand."""
+    return drafts_of(listed_cells(batch, np.arange(len(batch)), columns, probe, reference, kind, score))
+
+
+def listed_cells(
+    batch: Batch, rows: Ints, columns: ListedColumns, probe: Ints, reference: Ints, kind: Ints, score: Floats
+) -> pl.DataFrame:
+    """Return all that `drafts_of` needs of some rows of a batch. Their text is in columns such as `sample 0`."""
+    numbers = {"probe": probe, "reference": reference, "kind": kind, "score": score}
+    cells = {name: pl.Series(values[rows]) for name, values in numbers.items()}
+    columns_by_role = {
+        "sample": columns.samples,
+        "result": columns.results,
+        "condition": columns.conditions,
+        "time": columns.times,
+        "visit": columns.visits,
+    }
+    for role, of_role in columns_by_role.items():
+        for number, column in enumerate(of_role):
+            if column:
+                cells[f"{role} {number}"] = batch.untidied_text(column, rows)
+    return pl.DataFrame(cells)
+
+
+def drafts_of(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return the drafts of the rows in some `listed_cells`, with any columns that say where they stand.
 
     In a draft, `trial` covers only the people and their samples, whose file endings it leaves out.
     """
-    sides, whole_sides = [], []
-    for people, column in zip((probe, reference), columns.samples, strict=True):
-        ids = batch.text(column) if column else pl.repeat("", len(batch), eager=True)
-        # Setting the last bit keeps the person in the key, even where the sample's id is blank.
-        sides.append(sample_keys(people, hashes_of_ids(ids.str.replace(_FILE_ENDING, "")) | 1))
-        whole_sides.append(sample_keys(people, hashes_of_ids(ids) | 1))
-    results = [batch.text(column) for column in columns.results]
-    drafts = plain_listings(probe, kind, _in_either_order(sides), score, results)
 
-    if columns.samples[0] and columns.samples[1]:
-        drafts = drafts.with_columns(probe_sample=pl.Series(hashes_of_ids(batch.raw(columns.samples[0]))))
+    def texts(role: str) -> list[pl.Series]:
+        return [as_text(cells[name]) for name in cells.columns if name.startswith(f"{role} ")]
+
+    samples = {ids.name: ids for ids in texts("sample")}
+    sides, whole_sides, sample_hashes = [], [], []
+    for number, side in enumerate(("probe", "reference")):
+        people, ids = cells[side].to_numpy(), samples.get(f"sample {number}")
+        whole = without_ending = np.full(len(cells), NO_SAMPLE)
+        if ids is not None:
+            whole, without_ending = hashes_of_ids(ids), hashes_of_ids(ids.str.replace(_FILE_ENDING, ""))
+            sample_hashes.append(whole)
+        # Setting the last bit keeps the person in the key, even where the sample's id is blank.
+        sides.append(sample_keys(people, without_ending | 1))
+        whole_sides.append(sample_keys(people, whole | 1))
+    probe, kind, score = (cells[name].to_numpy() for name in ("probe", "kind", "score"))
+    drafts = plain_listings(probe, kind, _in_either_order(sides), score, texts("result"))
+
+    if len(sample_hashes) == len(sides):
+        drafts = drafts.with_columns(probe_sample=pl.Series(sample_hashes[0]))
     first, second = np.where(sides[0] == sides[1], whole_sides, sides)
     return drafts.with_columns(
-        *[batch.text(column).alias(f"condition {number}") for number, column in enumerate(columns.conditions)],
-        *[batch.text(column).alias(f"time {number}") for number, column in enumerate(columns.times)],
-        with_endings=_hash(_in_either_order(whole_sides), len(batch)),
+        *texts("condition"),
+        *texts("time"),
+        *[cells[name] for name in ("table", "file", "part", "row") if name in cells.columns],
+        with_endings=_hash(_in_either_order(whole_sides), len(cells)),
         order=pl.Series((first < second).astype(np.int8) - (first > second)),
-        visit=_hash([batch.text(column).str.to_lowercase() for column in columns.visits], len(batch)),
+        visit=_hash([visit.str.to_lowercase() for visit in texts("visit")], len(cells)),
     )
 
 
@@ -224,14 +261,22 @@ def plain_listings(
 
 def placed(listings: pl.DataFrame, table: str, file: str | pl.Series, part: int, rows: Ints) -> pl.DataFrame:
     """Return some listings with the columns that say where they stand."""
-    return listings.with_columns(
-        table=pl.lit(table), file=pl.lit(file), part=pl.lit(part, pl.Int32), row=pl.Series(rows, dtype=pl.Int64)
-    )
+    # These columns are made without expressions, which take long for the few rows that each batch gives.
+    files = file if isinstance(file, pl.Series) else pl.Series([file]).new_from_index(0, len(rows))
+    places = {
+        "table": pl.Series([table]).new_from_index(0, len(rows)),
+        "file": files,
+        "part": np.full(len(rows), part, np.int32),
+        "row": rows.astype(np.int64),
+    }
+    return listings.hstack(pl.DataFrame(places))
 
 
 def _hash(columns: Sequence[pl.Series], rows: int) -> pl.Series:
     """Return a hash of each row of some columns. It is 0 where all are blank, or if there are none."""
     if not columns:
-        return pl.zeros(rows, pl.UInt64, eager=True)
+        return pl.Series(np.zeros(rows, np.uint64))
     frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+    if not all(column.has_nulls() for column in columns):
+        return frame.hash_rows()
     return frame.hash_rows().set(frame.select(pl.all_horizontal(pl.all().is_null())).to_series(), 0)
