@@ -9,11 +9,12 @@
   `analysis.min_subjects`.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from evenmatch.catalogue.metrics import base_metric, metric_order
@@ -217,6 +218,12 @@ class Evidence:
         """The rows of the table `cross_group`, by system and then by variable."""
         return by_system_and_variable(self.results.cross_group)
 
+    @cached_property
+    def swept_thresholds(self) -> Counter[str]:
+        """The number of thresholds at which the sweep has rates, for each system that it has."""
+        distinct = dict.fromkeys(map(attrgetter("system", "threshold"), self.results.sweep))
+        return Counter(system for system, _ in distinct)
+
     def overall_value(self, system: str, metric: str) -> Value | None:
         """Return the value over everyone, which `values` has under the variable None and the group None."""
         return self.values.get((system, None, metric), {}).get(None)
@@ -256,6 +263,16 @@ class Evidence:
         """
         planned_measures = [measure for measure in measures if planned.uses_measure(self.plan, measure)]
         return [row for row in self.differentials(*planned_measures) if row.metric in self.metrics]
+
+    @cached_property
+    def compared_groups(self) -> dict[Breakdown, set[str]]:
+        """The groups that the differentials name, for each breakdown by a variable that has differentials."""
+        groups: dict[Breakdown, set[str]] = {}
+        for (system, variable, metric, _), rows in self._differentials.items():
+            if variable is not None:
+                named = groups.setdefault(Breakdown(system, variable, metric), set())
+                named.update(label for row in rows for label in (row.group, row.versus) if label is not None)
+        return groups
 
     @cached_property
     def _differentials(self) -> dict[tuple[str, str | None, str, str], list[DifferentialRow]]:

@@ -5,8 +5,9 @@ stricter than the one that gives the target on everyone. The plan may ask for su
 have been made of them, which the table `cross_group` shows: it counts the trials by the groups of their two people.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from evenmatch.conformance import planned
@@ -76,21 +77,21 @@ def _share_across_if_avoided(cells: Sequence[CrossGroupRow]) -> float | None:
     The measure is random pairing of the same probes with the same references, since most pairs lie within a group
     anyway where one group has most of the people. Trials of someone who has no value are left out.
     """
-    as_probe: Counter[str] = Counter()
-    as_reference: Counter[str] = Counter()
+    as_probe: dict[str, int] = defaultdict(int)
+    as_reference: dict[str, int] = defaultdict(int)
     across = 0
-    for cell in cells:
-        if MISSING not in (cell.probe_group, cell.reference_group):
-            as_probe[cell.probe_group] += cell.trials
-            as_reference[cell.reference_group] += cell.trials
-            if cell.probe_group != cell.reference_group:
-                across += cell.trials
+    for probe_group, reference_group, trials in map(attrgetter("probe_group", "reference_group", "trials"), cells):
+        if MISSING not in (probe_group, reference_group):
+            as_probe[probe_group] += trials
+            as_reference[reference_group] += trials
+            if probe_group != reference_group:
+                across += trials
     if len(as_probe) < 2:
         return None
     if across == 0:
         return 0.0
 
-    total = as_probe.total()
+    total = sum(as_probe.values())
     expected_within = sum(trials * as_reference[group] for group, trials in as_probe.items()) / total
     expected_across = total - expected_within
     if expected_across >= _LEAST_EXPECTED and across <= _MOST_OF_EXPECTED * expected_across:

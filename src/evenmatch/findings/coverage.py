@@ -30,13 +30,15 @@ def find_unmeasured(index: ResultIndex, vendors: Sequence[VendorVerdict]) -> lis
     """Return what each vendor lacks beside its rivals, and what one of its systems lacks beside systems like it."""
     of_system = _measured_outcomes(index)
     of_vendor = {vendor.vendor: _union(of_system.get(name, set()) for name in vendor.systems) for vendor in vendors}
+    # Most systems and vendors have the same outcomes, so each is set against the few distinct sets of them.
+    of_systems, of_vendors = _distinct(of_system.values()), _distinct(of_vendor.values())
     found = []
     for vendor in vendors:
         own = of_vendor[vendor.vendor]
-        of_rivals = _union(theirs for theirs in of_vendor.values() if _tasks(theirs) & _tasks(own))
+        of_rivals = _union(theirs for theirs in of_vendors if _tasks(theirs) & _tasks(own))
         found.append(Unmeasured(vendor.vendor, None, _worth_naming(of_rivals - own, own)))
         for system in vendor.systems:
-            lacking = _lacking_in_system(system, vendor, of_system) & own
+            lacking = _lacking_in_system(system, vendor, of_system, of_systems) & own
             found.append(Unmeasured(vendor.vendor, system, _worth_naming(lacking, of_system.get(system, set()))))
     return [unmeasured for unmeasured in found if unmeasured.metrics]
 
@@ -44,10 +46,11 @@ def find_unmeasured(index: ResultIndex, vendors: Sequence[VendorVerdict]) -> lis
 def lacking_by_system(index: ResultIndex, vendors: Sequence[VendorVerdict]) -> dict[str, set[str]]:
     """Return the outcomes that each system lacks beside the systems of its kind, apart from kinds of exception."""
     of_system = _measured_outcomes(index)
+    of_systems = _distinct(of_system.values())
     lacking = {}
     for vendor in vendors:
         for system in vendor.systems:
-            outcomes = _lacking_in_system(system, vendor, of_system)
+            outcomes = _lacking_in_system(system, vendor, of_system, of_systems)
             lacking[system] = {metric for metric in outcomes if not is_exception(metric)}
     return lacking
 
@@ -70,13 +73,16 @@ def _measured_outcomes(index: ResultIndex) -> dict[str, set[str]]:
     return measured
 
 
-def _lacking_in_system(system: str, vendor: VendorVerdict, of_system: Mapping[str, set[str]]) -> set[str]:
+def _lacking_in_system(
+    system: str, vendor: VendorVerdict, of_system: Mapping[str, set[str]], of_systems: Iterable[frozenset[str]]
+) -> set[str]:
     """Return the outcomes of the systems that share one with this system, less those that it has or is given.
 
     It is given those of its vendor's systems that share none with it, such as a separate liveness check.
+    `of_systems` are the distinct values of `of_system`.
     """
     own = of_system.get(system, set())
-    of_like_systems = _union(theirs for theirs in of_system.values() if theirs & own)
+    of_like_systems = _union(theirs for theirs in of_systems if theirs & own)
     of_siblings = [of_system.get(sibling, set()) for sibling in vendor.systems]
     return of_like_systems - own - _union(theirs for theirs in of_siblings if not theirs & own)
 
@@ -97,5 +103,9 @@ def _tasks(metrics: Iterable[str]) -> set[str]:
     return {"search" if metric_entry(metric).is_of_searches else "other" for metric in metrics}
 
 
-def _union(sets: Iterable[set[str]]) -> set[str]:
+def _distinct(sets: Iterable[set[str]]) -> set[frozenset[str]]:
+    return set(map(frozenset, sets))
+
+
+def _union(sets: Iterable[Iterable[str]]) -> set[str]:
     return set().union(*sets)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, field_serializer, model_validator
+from pydantic import BaseModel, ConfigDict, TypeAdapter, field_serializer, model_validator
 
 from evenmatch.catalogue.metrics import base_metric
 from evenmatch.plan.analysis import Analysis
@@ -195,7 +195,8 @@ class Results(
     def to_json(self) -> bytes:
         """Return the content of results.json."""
         absent = {"public_figures"} if self.public_figures is None else None
-        return self.model_dump_json(indent=1, exclude=absent).encode() + b"\n"
+        # An adapter gives bytes, where `model_dump_json` would make a text of the whole file on the way.
+        return TypeAdapter(Results).dump_json(self, indent=1, exclude=absent) + b"\n"
 
 
 @cache

@@ -10,6 +10,7 @@ that, so rates that count such refusals are compared only between systems whose 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import get_args
 
 from evenmatch.catalogue.outcomes import CoveredStage
@@ -131,6 +132,10 @@ class Refusals:
         That is `false_reject` if their inputs cover the same stages, and otherwise `fnmr_with_failures`. It is `fnmr`
         itself if there is no such refusal, or no other system to rank against.
         """
+        return self._ranking_metric
+
+    @cached_property
+    def _ranking_metric(self) -> str:
         systems = [system for system, metric in self._metrics if metric == "fnmr"]
         if len(systems) < 2:
             return "fnmr"

@@ -4,7 +4,7 @@ A results.json can be edited or damaged and still be well formed, and a report w
 same. So each row is checked by itself, and then rates, differentials and verdicts are checked against each other.
 
 Each `_..._faults` function yields a phrase for every fault that it finds. Only the first fault is ever asked for, so a
-later check may take it that the earlier ones have passed.
+check between rows may take it that the earlier checks have passed.
 
 - A *differential* compares groups by some measure. The measure's `computed_from` is "pair" if it compares `group` with
   `versus`, and `least` and `most` bound its possible values.
@@ -18,7 +18,9 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_keys
@@ -67,11 +69,19 @@ _TABLES_WITH_REPEATED_KEYS = ("notes", "score_bins", "verdict_changes")
 """A note may be given twice, a histogram of equal scores has bins without width, and a figure may have two limits."""
 _THRESHOLD_FREE_METRIC = re.compile(rf"({'|'.join(metric_keys('curve'))})(:0\.\d+)?")
 _ROUNDING = 1e-9
+_OUTSIDE_INTERVAL = "the estimate lies outside its interval"
 
-_Cells = Mapping[str, Any]
-"""A row's values, by column."""
+_Columns = Mapping[str, list[Any]]
+"""A table's values, by column."""
 _RateIndex = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
 """Rates by system, variable and metric, and then by group."""
+
+
+class _Fault(NamedTuple):
+    """What is wrong within one row of a table."""
+
+    position: int
+    text: str
 
 
 def first_impossibility(results: Results) -> str | None:
@@ -110,18 +120,30 @@ def _result_faults(results: Results) -> Iterator[str]:
 
 
 def _table_faults(results: Results, table: str) -> Iterator[str]:
-    """Yield the faults within single rows of a table, and each row that repeats an earlier row's key."""
-    allowed_names = _allowed_names(results.plan, table)
+    """Yield the fault of a table's first row that is wrong by itself, or that repeats an earlier row's key."""
+    rows = getattr(results, table)
+    if not rows:
+        return
+    row_type = row_types()[table]
+    # A table can have a million rows, so each check goes down the columns that it is about.
+    columns = {column: list(map(attrgetter(column), rows)) for column in row_type.model_fields}
     may_be_rounded = results.provenance.kind == "comparison"  # A published table may round its rates.
-    first_with_key: dict[tuple[Any, ...], Row] = {}
-    for position, row in enumerate(getattr(results, table)):
-        cells = vars(row)
-        faults = [*_number_faults(table, cells, may_be_rounded), *_name_faults(row, allowed_names)]
-        first_row = first_with_key.setdefault(tuple(cells[column] for column in row.key), row)
-        if first_row is not row and table not in _TABLES_WITH_REPEATED_KEYS:
-            faults.append(f"an earlier row has the same {', '.join(row.key)}")
-        for fault in faults:
-            yield f"{table}.{position}: {fault}"
+    faults = chain(
+        _number_faults(table, columns, may_be_rounded),
+        _name_faults(row_type, columns, _allowed_names(results.plan, table)),
+        () if table in _TABLES_WITH_REPEATED_KEYS else _repeated_keys(row_type, columns),
+    )
+    if first := min(faults, key=lambda fault: fault.position, default=None):
+        yield f"{table}.{first.position}: {first.text}"
+
+
+def _repeated_keys(row_type: type[Row], columns: _Columns) -> Iterator[_Fault]:
+    """Yield a fault for each row that has the key of an earlier one."""
+    seen = set()
+    for position, key in enumerate(zip(*(columns[column] for column in row_type.key), strict=True)):
+        if key in seen:
+            yield _Fault(position, f"an earlier row has the same {', '.join(row_type.key)}")
+        seen.add(key)
 
 
 def _allowed_names(plan: Plan | None, table: str) -> dict[str, set[str | None]]:
@@ -153,73 +175,98 @@ def _is_close(first: float, second: float) -> bool:
     return math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=1e-12)
 
 
-def _number_faults(table: str, cells: _Cells, may_be_rounded: bool) -> Iterator[str]:
-    """Yield the numbers in a row of any table that are out of range or that contradict each other.
+def _number_faults(table: str, columns: _Columns, may_be_rounded: bool) -> Iterator[_Fault]:
+    """Yield the numbers in any table that are out of range or that contradict others of their row.
 
     With `may_be_rounded`, the estimate is not checked against the counts or the interval.
     """
-    yield from _order_faults(table, cells)
-    has_counts = "errors" in cells and "trials" in cells
-    is_rate = has_counts or (table in _TABLES_OF_UNCOUNTED_RATES and cells["metric"] != "cllr")
-    fraction_columns = (*_FRACTION_COLUMNS, "estimate", "lower", "upper") if is_rate else _FRACTION_COLUMNS
-    for column in fraction_columns:
-        value = cells.get(column)
-        if value is not None and not -_ROUNDING <= value <= 1 + _ROUNDING:
-            yield f"{column} is {value:g}, and must lie from 0 to 1"
-    if _is_above(cells.get("p_value"), cells.get("p_adjusted")):
-        yield "p_value is above p_adjusted"
+    yield from _order_faults(table, columns)
+    has_counts = "errors" in columns and "trials" in columns
+    fractions = {column: columns[column] for column in _FRACTION_COLUMNS if column in columns}
+    figures = {column: columns[column] for column in ("estimate", "lower", "upper") if column in columns}
+    if has_counts:
+        fractions |= figures
+    elif table in _TABLES_OF_UNCOUNTED_RATES:
+        for column, values in figures.items():
+            of_metrics = zip(values, columns["metric"], strict=True)
+            fractions[column] = [None if metric == "cllr" else value for value, metric in of_metrics]
+    least, most = -_ROUNDING, 1 + _ROUNDING
+    for column, values in fractions.items():
+        for position, value in enumerate(values):
+            if value is not None and not least <= value <= most:
+                yield _Fault(position, f"{column} is {value:g}, and must lie from 0 to 1")
+    for position in _rows_above(columns, "p_value", "p_adjusted"):
+        yield _Fault(position, "p_value is above p_adjusted")
 
-    estimate = cells.get("estimate")
-    if estimate is None or may_be_rounded:
+    if "estimate" not in columns or may_be_rounded:
         return
-    errors = cells.get("errors")
-    trials = cells.get("trials")
-    if errors is not None and trials is not None and not (trials and _is_close(estimate, errors / trials)):
-        yield f"the estimate {estimate:g} is not {errors:,} errors over {trials:,} trials"
-    if is_rate or table == "accuracy":
-        yield from _interval_faults(cells)
+    if has_counts:
+        yield from _count_faults(columns)
+    if has_counts or table in _TABLES_OF_UNCOUNTED_RATES:
+        for position in chain(_rows_above(columns, "lower", "estimate"), _rows_above(columns, "estimate", "upper")):
+            yield _Fault(position, _OUTSIDE_INTERVAL)
 
 
-def _order_faults(table: str, cells: _Cells) -> Iterator[str]:
-    """Yield a row's negative counts and sizes, each lower limit above its upper limit, and more errors than trials."""
-    for column, value in cells.items():
-        if (isinstance(value, int) or column in _NON_NEGATIVE_COLUMNS) and (value or 0) < 0:
-            yield f"{column} is negative"
+def _rows_above(columns: _Columns, first: str, second: str) -> Iterator[int]:
+    """Yield the position of each row in which one column is above another. There is none if either is absent."""
+    if first in columns and second in columns:
+        for position, (value, bound) in enumerate(zip(columns[first], columns[second], strict=True)):
+            if _is_above(value, bound):
+                yield position
+
+
+def _order_faults(table: str, columns: _Columns) -> Iterator[_Fault]:
+    """Yield the negative counts and sizes, each lower limit above its upper limit, and more errors than trials."""
+    for column, values in columns.items():
+        if column in _NON_NEGATIVE_COLUMNS or int in set(map(type, values)):
+            for position, value in enumerate(values):
+                if (value or 0) < 0:
+                    yield _Fault(position, f"{column} is negative")
         if column.endswith("lower"):
             upper_column = column.replace("lower", "upper")
-            if _is_above(value, cells.get(upper_column)):
-                yield f"{column} is above {upper_column}"
-    if table == "durations" and _is_above(0, cells["mean"]):
-        yield "mean is negative"
-    if _is_above(cells.get("errors"), cells.get("trials")):
-        yield f"{cells['errors']:,} errors are more than the {cells['trials']:,} trials"
+            for position in _rows_above(columns, column, upper_column):
+                yield _Fault(position, f"{column} is above {upper_column}")
+    if table == "durations":
+        for position, mean in enumerate(columns["mean"]):
+            if _is_above(0, mean):
+                yield _Fault(position, "mean is negative")
+    for position in _rows_above(columns, "errors", "trials"):
+        errors, trials = columns["errors"][position], columns["trials"][position]
+        yield _Fault(position, f"{errors:,} errors are more than the {trials:,} trials")
 
 
-def _interval_faults(cells: _Cells) -> Iterator[str]:
-    """Yield a fault if a row's interval does not hold its estimate."""
-    if _is_above(cells.get("lower"), cells["estimate"]) or _is_above(cells["estimate"], cells.get("upper")):
-        yield "the estimate lies outside its interval"
+def _count_faults(columns: _Columns) -> Iterator[_Fault]:
+    """Yield each estimate that is not its row's errors over its trials."""
+    rows = zip(columns["estimate"], columns["errors"], columns["trials"], strict=True)
+    for position, (estimate, errors, trials) in enumerate(rows):
+        if estimate is None or errors is None or trials is None:
+            continue
+        if not (trials and _is_close(estimate, errors / trials)):
+            yield _Fault(position, f"the estimate {estimate:g} is not {errors:,} errors over {trials:,} trials")
 
 
-def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iterator[str]:
-    """Yield a fault for each name in a row that cannot be there.
+def _name_faults(
+    row_type: type[Row], columns: _Columns, allowed_names: Mapping[str, set[str | None]]
+) -> Iterator[_Fault]:
+    """Yield a fault for each name in a table that cannot be there, at the first row that has it.
 
     That is a system or a variable that the plan lacks, or a metric or a measure that this kind of row never has.
     """
-    cells = vars(row)
     for column, names in allowed_names.items():
-        if cells.get(column) not in names:
-            yield f"the plan has no {column} {cells[column]!r}"
+        for name in set(columns.get(column, ())) - names:
+            yield _Fault(columns[column].index(name), f"the plan has no {column} {name!r}")
     # A comparison has no plan, and the published tables behind it may have metrics of their own.
     has_plan = bool(allowed_names)
-    if isinstance(row, RateRow | DifferentialRow | CriterionRow) and has_plan and not is_metric(row.metric):
-        yield f"{row.metric!r} is not a metric"
-    if isinstance(row, AdviceRow) and metric_entry(row.metric).error_type is None:
-        yield f"there is no advice on {row.metric!r}"
-    if isinstance(row, AccuracyRow) and not _THRESHOLD_FREE_METRIC.fullmatch(row.metric):
-        yield f"{row.metric!r} is not a threshold-free figure"
-    if isinstance(row, Gap | CriterionRow | VerdictChangeRow) and row.measure not in MEASURES:
-        yield f"{row.measure!r} is not a measure"
+    for metric in set(columns.get("metric", ())):
+        if issubclass(row_type, RateRow | DifferentialRow | CriterionRow) and has_plan and not is_metric(metric):
+            yield _Fault(columns["metric"].index(metric), f"{metric!r} is not a metric")
+        if issubclass(row_type, AdviceRow) and metric_entry(metric).error_type is None:
+            yield _Fault(columns["metric"].index(metric), f"there is no advice on {metric!r}")
+        if issubclass(row_type, AccuracyRow) and not _THRESHOLD_FREE_METRIC.fullmatch(metric):
+            yield _Fault(columns["metric"].index(metric), f"{metric!r} is not a threshold-free figure")
+    if issubclass(row_type, Gap | CriterionRow | VerdictChangeRow):
+        for measure in set(columns["measure"]) - MEASURES.keys():
+            yield _Fault(columns["measure"].index(measure), f"{measure!r} is not a measure")
 
 
 def _rate_faults(row: RateRow, rates: _RateIndex, provenance: Provenance) -> Iterator[str]:
@@ -309,7 +356,8 @@ def _pair_faults(row: DifferentialRow, measure: MeasureEntry, groups: Mapping[st
         yield f"the {measure.name} does not follow from the two groups' rates"
     elif row.higher is not None and (row.higher == row.group) != (group_rate > versus_rate):
         yield "`higher` names the group with the lower rate"
-    yield from _interval_faults(vars(row))
+    if _is_above(row.lower, row.estimate) or _is_above(row.estimate, row.upper):
+        yield _OUTSIDE_INTERVAL
 
 
 def _diff_faults(results: Results) -> Iterator[str]:

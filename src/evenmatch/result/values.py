@@ -64,17 +64,10 @@ def values_of(results: Results) -> ValueIndex:
     """
     values: ValueIndex = {}
     for row in value_rows(results):
-        errors = getattr(row, "errors", None)
+        errors = row.errors if isinstance(row, RateRow) else None
         for metric, (estimate, lower, upper) in row.figures.items():
             by_group = values.setdefault((row.system, row.variable, metric), {})
             by_group[row.group] = Value(
-                estimate=estimate,
-                lower=lower,
-                upper=upper,
-                subjects=row.subjects,
-                withheld=row.withheld,
-                reason=row.reason,
-                trials=row.trials,
-                errors=errors,
+                estimate, lower, upper, row.subjects, row.withheld, row.reason, row.trials, errors
             )
     return values

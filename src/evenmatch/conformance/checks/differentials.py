@@ -11,7 +11,7 @@ Each check takes the `Evidence`, a result with its test plan, and returns an `As
 - The result's table `sweep` holds the error rates at a range of thresholds, from which curves are drawn.
 """
 
-from collections import Counter
+from operator import attrgetter
 
 from evenmatch.catalogue.metrics import is_exception, metric_detail, metric_entry
 from evenmatch.conformance.assessment import (
@@ -177,7 +177,7 @@ def taken_at_operating_point(evidence: Evidence) -> Assessment:
 
     A system for which the plan sets no threshold is passed over.
     """
-    with_curves = {row.system for row in evidence.results.sweep}
+    with_curves = set(evidence.swept_thresholds)
     with_threshold = {row.system for row in evidence.results.thresholds}
     lacking = sorted(system for system in with_curves - with_threshold if evidence.plan.threshold_of(system))
     if lacking:
@@ -193,12 +193,11 @@ def given_across_thresholds(evidence: Evidence) -> Assessment:
     with_differentials = {
         row.system for row in results.differentials if row.variable in swept and row.metric in DECISION_RATES
     }
-    not_swept = with_differentials - {row.system for row in results.sweep_differentials}
-    lacking = [row.system for row in results.sweep if row.system in not_swept]
+    not_swept = with_differentials - set(map(attrgetter("system"), results.sweep_differentials))
+    lacking = [system for system in evidence.swept_thresholds if system in not_swept]
     if lacking:
         return unmet(f"{quoted_series(lacking)} has rates across thresholds, and no differentials.", RUN_AGAIN_KEY)
-    distinct_thresholds = dict.fromkeys((row.system, row.threshold) for row in results.sweep)
-    counts = Counter(system for system, _ in distinct_thresholds)
+    counts = evidence.swept_thresholds
     return met(f"The rates of {quoted_series(counts)} are given at {min(counts.values()):,} thresholds or more.")
 
 

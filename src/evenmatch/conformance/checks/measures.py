@@ -160,13 +160,10 @@ def standard_interval_given(*measures: str) -> Check:
 def group_sizes_given(evidence: Evidence) -> Assessment:
     """Check that the result has the counts of the groups behind every differential."""
     uncounted = []
-    for row in evidence.results.differentials:
-        if row.variable is None:  # Everyone's value against a benchmark, with no groups behind it.
-            continue
-        values = evidence.values.get(breakdown_of(row), {})
-        named_groups = [label for label in (row.group, row.versus) if label is not None]
-        if not values or not all(label in values and values[label].trials for label in named_groups):
-            uncounted.append(breakdown_of(row))
+    for breakdown, labels in evidence.compared_groups.items():
+        values = evidence.values.get(breakdown, {})
+        if not values or not all(label in values and values[label].trials for label in labels):
+            uncounted.append(breakdown)
     if uncounted:
         return breakdown_shortfall("A group has no counts", uncounted, RUN_AGAIN_KEY)
     return met("Each group's people, trials and value are given.")

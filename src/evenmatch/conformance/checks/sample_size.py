@@ -30,11 +30,10 @@ from evenmatch.conformance.assessment import (
 from evenmatch.conformance.checks.common import breakdown_shortfall, missing_metric_shortfalls
 from evenmatch.conformance.checks.measures import standard_interval_given
 from evenmatch.conformance.checks.planning import planned_in_time
-from evenmatch.conformance.evidence import Evidence, breakdown_of
+from evenmatch.conformance.evidence import Breakdown, Evidence, breakdown_of
 from evenmatch.conformance.wording import count_of, metric_name, quoted_series, series
 from evenmatch.result.base import grouped
 from evenmatch.result.power import DetectableRow
-from evenmatch.result.rates import DifferentialRow
 
 _PEOPLE_FOR_A_RATIO = 100
 """The fewest people that the standard advises for each group in a ratio."""
@@ -250,7 +249,7 @@ def groups_adequate(evidence: Evidence) -> Assessment:
 
 def small_groups_withheld(evidence: Evidence) -> Assessment:
     """Check that no group below `min_subjects` was compared, and that those that were have the planned power."""
-    too_small = [breakdown_of(row) for row in evidence.results.differentials if _has_small_group(evidence, row)]
+    too_small = [breakdown for breakdown in evidence.compared_groups if _has_small_group(evidence, breakdown)]
     if too_small:
         minimum_size = breakdown_shortfall("A group below `min_subjects` was compared", too_small, RUN_AGAIN_KEY)
     else:
@@ -259,13 +258,11 @@ def small_groups_withheld(evidence: Evidence) -> Assessment:
     return worst([minimum_size, power])
 
 
-def _has_small_group(evidence: Evidence, row: DifferentialRow) -> bool:
-    """Return whether a differential names a group that has fewer people than the plan's `min_subjects`."""
-    values = evidence.values.get(breakdown_of(row), {})
-    return any(
-        label is not None and label in values and (values[label].subjects or 0) < evidence.plan.analysis.min_subjects
-        for label in (row.group, row.versus)
-    )
+def _has_small_group(evidence: Evidence, breakdown: Breakdown) -> bool:
+    """Return whether a breakdown's differentials name a group with fewer people than the plan's `min_subjects`."""
+    values = evidence.values.get(breakdown, {})
+    sizes = [values[label].subjects or 0 for label in evidence.compared_groups[breakdown] if label in values]
+    return any(size < evidence.plan.analysis.min_subjects for size in sizes)
 
 
 def sized_for_geomean(evidence: Evidence) -> Assessment:

@@ -7,11 +7,12 @@ The *long tables* hold the points of charts. They have nearly all the rows of a 
 so their rows are labelled only when they are asked for.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Generic, Literal, TypeVar, cast, get_origin
+from typing import Any, Generic, Literal, TypeVar, get_origin
 
 from evenmatch.plan.model import Plan
 from evenmatch.report.labels.names import Labels
@@ -90,6 +91,7 @@ def labelled_results(results: Results, labeller: "RowLabeller") -> Results:
         if table not in _LONG_TABLES and (rows := getattr(results, table)):
             changes[table] = labeller.labelled_rows(rows)
     labelled = results.model_copy(update=changes)
+    labelled.conformance = list(map(labeller.with_sentences, labelled.conformance, results.conformance))
     for table in _LONG_TABLES:
         delattr(labelled, table)
     return labelled
@@ -163,15 +165,17 @@ class RowLabeller:
         """Return some rows of one table with labels."""
         if not rows:
             return []
-        changes: list[dict[str, str]] = [{} for _ in rows]
+        changes: dict[int, dict[str, str]] = defaultdict(dict)
         for column, content in columns_with_names(type(rows[0])).items():
-            for change, label in zip(changes, self._new_labels(rows, column, content), strict=True):
-                if label is not None:
-                    change[column] = label
-        return [self._changed(row, change) if change else row for row, change in zip(rows, changes, strict=True)]
+            for position, label in self._new_labels(rows, column, content):
+                changes[position][column] = label
+        labelled = list(rows)
+        for position, change in changes.items():
+            labelled[position] = rows[position].model_copy(update=change)
+        return labelled
 
-    def _new_labels(self, rows: Sequence[Row], column: str, content: Content) -> list[str | None]:
-        """Return the label of each row's cell in a column, or None where that is what the cell holds already.
+    def _new_labels(self, rows: Sequence[Row], column: str, content: Content) -> list[tuple[int, str]]:
+        """Return the position and the label of each cell of a column that does not hold its label already.
 
         Many rows name the same thing, so each name is labelled once.
         """
@@ -180,17 +184,19 @@ class RowLabeller:
         new_labels = {}
         for key, row in dict(zip(keys, rows, strict=True)).items():
             text = getattr(row, column)
-            label = text and self._label(text, content, vars(row))
-            new_labels[key] = None if label == text else label
-        return [new_labels[key] for key in keys]
+            if text and (label := self._label(text, content, vars(row))) != text:
+                new_labels[key] = label
+        if not new_labels:
+            return []
+        return [(position, new_labels[key]) for position, key in enumerate(keys) if key in new_labels]
 
-    def _changed(self, row: _RowT, changes: Mapping[str, str]) -> _RowT:
-        """Return a copy of a row with new text in some of its cells."""
-        copy = row.model_copy(update=changes)
-        if type(copy) is ConformanceRow and type(row) is ConformanceRow:
-            sentences = [part._replace(text=self._notes.labelled(part.text, ())) for part in row.sentences]
-            return cast(_RowT, copy.with_sentences(sentences))
-        return copy
+    def with_sentences(self, labelled: ConformanceRow, row: ConformanceRow) -> ConformanceRow:
+        """Return a labelled row of the conformance table, with labels in the sentences of its detail too."""
+        if labelled is row:
+            return row
+        return labelled.with_sentences(
+            part._replace(text=self._notes.labelled(part.text, ())) for part in row.sentences
+        )
 
     def _label(self, text: str, content: Content, cells: Mapping[str, Any]) -> str:
         """Return the label of a text that stands in the row with these cells."""

@@ -2,11 +2,15 @@
 
 import csv
 import io
+from collections.abc import Iterable, Sequence
+from functools import cache
+from operator import attrgetter
 
 import polars as pl
 
 from evenmatch.errors import printable
 from evenmatch.outputs import FORMATS
+from evenmatch.result.base import Row
 from evenmatch.result.frames import columns
 from evenmatch.result.model import Results, row_types
 
@@ -25,10 +29,17 @@ def csv_tables(results: Results) -> dict[str, bytes]:
         text = io.StringIO()
         writer = csv.writer(text)
         writer.writerow(column_names)
-        for row in rows:
-            writer.writerow([_csv_value(getattr(row, column)) for column in column_names])
+        writer.writerows(zip(*(_csv_column(rows, column) for column in column_names), strict=True))
         files[FORMATS["csv"].file(table)] = text.getvalue().encode()
     return files
+
+
+def _csv_column(rows: Sequence[Row], column: str) -> Iterable[object]:
+    """Return a column's values as they are written. Numbers stay as they are, and each text is made safe once."""
+    values = list(map(attrgetter(column), rows))
+    if set(map(type, values)) <= {int, float, type(None)}:
+        return values
+    return map(cache(_csv_value), values)
 
 
 def csv_of_frame(frame: pl.DataFrame) -> bytes:

@@ -11,7 +11,8 @@ Adjusted figures, the intervals of gaps and the verdicts exist only at the evalu
 - A `Node` is a dictionary that is sent as JSON, and `clean` makes a user's text safe to show.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
@@ -19,20 +20,22 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.findings.criteria import AcceptanceRule
 from evenmatch.findings.index import SystemMetric, reversed_span, span_of
+from evenmatch.report.labels.tables import LongTable
 from evenmatch.report.renderers.outline import Node, clean
 from evenmatch.report.sentences.amendments import AMENDED, amendments_of
 from evenmatch.report.sentences.criteria import level_words
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, listed, paragraph, percent, system_name
 from evenmatch.result.base import Span, grouped
-from evenmatch.result.explain import AdjustedRateRow
-from evenmatch.result.rates import Gap, RateRow, SweepDifferentialRow
+from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
+from evenmatch.result.rates import DifferentialRow, Gap, RateRow, SweepDifferentialRow, SweepRow
 from evenmatch.result.verdicts import CriterionRow
 
 _MOST_PAIRS = 28
 """With more pairs of groups than this, a variable's table of gaps has only the pair of its finding."""
 _STANDARD_RATIOS = {key for key, entry in MEASURES.items() if entry.is_ratio and entry.in_standard and entry.limitable}
 
+_Point = TypeVar("_Point", SweepRow, SweepDifferentialRow)
 _AnyRow = TypeVar("_AnyRow")
 _Figures = list[float | None]
 """An estimate and its lower and upper limits, and for a crude rate also its count of errors, if that is known."""
@@ -170,8 +173,9 @@ class ExplorerTables:
     def _crude_rates(self, table: TableKey, positions: Positions, limits: dict[_RowKey, list[Node]]) -> list[Node]:
         """Return the rows of a table's rates. At an advised threshold that the sweep lacks, they are the advice's."""
         parts = _with_everyone(table)
-        points = [row for part in parts for row in self._view.sweep.rows(part.system, part.variable)]
-        swept = grouped((row for row in points if row.metric == table.metric), _group_key)
+        swept: dict[tuple[Any, ...], list[SweepRow]] = {}
+        for part in parts:
+            swept |= _curves(self._view.sweep, part, _group_key)
         advised = grouped((row for part in parts for row in self._advised_rates.get(part, [])), _group_key)
         nodes = []
         for rate in self._rate_rows(table):
@@ -204,25 +208,23 @@ class ExplorerTables:
     def _crude_gaps(self, table: TableKey, positions: Positions, limits: dict[_RowKey, list[Node]]) -> list[Node]:
         """Return the rows of a table's gaps between groups, and then those of its ratios to another system."""
         evaluated = grouped(self._gaps.get(table, []), _row_key)
-        keys = self._gap_keys(table)
-        swept = grouped(self._swept_gaps(table, {key.measure for key in keys}), _row_key)
+        curves = _curves(self._view.sweep_differentials, table, attrgetter("measure", "group", "versus"))
+        swept = {_RowKey(*key): curve for key, curve in curves.items()}
         nodes = []
-        for key in keys:
+        for key in self._gap_keys(table):
             at = {}
+            is_in_order = key in swept
             for point in _in_either_order(swept, key):
-                at[positions.of_threshold[point.threshold]] = _gap_figures(point, key)
+                span = Span(point.estimate, None, None)  # The gaps of a sweep have no interval.
+                if not is_in_order:
+                    span = reversed_span(span, key.measure)
+                at[positions.of_threshold[point.threshold]] = _figures(span)
             for gap in _in_either_order(evaluated, key):
                 at[positions.evaluated] = _gap_figures(gap, key)
             nodes.append(_gap_node(key, at, _in_either_order(limits, key)))
         for key, criterion in self._gates(table).items():
             nodes.append(_gap_node(key, {positions.evaluated: _figures(span_of(criterion))}, limits[key]))
         return nodes
-
-    def _swept_gaps(self, table: TableKey, measures: Collection[str]) -> list[SweepDifferentialRow]:
-        """Return a table's gaps in these measures at each threshold."""
-        gaps = self._view.sweep_differentials
-        stored = gaps.stored(table.system).get(table.variable, [])
-        return gaps.labelled(gap for gap in stored if gap.measure in measures and gap.metric == table.metric)
 
     def _adjusted_table(self, table: TableKey, by: str, evaluated: int) -> Node | None:
         """Return the figures of a table's rows as adjusted for `by`, or None if the metric is not adjusted for it."""
@@ -291,6 +293,19 @@ def _swept_tables(view: View) -> set[TableKey]:
     return tables
 
 
+def _curves(
+    sweep: LongTable[_Point], table: TableKey, curve_of: Callable[[_Point], tuple[Any, ...]]
+) -> dict[tuple[Any, ...], list[_Point]]:
+    """Return the stored points of a table's curves, each curve under the key that it has with labels.
+
+    Only numbers are read from the points, so just the first of each curve is labelled.
+    """
+    points = [point for point in sweep.stored(table.system).get(table.variable, []) if point.metric == table.metric]
+    curves = grouped(points, curve_of).values()
+    firsts = sweep.labelled(curve[0] for curve in curves)
+    return {curve_of(first): curve for first, curve in zip(firsts, curves, strict=True)}
+
+
 def _is_about_a_row(criterion: CriterionRow) -> bool:
     """Return whether a verdict is on the figure of a group, of everyone, or of a summary of a variable's groups."""
     # A `rule` is a demand on the study itself, and `by` is a condition, whose levels the explorer does not show.
@@ -327,9 +342,9 @@ def _figures(span: Span) -> _Figures:
     return [None if value is None else float(f"{value:.7g}") for value in span]
 
 
-def _gap_figures(gap: Any, key: _RowKey) -> _Figures:
-    """Return a gap's figures with its groups in the order of `key`. The gaps of a sweep have no interval."""
-    span = Span(gap.estimate, getattr(gap, "lower", None), getattr(gap, "upper", None))
+def _gap_figures(gap: DifferentialRow | AdjustedDifferentialRow, key: _RowKey) -> _Figures:
+    """Return a gap's figures with its groups in the order of `key`."""
+    span = span_of(gap)
     return _figures(span if gap.group == key.group else reversed_span(span, key.measure))
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from evenmatch.errors import printable
@@ -34,6 +35,7 @@ class Spreadsheet:
         self._integer_format = self.file.add_format({"num_format": "#,##0", "valign": "top"})
         self._general_format = self.file.add_format({"valign": "top"})
         self._formats_by_style: dict[str, Any] = {}
+        self._cell_text = cache(_cell_text)  # A few names and notes fill most cells.
 
     def format_for(self, style: CellStyle) -> Any:
         """Return the format that has these properties. It is made on first use."""
@@ -55,7 +57,7 @@ class Spreadsheet:
 
     def _write_text(self, sheet: Any, row: int, column: int, text: str, cell_format: Any) -> None:
         """Write a text to a cell as text, whatever it looks like."""
-        text = _cut_to_fit_cell(printable(text, keep="\n"))
+        text = self._cell_text(text)
         if cell_format is None:
             cell_format = self._long_text_format if len(text) > _WIDEST_COLUMN else self._text_format
         if text.startswith("<r>"):
@@ -71,7 +73,7 @@ class Spreadsheet:
         sheet = self.file.add_worksheet(name)
         for column, title in enumerate(header):
             self.write(sheet, 0, column, title, self.header_format)
-            widest_value = max(_display_width(row[column]) for row in rows)
+            widest_value = max(map(_display_width, {row[column] for row in rows}))
             width = max(len(title) + _FILTER_BUTTON_WIDTH, widest_value)
             sheet.set_column(column, column, min(_WIDEST_COLUMN, width))
         for row_number, row in enumerate(rows, start=1):
@@ -89,8 +91,9 @@ def print_one_page_wide(sheet: Any) -> None:
     sheet.fit_to_pages(1, 0)
 
 
-def _cut_to_fit_cell(text: str) -> str:
-    """Return a text within Excel's limit for a cell, ending in a remark if it had to be cut."""
+def _cell_text(text: str) -> str:
+    """Return a text without control characters and within Excel's limit for a cell. A cut one ends in a remark."""
+    text = printable(text, keep="\n")
     if len(text) <= MOST_CELL_CHARACTERS // 2:  # A character takes at most two UTF-16 units.
         return text
     bytes_per_unit = 2

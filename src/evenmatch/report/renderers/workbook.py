@@ -9,6 +9,7 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from evenmatch._descriptions import descriptions
@@ -63,7 +64,7 @@ def _add_table(spreadsheet: Spreadsheet, results: Results, table: str, sheet_row
     rows = getattr(results, table)
     listings = []
     for sheet_number, start in enumerate(range(0, len(rows), sheet_rows), start=1):
-        cells = [[getattr(row, column) for column in column_names] for row in rows[start : start + sheet_rows]]
+        cells = list(map(attrgetter(*column_names), rows[start : start + sheet_rows]))
         name = table if sheet_number == 1 else f"{table} ({sheet_number})"
         # The columns that identify a row (its `key`) stay in view.
         frozen_columns = min(len(row_type.key), _MOST_FROZEN_COLUMNS)

@@ -10,6 +10,7 @@ that of the top candidate.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
@@ -66,10 +67,15 @@ class _PairingWords(NamedTuple):
 
 def false_match_blocks(view: View, outcome: Outcome) -> Iterator[Block]:
     """Return the heat maps and counts of false matches, by the groups of the probe and the reference."""
-    pairings = [
-        _GroupPairing(row.system, row.variable, row.probe_group, row.reference_group, row)
-        for row in view.cross_group.labelled(row for row in view.raw.cross_group if row.trials)
-    ]
+    pairings = []
+    for system in view.systems:
+        for variable, rows in view.cross_group.stored(system).items():
+            label_of = cache(partial(view.labels.group, view.labels.variable_key(variable)))
+            pairings += [
+                _GroupPairing(system, variable, label_of(row.probe_group), label_of(row.reference_group), row)
+                for row in rows
+                if row.trials
+            ]
     words = _PairingWords(errors="false matches", trials="attempts", other_side="Reference", result_table="cross_group")
     return _pairing_blocks(view, outcome, pairings, words)
 
