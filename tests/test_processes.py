@@ -1,7 +1,8 @@
-"""Ctrl-C and forks, each in a process of its own."""
+"""Ctrl-C, forks and the end of the command, each in a process of its own."""
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,3 +53,28 @@ in_child()
 """
     before, after = output_of(script).splitlines()
     assert before == "2" and '"spawn"' in after
+
+
+ENDING = """
+import atexit, sys, threading
+sys.stdout = open(1, "w", closefd=False)  # It is buffered, whatever the environment says.
+import evenmatch.__main__, evenmatch.cli
+def command(prog_name):
+    atexit.register(print, "handler")
+    threading.Timer(0.1, print, ["thread"]).start()
+    print("command")
+    sys.exit(3)
+evenmatch.cli.main = command
+evenmatch.__main__.run()
+"""
+
+
+def test_the_command_ends_with_its_status_after_threads_and_handlers_and_loses_no_output():
+    run = subprocess.run([sys.executable, "-c", ENDING], capture_output=True, text=True)
+    assert (run.returncode, run.stdout.split()) == (3, ["command", "thread", "handler"])
+
+
+def test_the_command_fails_if_its_last_output_cannot_be_written():
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run([sys.executable, "-c", ENDING], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert run.returncode == 120 and "could not be written" in run.stderr

@@ -31,6 +31,7 @@ def run() -> None:
     """Run the command line, under the same name whether it was started as a script or with `python -m`."""
     _set_up_threads()
     _set_up_memory()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # To find them it searches every installed package.
     ending = _PromptEnding()
     atexit.register(ending.leave)  # The libraries register their handlers later, so theirs run before this one.
 

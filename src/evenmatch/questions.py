@@ -7,8 +7,6 @@ status 2. `init` puts the same question to its user, and writes the chosen keys 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import tomlkit
-
 from evenmatch.errors import InputError
 
 
@@ -31,7 +29,7 @@ class Answer:
         steps = []
         for key, value in self.keys.items():
             steps.append(f"remove {key}" if value is None else f"set {key} = {as_toml(value)}")
-        section = ".".join(tomlkit.key(part).as_string() for part in self.section)
+        section = ".".join(_as_toml_key(part) for part in self.section)
         return f"If {self.meaning}, {' and '.join(steps)} under [{section}]."
 
 
@@ -54,10 +52,19 @@ class Question(InputError):  # noqa: N818
 def as_toml(value: object) -> str:
     """Return a value as it is written in a plan, on one line."""
     if isinstance(value, Mapping):
-        pairs = [f"{tomlkit.key(key).as_string()} = {as_toml(inner)}" for key, inner in value.items()]
+        pairs = [f"{_as_toml_key(key)} = {as_toml(inner)}" for key, inner in value.items()]
         return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(as_toml, value))}]"
     if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
         return f"'{value}'"  # A pattern is easier to read without doubled backslashes.
+    import tomlkit  # Imported here, since most runs ask no question.
+
     return tomlkit.item(value).as_string()
+
+
+def _as_toml_key(key: str) -> str:
+    """Return a key as it is written in a plan, which is in quotes only if it must be."""
+    import tomlkit
+
+    return tomlkit.key(key).as_string()

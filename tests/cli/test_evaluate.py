@@ -16,7 +16,9 @@ import polars as pl
 import pytest
 
 import evenmatch
+from evenmatch.api.provenance import BackgroundHashes
 from evenmatch.cli import main
+from evenmatch.plan.load import load_plan
 from evenmatch.result.model import row_types
 from evenmatch.tally.runner import LocalRunner
 from tests.analysis.helpers import assert_same_tables, study
@@ -266,6 +268,18 @@ def test_provenance_holds_the_hash_of_each_file():
     provenance = evenmatch.evaluate("plan.toml").provenance
     found = {file["path"]: file["sha256"] for file in provenance["inputs"]} | {"plan.toml": provenance["plan_sha256"]}
     assert found == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in Path().iterdir()}
+
+
+def test_a_file_that_changes_between_its_early_hash_and_its_use_is_hashed_again():
+    plan = load_plan(Path("plan.toml"))
+    path = Path(next(iter(plan.systems.values())).comparisons.path)
+    with BackgroundHashes() as hashes:
+        hashes.start_early(plan)
+        assert hashes.input_files(plan) == ()  # A guess is no input.
+        time.sleep(0.1)
+        path.write_bytes(b"other")
+        hashes.add(path)
+        assert [file.sha256 for file in hashes.input_files(plan)] == [hashlib.sha256(b"other").hexdigest()]
 
 
 def test_help_of_a_command_imports_nothing_heavy():

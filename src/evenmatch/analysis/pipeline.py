@@ -64,8 +64,9 @@ if TYPE_CHECKING:
     from evenmatch.analysis.verification.measure import TrialSetup
     from evenmatch.analysis.verification.outcomes import CountedTrials
 
-_MOST_HELD_SYSTEMS = 4
-"""With up to this many systems, a small input stays in memory after its first pass. With more, it is read again."""
+_MOST_HELD_INPUTS = 4
+"""There is room to keep this many inputs of `limits.pilot_rows` rows in memory after their first pass, and the systems
+share it equally. An input that is larger than its share is read again."""
 
 
 @dataclass(frozen=True)
@@ -242,7 +243,7 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
         # The plan gives the threshold, so the first pass can count the errors too.
         error_tallies = measure.request_error_tallies(passes, trial_tallies, goal)
 
-    first_pass = passes.run_first(setup.scope, keep_held=len(study.plan.systems) <= _MOST_HELD_SYSTEMS)
+    first_pass = passes.run_first(setup.scope, keep_held=_has_room_to_hold(study, setup.source.rows))
     measure.check_first_pass(study, setup, first_pass)
 
     if error_tallies is None:
@@ -250,6 +251,13 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
         error_tallies = measure.request_error_tallies(passes, trial_tallies, threshold_found)
         passes.run_pending()
     return measure.measure_trials(study, setup, first_pass, trial_tallies, error_tallies)
+
+
+def _has_room_to_hold(study: Study, rows: int | None) -> bool:
+    """Return whether what is held of an input with so many rows is within one system's share of the room."""
+    most_rows = study.limits.pilot_rows
+    held_rows = most_rows if rows is None else min(rows, most_rows)
+    return held_rows * len(study.plan.systems) <= _MOST_HELD_INPUTS * most_rows
 
 
 def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measurements) -> Measurements:

@@ -27,7 +27,6 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.questions import Answer, Question
 from evenmatch.read.demographics.id_spellings import check_id_spellings
-from evenmatch.read.embeddings.samples import open_vector_table
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs
@@ -37,7 +36,6 @@ from evenmatch.read.people.corrections import read_corrections
 from evenmatch.read.people.ids import PRECEDENCE
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
 from evenmatch.read.searches.sources import open_search_table, other_subject_ids
-from evenmatch.read.transactions.log import open_log_table
 from evenmatch.read.trials.facts import copied_text
 from evenmatch.read.trials.labels import UNLABELLED
 from evenmatch.read.trials.levels import date_order_of, period_names, read_timestamps
@@ -95,8 +93,12 @@ def tables_of_people(plan: Plan, inputs: Inputs) -> list[SidedTable]:
             if search_table is not None:
                 tables.append(search_table)
         if system.embeddings:
+            from evenmatch.read.embeddings.samples import open_vector_table  # Only this kind of input needs it.
+
             tables.append(open_vector_table(plan, name, inputs))
         if system.transactions:
+            from evenmatch.read.transactions.log import open_log_table  # Only this kind of input needs it.
+
             tables.append(open_log_table(plan, name, inputs))
     return tables
 

@@ -15,9 +15,10 @@ MASK = "[id]"
 
 _MOST_WORDS_IN_ID = 12
 _UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED_SCRIPTS}]|\d+|[^\W\d_{_UNSPACED_SCRIPTS}]+")
-"""A number, a run of letters, or one character of a script that is written without spaces."""
-_PART_OF_WORD = re.compile(rf"[A-Z]?[a-zß-ÿ]+|[A-Z]+(?![a-zß-ÿ])|{_WORD.pattern}")
+_WORD = rf"[{_UNSPACED_SCRIPTS}]|\d+|[^\W\d_{_UNSPACED_SCRIPTS}]+"
+"""A number, a run of letters, or one character of a script that is written without spaces. It is slow to compile,
+so that is left until a run has corrections."""
+_PART_OF_WORD = rf"[A-Z]?[a-zß-ÿ]+|[A-Z]+(?![a-zß-ÿ])|{_WORD}"
 """The same, but a capital letter starts a new word, as in "idAnnLee"."""
 _LOOKS_LIKE_ID = re.compile(
     r"(?:(?![:;,=])[!-~])*?(?:[A-Za-z][_-]?\d|\d{3}|\w\.(?:jpe?g|png|wav)\b)(?:[!-~]*[A-Za-z0-9])?"
@@ -54,7 +55,7 @@ def _phrase_spans(reason: str) -> list[tuple[int, int]]:
     """Return where each phrase of a reason starts and ends."""
     spans: set[tuple[int, int]] = set()
     for pattern in (_WORD, _PART_OF_WORD):
-        words = list(pattern.finditer(reason))
+        words = list(re.finditer(pattern, reason))
         for position, first in enumerate(words):
             spans.update((first.start(), last.end()) for last in words[position : position + _MOST_WORDS_IN_ID])
     return sorted(spans)
