@@ -26,6 +26,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Ints
+from evenmatch.analysis.cross_tables import CrossTables
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
@@ -409,14 +410,15 @@ class _VariableTables:
 
     def __init__(self, study: Study, took_part: Bools) -> None:
         self._groupings = study.population.groupings
-        self._codes = {name: grouping.codes[took_part].astype(np.intp) for name, grouping in self._groupings.items()}
+        self._took_part = took_part
+        self._tables = CrossTables(list(self._groupings.values()), np.flatnonzero(took_part))
         self._least_subjects = max(2, study.plan.analysis.min_subjects)
 
     def has_all_groups(self, variable: str) -> bool:
         """Return whether a test keeps all of a variable's people: none lacks a value, and no group is too small."""
         if MISSING in self._groupings[variable].labels:
             return False
-        return bool((np.bincount(self._codes[variable]) >= self._least_subjects).all())
+        return bool((np.bincount(self._groupings[variable].codes[self._took_part]) >= self._least_subjects).all())
 
     def test(self, variable: str, factor: str) -> _VariableTest | None:
         """Return the test of a variable against another variable, `factor`, whose groups serve as the levels.
@@ -425,8 +427,7 @@ class _VariableTables:
         Return None if fewer than two groups, or fewer than two levels, remain.
         """
         groups, levels = self._groupings[variable].labels, self._groupings[factor].labels
-        cells = self._codes[variable] * len(levels) + self._codes[factor]
-        table = np.bincount(cells, minlength=len(groups) * len(levels)).reshape(len(groups), len(levels))
+        table = self._tables.table(self._groupings[factor], self._groupings[variable]).T.astype(np.int64, order="C")
         # `MISSING` is always the last label.
         if MISSING in groups:
             table = table[:-1]

@@ -10,7 +10,10 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.metric import Counts
-from evenmatch.stats.rates import RateDesigns, Rates
+from evenmatch.stats.rates import RateDesigns, Rates, Runs
+
+_MOST_CELLS = 1 << 16
+"""Parts are taken a few at a time, so that their table by kind of person has at most about this many cells."""
 
 
 class _PowerSums(NamedTuple):
@@ -20,14 +23,33 @@ class _PowerSums(NamedTuple):
     are the number of people, sum M_i, sum X_i, max M_i, sum M_i^2, sum M_i^4, sum R_i^2 and sum R_i^4.
     """
 
-    subjects: float
-    trials: float
-    errors: float
-    most_trials: float
-    trials_squared: float
-    trials_fourth: float
-    residuals_squared: float
-    residuals_fourth: float
+    subjects: Floats
+    trials: Floats
+    errors: Floats
+    most_trials: Floats
+    trials_squared: Floats
+    trials_fourth: Floats
+    residuals_squared: Floats
+    residuals_fourth: Floats
+
+
+class _Kinds(NamedTuple):
+    """The distinct combinations of trials and errors that people have."""
+
+    trials: Floats
+    errors: Floats
+    people: Ints
+    """How many people are of each kind."""
+    of_person: Ints
+
+    @classmethod
+    def of(cls, counts: Counts) -> "_Kinds":
+        """Return the kinds of the people in some counts."""
+        stride = int(counts.errors.max(initial=0)) + 1
+        keys = counts.trials.astype(np.int64) * stride + counts.errors
+        distinct, of_person, people = np.unique(keys, return_inverse=True, return_counts=True)
+        trials, errors = np.divmod(distinct, stride)
+        return cls(trials.astype(np.float64), errors.astype(np.float64), people, of_person)
 
 
 def complement_rates(whole: Counts, parts: Sequence[Counts]) -> Rates:
@@ -43,61 +65,67 @@ def complement_rates(whole: Counts, parts: Sequence[Counts]) -> Rates:
         errors = [whole.total_errors - part.total_errors for part in parts]
         return Rates.independent(errors, [whole.total_trials - part.total_trials for part in parts])
 
-    # (trials, errors) is packed into a complex number, which `np.unique` sorts far faster than rows of two columns.
-    kinds, kind_of_person, people_of_kind = np.unique(
-        whole.trials + 1j * whole.errors, return_inverse=True, return_counts=True
-    )
-    sums_by_part = []
-    for part in parts:
-        # Take the part's people out of their kinds, and put each back alone, with what is left of their trials.
-        rows = np.searchsorted(whole.subjects, part.subjects)
-        people_outside_part = people_of_kind - np.bincount(kind_of_person[rows], minlength=len(kinds))
-        sums_by_part.append(
-            _power_sums(
-                trials=np.concatenate((kinds.real, whole.trials[rows] - part.trials)),
-                errors=np.concatenate((kinds.imag, whole.errors[rows] - part.errors)),
-                people=np.concatenate((people_outside_part, np.ones(len(rows), np.int64))),
-            )
-        )
-    sums = dict(zip(_PowerSums._fields, np.array(sums_by_part).T, strict=True))
-    rest_trials = sums["trials"] / whole.people_per_trial
-    rest_errors = sums["errors"] / whole.people_per_trial
+    kinds = _Kinds.of(whole)
+    at_once = max(1, _MOST_CELLS // max(1, len(kinds.people)))
+    batches = [_power_sums(whole, kinds, parts[start : start + at_once]) for start in range(0, len(parts), at_once)]
+    sums = _PowerSums(*np.concatenate(batches, axis=1))
+    rest_trials = sums.trials / whole.people_per_trial
+    rest_errors = sums.errors / whole.people_per_trial
     pair_trials_squared, pair_errors_squared = _complement_pair_sums(whole, parts, rest_trials)
     designs = RateDesigns.from_sums(
         rest_trials,
-        second=sums["trials_squared"],
-        fourth=sums["trials_fourth"],
-        most=sums["most_trials"],
+        second=sums.trials_squared,
+        fourth=sums.trials_fourth,
+        most=sums.most_trials,
         pair_trials_squared=None if whole.pairs is None else pair_trials_squared,
-        subjects=sums["subjects"],
+        subjects=sums.subjects,
         lump=whole.lump,
     )
     return Rates.from_sums(
         designs,
         rest_errors,
-        second=sums["residuals_squared"],
-        fourth=sums["residuals_fourth"],
+        second=sums.residuals_squared,
+        fourth=sums.residuals_fourth,
         pair_trials_squared=pair_trials_squared,
         pair_errors_squared=pair_errors_squared,
     )
 
 
-def _power_sums(trials: Floats, errors: Floats, people: Ints) -> _PowerSums:
-    """Return the sums, given the trials and errors of each kind of person and how many people are of that kind."""
-    people = np.where(trials > 0, people, 0)
-    total_trials = float(people @ trials)
-    total_errors = float(people @ errors)
-    squared_trials = np.square(trials)
-    squared_residuals = np.square(errors - total_errors / max(total_trials, 1) * trials)
+def _power_sums(whole: Counts, kinds: _Kinds, parts: Sequence[Counts]) -> _PowerSums:
+    """Return the sums for the complement of each part.
+
+    A part's people are taken out of their kinds, and each is put back alone, with what is *left* of their trials.
+    """
+    of_parts = Runs([len(part.subjects) for part in parts])
+    row_of_subject = np.empty(int(whole.subjects.max(initial=0)) + 1, np.intp)
+    row_of_subject[whole.subjects] = np.arange(len(whole.subjects))
+    rows = row_of_subject[np.concatenate([part.subjects for part in parts])]
+    left_trials = (whole.trials[rows] - np.concatenate([part.trials for part in parts])).astype(np.float64)
+    left_errors = (whole.errors[rows] - np.concatenate([part.errors for part in parts])) * (left_trials > 0)
+
+    # This table has a row for each part and a column for each kind.
+    shape = len(parts), len(kinds.people)
+    cells = np.arange(len(parts)).repeat(of_parts.lengths) * shape[1] + kinds.of_person[rows]
+    inside = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    outside = np.where(kinds.trials > 0, kinds.people - inside, 0.0)
+
+    def total(of_kinds: Floats, of_left: Floats) -> Floats:
+        return np.asarray((outside * of_kinds).sum(axis=1) + of_parts.sums(of_left))
+
+    trials, errors = total(kinds.trials, left_trials), total(kinds.errors, left_errors)
+    rates = errors / np.maximum(trials, 1)
+    residuals_of_kinds = np.square(kinds.errors - rates[:, None] * kinds.trials)
+    residuals_of_left = np.square(left_errors - rates.repeat(of_parts.lengths) * left_trials)
+    most_outside = np.where(outside > 0, kinds.trials, 0.0).max(axis=1, initial=0)
     return _PowerSums(
-        subjects=float(people.sum()),
-        trials=total_trials,
-        errors=total_errors,
-        most_trials=trials[people > 0].max(initial=0),
-        trials_squared=float(people @ squared_trials),
-        trials_fourth=float(people @ np.square(squared_trials)),
-        residuals_squared=float(people @ squared_residuals),
-        residuals_fourth=float(people @ np.square(squared_residuals)),
+        subjects=outside.sum(axis=1) + of_parts.sums(left_trials > 0),
+        trials=trials,
+        errors=errors,
+        most_trials=np.maximum(most_outside, of_parts.largest(left_trials)),
+        trials_squared=total(kinds.trials**2, left_trials**2),
+        trials_fourth=total(np.square(kinds.trials**2), np.square(left_trials**2)),
+        residuals_squared=total(residuals_of_kinds, residuals_of_left),
+        residuals_fourth=total(residuals_of_kinds**2, residuals_of_left**2),
     )
 
 

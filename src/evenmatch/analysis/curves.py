@@ -12,7 +12,7 @@ pair's squared number of trials, and of errors.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,8 +23,8 @@ from evenmatch.plan.model import Plan
 from evenmatch.stats.estimate import intervals
 from evenmatch.stats.rates import RateDesigns, Rates
 
-_PEOPLE_AT_ONCE = 4096
-"""Residuals are worked out for this many people at a time, to bound the memory."""
+_PEOPLE_AT_ONCE = 2048
+"""Residuals are worked out for this many people at a time, so that they stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -45,37 +45,39 @@ def curve_rates(plan: Plan, curves: Sequence[Curve]) -> CurveRates:
     The curves must be of one metric and have the same thresholds, and each must have trials.
     """
     people_per_trial = curves[0].counts.people_per_trial
-    trials = np.array([[curve.counts.total_trials] for curve in curves])
+    operating = rates_of(plan, [curve.counts for curve in curves])
+    trials = operating.trials.astype(np.int64)[:, None]
     errors = np.array([curve.errors.sum(axis=0, dtype=np.int64) // people_per_trial for curve in curves])
     if curves[0].counts.independent:  # The input has no subject ids.
         rates = Rates.independent(errors, trials)
     else:
         rates = _clustered_rates(plan, curves, trials, errors)
-    lower = rates.lower(plan.analysis.alpha / 2)
-    upper = rates.upper(plan.analysis.alpha / 2)
+    lower, upper = rates.intervals(plan.analysis.alpha)
 
     # At a threshold where each person has the same errors as at the operating one, the interval must equal the one
     # that the result reports for the operating threshold. That is worked out from `curve.counts`, whose Sxx comes from
     # the list of pairs with errors, whereas the curve's own Sxx may be only a lower bound. Errors change in one
     # direction along a curve, so thresholds with the same total of errors have the same errors for each person.
-    operating_limits = intervals(rates_of(plan, [curve.counts for curve in curves]), plan.analysis.alpha).each()
-    for row, curve in enumerate(curves):
-        has_operating_total = errors[row] == curve.counts.total_errors
-        if any(
-            np.array_equal(curve.errors[:, step], curve.counts.errors) for step in np.flatnonzero(has_operating_total)
-        ):
-            lower[row, has_operating_total], upper[row, has_operating_total] = operating_limits[row]
+    operating_limits = intervals(operating, plan.analysis.alpha).each()
+    has_operating_total = errors == operating.errors[:, None]
+    for row, step in enumerate(has_operating_total.argmax(axis=1).tolist()):
+        if np.array_equal(curves[row].errors[:, step], curves[row].counts.errors):
+            lower[row, has_operating_total[row]], upper[row, has_operating_total[row]] = operating_limits[row]
     return CurveRates(trials[:, 0], errors, rates.value, lower, upper)
 
 
 def pooled_curve(curves: Sequence[Curve], pool: Counts) -> Curve:
     """Return the curve of several groups together. No person may be in two of the groups.
 
-    `pool` holds the counts of all these groups' people, in ascending order of subject number. The rows of errors are
-    sorted to match it.
+    `pool` holds the counts of all these groups' people. In the curve they come one group after another.
     """
-    order = np.argsort(np.concatenate([curve.counts.subjects for curve in curves]))
-    errors = np.concatenate([curve.errors for curve in curves])[order]
+    pool = replace(
+        pool,
+        subjects=np.concatenate([curve.counts.subjects for curve in curves]),
+        trials=np.concatenate([curve.counts.trials for curve in curves]),
+        errors=np.concatenate([curve.counts.errors for curve in curves]),
+    )
+    errors = np.concatenate([curve.errors.T for curve in curves], axis=1).T
     errors_squared = [curve.errors_squared for curve in curves if curve.errors_squared is not None]
     return Curve(pool, errors, np.sum(errors_squared, axis=0) if len(errors_squared) == len(curves) else None)
 
@@ -85,42 +87,29 @@ def _clustered_rates(plan: Plan, curves: Sequence[Curve], trials: Ints, errors: 
 
     `trials` has the shape (curves, 1), and `errors` the shape (curves, thresholds). Both count each trial once.
     """
-    trials_are_of_pairs = curves[0].counts.pairs is not None
-    pair_trials_squared = np.array(
-        [[curve.counts.pairs.trials_squared if curve.counts.pairs else 0.0] for curve in curves]
-    )
-    trial_sums = np.array([_trial_sums(curve.counts) for curve in curves])
+    pair_trials_squared = [curve.counts.pairs.trials_squared if curve.counts.pairs else 0.0 for curve in curves]
     # A design is the part of an interval that depends only on how the trials are spread over people.
-    designs = RateDesigns.from_sums(
-        trials,
-        second=trial_sums[:, 0:1],
-        fourth=trial_sums[:, 1:2],
-        most=trial_sums[:, 2:3],
-        pair_trials_squared=pair_trials_squared if trials_are_of_pairs else None,
-        lump=curves[0].counts.lump,
-    )
+    designs = RateDesigns.of_groups([curve.counts for curve in curves])
     residual_sums = np.array(
         [_residual_sums(curve, rates) for curve, rates in zip(curves, errors / trials, strict=True)]
     )
     # Sxx is given as 0 where it is unknown, which only widens the interval, and where trials are not of pairs.
     zeros_if_unknown = np.zeros(errors.shape[1])
-    return Rates.from_sums(
+    pair_errors_squared = np.array(
+        [zeros_if_unknown if curve.errors_squared is None else curve.errors_squared for curve in curves]
+    )
+    # The designs broadcast along the last axis, so the curves go there.
+    rates = Rates.from_sums(
         designs,
-        errors,
-        second=residual_sums[:, 0],
-        fourth=residual_sums[:, 1],
+        errors.T,
+        second=residual_sums[:, 0].T,
+        fourth=residual_sums[:, 1].T,
         pair_trials_squared=pair_trials_squared,
-        pair_errors_squared=[
-            zeros_if_unknown if curve.errors_squared is None else curve.errors_squared for curve in curves
-        ],
+        pair_errors_squared=pair_errors_squared.T,
         published=uses_published_interval(plan),
     )
-
-
-def _trial_sums(counts: Counts) -> tuple[float, float, float]:
-    """Return sum M_i^2, sum M_i^4 and max M_i, where M_i is the number of trials of person i."""
-    squares = np.square(counts.trials, dtype=np.float64)
-    return float(squares.sum()), float(squares @ squares), float(counts.trials.max())
+    rows, steps = np.indices(errors.shape)
+    return rates[steps, rows]
 
 
 def _residual_sums(curve: Curve, rates: Floats) -> Floats:
@@ -130,8 +119,10 @@ def _residual_sums(curve: Curve, rates: Floats) -> Floats:
     """
     sums = np.zeros((2, len(rates)))
     for start in range(0, len(curve.errors), _PEOPLE_AT_ONCE):
-        rows = slice(start, start + _PEOPLE_AT_ONCE)
-        squares = np.square(curve.errors[rows] - np.outer(curve.counts.trials[rows], rates))
-        sums[0] += squares.sum(axis=0)
-        sums[1] += np.square(squares).sum(axis=0)
+        people = slice(start, start + _PEOPLE_AT_ONCE)
+        squares = rates[:, None] * curve.counts.trials[people].astype(np.float64)
+        squares -= curve.errors[people].T
+        squares *= squares
+        sums[0] += np.einsum("ij->i", squares)
+        sums[1] += np.einsum("ij,ij->i", squares, squares)
     return sums

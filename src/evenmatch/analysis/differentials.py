@@ -17,7 +17,7 @@ turns NaN or infinity into None.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
@@ -159,6 +159,12 @@ class Family:
     None for `versus`, it is that of the group with the rest of the pool."""
     correlation_matrix: Floats | None = None
     """For groups that share people: the correlations between all that are not withheld, for their summaries."""
+    measures: Collection[str] | None = None
+    """The only measures of rates that are wanted, where findings are being checked. None means all."""
+
+    def wants(self, measure: str) -> bool:
+        """Return whether the family is to have the rows of a measure."""
+        return self.measures is None or measure in self.measures
 
     def correlation(self, group: str, versus: str | None) -> float:
         """Return an item of `correlations`, or 0 where the groups are different people."""
@@ -292,7 +298,9 @@ def pair_rows(families: Sequence[FamilyGroups]) -> list[list[DifferentialRow]]:
     rows: list[list[DifferentialRow]] = [[] for _ in families]
     compared = []
     for number, (family, groups) in enumerate(families):
-        compared += [(number, group, versus) for group, versus in family.pairs(groups)]
+        # The summaries of two groups take their p-value from these rows.
+        if family.wants("difference") or family.wants("ratio") or len(groups) == 2:
+            compared += [(number, group, versus) for group, versus in family.pairs(groups)]
     if not compared:
         return rows
 

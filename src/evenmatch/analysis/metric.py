@@ -10,6 +10,7 @@ its values are its *levels*. The *operating* threshold is the one that the plan 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -72,7 +73,15 @@ class Counts:
 
     def take(self, rows: Ints | Bools | slice) -> "Counts":
         """Return the counts of some of the subjects, chosen by position. `pairs` is left as it is."""
-        return replace(self, subjects=self.subjects[rows], trials=self.trials[rows], errors=self.errors[rows])
+        subjects, trials, errors = self.subjects[rows], self.trials[rows], self.errors[rows]
+        return Counts(subjects, trials, errors, self.pairs, self.independent, self.lump, self.stated_subjects)
+
+    def divided(self, parts: Ints, part_count: int) -> list["Counts"]:
+        """Return the counts of each of some numbered parts, given the part of each subject. `pairs` stays as it is."""
+        # A stable sort is much faster on narrow integers.
+        in_order = self.take(np.argsort(parts.astype(np.min_scalar_type(part_count)), kind="stable"))
+        ends = np.cumsum(np.bincount(parts, minlength=part_count)).tolist()
+        return [in_order.take(slice(start, end)) for start, end in pairwise([0, *ends])]
 
 
 @dataclass(frozen=True)
@@ -195,8 +204,8 @@ def positions_by_group(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
 
 def split_by_group(counts: Counts, grouping: Grouping) -> Split:
     """Split trials that each have one person by that person's group."""
-    groups = {label: counts.take(rows) for label, rows in positions_by_group(grouping, counts.subjects).items()}
-    return Split(groups, counts)
+    groups = counts.divided(grouping.codes[counts.subjects], len(grouping.labels))
+    return Split(dict(zip(grouping.labels, groups, strict=True)), counts)
 
 
 def summed(parts: Sequence[Counts]) -> Counts:
@@ -253,7 +262,15 @@ def single_person_curves(metric: Metric, errors: Ints, variable: str | None) -> 
     `errors` has a row for each subject of the population and a column for each threshold.
     """
     split = unsplit(metric.overall) if variable is None else metric.split(variable)
-    return {label: Curve(counts, errors[counts.subjects]) for label, counts in split.groups.items()}
+    return {label: Curve(counts, errors_of(errors, counts.subjects)) for label, counts in split.groups.items()}
+
+
+def errors_of(errors: Ints, subjects: Ints) -> Ints:
+    """Return some subjects' rows of a table of errors that has a column for each threshold.
+
+    Each threshold's errors stay together in memory, which is the order in which they are counted and summed.
+    """
+    return errors.T.take(subjects, axis=1).T
 
 
 def single_person_levels(

@@ -28,6 +28,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.cross_tables import CrossTables
 from evenmatch.analysis.metric import EVERYONE, Metric
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import TrialKind, metric_entry
@@ -72,14 +73,13 @@ class _Cohort:
     def shared_people(self, first: Grouping, second: Grouping, min_people: int) -> Floats:
         """Return the number of people in each group of the first variable (a row) and of the second (a column).
 
-        Someone who is in several cells of fewer than `min_people` is shared out among those. A sum of such cells then
-        never overstates how many different people they have.
+        This is for a cohort that has `persons`. Someone who is in several cells of fewer than `min_people` is shared
+        out among those. A sum of such cells then never overstates how many different people they have.
         """
+        assert self.persons is not None
         shape = len(first.labels), len(second.labels)
         size = shape[0] * shape[1]
         cells = np.ravel_multi_index((first.codes[self.subjects], second.codes[self.subjects]), shape)
-        if self.persons is None:
-            return np.bincount(cells, self.people, size).reshape(shape).astype(float)
         persons, cells = np.divmod(np.unique(self.persons * size + cells), size)
         is_in_small_cell = np.bincount(cells)[cells] < min_people
         small_cells_of_person = np.bincount(persons, is_in_small_cell)[persons]
@@ -165,11 +165,16 @@ def _separate_pairs_of_variables(
     one_group = Grouping(_NO_VARIABLE, labels=(EVERYONE,), codes=np.zeros(subject_count, dtype=np.intp))
     everyone = _ShownGroups(one_group, shown=np.ones(1, bool))
     published = {trial_kind: [everyone] for trial_kind in cohorts_by_kind}
+    tables = {
+        trial_kind: [CrossTables([one_group, *groupings], cohort.subjects, cohort.people) for cohort in cohorts]
+        for trial_kind, cohorts in cohorts_by_kind.items()
+    }
     for grouping in groupings:
         for trial_kind, cohorts in cohorts_by_kind.items():
             for earlier in published[trial_kind]:
-                for cohort in cohorts:
-                    _separate_two_variables(disclosure, trial_kind, cohort, earlier, grouping)
+                for cohort, of_cohort in zip(cohorts, tables[trial_kind], strict=True):
+                    shared = of_cohort.table(earlier.grouping, grouping)
+                    _separate_two_variables(disclosure, trial_kind, cohort, earlier, grouping, shared)
         disclosure.finish_suppression(grouping.name)
         for trial_kind in published:
             shown = _shown(disclosure, trial_kind, grouping)
@@ -178,15 +183,21 @@ def _separate_pairs_of_variables(
 
 
 def _separate_two_variables(
-    disclosure: Disclosure, trial_kind: TrialKind, cohort: _Cohort, earlier: _ShownGroups, grouping: Grouping
+    disclosure: Disclosure,
+    trial_kind: TrialKind,
+    cohort: _Cohort,
+    earlier: _ShownGroups,
+    grouping: Grouping,
+    shared: Floats,
 ) -> None:
     """Hide groups of `grouping` until no subtraction between it and an earlier variable leaves only a few people.
 
-    Each round hides the smallest of the later variable's groups in each subtraction that was found.
+    Each round hides the smallest of the later variable's groups in each subtraction that was found. `shared` has the
+    cohort's people in each group of the earlier variable (rows) and of the later one (columns).
     """
-    if not disclosure.shown_groups(grouping.name, trial_kind):
+    # If every two groups share enough people, no cut is light, and no group is nested in another.
+    if min(shared.shape) > 1 and shared.min() >= max(1, disclosure.min_people):
         return
-    shared = cohort.shared_people(earlier.grouping, grouping, disclosure.min_people)
     sizes = shared.sum(axis=0)
     later = _ShownGroups(grouping, _shown(disclosure, trial_kind, grouping))
     while later.shown.any():
@@ -330,7 +341,8 @@ def _separate_sample_variables(
                 grouping = _grouping_of_cohort(variable, cohort.persons, groups)
                 published = [_ShownGroups(each, _shown(disclosure, trial_kind, each)) for each in earlier]
                 for other in (_ShownGroups(one_group, shown=np.ones(1, bool)), *published):
-                    _separate_two_variables(disclosure, trial_kind, cohort, other, grouping)
+                    shared = cohort.shared_people(other.grouping, grouping, disclosure.min_people)
+                    _separate_two_variables(disclosure, trial_kind, cohort, other, grouping, shared)
                 _separate_from_all_earlier(disclosure, trial_kind, cohort, [*earlier, grouping], max(2, len(earlier)))
                 earlier.append(grouping)
     for variable in by_sample:

@@ -83,14 +83,14 @@ class GroupedSystem:
         trials = np.concatenate([group.trials for group in groups])
         residuals = np.concatenate([group.errors for group in groups]) - rates.value[positions] * trials
 
-        designs = [RateDesigns.of(group.trials, group.pairs, group.lump) for group in groups]
+        designs = RateDesigns.of_groups(groups)
         pair_sums = [group.pairs or PairSums(0.0, 0.0) for group in groups]
         sums = ResidualSums(
             squares=np.bincount(positions, residuals**2, len(groups)).astype(np.float64),
             pair_trials_squared=np.array([pairs.trials_squared for pairs in pair_sums]),
             pair_errors_squared=np.array([pairs.errors_squared or 0.0 for pairs in pair_sums]),
-            leverage=np.array([design.leverage for design in designs]),
-            cluster=np.array([design.gap_cluster for design in designs]),
+            leverage=designs.leverage,
+            cluster=designs.gap_cluster,
             lump=np.array([group.lump for group in groups], np.float64),
         )
         if any(group.independent for group in groups):

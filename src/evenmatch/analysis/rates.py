@@ -18,7 +18,7 @@ largest rate over the smallest, describes all the groups at once.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ from evenmatch.analysis.differentials import (
 )
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.shared_people import correlations_of_gaps, residual_correlations
-from evenmatch.analysis.summaries import summary_rows, zero_rule_rows
+from evenmatch.analysis.summaries import GroupsToSummarise, summaries_of_families, zero_rule_rows
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
@@ -132,6 +132,16 @@ def interval_caution(
     return joined(*cautions)
 
 
+def interval_cautions(rates: Rates, independent: bool, pairs_kept: bool) -> list[str | None]:
+    """Return the `interval_caution` of each of very many rates of pairs, among which only a few cautions differ."""
+    caution = cache(partial(interval_caution, independent=independent, pairs_kept=pairs_kept))
+    # All that matters of the degrees of freedom is whether they are few.
+    freedom = np.where(rates.freedom < _FEW_EFFECTIVE_SUBJECTS, 0.0, np.inf).tolist()
+    return [
+        caution(degenerate, freedom=own) for degenerate, own in zip(rates.degenerate.tolist(), freedom, strict=True)
+    ]
+
+
 @dataclass(frozen=True)
 class RateComparison:
     """The rates from which a family's differentials are worked out. It holds no counts by person, and so is small."""
@@ -166,12 +176,14 @@ class RateComparison:
         if split.shares_people:
             of_gaps = correlations_of_gaps(split, family.pairs(eligible), list(eligible))
             family = replace(family, correlations=of_gaps, correlation_matrix=residual_correlations(parts))
-        rests = {"ratio_to_overall": complement_rates(split.pool, parts)}
         trials_are_of_pairs = split.pool.pairs is not None
+        rests = {}
+        if family.wants("ratio_to_overall"):
+            rests["ratio_to_overall"] = complement_rates(split.pool, parts)
         if trials_are_of_pairs and overall is not None:
             rests["ratio_to_all_trials"] = complement_rates(overall, parts)
         elif not trials_are_of_pairs and family.plan.asks_for("ratio_to_all_trials", family.metric):
-            rests["ratio_to_all_trials"] = rests["ratio_to_overall"]
+            rests["ratio_to_all_trials"] = rests.get("ratio_to_overall") or complement_rates(split.pool, parts)
         return cls(family, rates, eligible, rests)
 
 
@@ -258,16 +270,20 @@ def rate_differentials(comparisons: Sequence[RateComparison], resample: bool = T
     """
     families = [(comparison.family, comparison.eligible) for comparison in comparisons]
     between, to_wholes, to_benchmark = pair_rows(families), _ratio_to_whole_rows(comparisons), benchmark_rows(families)
-    differentials = []
+    to_summarise = {}
     for number, comparison in enumerate(comparisons):
-        rows = between[number] + to_wholes[number] + to_benchmark[number]
         eligible = comparison.eligible
         if len(eligible) > 1:
             left_out = [label for label, rate in comparison.rates.items() if rate.trials and label not in eligible]
             rates = Rates.joined(list(eligible.values()))
-            rows += summary_rows(comparison.family, rates, left_out, resample, between=between[number])
-        differentials.append(comparison.family.with_holm(rows))
-    return differentials
+            to_summarise[number] = GroupsToSummarise(comparison.family, rates, left_out, between[number])
+    summaries = dict(zip(to_summarise, summaries_of_families(list(to_summarise.values()), resample), strict=True))
+    return [
+        comparison.family.with_holm(
+            between[number] + to_wholes[number] + to_benchmark[number] + summaries.get(number, [])
+        )
+        for number, comparison in enumerate(comparisons)
+    ]
 
 
 class _AgainstWhole(NamedTuple):

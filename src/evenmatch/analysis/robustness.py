@@ -257,7 +257,8 @@ def _top_subjects(counts: Counts) -> Ints:
 def _check(plan: Plan, case: RobustnessCase, counts: _CaseCounts, name: str, note: str | None) -> _Check:
     """Return the check that works a case's findings out again from `counts`."""
     split = counts.split
-    family = Family(plan, case.metric.system, case.metric.name, case.variable, fixed_pairs=case.pairs)
+    measures = {finding.measure for finding in case.findings}
+    family = Family(plan, case.metric.system, case.metric.name, case.variable, case.pairs, measures=measures)
     rate_rows = list(_failed_rate_rows(family, case, split))
     if case.variable is None:
         to_benchmark = overall_differentials(family, rates_of(plan, [split.pool])[0])

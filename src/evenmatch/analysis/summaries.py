@@ -1,8 +1,9 @@
 """The rows of the summaries of a rate, such as the Gini, which each describe all the groups of a variable at once."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import get_args
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import ZeroRule
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite, joined
+from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.rates import DifferentialRow, ZeroRuleRow
 from evenmatch.stats import summaries
 from evenmatch.stats.equal_rates import equal_group_draws, equal_rates_p_values
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import Rates
 
+_SIMULATING_THREADS = 2
 STAND_IN_IS_LARGEST = (
     "What the zero rule puts in place of a rate of 0 would be the largest rate, so that a group without errors would "
     "count as the worst. There is therefore no estimate."
@@ -30,60 +32,163 @@ def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
     return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
 
 
-def summary_rows(
-    family: Family, rates: Rates, left_out: Sequence[str], resample: bool, between: Sequence[DifferentialRow] = ()
-) -> Iterator[DifferentialRow]:
-    """Yield a row for each summary of some groups' rates, such as the Gini or the maximum over the geometric mean.
+class GroupsToSummarise(NamedTuple):
+    """Some groups' rates, with what else their summaries need."""
 
-    All the rows have one p-value, that of the test that the rates are equal. `left_out` names the withheld groups that
-    have trials, for a note. For `resample`, see `rate_differentials`. `between` may hold the rows that compare these
-    groups pair by pair. Two groups then take their p-value from those, which saves a search.
+    family: Family
+    rates: Rates
+    left_out: Sequence[str] = ()
+    """The withheld groups that have trials, for a note."""
+    between: Sequence[DifferentialRow] = ()
+    """The rows that compare these groups pair by pair, if there are any. Two groups then take their p-value from
+    those, which saves a search."""
+
+
+class _ByChance(NamedTuple):
+    """A summary's chance level, and its standard error if trials were independent. They are NaN unless simulated."""
+
+    median: float = math.nan
+    p95: float = math.nan
+    trial_sd: float = math.nan
+
+
+class _Figures(NamedTuple):
+    """One summary of one family's rates."""
+
+    estimate: float
+    limits: Interval
+    p_value: float
+
+
+def summary_rows(family: Family, rates: Rates, left_out: Sequence[str], resample: bool) -> list[DifferentialRow]:
+    """Return the rows of one family's summaries. For many families, `summaries_of_families` is quicker."""
+    return summaries_of_families([GroupsToSummarise(family, rates, left_out)], resample)[0]
+
+
+def summaries_of_families(families: Sequence[GroupsToSummarise], resample: bool) -> list[list[DifferentialRow]]:
+    """Return, for each family, a row for each summary of its rates, such as the Gini.
+
+    A family's rows have one p-value, that of the test that the rates are equal. For `resample`, see
+    `rate_differentials`.
 
     If no group has an error, the rows have no estimate. If only some have none, a summary that needs logarithms takes
     a small stand-in for each rate of 0, such as 1 over the group's trials. The plan's `zero_rule` chooses it.
     There is no estimate if a stand-in would be the largest rate.
     """
-    analysis = family.plan.analysis
-    values = rates.value
-    zero_replacements = summaries.zero_replacements(rates.trials, analysis.zero_rule)
-    if family.correlation_matrix is not None:
-        rates = summaries.widened_for_correlations(rates, family.correlation_matrix)
-    left_out_note = f"Leaves out the withheld {listed_groups(left_out)}." if left_out else None
-    p_value = between[0].p_value if between and len(values) == 2 else None
-    if p_value is None:
-        p_value = float(equal_rates_p_values(rates))
-    # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
-    if_equal: Floats = np.empty((0, len(values)))
-    resampled: Floats = np.empty((0, len(values)))
-    if resample and values.any():
-        if_equal = equal_group_draws(rates, summaries.RESAMPLES, analysis.seed)
-        resampled = summaries.resampled_trials(rates, analysis.seed)
+    families = [_as_if_independent(groups) for groups in families]
 
-    for entry in summaries_asked(family.plan, family.metric):
+    def shape_of(number: int) -> tuple[int, tuple[str, ...]]:
+        family = families[number].family
+        return len(families[number].rates.value), tuple(entry.key for entry in _summaries_of(family))
+
+    # Families with equally many groups and the same measures are worked out as one array.
+    figures: dict[int, dict[str, _Figures]] = {}
+    with_errors = [number for number, groups in enumerate(families) if groups.rates.value.any()]
+    for (_, measures), numbers in grouped(with_errors, shape_of).items():
+        figures.update(zip(numbers, _figures([families[number] for number in numbers], measures), strict=True))
+
+    by_chance: dict[int, dict[str, _ByChance]] = {}
+    if resample:
+        # NumPy draws random numbers without Python's lock, and each family has a generator of its own.
+        with ThreadPoolExecutor(_SIMULATING_THREADS) as executor:
+            simulated = executor.map(_by_chance, [families[number] for number in with_errors])
+            by_chance = dict(zip(with_errors, simulated, strict=True))
+    return [
+        list(_rows(groups, figures.get(number), by_chance.get(number, {}))) for number, groups in enumerate(families)
+    ]
+
+
+def _summaries_of(family: Family) -> list[MeasureEntry]:
+    """Return the summary measures that a family is to have."""
+    return [entry for entry in summaries_asked(family.plan, family.metric) if family.wants(entry.key)]
+
+
+def _as_if_independent(groups: GroupsToSummarise) -> GroupsToSummarise:
+    """Return the groups with their limits widened to allow for any people whom they share."""
+    correlations = groups.family.correlation_matrix
+    if correlations is None:
+        return groups
+    return groups._replace(rates=summaries.widened_for_correlations(groups.rates, correlations))
+
+
+def _zero_replacements(groups: GroupsToSummarise) -> Floats:
+    """Return what stands in for each group's rate if that is 0."""
+    return summaries.zero_replacements(groups.rates.trials, groups.family.plan.analysis.zero_rule)
+
+
+def _figures(families: Sequence[GroupsToSummarise], measures: Sequence[str]) -> list[dict[str, _Figures]]:
+    """Return each family's figures by measure. The families have equally many groups, and each has some errors."""
+    figures: list[dict[str, _Figures]] = [{} for _ in families]
+    if not measures:
+        return figures
+    in_a_row = Rates.joined([groups.rates for groups in families])
+    rates = in_a_row[np.arange(len(in_a_row.value)).reshape(len(families), -1)]
+    zeros = np.array([_zero_replacements(groups) for groups in families])
+    alphas = [groups.family.alpha for groups in families]
+
+    p_values = np.full(len(families), np.nan)
+    if rates.value.shape[1] == 2:
+        p_values = np.array([groups.between[0].p_value if groups.between else None for groups in families], np.float64)
+    is_untested = np.isnan(p_values)
+    if is_untested.any():
+        p_values[is_untested] = equal_rates_p_values(rates[is_untested])
+
+    for measure in measures:
+        summary = summaries.summary_of(measure)
+        estimates, limits = (
+            summary.estimate(rates.value, zeros).tolist(),
+            summary.intervals(rates, alphas, zeros).each(),
+        )
+        for of_family, of_measure in zip(figures, map(_Figures, estimates, limits, p_values.tolist()), strict=True):
+            of_family[measure] = of_measure
+    return figures
+
+
+def _rows(
+    groups: GroupsToSummarise, figures: Mapping[str, _Figures] | None, by_chance: Mapping[str, _ByChance]
+) -> Iterator[DifferentialRow]:
+    """Yield the rows of one family's summaries. `figures` is None if no group has an error."""
+    family, rates = groups.family, groups.rates
+    left_out_note = f"Leaves out the withheld {listed_groups(groups.left_out)}." if groups.left_out else None
+    for entry in _summaries_of(family):
         note = joined(None if entry.in_standard else OUTSIDE_STANDARD, left_out_note)
-        if not values.any():
+        if figures is None:
             note = joined(note, "No group has an error, so this is undefined.")
             widest = Interval(entry.least, entry.most)
             yield family.row(entry.key, math.nan, widest, trial_sd=math.nan, p_value=1.0, note=note, reason="no_errors")
             continue
-        summary = summaries.summary_of(entry.key)
-        estimate = float(summary.estimate(values, zero_replacements))
-        chance_median, chance_p95 = summaries.chance_level(summary.estimate(if_equal, zero_replacements))
-        reason, why = _about_zeros(summary, values, estimate)
+        estimate, limits, p_value = figures[entry.key]
+        chance_median, chance_p95, trial_sd = by_chance.get(entry.key, _ByChance())
+        reason, why = _about_zeros(summaries.summary_of(entry.key), rates.value, estimate)
         if reason == "stand_in_largest":
             # Many draws then have no value either, and the others would overstate what chance does.
             chance_median = chance_p95 = math.nan
         yield family.row(
             entry.key,
             estimate=estimate,
-            limits=summary.intervals(rates, family.alpha, zero_replacements).each()[0],
-            trial_sd=summaries.trial_sd(summary.estimate(resampled, zero_replacements)),
+            limits=limits,
+            trial_sd=trial_sd,
             p_value=p_value,
             chance_median=finite(chance_median),
             chance_p95=finite(chance_p95),
             note=joined(note, why),
             reason=reason,
         )
+
+
+def _by_chance(groups: GroupsToSummarise) -> dict[str, _ByChance]:
+    """Return what simulation says of each of a family's summaries. Some group must have an error."""
+    seed, zeros = groups.family.plan.analysis.seed, _zero_replacements(groups)
+    # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
+    # Sums over a few groups are far quicker if each group's draws lie together in memory.
+    if_equal = np.asfortranarray(equal_group_draws(groups.rates, summaries.RESAMPLES, seed))
+    resampled = np.asfortranarray(summaries.resampled_trials(groups.rates, seed))
+    simulated = {}
+    for entry in _summaries_of(groups.family):
+        summary = summaries.summary_of(entry.key)
+        median, p95 = summaries.chance_level(summary.estimate(if_equal, zeros))
+        simulated[entry.key] = _ByChance(median, p95, summaries.trial_sd(summary.estimate(resampled, zeros)))
+    return simulated
 
 
 def _about_zeros(summary: summaries.Summary, values: Floats, estimate: float) -> tuple[Reason | None, str | None]:

@@ -10,14 +10,16 @@ Internally, distances are negated so that higher is always more alike. Rows give
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.curves import curve_rates, pooled_curve
+from evenmatch.analysis.curves import CurveRates, curve_rates, pooled_curve
 from evenmatch.analysis.metric import Curve, Metric
 from evenmatch.analysis.needs import AtThresholds, Breakdowns
+from evenmatch.analysis.rows import many_rows
 from evenmatch.analysis.study import Measurements
 from evenmatch.analysis.summaries import STAND_IN_IS_LARGEST
 from evenmatch.analysis.thresholds import on_own_scale
@@ -37,6 +39,24 @@ class _WhoseRate(NamedTuple):
 
     variable: str | None
     group: str | None
+
+
+class _Points(NamedTuple):
+    """One rate at each threshold, as plain numbers."""
+
+    group: str | None
+    trials: int
+    errors: list[int]
+    estimate: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class _SweptRate(NamedTuple):
+    """One rate's rows of the sweep, and their estimates as an array."""
+
+    rows: list[SweepRow]
+    estimates: Floats
 
 
 def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
@@ -59,11 +79,15 @@ def rows_at(
         curves_of = breakdowns.curves.get((metric.name, counted))
         if curves_of is None or not len(metric.overall.subjects):
             continue
+        overall: list[_Points] = []
         for variable in (None, *plan.person_variable_names):
             curves = curves_of(variable)
             if len(kept) < len(thresholds):
                 curves = {group: _at_steps(curve, steps) for group, curve in curves.items()}
-            yield from _variable_rows(plan, metric, variable, curves, kept)
+            points = _variable_points(plan, metric, variable, curves, overall)
+            if variable is None:
+                overall = points
+            yield from many_rows(SweepRow, _sweep_columns(metric, variable, points, kept))
 
 
 def _at_steps(curve: Curve, steps: list[int]) -> Curve:
@@ -75,52 +99,61 @@ def _at_steps(curve: Curve, steps: list[int]) -> Curve:
 def with_further_thresholds(table: Sequence[_SweptRow], further: Iterable[_SweptRow]) -> list[_SweptRow]:
     """Return a table of the sweep with further rows, each in its place among those of the same rate or gap."""
 
-    def curve_of(row: _SweptRow) -> tuple[object, ...]:
-        return tuple(getattr(row, column) for column in row.key if column != "threshold")
-
+    if not table:
+        return []
+    curve_of = attrgetter(*(column for column in table[0].key if column != "threshold"))
     further_by_curve = grouped(further, curve_of)
     rows = []
     for curve, points in grouped(table, curve_of).items():
-        rows += sorted([*points, *further_by_curve.get(curve, [])], key=lambda point: point.threshold)
+        rows += sorted([*points, *further_by_curve.get(curve, [])], key=attrgetter("threshold"))
     return rows
 
 
-def _variable_rows(
-    plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], thresholds: Sequence[float]
-) -> Iterator[SweepRow]:
-    """Yield the sweep of a variable's pool, and then of each group that has trials, by ascending threshold.
+def _variable_points(
+    plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], overall: list[_Points]
+) -> list[_Points]:
+    """Return the sweep of a variable's pool, and then of each group that has trials.
 
-    If `variable` is None, `group_curves` has only the curve of everyone, and only that is yielded. `thresholds` are
-    those of the curves, on the system's own scale.
+    If `variable` is None, `group_curves` has only the curve of everyone, and only that is returned. `overall` is what
+    was returned then.
     """
     with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
     if not with_trials:
-        return
-    groups: list[str | None] = [None]  # The first curve is the pool's or everyone's, and its rows name no group.
+        return []
     curves = list(with_trials.values())
-    if variable is not None:
-        groups += with_trials
-        curves.insert(0, pooled_curve(curves, metric.split(variable).pool))
-    rates = curve_rates(plan, curves)
+    if variable is None:
+        return _points_of([None], curve_rates(plan, curves))
+    if metric.overall.pairs is None:  # Trials of one person are all in the pool.
+        return overall + _points_of(list(with_trials), curve_rates(plan, curves))
+    pool = pooled_curve(curves, metric.split(variable).pool)
+    return _points_of([None, *with_trials], curve_rates(plan, [pool, *curves]))
 
+
+def _points_of(groups: Sequence[str | None], rates: CurveRates) -> list[_Points]:
+    """Return the rates along each curve, given the group of each. None is a pool or everyone."""
+    columns = rates.trials, rates.errors, rates.estimate, rates.lower, rates.upper
+    return list(map(_Points, groups, *(column.tolist() for column in columns)))
+
+
+def _sweep_columns(
+    metric: Metric, variable: str | None, curves: Sequence[_Points], thresholds: Sequence[float]
+) -> Iterator[dict[str, Any]]:
+    """Yield the columns of each curve's rows by ascending threshold. `thresholds` are on the system's own scale."""
     steps = np.argsort(thresholds).tolist()  # On their own scale, distances are in the reverse order.
-    for row, group in enumerate(groups):
-        trials = int(rates.trials[row])
-        errors, estimates = rates.errors[row].tolist(), rates.estimate[row].tolist()
-        lower, upper = rates.lower[row].tolist(), rates.upper[row].tolist()
+    for group, trials, errors, estimates, lower, upper in curves:
         for step in steps:
-            yield SweepRow(
-                system=metric.system,
-                variable=variable,
-                group=group,
-                metric=metric.name,
-                threshold=thresholds[step],
-                trials=trials,
-                errors=errors[step],
-                estimate=estimates[step],
-                lower=lower[step],
-                upper=upper[step],
-            )
+            yield {
+                "system": metric.system,
+                "variable": variable,
+                "group": group,
+                "metric": metric.name,
+                "threshold": thresholds[step],
+                "trials": trials,
+                "errors": errors[step],
+                "estimate": estimates[step],
+                "lower": lower[step],
+                "upper": upper[step],
+            }
 
 
 def sweep_differential_rows(
@@ -131,9 +164,17 @@ def sweep_differential_rows(
     The last three arguments are the result's tables of those names. A differential is skipped if a rate that it
     compares has no sweep, or if it is a ratio to a benchmark.
     """
-    sweep_of_rate: dict[tuple[str, str, str | None, str | None], list[SweepRow]] = defaultdict(list)
-    for point in sweep:
-        sweep_of_rate[point.system, point.metric, point.variable, point.group].append(point)
+    return many_rows(SweepDifferentialRow, _differential_columns(plan, sweep, rates, differentials))
+
+
+def _differential_columns(
+    plan: Plan, sweep: Sequence[SweepRow], rates: Sequence[RateRow], differentials: Sequence[DifferentialRow]
+) -> Iterator[dict[str, Any]]:
+    """Yield the columns of each of the `sweep_differential_rows`."""
+    swept = {
+        rate: _SweptRate(rows, np.array([row.estimate for row in rows], np.float64))
+        for rate, rows in grouped(sweep, attrgetter("system", "metric", "variable", "group")).items()
+    }
     compared_groups: dict[tuple[str, str, str | None], list[_WhoseRate]] = defaultdict(list)
     for rate in rates:
         if rate.group is not None and not rate.withheld:
@@ -146,25 +187,19 @@ def sweep_differential_rows(
             if measure.computed_from == "summary"
             else _two_rates(gap)
         )
-        curves = [sweep_of_rate.get((gap.system, gap.metric, variable, group), []) for variable, group in compared]
-        if not curves or not all(curves):
+        keys = [(gap.system, gap.metric, variable, group) for variable, group in compared]
+        if not keys or not all(key in swept for key in keys):
             continue
+        curves = [swept[key] for key in keys]
         identifying_columns = {column: getattr(gap, column) for column in GAP_KEY}
+        replaces_zeros = measure.computed_from == "summary" and summaries.summary_of(measure.key).replaces_zeros
         for step, estimate in enumerate(_estimates(plan, measure, curves).tolist()):
-            threshold = curves[0][step].threshold
-            if math.isfinite(estimate):
-                yield SweepDifferentialRow(**identifying_columns, threshold=threshold, estimate=estimate)
-            else:
-                note = _why_undefined(measure, [curve[step] for curve in curves])
-                yield SweepDifferentialRow(**identifying_columns, threshold=threshold, estimate=None, note=note)
-
-
-def _why_undefined(measure: MeasureEntry, points: Sequence[SweepRow]) -> str:
-    """Return why a measure has no value at one threshold, given the rates that it compares there."""
-    replaces_zeros = measure.computed_from == "summary" and summaries.summary_of(measure.key).replaces_zeros
-    if replaces_zeros and any(point.errors for point in points):
-        return STAND_IN_IS_LARGEST
-    return _UNDEFINED
+            columns = {**identifying_columns, "threshold": curves[0].rows[step].threshold, "estimate": estimate}
+            if not math.isfinite(estimate):
+                stand_in_is_largest = replaces_zeros and any(curve.rows[step].errors for curve in curves)
+                columns["estimate"] = None
+                columns["note"] = STAND_IN_IS_LARGEST if stand_in_is_largest else _UNDEFINED
+            yield columns
 
 
 def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:
@@ -179,18 +214,20 @@ def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:
     return []
 
 
-def _estimates(plan: Plan, measure: MeasureEntry, curves: list[list[SweepRow]]) -> Floats:
+def _estimates(plan: Plan, measure: MeasureEntry, curves: Sequence[_SweptRate]) -> Floats:
     """Return a measure's value at each threshold, given the sweep of each rate that it compares.
 
     A summary takes any number of curves. A difference is the first curve minus the second, and a ratio is the first
     over the second, or NaN where the second is 0.
     """
-    rates = np.array([[point.estimate for point in curve] for curve in curves], np.float64).T
     if measure.computed_from == "summary":
         # What stands in for each group's rate where that is 0, if the summary needs its logarithm.
-        replacements = summaries.zero_replacements([curve[0].trials for curve in curves], plan.analysis.zero_rule)
+        trials = [curve.rows[0].trials for curve in curves]
+        replacements = summaries.zero_replacements(trials, plan.analysis.zero_rule)
+        rates = np.array([curve.estimates for curve in curves]).T
         return summaries.summary_of(measure.key).estimate(rates, replacements)
+    first, second = curves
     is_difference = measure.in_metric_units
     if is_difference:
-        return rates[:, 0] - rates[:, 1]
-    return rates[:, 0] / np.where(rates[:, 1] > 0, rates[:, 1], np.nan)
+        return first.estimates - second.estimates
+    return first.estimates / np.where(second.estimates > 0, second.estimates, np.nan)

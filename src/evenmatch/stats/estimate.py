@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cache
+from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -57,11 +59,16 @@ class AlignedArrays:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the estimates of all the parts, one after another, in one dimension."""
-        names = [field.name for field in fields(cls)]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts], axis=None) for name in names))
+        arrays_of_parts = map(attrgetter(*_field_names(cls)), parts)
+        return cls(*[np.concatenate(arrays, axis=None) for arrays in zip(*arrays_of_parts, strict=True)])
 
     def __getitem__(self, index: Index) -> Self:
-        return type(self)(*(np.asarray(getattr(self, field.name)[index]) for field in fields(self)))
+        return type(self)(*[np.asarray(getattr(self, name)[index]) for name in _field_names(type(self))])
+
+
+@cache
+def _field_names(kind: type[AlignedArrays]) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
 
 
 class Interval(NamedTuple):

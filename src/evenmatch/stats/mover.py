@@ -106,10 +106,15 @@ def difference_p_values(x: Estimates, y: Estimates, r: ArrayLike = 0.0) -> Float
 
     def clearance(tails: Floats, positions: Ints) -> Floats:
         index = np.unravel_index(positions, (1, *shape))
-        first, second = x[index], y[index]
-        above = _difference_lower_limits(first, second, tails, correlations[index])
-        below = _difference_lower_limits(second, first, tails, correlations[index])
-        return np.where(first.value > second.value, above, below)
+        first, second, correlation = x[index], y[index], correlations[index]
+        is_above = first.value > second.value
+        clearances = np.empty(len(positions))
+        for higher, lower, chosen in ((first, second, is_above), (second, first, ~is_above)):
+            if chosen.any():
+                clearances[chosen] = _difference_lower_limits(
+                    higher[chosen], lower[chosen], tails[chosen], correlation[chosen]
+                )
+        return clearances
 
     return alphas_at_zero(clearance, np.size(x.value)).reshape(shape)
 

@@ -65,7 +65,7 @@ from scipy.special import ndtri, stdtrit
 
 from evenmatch._arrays import Bools, Floats, Index, Ints
 from evenmatch.stats.beta_limits import CLOPPER_PEARSON, JEFFREYS, BetaLimits
-from evenmatch.stats.estimate import AlignedArrays
+from evenmatch.stats.estimate import AlignedArrays, Intervals
 
 LEAST_ERROR_FREEDOM = 3.0
 """The floor of v1, the degrees of freedom of a variance to which only a few people's errors contribute."""
@@ -134,6 +134,28 @@ def total_trials_and_errors(counts: SubjectCounts) -> tuple[int, int]:
     """Return N and X, the numbers of trials and of errors, with a pair's trial counted once."""
     times_counted = people_per_trial(counts.pairs)
     return int(counts.trials.sum()) // times_counted, int(counts.errors.sum()) // times_counted
+
+
+class Runs:
+    """Consecutive runs of an array, such as the people of one group after another. A run may be empty."""
+
+    def __init__(self, lengths: ArrayLike) -> None:
+        self.lengths = np.asarray(lengths, np.intp)
+        self._is_filled = self.lengths > 0
+        self._starts = (np.cumsum(self.lengths) - self.lengths)[self._is_filled]
+
+    def sums(self, values: Floats | Bools) -> Floats:
+        """Return the sum of each run."""
+        return self._reduced(np.add, values)
+
+    def largest(self, values: Floats) -> Floats:
+        """Return the largest value of each run, or 0 for an empty one."""
+        return self._reduced(np.maximum, values)
+
+    def _reduced(self, function: np.ufunc, values: Floats | Bools) -> Floats:
+        results = np.zeros(len(self.lengths))
+        results[self._is_filled] = function.reduceat(values, self._starts, dtype=np.float64)
+        return results
 
 
 @dataclass(frozen=True)
@@ -223,21 +245,17 @@ class RateDesigns:
     @classmethod
     def of_groups(cls, groups: Sequence[SubjectCounts]) -> "RateDesigns":
         """Return the design of each of one metric's groups, which may have different numbers of people."""
-        positions = np.repeat(np.arange(len(groups)), [len(group.trials) for group in groups])
+        people = Runs([len(group.trials) for group in groups])
         trials = np.concatenate([np.empty(0), *(group.trials for group in groups)])
-
-        def sums(values: ArrayLike) -> Floats:
-            return _floats(np.bincount(positions, _floats(values), len(groups)))
-
+        squared_trials = np.square(trials)
         are_pairs = any(group.pairs for group in groups)
         pair_trials_squared = [group.pairs.trials_squared if group.pairs else 0.0 for group in groups]
-        squared_trials = np.square(trials)
         return cls.from_sums(
-            sums(trials) / (2 if are_pairs else 1),
-            second=sums(squared_trials),
-            fourth=sums(np.square(squared_trials)),
-            most=[group.trials.max(initial=0) for group in groups],
-            subjects=sums(trials > 0),
+            people.sums(trials) / (2 if are_pairs else 1),
+            second=people.sums(squared_trials),
+            fourth=people.sums(np.square(squared_trials)),
+            most=people.largest(trials),
+            subjects=people.sums(trials > 0),
             pair_trials_squared=pair_trials_squared if are_pairs else None,
             lump=max((group.lump for group in groups), default=1),
         )
@@ -329,29 +347,23 @@ class Rates(AlignedArrays):
     @classmethod
     def of_groups(cls, groups: Sequence[SubjectCounts], published: bool = False) -> "Rates":
         """Return the rate of each of one metric's groups, which may have different numbers of people."""
-        positions = np.repeat(np.arange(len(groups)), [len(group.trials) for group in groups])
+        people = Runs([len(group.trials) for group in groups])
         trials = np.concatenate([np.empty(0), *(group.trials for group in groups)])
         errors = np.concatenate([np.empty(0), *(group.errors for group in groups)])
-
-        def sums(values: ArrayLike) -> Floats:
-            return _floats(np.bincount(positions, _floats(values), len(groups)))
-
         designs = RateDesigns.of_groups(groups)
-        times_counted = 2 if any(group.pairs for group in groups) else 1
-        total_trials, total_errors = designs.trials, sums(errors) / times_counted
+        total_errors = people.sums(errors) / (2 if any(group.pairs for group in groups) else 1)
         if any(group.independent for group in groups):
-            return cls.independent(total_errors, total_trials)
+            return cls.independent(total_errors, designs.trials)
 
         pair_sums = [group.pairs or PairSums(0.0, 0.0) for group in groups]
-        pair_trials_squared = [pairs.trials_squared for pairs in pair_sums]
-        values = total_errors / np.maximum(total_trials, 1)
-        squared_residuals = np.square(errors - values[positions] * trials)
+        values = total_errors / np.maximum(designs.trials, 1)
+        squared_residuals = np.square(errors - values.repeat(people.lengths) * trials)
         return cls.from_sums(
             designs,
             total_errors,
-            second=sums(squared_residuals),
-            fourth=sums(np.square(squared_residuals)),
-            pair_trials_squared=pair_trials_squared,
+            second=people.sums(squared_residuals),
+            fourth=people.sums(np.square(squared_residuals)),
+            pair_trials_squared=[pairs.trials_squared for pairs in pair_sums],
             pair_errors_squared=[pairs.errors_squared or 0.0 for pairs in pair_sums],
             published=published,
         )
@@ -445,6 +457,22 @@ class Rates(AlignedArrays):
     def upper(self, tail: ArrayLike) -> Floats:
         """Return the upper limits of the rates' own intervals."""
         return self._own_limits.upper(tail)
+
+    def intervals(self, alpha: float) -> Intervals:
+        """Return the rates' own two-sided intervals.
+
+        Beta quantiles are slow, and in a large table many rates are alike, so each distinct one is worked out once.
+        """
+        own = self._own_limits
+        figures = np.stack((own.value, own.trials, own.lower_trials, own.upper_trials)).reshape(4, -1)
+        order = np.lexsort(figures)
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = (figures[:, order[1:]] != figures[:, order[:-1]]).any(axis=0)
+        distinct = own[None][np.unravel_index(order[is_new], (1, *self.value.shape))]
+        positions = np.empty_like(order)
+        positions[order] = np.cumsum(is_new) - 1
+        positions = positions.reshape(self.value.shape)
+        return Intervals(distinct.lower(alpha / 2)[positions], distinct.upper(alpha / 2)[positions])
 
     def for_gaps(self) -> "BetaLimits":
         """Return the rates with the narrower limits from which a gap between them is built."""

@@ -201,7 +201,8 @@ def gini(values: ArrayLike) -> Floats:
     ascending = np.sort(np.asarray(values, dtype=np.float64))
     total = ascending.sum(axis=-1)
     # The weights add up to 0, so taking off the smallest value changes only the rounding: equal rates give 0.
-    spread: Floats = (ascending - ascending[..., :1]) @ _rank_weights(ascending.shape[-1])
+    # A matrix product would round a study differently according to its place among the others.
+    spread: Floats = ((ascending - ascending[..., :1]) * _rank_weights(ascending.shape[-1])).sum(axis=-1)
     return spread / np.where(total > 0, total, np.nan)
 
 
@@ -250,12 +251,15 @@ def _spread_by_chance(ascending: Floats, errors_down: Floats, errors_up: Floats)
     it vanishes for groups that are far apart. The result keeps a last axis, of length 1.
     """
     groups = ascending.shape[-1]
-    total = np.zeros_like(ascending[..., :1])
+    variances_down, variances_up = np.square(errors_down), np.square(errors_up)
+    by_higher_group = np.zeros_like(ascending)
     # Taking the pairs by how many ranks lie between them needs no table of all pairs.
     for step in range(1, groups):
         gaps = ascending[..., step:] - ascending[..., :-step]
-        errors = np.hypot(errors_down[..., step:], errors_up[..., :-step])
-        total += np.nansum(errors * np.exp(-np.square(gaps / errors) / 2), axis=-1, keepdims=True)
+        variances = variances_down[..., step:] + variances_up[..., :-step]
+        # `fmax` takes the NaN of a gap without any variance as 0.
+        by_higher_group[..., step:] += np.fmax(0.0, np.sqrt(variances) * np.exp(-0.5 * gaps * gaps / variances))
+    total = by_higher_group.sum(axis=-1, keepdims=True)
     return np.asarray(2 / math.sqrt(math.pi) * total / (groups - 1))
 
 
@@ -275,7 +279,7 @@ def _gini_limit(ranked: Floats, sign: int, if_positive: Floats, if_negative: Flo
     """
     weights = _rank_weights(ranked.shape[-1])
     total = ranked.sum(axis=-1, keepdims=True)
-    spread = (ranked @ weights)[..., None] - less
+    spread = (ranked * weights).sum(axis=-1, keepdims=True) - less
     # In piece j, the first j groups have negative coefficients. Its squared margin is `a t^2 - 2 b t + c`.
     a, b, c = (
         _sums_before(if_negative**2 * weights**power) + _sums_from(if_positive**2 * weights**power)
@@ -332,8 +336,12 @@ def _range_of_lower_limits(limits: BetaLimits, tail: Floats) -> tuple[Floats, Fl
     """Return the smallest and the largest lower limit of the ratio of one group's rate to another's."""
     values, lower, upper = limits.value, limits.lower(tail), limits.upper(tail)
     smallest, largest = np.full(values.shape, np.inf), np.zeros(values.shape)
-    for step in range(1, values.shape[-1]):
-        ratios = mover.ratio_lower_limits(values, lower, np.roll(values, step, axis=-1), np.roll(upper, step, axis=-1))
+    groups = values.shape[-1]
+    # A slice of a doubled array is the array rolled round.
+    twice_values, twice_upper = np.concatenate((values, values), axis=-1), np.concatenate((upper, upper), axis=-1)
+    for step in range(1, groups):
+        others = slice(step, step + groups)
+        ratios = mover.ratio_lower_limits(values, lower, twice_values[..., others], twice_upper[..., others])
         smallest, largest = np.minimum(smallest, ratios), np.maximum(largest, ratios)
     return smallest.min(axis=-1), largest.max(axis=-1)
 

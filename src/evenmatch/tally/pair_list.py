@@ -40,12 +40,16 @@ class CountedPairs:
         """The sum of all the counts, and that of `squares`."""
         return float(self.count.sum()), float(self.squares.sum())
 
-    def involving(self, is_chosen: Bools) -> "CountedPairs":
-        """Return the pairs in which at least one person is chosen. `is_chosen` has an item for each subject."""
-        rows = np.flatnonzero(is_chosen.take(self.probe) | is_chosen.take(self.reference))
+    def where(self, is_chosen: Bools) -> "CountedPairs":
+        """Return some of the pairs. `is_chosen` has an item for each row."""
+        rows = np.flatnonzero(is_chosen)
         return CountedPairs(
             self.probe[rows], self.reference[rows], self.count[rows], self.reverse[rows], self.sampled, self.level[rows]
         )
+
+    def involves(self, people: Bools) -> Bools:
+        """Return which pairs have at least one of some people, who are marked by subject number."""
+        return np.asarray(people.take(self.probe) | people.take(self.reference))
 
     def within(self, group_of_subject: Ints, group_count: int, level_count: int) -> tuple[Floats, Floats]:
         """Return the sum of the counts, and of `squares`, over the pairs whose two people are in one group.

@@ -16,14 +16,15 @@ random sample, and the list of errors is None.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.analysis.metric import EVERYONE, Counts, Curve, Split, pooled_pair_sums
-from evenmatch.analysis.rates import interval_caution, uses_published_interval
+from evenmatch.analysis.metric import EVERYONE, Counts, Curve, Split, errors_of, pooled_pair_sums
+from evenmatch.analysis.rates import interval_cautions, uses_published_interval
+from evenmatch.analysis.rows import many_rows
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import NON_MATED
@@ -34,7 +35,14 @@ from evenmatch.tally.pair_list import CountedPairs
 from evenmatch.tally.people import PairCounts
 from evenmatch.tally.tail import Tail
 
-_REMEMBERED_SPLITS = 8
+FEWEST_REMEMBERED_SPLITS = 8
+_MOST_REMEMBERED_PEOPLE = 1 << 22
+"""Further splits are remembered while those of all the systems together hold at most this many people's counts."""
+
+
+def splits_to_remember(system_count: int, subject_count: int) -> int:
+    """Return how many variables' splits each system of a study may keep in memory."""
+    return max(FEWEST_REMEMBERED_SPLITS, _MOST_REMEMBERED_PEOPLE // max(1, system_count * subject_count))
 
 
 class NonMatedCounts:
@@ -62,9 +70,16 @@ class NonMatedCounts:
             self._remembered[variable] = keys[counts > 0], counts[counts > 0]
         return self._remembered[variable]
 
+    @cached_property
+    def pairs_to_square(self) -> CountedPairs | None:
+        """The pairs that `_sums_of_squares` needs: all of a sample, and of a full list those with a count above 1."""
+        if self.pairs is None or self.pairs.sampled:
+            return self.pairs
+        return self.pairs.where(self.pairs.count + self.pairs.reverse > 1)
+
 
 class _WithinGroups(NamedTuple):
-    """Each key's trials and errors with partners of the same group, and the lists of pairs behind them."""
+    """Each key's trials and errors with partners of the same group, and the `pairs_to_square` of each."""
 
     keys: Ints
     trials: Ints
@@ -82,6 +97,8 @@ class FalseMatches:
     errors: NonMatedCounts
     lump: int = 1
     """As in `Counts`."""
+    remembered_splits: int = FEWEST_REMEMBERED_SPLITS
+    """Several analyses ask for the same splits, so up to this many are kept."""
 
     @cached_property
     def overall(self) -> Counts:
@@ -90,32 +107,36 @@ class FalseMatches:
 
     def split(self, variable: str | None) -> Split:
         """Return the counts within each group of a variable. With no variable, everyone is one group."""
-        return self._remembered_split(variable)
+        remembered = self._remembered
+        if variable not in remembered:
+            if len(remembered) >= self.remembered_splits:
+                # Every analysis takes the variables in the same order, so the earliest are the ones to keep.
+                remembered.popitem()
+            remembered[variable] = self.splits_by_level(self._grouping(variable), level_count=1)[0]
+        return remembered[variable]
 
     @cached_property
-    def _remembered_split(self) -> Callable[[str | None], Split]:
-        # Several analyses ask for the same split, so it is cached. The cache is small, as there may be many variables.
-        return lru_cache(_REMEMBERED_SPLITS)(
-            lambda variable: self.splits_by_level(self._grouping(variable), level_count=1)[0]
-        )
+    def _remembered(self) -> dict[str | None, Split]:
+        return {}
 
     def splits_by_level(self, grouping: Grouping | None, level_count: int) -> list[Split]:
         """Return the split by a grouping at each level, in order of number. With no grouping, everyone is one group."""
         name = grouping.name if grouping else None
         keys, trials = self.trials.within_groups(name)
         errors = values_at(*self.errors.within_groups(name), keys)
-        return self._splits(
-            grouping, level_count, _WithinGroups(keys, trials, errors, self.trials.pairs, self.errors.pairs)
-        )
+        within = _WithinGroups(keys, trials, errors, self.trials.pairs_to_square, self.errors.pairs_to_square)
+        return self._splits(grouping, level_count, within)
 
     def split_without(self, variable: str | None, people: Ints) -> Split:
         """Return a variable's split without any trial in which one of `people` (subject numbers) took part."""
-        everyone = np.arange(len(self.population))
-        gone = np.isin(everyone, people)
+        gone = np.zeros(len(self.population), bool)
+        gone[people] = True
         groups = self.group_codes(variable)
 
         def remaining(counted: NonMatedCounts) -> Ints:
-            counts = values_at(*counted.within_groups(variable), everyone)
+            subjects, of_subjects = counted.within_groups(variable)
+            counts = np.zeros(len(gone), np.int64)
+            counts[subjects] = of_subjects
             return _counts_without(counts, counted.pairs, gone, groups)
 
         trials = remaining(self.trials)
@@ -127,8 +148,8 @@ class FalseMatches:
             keys=subjects,
             trials=trials[subjects],
             errors=errors[subjects],
-            trial_pairs=_pairs_without(self.trials.pairs, gone),
-            error_pairs=_pairs_without(self.errors.pairs, gone),
+            trial_pairs=_pairs_without(self.trials.pairs_to_square, gone),
+            error_pairs=_pairs_without(self.errors.pairs_to_square, gone),
         )
         return self._splits(self._grouping(variable), level_count=1, within=within)[0]
 
@@ -147,24 +168,21 @@ class FalseMatches:
         level, subjects = np.divmod(within.keys, len(groups))
         cells = level * len(labels) + groups[subjects]
 
-        assert within.trial_pairs is not None
-        # For each cell, the sum of the trials of its listed pairs, and the sum of their squares.
-        listed_trials, listed_squares = within.trial_pairs.within(groups, len(labels), level_count)
-        trials_squared = _pair_trials_squared(cells, within.trials, listed_trials, listed_squares, within.trial_pairs)
-        errors_squared: list[float | None] = [None] * cell_count
-        if within.error_pairs is not None:
-            _, listed_error_squares = within.error_pairs.within(groups, len(labels), level_count)
-            errors_squared = listed_error_squares.tolist()
-        pair_sums = list(map(PairSums, trials_squared.tolist(), errors_squared))
+        def listed_sums(pairs: CountedPairs) -> tuple[Floats, Floats]:
+            return pairs.within(groups, len(labels), level_count)
 
         everyone = Counts(
             subjects, within.trials, within.errors, pairs=None, independent=self.population.anonymous, lump=self.lump
         )
-        # A stable sort is much faster on narrow integers.
-        order = np.argsort(cells.astype(np.min_scalar_type(cell_count)), kind="stable")
-        cell_rows = np.split(order, np.cumsum(np.bincount(cells, minlength=cell_count))[:-1])
+        assert within.trial_pairs is not None
+        trials_squared = _sums_of_squares(cells, within.trials, within.trial_pairs, listed_sums)
+        errors_squared: list[float | None] = [None] * cell_count
+        if within.error_pairs is not None:
+            errors_squared = _sums_of_squares(cells, within.errors, within.error_pairs, listed_sums).tolist()
+        pair_sums = map(PairSums, trials_squared.tolist(), errors_squared)
         cell_counts = [
-            replace(everyone.take(rows), pairs=sums) for rows, sums in zip(cell_rows, pair_sums, strict=True)
+            replace(counts, pairs=sums)
+            for counts, sums in zip(everyone.divided(cells, cell_count), pair_sums, strict=True)
         ]
 
         level_starts = np.searchsorted(level, np.arange(level_count + 1)).tolist()
@@ -182,35 +200,37 @@ class FalseMatches:
         return np.zeros(len(self.population), np.intp) if grouping is None else grouping.codes.astype(np.intp)
 
 
-def _pair_trials_squared(
-    cells: Ints, trials: Ints, listed_trials: Floats, listed_squares: Floats, pairs: CountedPairs
+def _sums_of_squares(
+    cells: Ints, counts: Ints, pairs: CountedPairs, listed_sums: Callable[[CountedPairs], tuple[Floats, Floats]]
 ) -> Floats:
-    """Return, for each cell, the sum over its pairs of each pair's squared number of trials.
+    """Return, for each cell, the sum over its pairs of each pair's squared number of trials, or of errors.
 
-    A cell is any numbered set of trials, such as those within one group. The listed pairs may be only a sample, so
-    their sum of squares is multiplied by the cell's trials over its listed trials. With a full list that factor is 1.
+    A cell is any numbered set of trials, such as those within one group. If the pairs are only a sample, their sum of
+    squares is multiplied by the cell's trials over its listed trials.
 
     Args:
-        cells: The cell of each item of `trials`.
-        trials: The trials of one person in one cell.
-        listed_trials: For each cell, the sum of the trials of its listed pairs.
-        listed_squares: For each cell, the sum of the squared trials of its listed pairs.
-        pairs: The whole list, of all cells.
+        cells: The cell of each item of `counts`.
+        counts: The trials, or the errors, of one person in one cell.
+        pairs: The `pairs_to_square` of all cells.
+        listed_sums: Returns, for each cell, the sum of the counts of its listed pairs, and that of their squares.
     """
+    listed, squares = listed_sums(pairs)
+    cell_totals = np.bincount(cells, counts, len(listed)) / 2
+    if not pairs.sampled:
+        # Every other pair has the count 1, which is its own square.
+        return np.asarray(squares + (cell_totals - listed))
     # Where the sample has no pair of a cell, the sums over the whole list stand in for the cell's own.
-    squares = np.where(listed_trials > 0, listed_squares, max(1.0, float(pairs.squares.sum())))
-    listed = np.where(listed_trials > 0, listed_trials, max(1.0, float(pairs.count.sum())))
-    cell_trials = np.bincount(cells, trials, len(listed)) / 2
+    all_listed, all_squares = pairs.totals
+    squares = np.where(listed > 0, squares, max(1.0, all_squares))
+    listed = np.where(listed > 0, listed, max(1.0, all_listed))
     # An estimate from a sample must not say that pairs have more trials than their people do.
-    upper_bound = np.bincount(cells, np.square(trials, dtype=float), len(listed)) / 2
-    return np.asarray(np.minimum(upper_bound, squares * (cell_trials / listed)))
+    upper_bound = np.bincount(cells, np.square(counts, dtype=float), len(listed)) / 2
+    return np.asarray(np.minimum(upper_bound, squares * (cell_totals / listed)))
 
 
 def _pairs_without(pairs: CountedPairs | None, gone: Bools) -> CountedPairs | None:
-    """Return a list of pairs in which those with someone who is gone have a count of 0."""
-    if pairs is None:
-        return None
-    return replace(pairs, count=np.where(gone[pairs.probe] | gone[pairs.reference], 0, pairs.count))
+    """Return a list of pairs without those that have someone who is gone."""
+    return None if pairs is None else pairs.where(~pairs.involves(gone))
 
 
 def _counts_without(counts: Ints, pairs: CountedPairs | None, gone: Bools, groups: Ints) -> Ints:
@@ -221,9 +241,9 @@ def _counts_without(counts: Ints, pairs: CountedPairs | None, gone: Bools, group
     everyone who stays in a group loses the same share.
     """
     if pairs is not None and not pairs.sampled:
-        is_lost = (gone[pairs.probe] | gone[pairs.reference]) & (groups[pairs.probe] == groups[pairs.reference])
-        lost = np.where(is_lost, pairs.count, 0)
-        lost_by_subject = np.bincount(pairs.probe, lost, len(counts)) + np.bincount(pairs.reference, lost, len(counts))
+        lost = pairs.where(pairs.involves(gone))
+        lost = lost.where(groups[lost.probe] == groups[lost.reference])
+        lost_by_subject = np.bincount(np.append(lost.probe, lost.reference), np.tile(lost.count, 2), len(counts))
         return np.asarray(counts - lost_by_subject.astype(np.int64))
 
     counts_of_gone = np.where(gone, counts, 0)
@@ -287,7 +307,7 @@ class RepeatedFalseMatches:
         excess = np.where(self._in_tail, by_step.reshape(-1, steps).cumsum(axis=1)[:, ::-1], 0.0)
         curves = {}
         for (label, counts), group_excess in zip(split.groups.items(), excess, strict=True):
-            group_errors = errors[counts.subjects]
+            group_errors = errors_of(errors, counts.subjects)
             curves[label] = Curve(counts, group_errors, errors_squared=group_errors.sum(axis=0) / 2 + group_excess)
         return curves
 
@@ -315,33 +335,43 @@ def cross_group_rows(
     cells = _cross_group_cells(plan, false_matches, grouping, ordered)
     if cells is None:
         return
-    size = len(grouping.labels)
-    positions = {divmod(number, size): position for position, number in enumerate(cells.numbers.tolist())}
+    probe_groups, reference_groups = np.divmod(cells.numbers, len(grouping.labels))
+    positions = np.arange(len(cells.numbers))
     if not ordered:
-        positions |= {(reference, probe): position for (probe, reference), position in positions.items()}
+        mirrored = np.flatnonzero(probe_groups != reference_groups)
+        positions = np.append(positions, mirrored)
+        probe_groups, reference_groups = (
+            np.append(probe_groups, reference_groups[mirrored]),
+            np.append(reference_groups, probe_groups[mirrored]),
+        )
+    in_order = np.column_stack((probe_groups, reference_groups, positions))[
+        np.lexsort((reference_groups, probe_groups))
+    ]
 
     subjects = cells.subjects.tolist()
     trials = cells.trials.tolist()
     errors = cells.errors.tolist()
-    lower = cells.rates.lower(plan.analysis.alpha / 2).tolist()
-    upper = cells.rates.upper(plan.analysis.alpha / 2).tolist()
-    degenerate, freedom = cells.rates.degenerate.tolist(), cells.rates.freedom.tolist()
-    anonymous = false_matches.population.anonymous
-    pairs_kept = false_matches.errors.pairs is not None
-    for (probe_group, reference_group), position in sorted(positions.items()):
-        yield CrossGroupRow(
-            system=system,
-            variable=grouping.name,
-            probe_group=grouping.labels[probe_group],
-            reference_group=grouping.labels[reference_group],
-            subjects=subjects[position],
-            trials=trials[position],
-            errors=errors[position],
-            estimate=errors[position] / trials[position],
-            lower=lower[position],
-            upper=upper[position],
-            note=interval_caution(degenerate[position], anonymous, freedom[position], pairs_kept),
-        )
+    lower, upper = (limits.tolist() for limits in cells.rates.intervals(plan.analysis.alpha))
+    notes = interval_cautions(
+        cells.rates, false_matches.population.anonymous, pairs_kept=false_matches.errors.pairs is not None
+    )
+    columns = (
+        {
+            "system": system,
+            "variable": grouping.name,
+            "probe_group": grouping.labels[probe_group],
+            "reference_group": grouping.labels[reference_group],
+            "subjects": subjects[position],
+            "trials": trials[position],
+            "errors": errors[position],
+            "estimate": errors[position] / trials[position],
+            "lower": lower[position],
+            "upper": upper[position],
+            "note": notes[position],
+        }
+        for probe_group, reference_group, position in in_order.tolist()
+    )
+    yield from many_rows(CrossGroupRow, columns)
 
 
 def _cross_group_cells(
@@ -368,13 +398,15 @@ def _cross_group_cells(
             numbers, subjects=trials, trials=trials, errors=errors, rates=Rates.independent(errors, trials)
         )
 
-    trial_pairs, error_pairs = false_matches.trials.pairs, false_matches.errors.pairs
+    trial_pairs, error_pairs = false_matches.trials.pairs_to_square, false_matches.errors.pairs_to_square
     assert trial_pairs is not None
     cell_of_person = np.arange(len(numbers)).repeat(people)
-    listed_trials, listed_squares = _listed_sums(trial_pairs, grouping, ordered, numbers)
-    trials_squared = _pair_trials_squared(cell_of_person, person_trials, listed_trials, listed_squares, trial_pairs)
+    listed_sums = partial(_listed_sums, grouping=grouping, ordered=ordered, cells=numbers)
+    trials_squared = _sums_of_squares(cell_of_person, person_trials, trial_pairs, listed_sums)
     # If the pairs with errors were too many to list, their sum of squares is given as 0, which widens the interval.
-    errors_squared = 0.0 if error_pairs is None else _listed_sums(error_pairs, grouping, ordered, numbers)[1]
+    errors_squared = np.zeros(len(numbers))
+    if error_pairs is not None:
+        errors_squared = _sums_of_squares(cell_of_person, person_errors, error_pairs, listed_sums)
 
     squared_person_trials = np.square(person_trials, dtype=np.float64)
     squared_residuals = np.square(person_errors - (errors / trials)[cell_of_person] * person_trials)
@@ -422,13 +454,13 @@ def _listed_sums(pairs: CountedPairs, grouping: Grouping, ordered: bool, cells: 
     """Return, for each of these cells of the cross-group matrix, the sums of its pairs' counts and of their squares."""
     size = len(grouping.labels)
     codes = grouping.codes.astype(np.int64)
-    probe_group, reference_group = codes[pairs.probe], codes[pairs.reference]
+    probe_group, reference_group = codes.take(pairs.probe), codes.take(pairs.reference)
     squares = pairs.squares
+    cell_of_pair = _cell_numbers(probe_group, reference_group, size, ordered)
     if ordered:
         # `pairs.squares` treats (A, B) and (B, A) as one pair, which is right within a group. Across groups the two
         # orders lie in different cells, so each is squared alone.
-        squares = np.where(probe_group == reference_group, squares, np.square(pairs.count, dtype=float))
-    cell_of_pair = _cell_numbers(probe_group, reference_group, size, ordered)
+        squares = squares - pairs.count * pairs.reverse * (probe_group != reference_group)
     return (
         np.bincount(cell_of_pair, pairs.count, size**2)[cells].astype(float),
         np.bincount(cell_of_pair, squares, size**2)[cells].astype(float),

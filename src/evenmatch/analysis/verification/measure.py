@@ -34,7 +34,7 @@ from evenmatch.analysis.sanity import check_trial_scores, direction_notes
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study, SystemScores, ledger_rows
 from evenmatch.analysis.thresholds import OperatingPoint, sign_of, threshold_rows
 from evenmatch.analysis.treatment import LabelCounts, group_rule, treatment_rows
-from evenmatch.analysis.verification.false_matches import NonMatedCounts, cross_group_rows
+from evenmatch.analysis.verification.false_matches import NonMatedCounts, cross_group_rows, splits_to_remember
 from evenmatch.analysis.verification.outcomes import (
     CountedTrials,
     LevelRequest,
@@ -256,6 +256,7 @@ def measure_trials(
         errors=error_tallies.overall.tally.counts,
         non_mated=NonMatedCounts(attempts.pairs),
         lumps=lumps_of_errors(first_pass.record.spot_check),
+        remembered_splits=splits_to_remember(len(study.plan.systems), len(study.population)),
     )
     tables = None if trial_tallies.tables is None else trial_tallies.tables.tally
     trials = CountedTrials(

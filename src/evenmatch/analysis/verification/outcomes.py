@@ -45,11 +45,15 @@ from evenmatch.analysis.needs import (
 )
 from evenmatch.analysis.study import ConditionLevels
 from evenmatch.analysis.thresholds import on_own_scale
-from evenmatch.analysis.verification.false_matches import FalseMatches, NonMatedCounts, RepeatedFalseMatches
+from evenmatch.analysis.verification.false_matches import (
+    FEWEST_REMEMBERED_SPLITS,
+    FalseMatches,
+    NonMatedCounts,
+    RepeatedFalseMatches,
+)
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.read.people.population import Population
-from evenmatch.tally.counters import values_at
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.passes import FirstPass, Passes, PendingTally
 from evenmatch.tally.people import ATTACK_SCORED, MATED_SCORED, ErrorCounts, Strata, TrialCounts
@@ -103,11 +107,14 @@ class TrialOutcomes:
     """The non-mated trials of `attempts`. Listing their pairs is costly, so it is done once for all thresholds."""
     lumps: tuple[int, int] = (1, 1)
     """The `lump` of the single-person rates' counts, and that of FMR's."""
+    remembered_splits: int = FEWEST_REMEMBERED_SPLITS
+    """As in `FalseMatches`."""
 
     @cached_property
     def false_matches(self) -> FalseMatches:
         """The non-mated trials with their errors."""
-        return FalseMatches(self.population, self.non_mated, NonMatedCounts(self.errors.pairs), self.lumps[1])
+        errors = NonMatedCounts(self.errors.pairs)
+        return FalseMatches(self.population, self.non_mated, errors, self.lumps[1], self.remembered_splits)
 
     @cached_property
     def attempts_by_subject(self) -> Ints:
@@ -319,7 +326,8 @@ def _nearby_breakdowns(trials: CountedTrials, requests: Sequence[NearbyRequest])
     """Return each rate that depends on the threshold, at the neighbouring thresholds whose errors have been counted."""
     nearby = defaultdict(list)
     for side, rule, errors in requests:
-        moved_metrics = replace(trials.outcomes, errors=errors.tally.counts).metrics()
+        # Each split at these thresholds is wanted only once.
+        moved_metrics = replace(trials.outcomes, errors=errors.tally.counts, remembered_splits=1).metrics()
         # With a threshold for each group, there is no one threshold to report.
         threshold = math.nan if isinstance(rule, GroupRule) else on_own_scale(rule, trials.sign)
         for name in trials.metrics:
@@ -353,9 +361,11 @@ class _CurveMaker:
     def fmr_curves(self, variable: str | None) -> dict[str, Curve]:
         """Return the curve of false matches within each group of a variable, or among everyone."""
         false_matches = self._trials.outcomes.false_matches
-        at_operating = values_at(*false_matches.errors.within_groups(variable), self._everyone)
+        split = false_matches.split(variable)
+        at_operating = np.zeros_like(self._everyone)
+        at_operating[split.pool.subjects] = split.pool.errors
         errors = self._at_thresholds(self._grid_errors.false_matches(variable), at_operating)
-        return self._repeats.curves(false_matches.split(variable), false_matches.group_codes(variable), errors)
+        return self._repeats.curves(split, false_matches.group_codes(variable), errors)
 
     def single_person_curves(self, name: str, variable: str | None) -> dict[str, Curve]:
         """Return the curve of FNMR or IAPAR for each group of a variable, or for everyone."""
@@ -387,7 +397,7 @@ class _CurveMaker:
         since it is not one threshold for everyone.
         """
         grid = self._grid_errors.thresholds
-        errors = on_grid[:, np.searchsorted(grid, self._thresholds).clip(max=len(grid) - 1)]
+        errors = on_grid.T[np.searchsorted(grid, self._thresholds).clip(max=len(grid) - 1)].T
         rule = self._trials.first_pass.rule
         if not isinstance(rule, GroupRule):
             errors[:, self._thresholds == rule] = at_operating[:, None]
