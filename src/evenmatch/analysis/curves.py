@@ -87,29 +87,25 @@ def _clustered_rates(plan: Plan, curves: Sequence[Curve], trials: Ints, errors: 
 
     `trials` has the shape (curves, 1), and `errors` the shape (curves, thresholds). Both count each trial once.
     """
-    pair_trials_squared = [curve.counts.pairs.trials_squared if curve.counts.pairs else 0.0 for curve in curves]
+    pair_trials_squared = [[curve.counts.pairs.trials_squared if curve.counts.pairs else 0.0] for curve in curves]
     # A design is the part of an interval that depends only on how the trials are spread over people.
-    designs = RateDesigns.of_groups([curve.counts for curve in curves])
+    designs = RateDesigns.of_groups([curve.counts for curve in curves])[:, None]
     residual_sums = np.array(
         [_residual_sums(curve, rates) for curve, rates in zip(curves, errors / trials, strict=True)]
     )
     # Sxx is given as 0 where it is unknown, which only widens the interval, and where trials are not of pairs.
     zeros_if_unknown = np.zeros(errors.shape[1])
-    pair_errors_squared = np.array(
-        [zeros_if_unknown if curve.errors_squared is None else curve.errors_squared for curve in curves]
-    )
-    # The designs broadcast along the last axis, so the curves go there.
-    rates = Rates.from_sums(
+    return Rates.from_sums(
         designs,
-        errors.T,
-        second=residual_sums[:, 0].T,
-        fourth=residual_sums[:, 1].T,
+        errors,
+        second=residual_sums[:, 0],
+        fourth=residual_sums[:, 1],
         pair_trials_squared=pair_trials_squared,
-        pair_errors_squared=pair_errors_squared.T,
+        pair_errors_squared=[
+            zeros_if_unknown if curve.errors_squared is None else curve.errors_squared for curve in curves
+        ],
         published=uses_published_interval(plan),
     )
-    rows, steps = np.indices(errors.shape)
-    return rates[steps, rows]
 
 
 def _residual_sums(curve: Curve, rates: Floats) -> Floats:

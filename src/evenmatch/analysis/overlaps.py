@@ -28,6 +28,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._sorting import distinct
 from evenmatch.analysis.cross_tables import CrossTables
 from evenmatch.analysis.metric import EVERYONE, Metric
 from evenmatch.analysis.study import Measurements, Study
@@ -80,7 +81,7 @@ class _Cohort:
         shape = len(first.labels), len(second.labels)
         size = shape[0] * shape[1]
         cells = np.ravel_multi_index((first.codes[self.subjects], second.codes[self.subjects]), shape)
-        persons, cells = np.divmod(np.unique(self.persons * size + cells), size)
+        persons, cells = np.divmod(distinct(self.persons * size + cells), size)
         is_in_small_cell = np.bincount(cells)[cells] < min_people
         small_cells_of_person = np.bincount(persons, is_in_small_cell)[persons]
         shares = 1 / np.where(is_in_small_cell, small_cells_of_person, 1)

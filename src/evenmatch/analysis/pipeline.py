@@ -41,7 +41,7 @@ from evenmatch.analysis.level_differentials import level_differential_rows
 from evenmatch.analysis.needs import AtThresholds, Breakdowns, Needs, too_many_levels_notes
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.public_figures import people_to_leave_out, public_figures
-from evenmatch.analysis.rates import metric_rows
+from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.suspects import Suspects, suspect_rows
 from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
@@ -352,9 +352,11 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
     """Add the rates and differentials of every system, in all and by condition, and compare the systems."""
     plan = study.plan
     results.add(group_rows(study))
+    metrics = [(plan, metric) for measurements in systems for metric in measurements.metrics]
+    rows_of_each_metric = iter(rows_of_metrics(metrics, resample=True))
     for measurements in systems:
-        for metric in measurements.metrics:
-            results.add(metric_rows(plan, metric))
+        for _ in measurements.metrics:
+            results.add(next(rows_of_each_metric))
         results.add(measurements.rows)
         results.add(suspect_rows(study, measurements))
         results.add(sweep.sweep_rows(plan, measurements))
@@ -362,7 +364,7 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
             from evenmatch.analysis.regression.models import regression_rows
 
             results.add(regression_rows(study, measurements))
-    results.add(list(sweep.sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))
+    results.add(sweep.sweep_differential_rows(plan, results.sweep, results.rates, results.differentials))
     results.add(census_rows(study, systems))
     results.add(sample_census.sample_census_rows(study, systems))
     results.add(sample_variables.scope_notes(study))

@@ -172,7 +172,7 @@ def _rows_with_no_suspects(case: RobustnessCase) -> Iterator[RobustnessRow]:
 
 def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[RobustnessCase]:
     """Return the findings of one rate, as a case for each variable that has any."""
-    differentials = [row for row in results.differentials if (row.system, row.metric) == (metric.system, metric.name)]
+    differentials = [row for row in results.differentials if row.system == metric.system and row.metric == metric.name]
     pairs = defaultdict(list)
     groups = defaultdict(list)
     # Each pair that was compared has one row of `difference`, and each group that was has one of `ratio_to_overall`.

@@ -12,6 +12,7 @@ Scores are on the scale that `score_scale` chooses, which also says whether they
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -129,7 +130,7 @@ class UpperTail:
         slope = (upper - lower) / math.log(lower_share / upper_share)
         return upper + slope * math.log(upper_share / share)
 
-    @property
+    @cached_property
     def _anchors(self) -> tuple[float, float]:
         """The higher and the lower of the two scores through which the tail is extended."""
         usable = min(len(self.ascending), self.total // 2 + 1)
@@ -140,7 +141,7 @@ class UpperTail:
 
     def _share_from(self, score: float) -> float:
         """Return the share of all the scores that reach this one."""
-        return (len(self.ascending) - int(np.searchsorted(self.ascending, score))) / self.total
+        return (len(self.ascending) - int(self.ascending.searchsorted(score))) / self.total
 
 
 def innocent_tail(
@@ -162,23 +163,29 @@ def innocent_tail(
     """
     if len(scores) < _FEWEST_INNOCENT:
         return None
-    order = np.argsort(scores)
-    scores, units = scores[order], units[order]
     highest = np.full(int(units.max()) + 1, -np.inf)
     np.maximum.at(highest, units, scores)
     # A score is set aside if the highest score of its unit is above the cut. The cut only rises.
     cut = max(math.nextafter(mate_like, -math.inf), float(np.median(highest[np.isfinite(highest)])))
     highest_of_unit = highest[units]
+    order = np.argsort(highest_of_unit)
+    # In this order, the scores that are not set aside come first. Those are kept sorted as their number grows.
+    scores, highest_of_unit = scores[order], highest_of_unit[order]
     unknown = max(0, total - len(scores))
-    innocent = scores[highest_of_unit <= cut]
+    innocent = int(highest_of_unit.searchsorted(cut, side="right"))
+    scores[:innocent].sort()
     while True:
-        tail = UpperTail(innocent, len(innocent) + unknown)
+        tail = UpperTail(scores[:innocent], innocent + unknown)
         if has_floor and not tail.can_be_extended:
             return None
         cut = max(cut, tail.bound(total)) if tail.can_be_extended else math.inf
-        innocent = scores[highest_of_unit <= cut]
-        if len(innocent) == len(tail.ascending):
+        more = int(highest_of_unit.searchsorted(cut, side="right"))
+        if more == innocent:
             return tail if tail.can_be_extended else None
+        first_moved = tail.ascending.searchsorted(scores[innocent:more].min())
+        # A stable sort merely merges what is already in order.
+        scores[first_moved:more].sort(kind="stable")
+        innocent = more
 
 
 def majority_scores(scores: Floats, units: Ints, trials: Ints, parts: int = 2) -> Floats:
@@ -195,10 +202,14 @@ def majority_scores(scores: Floats, units: Ints, trials: Ints, parts: int = 2) -
     has_majority = known > trials // parts
     of_those = has_majority[units]
     scores, units = scores[of_those], units[of_those]
-    ascending_by_unit = scores[np.lexsort((scores, units))]
+    # One sort of integers, each of which is a unit and a rank among the scores, is far quicker than `np.lexsort`.
+    by_score = np.argsort(scores)
+    ranks_by_unit = np.sort(units[by_score].astype(np.int64) * len(scores) + np.arange(len(scores)))
     ends = np.cumsum(known[has_majority])
     majority = np.full(len(trials), -np.inf)
-    majority[has_majority] = ascending_by_unit[ends - 1 - trials[has_majority] // parts]
+    majority[has_majority] = scores[
+        by_score[ranks_by_unit[ends - 1 - trials[has_majority] // parts] % max(1, len(scores))]
+    ]
     return majority
 
 
@@ -240,7 +251,7 @@ def _pairs_past_bound(
     sum_of_roots = float(np.sqrt(class_sizes).sum())
 
     is_suspect = majority >= mate_like
-    for number in np.unique(classes[is_suspect]).tolist():
+    for number in np.flatnonzero(np.bincount(classes[is_suspect])).tolist():
         in_class = classes == number
         pair_count = max(round(class_sizes[number]), int(np.count_nonzero(in_class)))
         tests = math.sqrt(pair_count) * sum_of_roots

@@ -23,6 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Ints
+from evenmatch._sorting import distinct
 from evenmatch.analysis.metric import (
     Curve,
     Metric,
@@ -158,7 +159,7 @@ class TrialOutcomes:
         if need.grouping is None:
             # The tally's own keys are `(level * len(population) + subject) * _ATTEMPT_COLUMNS + column`.
             tally_keys, _ = self.attempts.singles.items()
-            keys = np.unique(tally_keys // _ATTEMPT_COLUMNS)
+            keys = distinct(tally_keys // _ATTEMPT_COLUMNS)
             for name, (trials, errors) in self._single_person_rates(keys).items():
                 by_metric[name] = single_person_levels(keys, trials, errors, self.population, self.lumps[0])
         return by_metric

@@ -224,10 +224,11 @@ def _estranged_samples(trials: CountedTrials, mated: Trials, against: _Yardstick
     impostor_like = against.mates.mate_like
     if against.innocent is not None:
         impostor_like = min(impostor_like, math.nextafter(against.innocent.exceeded_by(_IMPOSTOR_SHARE), math.inf))
-    has_low_score = np.bincount(mated.probe[mated.score < impostor_like], minlength=subject_count) > 0
-    if not has_low_score.any():
+    may_have_one = np.zeros(subject_count, bool)
+    may_have_one[_owners_of_mostly_low_samples(mated, impostor_like)] = True
+    if not may_have_one.any():
         return _Estranged(np.empty(0, np.int64), np.empty(0, np.int64), 0.0)
-    mated = mated.where(has_low_score[mated.probe])
+    mated = mated.where(may_have_one[mated.probe])
     sides = _Sides.of(mated)
     samples, first_side, sample_of_side = np.unique(sides.sample, return_index=True, return_inverse=True)
     owner = sides.subject[first_side]
@@ -242,6 +243,15 @@ def _estranged_samples(trials: CountedTrials, mated: Trials, against: _Yardstick
     non_mated = trials.metrics["fmr"].overall
     non_mated_trials = values_at(non_mated.subjects, non_mated.trials, owner) / samples_of_owner
     return _Estranged(samples[is_estranged], samples_of_owner[is_estranged], non_mated_trials[is_estranged].sum())
+
+
+def _owners_of_mostly_low_samples(mated: Trials, impostor_like: float) -> Ints:
+    """Return the people who have a sample that scores below `impostor_like` in over half of these mated trials."""
+    low = _Sides.of(mated.where(mated.score < impostor_like))
+    samples, first_side, low_trials = np.unique(low.sample, return_index=True, return_counts=True)
+    of_all_sides = np.sort(_Sides.of(mated).sample)
+    all_trials = np.searchsorted(of_all_sides, samples, side="right") - np.searchsorted(of_all_sides, samples)
+    return low.subject[first_side[2 * low_trials > all_trials]]
 
 
 def _mated_counts(trials: CountedTrials, mated: Trials, samples: Ints) -> tuple[Ints, Ints]:
