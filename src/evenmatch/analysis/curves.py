@@ -12,12 +12,12 @@ pair's squared number of trials, and of errors.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.metric import Counts, Curve
+from evenmatch.analysis.metric import Counts, Curve, errors_of
 from evenmatch.analysis.rates import rates_of, uses_published_interval
 from evenmatch.plan.model import Plan
 from evenmatch.stats.estimate import intervals
@@ -69,15 +69,11 @@ def curve_rates(plan: Plan, curves: Sequence[Curve]) -> CurveRates:
 def pooled_curve(curves: Sequence[Curve], pool: Counts) -> Curve:
     """Return the curve of several groups together. No person may be in two of the groups.
 
-    `pool` holds the counts of all these groups' people. In the curve they come one group after another.
+    `pool` holds the counts of all these groups' people, in ascending order of subject number. The rows of errors are
+    sorted to match it.
     """
-    pool = replace(
-        pool,
-        subjects=np.concatenate([curve.counts.subjects for curve in curves]),
-        trials=np.concatenate([curve.counts.trials for curve in curves]),
-        errors=np.concatenate([curve.counts.errors for curve in curves]),
-    )
-    errors = np.concatenate([curve.errors.T for curve in curves], axis=1).T
+    order = np.argsort(np.concatenate([curve.counts.subjects for curve in curves]), kind="stable")
+    errors = errors_of(np.concatenate([curve.errors.T for curve in curves], axis=1).T, order)
     errors_squared = [curve.errors_squared for curve in curves if curve.errors_squared is not None]
     return Curve(pool, errors, np.sum(errors_squared, axis=0) if len(errors_squared) == len(curves) else None)
 

@@ -39,6 +39,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evenmatch._arrays import Floats, Index, Ints
+from evenmatch._sorting import distinct
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Intervals
 from evenmatch.stats.rates import RateDesigns, Rates, SubjectCounts, people_per_trial
@@ -218,7 +219,7 @@ def _compare_windows(periods: Sequence[SubjectCounts | None], baseline: int) -> 
     The arrays are by period and window. They hold zeros for a window of several periods that would reach into the
     baseline.
     """
-    people = np.unique(np.concatenate([counts.subjects for counts in periods if counts is not None]))
+    people = distinct(np.concatenate([counts.subjects for counts in periods if counts is not None]))
     now, before = np.zeros((2, len(periods), len(WINDOWS), len(_FIGURES)))
     products = np.zeros((len(periods), len(WINDOWS)))
     total = _PeriodSum(0, trials=np.zeros(len(people)), errors=np.zeros(len(people)), pair_sums=np.zeros(3))

@@ -511,9 +511,9 @@ def _small_sample_factors(freedom: Floats) -> Floats:
 
     The t quantile is slow, so each distinct value is worked out once.
     """
-    distinct, positions = np.unique(freedom, return_inverse=True)
+    distinct = np.unique(freedom)
     factors: Floats = np.square(stdtrit(distinct, 0.975) / _Z_975)
-    return factors[positions].reshape(np.shape(freedom))
+    return _floats(factors[distinct.searchsorted(freedom)])
 
 
 def _floats(values: ArrayLike) -> Floats:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Floats
+from evenmatch._sorting import distinct
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.pairing import FalseMatchList, GroupedSystem, paired_rates
 from evenmatch.analysis.rates import uses_published_interval
@@ -91,7 +92,7 @@ def _share_a_list(first: Counts, second: Counts) -> bool:
 
 def _filled_in(counts: Counts, other: Counts) -> Counts:
     """Return the counts with a further error for each trial that a person has in `other` and lacks here."""
-    subjects = np.union1d(counts.subjects, other.subjects)
+    subjects = distinct(np.concatenate((counts.subjects, other.subjects)))
     trials, errors, other_trials = np.zeros((3, len(subjects)), np.int64)
     positions = np.searchsorted(subjects, counts.subjects)
     trials[positions] = counts.trials

@@ -36,6 +36,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._sorting import distinct
 from evenmatch.stats.rates import Rates
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, distinct_combinations
 
@@ -138,9 +139,9 @@ class PairErrors:
         """
         people = len(trials)
         keys = np.minimum(pairs.first, pairs.second).astype(np.int64) * people + np.maximum(pairs.first, pairs.second)
-        distinct = SubjectPairs(*np.divmod(np.unique(keys), people))
+        distinct_pairs = SubjectPairs(*np.divmod(distinct(keys), people))
         most = min(_MOST_PAIRS, max(_FEWEST_PAIRS, _PAIRS_TIMES_CANDIDATES // candidates))
-        return cls(trials.astype(np.float64), distinct.sample(most, generator))
+        return cls(trials.astype(np.float64), distinct_pairs.sample(most, generator))
 
     @property
     def total(self) -> float:
