@@ -15,6 +15,7 @@ A *test* here is one metric of one system by one variable. If the plan lists its
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, get_args
 
 from evenmatch.findings.index import ResultIndex
@@ -41,6 +42,10 @@ class PageLevels:
 
     def __init__(self, index: ResultIndex) -> None:
         self._index = index
+
+    @cached_property
+    def _level_of_main_test(self) -> float:
+        index = self._index
         total_weight = 0.0
         for system_metric in index.system_metrics:
             overall = index.overall(system_metric)
@@ -51,7 +56,7 @@ class PageLevels:
                     total_weight += self._weight(system_metric.metric)
         adjusted = [row for row in index.results.adjusted_rates if row.planned and row.estimate is not None]
         total_weight += _SIDE_WEIGHT * len({(row.system, row.metric, row.variable, row.by) for row in adjusted})
-        self._level_of_main_test = index.analysis.alpha / max(1.0, total_weight)
+        return index.analysis.alpha / max(1.0, total_weight)
 
     def of(self, metric: str) -> float:
         """Return the level for a metric's gaps, whose p-values already have Holm's adjustment within the variable."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import io
 import math
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -54,13 +55,14 @@ GUIDE_DASHES = (0, (3, 2))
 """The dashes of a line that marks a reference value."""
 MARKERS = "osD^vPX*"
 
-_METADATA: dict[str, dict[str, str | None]] = {
-    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
-    "png": {"Software": MAKERS_MARK},
-    "pdf": {"CreationDate": None},
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(("Creator", "Date", "Format", "Type"))},
+    # A chart is mostly runs of one colour, which this way of compressing packs nearly as well in far less time.
+    "png": {"metadata": {"Software": MAKERS_MARK}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
+    "pdf": {"metadata": {"CreationDate": None}},
 }
-"""For each image format, the metadata. Dates and versions are left out, so that a chart always gives the same bytes."""
-IMAGE_FORMATS = tuple(_METADATA)
+"""How each image format is saved. Dates and versions are left out, so that a chart always gives the same bytes."""
+IMAGE_FORMATS = tuple(_SAVE_OPTIONS)
 
 # The rough widths of characters at `FONT_SIZE`.
 _LETTER_WIDTH = 0.059
@@ -127,8 +129,17 @@ def image(picture: Picture, image_format: str) -> bytes:
     content = io.BytesIO()
     with _house_style(image_format):
         figure = _figure_of(picture.plot(**picture.data))
-        figure.savefig(content, format=image_format, dpi=DPI, metadata=_METADATA[image_format])
+        _fix_empty_labels(figure)
+        figure.savefig(content, format=image_format, dpi=DPI, **_SAVE_OPTIONS[image_format])
     return content.getvalue()
+
+
+def _fix_empty_labels(figure: Figure) -> None:
+    """Fix the place of each empty label of an axis, so that Matplotlib does not measure the ticks to find one."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0, 0)
 
 
 def draw_into(picture: Picture, axes: Axes) -> Figure:

@@ -36,7 +36,7 @@ from evenmatch.report.sections.changes import diff_page, revision_blocks
 from evenmatch.report.sentences.amendments import AMENDED, amendment_sentences
 from evenmatch.report.sentences.names import vendor_noun
 from evenmatch.report.sentences.page import meaning_of_terms, page_text
-from evenmatch.report.sentences.study import MOST_NOTICES, notes_at_level, notices, small_print
+from evenmatch.report.sentences.study import MOST_NOTICES, notes_at_level, notices, report_title, small_print
 from evenmatch.report.sentences.systems import SHORT_LIST_MEANING, which_system
 from evenmatch.report.sentences.trade_offs import trade_off_items
 from evenmatch.report.sentences.verdicts import (
@@ -73,15 +73,6 @@ def first_page(view: View) -> Document:
     if kind != "comparison":
         kind_name += " · ISO/IEC 19795-10:2024"
     return Document(kind_name, report_title(view), _subtitle(view), list(blocks), sections=[])
-
-
-def report_title(view: View) -> str:
-    """Return the plan's title, or a general one if it has none or only a placeholder such as "TODO"."""
-    if view.plan and is_stated(view.plan.title):
-        return view.plan.title
-    if len(view.systems) > 1:
-        return "Demographic differentials of biometric systems"
-    return "Demographic differentials of a biometric system"
 
 
 def _subtitle(view: View) -> str:

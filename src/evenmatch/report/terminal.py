@@ -26,7 +26,6 @@ from evenmatch.report.sentences.departures import departure_sentence
 from evenmatch.report.sentences.page import PageText, page_text
 from evenmatch.report.sentences.suspects import suspect_sentences
 from evenmatch.report.sentences.systems import which_system
-from evenmatch.report.summary import report_title
 from evenmatch.report.terminal_table import group_table
 from evenmatch.report.topics import topic
 from evenmatch.report.view import View
@@ -84,7 +83,7 @@ def _summary(view: View, width: int) -> Iterator[_Paragraph]:
     if kind == "diff":
         yield from _diff(view)
         return
-    yield _Paragraph(report_title(view), bold=True)
+    yield _Paragraph(study.report_title(view), bold=True)
     for notice in first_few(study.notices(view), _MOST_WARNINGS, _THE_REST):
         yield _Paragraph(f"NOTICE: {notice}", bold=True)
     if kind == "plan":

@@ -119,6 +119,12 @@ class Refusals:
         errors, rival_rate = own.errors or 0, (theirs.errors or 0) / theirs.trials
         return spared > 0 and errors / own.trials < rival_rate <= (errors + spared) / (own.trials + spared)
 
+    def leads_any_by_refusing(self, system: str, rivals: Iterable[str]) -> bool:
+        """Return whether `leads_by_refusing` holds against any rival. It cannot if the system logged no refusals."""
+        if (system, "false_reject") not in self._overall:
+            return False
+        return any(self.leads_by_refusing(system, rival) for rival in rivals)
+
     def not_measured_alike(self) -> dict[str, set[CoveredStage]]:
         """Return each 1:1 system that lacks stages which another's FRR counts, with those stages."""
         with_frr = [system for system, metric in self._overall if metric == "frr"]

@@ -169,10 +169,10 @@ def _write_labels(axes: Axes, labels: Sequence[tuple[PlottedSystem, str]], all_p
 
     markers = axes.transData.transform([(point.x, point.y) for point in all_points]) * points_per_pixel
     # Each marker is taken as a square of 4 points.
-    occupied = [_Rectangle(x - 2, y - 2, x + 2, y + 2) for x, y in markers]
+    occupied = [_Rectangle(x - 2, y - 2, x + 2, y + 2) for x, y in markers.tolist()]
     for point, text in labels:
         x, y = axes.transData.transform((point.x, point.y)) * points_per_pixel
-        placement = _best_placement(text, x, y, occupied, plot_area)
+        placement = _best_placement(text, float(x), float(y), occupied, plot_area)
         occupied.append(placement.area)
         axes.annotate(
             text, (point.x, point.y), placement.offset, textcoords="offset points", ha="center", va="center_baseline"
@@ -185,13 +185,16 @@ def _best_placement(
     """Return the best place for the label of the marker at (x, y): inside the plot, clear of the rest, and close."""
     half_width = _POINTS_PER_INCH / 2 * style.text_width([text]) + 0.5
     half_height = style.FONT_SIZE / 2
+    reach_x, reach_y = 2 * half_width + max(_LABEL_GAPS), 2 * half_height + max(_LABEL_GAPS)
+    within_reach = _Rectangle(x - reach_x, y - reach_y, x + reach_x, y + reach_y)
+    nearby = [other for other in occupied if within_reach.overlap(other)]
     placements = []
     for gap in _LABEL_GAPS:
         for rightwards, upwards in _LABEL_DIRECTIONS:
             dx = rightwards * (half_width + gap)
             dy = upwards * (half_height + gap)
             area = _Rectangle(x + dx - half_width, y + dy - half_height, x + dx + half_width, y + dy + half_height)
-            cost = sum(area.overlap(other) for other in occupied)
+            cost = sum(area.overlap(other) for other in nearby)
             if not plot_area.contains(area):
                 cost += _COST_OF_LEAVING_THE_PLOT
             placements.append(_LabelPlacement(cost + gap, (dx, dy), area))

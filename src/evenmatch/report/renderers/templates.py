@@ -2,14 +2,25 @@
 
 import hashlib
 from base64 import b64encode
+from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from evenmatch.report.renderers.outline import Node
 from evenmatch.report.style import TONES
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 
 def fill_template(name: str, values: Node) -> str:
     """Return the text of the template with this file name. It can use `values`, and the colours in `tones`."""
+    return _environment().get_template(name).render(values, tones=TONES).lstrip()
+
+
+@cache
+def _environment() -> "Environment":
+    """Return the one environment, which keeps each template once it is compiled."""
     from jinja2 import Environment, PackageLoader, StrictUndefined  # Imported here to keep it out of start-up.
 
     environment = Environment(
@@ -17,7 +28,7 @@ def fill_template(name: str, values: Node) -> str:
     )
     environment.filters["data_url"] = data_url
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template(name).render(values, tones=TONES).lstrip()
+    return environment
 
 
 def script_values(*names: str) -> Node:

@@ -20,6 +20,7 @@ from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.left_out import Outlier
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.plan.labels import MISSING
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import Linked
 from evenmatch.report.sentences.corrections import corrections_sentence
 from evenmatch.report.sentences.names import all_listed, group_names
@@ -51,6 +52,15 @@ _PLAIN_WARNINGS = {
     "too_many_species": "There are too many kinds of attack to judge each one.",
 }
 """A buyer's words for some kinds of warning, by their codes."""
+
+
+def report_title(view: View) -> str:
+    """Return the plan's title, or a general one if it has none or only a placeholder such as "TODO"."""
+    if view.plan and is_stated(view.plan.title):
+        return view.plan.title
+    if len(view.systems) > 1:
+        return "Demographic differentials of biometric systems"
+    return "Demographic differentials of a biometric system"
 
 
 def with_system_names(view: View, texts: Sequence[tuple[str | None, str]], singly: bool = False) -> list[str]:
