@@ -10,21 +10,25 @@ has a histogram (see `stats.distance_intervals`). A `Family` chooses the pairs o
 
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from evenmatch._arrays import Floats
+from evenmatch._machine import usable_cores
 from evenmatch.analysis.differentials import Family
-from evenmatch.analysis.histograms import GroupScores
+from evenmatch.analysis.histograms import ClassScores, GroupScores
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.stats.distance_intervals import EMD, KS, SampledCdf, distance_intervals
+from evenmatch.stats.distance_intervals import EMD, KS, DistanceIntervals, SampledCdf, distance_intervals
 from evenmatch.stats.distributions import CdfGap, earth_movers, kolmogorov_smirnov, trial_ks_p_values
 from evenmatch.stats.estimate import Interval
+from evenmatch.stats.means import Means
 
 TOLERANCE = 0.001
 """The largest error that binning may cause: in KS, and in EMD as a multiple of the two groups' pooled SD."""
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -39,25 +43,38 @@ class Distances:
     trial_p_values: Floats
     """For each pair, the p-value of KS if trials were independent."""
     cdfs: Mapping[str, SampledCdf]
-    """The CDF of each group that is in a pair."""
+    """Each group's CDF, by its label."""
+    centres: Floats
+    """The mean scores of the coarse bins, on which the intervals are worked out."""
 
 
 def measure_distances(
-    labels: Sequence[str], groups: GroupScores, pairs: Sequence[tuple[str, str]], too_wide_by: Floats
+    family: Family,
+    means: Mapping[str, Means],
+    groups: Mapping[str, GroupScores],
+    scores: ClassScores,
+    of_pairs: bool,
+    too_wide_by: Floats,
 ) -> Distances:
-    """Return the distances between some pairs of the groups that have these `labels`.
+    """Return the distances between the pairs of groups that a family compares.
 
-    `too_wide_by` has an item for each fine bin. Where a distance may be off by more than the tolerance, each item is
-    raised to the most that its bin could add to the distance, as a multiple of the tolerance.
+    Args:
+        family: The family.
+        means: Each group's mean, by its label.
+        groups: The histograms of each group that is not withheld.
+        scores: The class of scores that they come from.
+        of_pairs: Whether each trial is of two people.
+        too_wide_by: An item for each fine bin, which is changed in place. Where a distance may be off by more than the
+            tolerance, it is raised to the most that its bin could add to the distance, as a multiple of the tolerance.
     """
-    position_of = {label: position for position, label in enumerate(labels)}
-    positions = np.array([[position_of[label] for label in pair] for pair in pairs], np.intp).reshape(-1, 2)
-    trials, sds = groups.means.trials[positions], groups.means.sd[positions]
+    pairs = family.pairs(means)
+    trials = np.array([[means[label].trials for label in pair] for pair in pairs]).reshape(-1, 2)
+    sds = np.array([[means[label].sd for label in pair] for pair in pairs]).reshape(-1, 2)
     pooled_sds = np.sqrt((trials * np.square(sds)).sum(axis=1) / trials.sum(axis=1))
 
     values, shortfalls = np.zeros((2, len(pairs), 2))
-    for row, (first, second) in enumerate(positions.tolist()):
-        gap = CdfGap(groups.histograms[first], groups.histograms[second])
+    for row, (first, second) in enumerate(pairs):
+        gap = CdfGap(groups[first].histogram, groups[second].histogram)
         emd, ks = earth_movers(gap), kolmogorov_smirnov(gap)
         # The bins' errors add up in EMD, which is an area. In KS only the largest of them counts.
         for column, distance, error_bound, tolerance in (
@@ -69,19 +86,33 @@ def measure_distances(
                 shortfalls[row, column] = error_bound
                 too_wide_by[gap.bins] = np.maximum(too_wide_by[gap.bins], distance.binning_error / tolerance)
 
-    cdfs = {labels[position]: _sampled_cdf(groups, position) for position in np.unique(positions).tolist()}
-    return Distances(pairs, values, shortfalls, trial_ks_p_values(values[:, KS], *trials.T), cdfs)
+    cdfs = {}
+    for label, group in groups.items():
+        if family.independent:
+            # A non-mated trial was counted once for each of its two people.
+            cdfs[label] = SampledCdf.independent(group.folds.sum(axis=0) // (2 if of_pairs else 1))
+        else:
+            cdfs[label] = SampledCdf.from_folds(group.folds, float(means[label].freedom), of_pairs)
+    return Distances(pairs, values, shortfalls, trial_ks_p_values(values[:, KS], *trials.T), cdfs, scores.coarse_means)
 
 
-def distance_rows(family: Family, distances: Distances, centres: Floats) -> list[DifferentialRow]:
-    """Return the row of each distance: its interval, its p-value, and its usual size between groups that are alike.
+def distance_rows(families: Sequence[tuple[Family, Distances]]) -> list[list[DifferentialRow]]:
+    """Return, for each family, its distances with their intervals, p-values and usual sizes between equal groups."""
+    # Nearly all the time of the intervals is spent in NumPy and SciPy, which let other threads run.
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        uncertainties = list(pool.map(_uncertainty, families))
+    return [_rows(*family, uncertainty) for family, uncertainty in zip(families, uncertainties, strict=True)]
 
-    `centres` are the mean scores of the coarse bins, on which the intervals are worked out.
-    """
-    if not distances.pairs:
-        return []
+
+def _uncertainty(family_distances: tuple[Family, Distances]) -> DistanceIntervals:
+    """Return the intervals and tests of one family's distances."""
+    family, distances = family_distances
     seed = family.plan.analysis.seed
-    uncertainty = distance_intervals(distances.cdfs, distances.pairs, distances.values, centres, family.alpha, seed)
+    return distance_intervals(distances.cdfs, distances.pairs, distances.values, distances.centres, family.alpha, seed)
+
+
+def _rows(family: Family, distances: Distances, uncertainty: DistanceIntervals) -> list[DifferentialRow]:
+    """Return the rows of one family's distances."""
     figures = np.stack((distances.values, distances.shortfalls, *uncertainty), axis=-1).tolist()
 
     rows = []
@@ -107,15 +138,3 @@ def distance_rows(family: Family, distances: Distances, centres: Floats) -> list
             )
             rows.append(row)
     return family.with_holm(rows)
-
-
-def _sampled_cdf(groups: GroupScores, position: int) -> SampledCdf:
-    """Return the CDF of the group at this position, with the parts of its error.
-
-    The parts come from the folds of people or, if the input has no subject ids, from trials taken as independent.
-    """
-    counts, folds = groups.counts[position], groups.folds[position]
-    if counts.independent:
-        # A non-mated trial was counted once for each of its two people.
-        return SampledCdf.independent(folds.sum(axis=0) // counts.people_per_trial)
-    return SampledCdf.from_folds(folds, float(groups.means.freedom[position]), pairs=counts.pairs is not None)

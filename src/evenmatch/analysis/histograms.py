@@ -37,16 +37,11 @@ _PLOT_TAIL = 0.0005
 """The share of the scores at either end that a plot leaves out."""
 
 
-@dataclass(frozen=True)
-class GroupScores:
-    """Some groups' scores of one class. Each field has an item for each group."""
+class GroupScores(NamedTuple):
+    """One group's scores of one class."""
 
-    counts: Sequence[Counts]
-    """The trials that have a score."""
-    means: Means
-    """On the system's own scale, on which a distance is not negated as it is in the histograms."""
-    histograms: Sequence[Histogram]
-    folds: Sequence[Ints]
+    histogram: Histogram
+    folds: Ints
     """The number of scores in each fold that has any (rows) and each coarse bin (columns)."""
 
 
@@ -64,24 +59,28 @@ class ClassScores:
         inner = self.tally.scale.edges
         return np.concatenate(([min(self.tally.lowest, inner[0])], inner, [max(self.tally.highest, inner[-1])]))
 
-    def groups(self, variable: str | None, counts: Sequence[Counts]) -> GroupScores:
-        """Return the scores of all a variable's groups. `counts` holds each group's trials that have a score."""
+    def means(self, variable: str | None, counts: Sequence[Counts]) -> Means:
+        """Return the mean score of each of a variable's groups, given each group's trials that have a score.
+
+        The means are on the system's own scale, on which a distance is not negated as it is in the histograms.
+        """
         tally = self.tally
-        histograms, folds, squares = [], [], []
-        for index in range(len(counts)):
-            binned = tally.on_shared_edges(variable, index)
-            histograms.append(self._on_own_edges(binned))
-            folds.append(np.add.reduceat(binned.folds[binned.folds.any(axis=1)], self._coarse_starts, axis=1))
-            squares.append(binned.squares)
         subjects = np.concatenate([np.empty(0, np.intp), *(group.subjects for group in counts)])
-        means = Means.of_groups(counts, tally.totals(subjects, variable), squares)
+        means = Means.of_groups(counts, tally.totals(subjects, variable), tally.squares(variable, len(counts)))
         # The tally sums the scores' distances from a centre, which keeps their squares accurate.
-        return GroupScores(counts, means.moved(offset=tally.scale.centre, sign=self.sign), histograms, folds)
+        return means.moved(offset=tally.scale.centre, sign=self.sign)
+
+    def group(self, variable: str | None, index: int) -> GroupScores:
+        """Return one group's histograms."""
+        if variable is None:
+            return self._everyone
+        return self._on_own_edges(self.tally.on_shared_edges(variable, index))
 
     @cached_property
     def coarse_means(self) -> Floats:
         """The mean score of each coarse bin. An empty one takes that of the bin below."""
-        filled, counts = self._everyone.bins, self._everyone.counts
+        everyone = self._everyone.histogram
+        filled, counts = everyone.bins, everyone.counts
         coarse_bin, fine_means = self.tally.scale.coarse[filled], self._fine_means[filled]
         sizes = np.bincount(coarse_bin, counts, len(self._coarse_starts))
         sums = np.bincount(coarse_bin, fine_means * counts, len(self._coarse_starts))
@@ -93,13 +92,12 @@ class ClassScores:
         edges = np.sort(self.sign * self._plot_edges)
         return list(np.column_stack((edges[:-1], edges[1:])).tolist())
 
-    def plot_shares(self, histograms: Sequence[Histogram]) -> Floats:
-        """Return, in a row for each group, the share of its scores in each of `plot_bins`."""
-        counts = np.zeros((len(histograms), _PLOT_BINS + 2))
-        for row, histogram in enumerate(histograms):
-            counts[row] = np.bincount(self._plot_bin_of[histogram.bins], histogram.counts, _PLOT_BINS + 2)
-        shares = counts[:, 1:-1] / np.maximum(1, counts.sum(axis=1, keepdims=True))
-        return shares if self.sign > 0 else shares[:, ::-1]
+    def plot_shares(self, histogram: Histogram) -> Floats:
+        """Return the share of a group's scores in each of `plot_bins`."""
+        shares = (
+            np.bincount(self._plot_bin_of[histogram.bins], histogram.counts, _PLOT_BINS + 2)[1:-1] / histogram.trials
+        )
+        return shares if self.sign > 0 else shares[::-1]
 
     def finer_edges(self, too_wide_by: Floats) -> Floats:
         """Return new edges that split the fine bins that are too wide into equal parts.
@@ -113,15 +111,19 @@ class ClassScores:
         # An edge just above the lower one gives the scores that are tied there a bin to themselves.
         return np.concatenate((between.ravel(), np.nextafter(low, np.inf)))
 
-    def _on_own_edges(self, binned: "GroupHistogram") -> Histogram:
-        """Return a histogram on the shared edges with its bins merged into this class's own."""
+    def _on_own_edges(self, binned: "GroupHistogram") -> GroupScores:
+        """Return a group's histograms on the shared edges with their bins merged into this class's own."""
         filled = np.flatnonzero(binned.counts > 0)
         counts, own_bins = binned.counts[filled], self._own_bin_of[filled]
         excess = binned.excess[filled] + counts * (self.tally.shared.floors[filled] - self.edges[own_bins])
         is_first = np.ones(len(filled), bool)
         is_first[1:] = own_bins[1:] > own_bins[:-1]
         starts = np.flatnonzero(is_first)
-        return Histogram(self.edges, own_bins[starts], np.add.reduceat(counts, starts), np.add.reduceat(excess, starts))
+        histogram = Histogram(
+            self.edges, own_bins[starts], np.add.reduceat(counts, starts), np.add.reduceat(excess, starts)
+        )
+        folds = np.add.reduceat(binned.folds[binned.folds.any(axis=1)], self._coarse_starts, axis=1)
+        return GroupScores(histogram, folds)
 
     @cached_property
     def _own_bin_of(self) -> Ints:
@@ -134,14 +136,15 @@ class ClassScores:
         return np.append(0, np.searchsorted(self.tally.shared.coarse_edges, self.tally.scale.coarse_edges) + 1)
 
     @cached_property
-    def _everyone(self) -> Histogram:
+    def _everyone(self) -> GroupScores:
         return self._on_own_edges(self.tally.on_shared_edges(variable=None))
 
     @cached_property
     def _fine_means(self) -> Floats:
         """Each fine bin's mean score, which stands for the bin in the coarse bins and in the plots."""
         means = self.edges[:-1].copy()
-        means[self._everyone.bins] += self._everyone.excess / self._everyone.counts
+        everyone = self._everyone.histogram
+        means[everyone.bins] += everyone.excess / everyone.counts
         return means
 
     @cached_property
@@ -153,7 +156,7 @@ class ClassScores:
     @cached_property
     def _plot_edges(self) -> Floats:
         """The edges of `_PLOT_BINS` bins of equal width, over all the scores but the `_PLOT_TAIL` at either end."""
-        everyone = self._everyone
+        everyone = self._everyone.histogram
         shares_so_far = np.cumsum(everyone.counts / everyone.trials)
         ends = everyone.bins[np.searchsorted(shares_so_far, [_PLOT_TAIL, 1 - _PLOT_TAIL])]
         low, high = self._fine_means[ends]

@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from evenmatch.analysis.identification.measure import CountedSearches
     from evenmatch.analysis.verification.measure import TrialSetup
     from evenmatch.analysis.verification.outcomes import CountedTrials
+    from evenmatch.tally.scores import Scales, ScoreTally
 
 _MOST_HELD_INPUTS = 4
 """There is room to keep this many inputs of `limits.pilot_rows` rows in memory after their first pass, and the systems
@@ -263,23 +264,18 @@ def _has_room_to_hold(study: Study, rows: int | None) -> bool:
 def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measurements) -> Measurements:
     """Return the measurements that compare the groups' 1:1 scores.
 
-    They are empty if there are no histograms, or if the plan skips this analysis. `scores.measure_scores` returns
-    either the measurements or, if the histograms' bins are too wide to give accurate distances between groups, further
-    bin edges. The scores are then counted again with those edges.
+    They are empty if there are no histograms, or if the plan skips this analysis. If the histograms' bins are too wide
+    to give accurate distances between groups, the scores are counted again in finer ones.
     """
-    histograms = measurements.scores.histograms
-    if histograms is None or "scores" in study.plan.analysis.skip:
+    if measurements.scores.histograms is None or "scores" in study.plan.analysis.skip:
         return Measurements(measurements.system)
-    tally, refinements = histograms.tally, 0
-    while True:
-        outcome = scores.measure_scores(study, measurements, tally, may_refine=refinements < scores.MOST_REFINEMENTS)
-        if isinstance(outcome, Measurements):
-            return outcome
-        finer = trials.passes.request_histograms(tally.scales.refined(outcome.mated, outcome.non_mated))
-        del tally  # With very many groups there is no room for two refined tallies.
+
+    def count_again(scales: "Scales") -> "ScoreTally":
+        finer = trials.passes.request_histograms(scales)
         trials.passes.run_pending()
-        tally = finer.tally
-        refinements += 1
+        return finer.tally
+
+    return scores.measure_scores(study, measurements, count_again)
 
 
 def _measure_discard(

@@ -1,7 +1,7 @@
 """Score differentials (6.9, 7.5): each group's mean and histogram of 1:1 scores, and the gaps between groups.
 
 The distances between two groups' scores are worked out from histograms. Where the bins are too wide to give them
-accurately, this analysis asks for finer bins in place of giving its rows.
+accurately, the scores are counted again in finer bins. No row is made until the bins are final.
 
 The mated and the non-mated scores are the two *classes*, and are compared apart. A *tally* holds the histograms and
 sums that were counted in a pass over the trials. A `Metric` serves here only for each person's number of trials that
@@ -9,8 +9,9 @@ have a score. A group is *withheld* if it enters no differential, as when it has
 rows of one system, metric and variable, and adjusts their p-values together.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,14 +19,15 @@ import numpy as np
 from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import (
     Family,
+    FamilyGroups,
     mean_differentials,
-    overall_differentials,
     reason_code,
     why_withheld,
 )
 from evenmatch.analysis.distances import Distances, distance_rows, measure_distances
 from evenmatch.analysis.histograms import ClassScores
 from evenmatch.analysis.metric import EVERYONE, Counts, Metric
+from evenmatch.analysis.rows import many_rows
 from evenmatch.analysis.study import Measurements, Study, Totals
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
@@ -35,49 +37,55 @@ from evenmatch.stats.estimate import Interval, intervals
 from evenmatch.stats.means import Means
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
-    from evenmatch.tally.scores import ScoreTally
+    from evenmatch.tally.scores import Scales, ScoreTally
 
 MOST_REFINEMENTS = 3
 """How often the scores may be counted again in finer bins. After that, a rough distance is given with a note."""
 
 
-@dataclass(frozen=True, eq=False)
-class FinerBins:
-    """A request to count the scores again, with these further bin edges for the mated and the non-mated histograms."""
-
-    mated: Floats
-    non_mated: Floats
-
-
 @dataclass(frozen=True)
-class _MeasuredVariable:
-    """What one class's scores say of a variable's groups, or of everyone, before any row is made.
-
-    It holds no histogram, so that of many variables takes little memory.
-    """
+class _GroupMeans:
+    """The mean scores of one class for a variable's groups, or for everyone. Finer bins do not change them."""
 
     family: Family
+    of_pairs: bool
+    """Whether each trial is of two people, as non-mated ones are."""
     means: Mapping[str, Means]
-    """Each group's mean, by its label. The next three fields are in the same order."""
+    """Each group's mean, by its label. The next two fields are in the same order."""
     limits: Sequence[Interval]
     repetitions: Sequence[Mapping[str, Any]]
     """The columns that say how many trials a subject and a pair have."""
-    plot_shares: Floats
-    distances: Distances
+    shown: Collection[str]
+    """The labels of the groups that are not withheld."""
+
+
+@dataclass(frozen=True)
+class _Distributions:
+    """What one class's histograms say. It keeps none of them, so it takes little memory even with many variables."""
+
+    plot_bins: list[list[float]]
+    """The start and the end of each bin of a plot."""
+    plot_shares: list[dict[str, Floats]]
+    """For each of the class's `_GroupMeans`, the share in each of those bins of each group that is shown."""
+    distances: list[Distances]
+    """For each of the class's `_GroupMeans`."""
+    finer_edges: Floats
+    """The further bin edges that the distances need. It is empty if they are all within the tolerance."""
 
 
 def measure_scores(
-    study: Study, measurements: Measurements, tally: "ScoreTally", may_refine: bool
-) -> Measurements | FinerBins:
+    study: Study, measurements: Measurements, count_again: Callable[["Scales"], "ScoreTally"]
+) -> Measurements:
     """Return the rows about a system's scores, with each subject's total of mated scores for regression.
 
-    If some bins are too wide and `may_refine` is set, return the further edges that are needed instead. If the scores
-    are too large or too small for their squares to be summed, return only a warning.
+    `count_again` makes another pass over the trials, and is called if some bins prove too wide. If the scores are too
+    large or too small for their squares to be summed, return only a warning.
     """
     system = measurements.system
     sign = measurements.scores.sign  # -1 for distances, which were negated before they were counted.
     histograms = measurements.scores.histograms
     assert histograms is not None
+    tally = histograms.tally
     if not (tally.mated.summable and tally.non_mated.summable):
         text = (
             "There are no score differentials: some scores are too large, or all are too small, to be squared. "
@@ -85,15 +93,33 @@ def measure_scores(
         )
         return Measurements(system, rows=[NoteRow(system=system, text=text)])
 
-    mated_trials, non_mated_trials = histograms.scored
-    mated, non_mated = ClassScores(tally.mated, sign), ClassScores(tally.non_mated, sign)
-    mated_variables, mated_too_wide = _measure_class(study.plan, mated, mated_trials)
-    non_mated_variables, non_mated_too_wide = _measure_class(study.plan, non_mated, non_mated_trials)
-    if may_refine and (mated_too_wide.any() or non_mated_too_wide.any()):
-        return FinerBins(mated.finer_edges(mated_too_wide), non_mated.finer_edges(non_mated_too_wide))
-    totals = _totals_by_subject(mated, mated_trials.overall, len(study.population))
-    rows = _class_rows(mated, mated_variables) + _class_rows(non_mated, non_mated_variables)
+    classes = _classes(tally, sign)
+    totals = _totals_by_subject(classes[0], histograms.scored[0].overall, len(study.population))
+    # These have an item for each class that has scores, by its position in `classes`.
+    means, distributions = {}, {}
+    for position, trials in enumerate(histograms.scored):
+        if trials.overall.total_trials:
+            means[position] = _group_means(study.plan, classes[position], trials)
+            distributions[position] = _distributions(classes[position], means[position])
+
+    scales = tally.scales
+    for _ in range(MOST_REFINEMENTS):
+        edges = {position: found.finer_edges for position, found in distributions.items() if len(found.finer_edges)}
+        if not edges:
+            break
+        scales = scales.refined(mated=edges.get(0, np.empty(0)), non_mated=edges.get(1, np.empty(0)))
+        del classes  # With very many groups there is no room for two refined tallies.
+        classes = _classes(count_again(scales), sign)
+        for position in edges:
+            distributions[position] = _distributions(classes[position], means[position])
+
+    rows = _rows([(means[position], distributions[position]) for position in means])
     return Measurements(system, totals={"mated_score": totals}, rows=rows)
+
+
+def _classes(tally: "ScoreTally", sign: float) -> tuple[ClassScores, ClassScores]:
+    """Return the mated scores and the non-mated ones."""
+    return ClassScores(tally.mated, sign), ClassScores(tally.non_mated, sign)
 
 
 def _totals_by_subject(scores: ClassScores, trials: Counts, subject_count: int) -> Totals:
@@ -104,55 +130,70 @@ def _totals_by_subject(scores: ClassScores, trials: Counts, subject_count: int) 
     return Totals(counts, scores.sign * sums)
 
 
-def _measure_class(plan: Plan, scores: ClassScores, trials: Metric) -> tuple[list[_MeasuredVariable], Floats]:
-    """Return what one class's scores say of everyone and then of each variable, and how much too wide each bin is.
-
-    The first item is empty if there are no such scores. The second is 0 for every bin unless some distance between
-    groups may be off by more than the tolerance. It then has each bin's largest possible error in such a distance, as a
-    multiple of the tolerance.
-    """
-    variables: list[_MeasuredVariable] = []
-    too_wide_by = np.zeros(len(scores.edges) - 1)
-    if not trials.overall.total_trials:
-        return variables, too_wide_by
+def _group_means(plan: Plan, scores: ClassScores, trials: Metric) -> list[_GroupMeans]:
+    """Return the means of one class for everyone, and then for each variable."""
+    by_variable = []
     for variable in (None, *plan.person_variable_names):
         family = Family(plan, trials.system, trials.name, variable, independent=trials.overall.independent)
         counts = {EVERYONE: trials.overall} if variable is None else trials.split(variable).groups
-        groups = scores.groups(variable, list(counts.values()))
-        means = {label: groups.means[position] for position, label in enumerate(counts)}
-        measured = _MeasuredVariable(
-            family,
-            means,
-            limits=intervals(groups.means, family.alpha).each(),
-            repetitions=[group.repetition_columns() if len(group.subjects) else {} for group in groups.counts],
-            plot_shares=scores.plot_shares(groups.histograms),
-            distances=measure_distances(list(counts), groups, family.pairs(means), too_wide_by),
+        together = scores.means(variable, list(counts.values()))
+        means = {label: together[position] for position, label in enumerate(counts)}
+        shown = {EVERYONE} if variable is None else set(family.eligible(means))
+        limits = intervals(together, family.alpha).each()
+        repetitions = [counts[label].repetition_columns() if mean.trials else {} for label, mean in means.items()]
+        by_variable.append(_GroupMeans(family, trials.overall.pairs is not None, means, limits, repetitions, shown))
+    return by_variable
+
+
+def _distributions(scores: ClassScores, by_variable: Sequence[_GroupMeans]) -> _Distributions:
+    """Return the plots of one class's groups and the distances between them."""
+    plot_shares, distances = [], []
+    too_wide_by = np.zeros(len(scores.edges) - 1)
+    for groups in by_variable:
+        histograms = {}
+        for index, label in enumerate(groups.means):
+            if label in groups.shown:
+                histograms[label] = scores.group(groups.family.variable, index)
+        plot_shares.append({label: scores.plot_shares(group.histogram) for label, group in histograms.items()})
+        distances.append(
+            measure_distances(groups.family, groups.means, histograms, scores, groups.of_pairs, too_wide_by)
         )
-        variables.append(measured)
-    return variables, too_wide_by
+    return _Distributions(scores.plot_bins, plot_shares, distances, scores.finer_edges(too_wide_by))
 
 
-def _class_rows(scores: ClassScores, variables: Sequence[_MeasuredVariable]) -> list[Row]:
-    """Return the rows of one class of scores, from what `_measure_class` gave."""
-    if not variables:
-        return []
-    everyone, *variables = variables
-    rows = [*_group_rows(scores, everyone), *overall_differentials(everyone.family, everyone.means[EVERYONE])]
-    differences = mean_differentials([(variable.family, variable.means) for variable in variables])
-    for variable, difference_rows in zip(variables, differences, strict=True):
-        rows += _group_rows(scores, variable)
-        rows += difference_rows
-        rows += distance_rows(variable.family, variable.distances, scores.coarse_means)
+def _rows(classes: Sequence[tuple[Sequence[_GroupMeans], _Distributions]]) -> list[Row]:
+    """Return the rows of each class: those of everyone, and then those of each variable."""
+    of_means: list[FamilyGroups] = []
+    of_distances: list[tuple[Family, Distances]] = []
+    group_rows: list[Iterable[Row]] = []
+    for by_variable, found in classes:
+        for groups, plot_shares, distances in zip(by_variable, found.plot_shares, found.distances, strict=True):
+            of_means.append((groups.family, groups.means))
+            of_distances.append((groups.family, distances))
+            plot_columns = _plot_columns(groups.family, found.plot_bins, plot_shares)
+            group_rows.append([*_mean_rows(groups), *many_rows(ScoreBinRow, plot_columns)])
+    rows: list[Row] = []
+    for parts in zip(group_rows, mean_differentials(of_means), distance_rows(of_distances), strict=True):
+        rows += chain(*parts)
     return rows
 
 
-def _group_rows(scores: ClassScores, measured: _MeasuredVariable) -> Iterator[Row]:
-    """Yield the mean score of each group, or of everyone, and the bins of its plot unless it is withheld."""
-    family = measured.family
-    system, metric, variable = family.system, family.metric, family.variable
-    plot_shares = measured.plot_shares.round(9).tolist()
-    for position, (label, mean) in enumerate(measured.means.items()):
-        group = None if variable is None else label
+def _plot_columns(
+    family: Family, bins: Sequence[Sequence[float]], plot_shares: Mapping[str, Floats]
+) -> Iterator[dict[str, Any]]:
+    """Yield the columns of each bin of each group's plot."""
+    for label, shares in plot_shares.items():
+        group = None if family.variable is None else label
+        key = {"system": family.system, "variable": family.variable, "group": group, "metric": family.metric}
+        for (start, end), share in zip(bins, shares.round(9).tolist(), strict=True):
+            yield {**key, "start": start, "end": end, "share": share}
+
+
+def _mean_rows(groups: _GroupMeans) -> Iterator[ScoreRow]:
+    """Yield the mean score of each group, or of everyone."""
+    family = groups.family
+    for (label, mean), limits, repetition in zip(groups.means.items(), groups.limits, groups.repetitions, strict=True):
+        group = None if family.variable is None else label
         withheld = None if group is None else why_withheld(family.plan, group, mean)
         design_effect = why_no_design_effect = None
         if mean.degenerate:
@@ -163,24 +204,19 @@ def _group_rows(scores: ClassScores, measured: _MeasuredVariable) -> Iterator[Ro
         else:
             why_no_design_effect = "All these scores are equal, so there is no design effect."
         yield ScoreRow(
-            system=system,
-            variable=variable,
+            system=family.system,
+            variable=family.variable,
             group=group,
-            metric=metric,
+            metric=family.metric,
             subjects=int(mean.subjects),
             trials=int(mean.trials),
             mean=finite(float(mean.value)),
             sd=finite(float(mean.sd)),
-            lower=finite(measured.limits[position].lower),
-            upper=finite(measured.limits[position].upper),
+            lower=finite(limits.lower),
+            upper=finite(limits.upper),
             design_effect=design_effect,
             withheld=bool(withheld),
             reason=reason_code(withheld, mean),
             note=joined(withheld, why_no_design_effect),
-            **measured.repetitions[position],
+            **repetition,
         )
-        if not withheld:
-            for (start, end), share in zip(scores.plot_bins, plot_shares[position], strict=True):
-                yield ScoreBinRow(
-                    system=system, variable=variable, group=group, metric=metric, start=start, end=end, share=share
-                )

@@ -114,7 +114,7 @@ def distance_intervals(
     alpha: float,
     seed: int,
 ) -> DistanceIntervals:
-    """Return the intervals and tests of the distances between at least one pair of groups.
+    """Return the intervals and tests of the distances between some pairs of groups.
 
     If the draws show no sampling error at all, an interval has no margin, and the p-value is 0 for any gap and
     otherwise 1.
@@ -127,6 +127,8 @@ def distance_intervals(
         alpha: The significance level.
         seed: The seed of the draws.
     """
+    if not pairs:
+        return DistanceIntervals(*np.empty((5, 0, 2)))
     widths = np.diff(centres)
     # The errors are drawn on the coarse bins, so the lower limit and the p-value use the distance on those bins.
     gaps = np.abs([cdfs[first].curve - cdfs[second].curve for first, second in pairs])
@@ -175,6 +177,7 @@ class _Bootstrap:
         np.abs(errors, out=errors)
 
         # Scores can span more than single precision does, so the widths are scaled by the largest that has an error.
+        # Any one draw shows which those are.
         widths = np.where(errors[:-1, 0] > 0, self._widths, 0.0)
         unit = widths.max(initial=0.0) or 1.0
         sizes = np.empty((2, DRAWS))

@@ -189,7 +189,7 @@ def curve_limits(
             published=published,
         )
 
-    known = np.sqrt([rates.value, rates.lower(tail), rates.upper(tail)])
+    known = np.sqrt([rates.value, *rates.intervals(2 * tail)])
     limits = []
     for position, (values, lower, upper) in enumerate(np.split(known, np.cumsum(sizes)[:-1], axis=1)):
         wanted = np.sqrt(curves[position].rates)

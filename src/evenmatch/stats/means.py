@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from evenmatch._arrays import Bools, Floats, Index, Ints
 from evenmatch.stats.estimate import AlignedArrays, Estimates
-from evenmatch.stats.rates import PairSums, RateDesigns, Rates, SubjectCounts, people_per_trial
+from evenmatch.stats.rates import PairSums, RateDesigns, Rates, Runs, SubjectCounts, people_per_trial
 
 _HARMLESS_SKEWNESS = 0.1
 """A mean's skewness g lengthens its interval only by as much as it exceeds this."""
@@ -130,14 +130,14 @@ class Means(AlignedArrays):
         only once in its group's item of `sums_of_squares`.
         """
         designs = RateDesigns.of_groups(groups)
-        owners = np.repeat(np.arange(len(groups)), [len(group.trials) for group in groups])
-        sum_by_mean = partial(np.bincount, owners, minlength=len(groups))
+        people = Runs([len(group.trials) for group in groups])
+        owners = np.repeat(np.arange(len(groups)), people.lengths)
         times_counted = 2 if any(group.pairs for group in groups) else 1
-        plain = cls.independent(designs.trials, sum_by_mean(sums) / times_counted, sums_of_squares)
+        plain = cls.independent(designs.trials, people.sums(sums) / times_counted, sums_of_squares)
         if any(group.independent for group in groups):
             return plain
         residuals = sums - plain.value[owners] * np.concatenate([np.empty(0), *(group.trials for group in groups)])
-        return cls._clustered(plain, designs, residuals, sum_by_mean, owners)
+        return cls._clustered(plain, designs, residuals, people.sums, owners)
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")

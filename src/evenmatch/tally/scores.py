@@ -182,8 +182,6 @@ class GroupHistogram:
     """The number of scores in each fine bin."""
     excess: Floats
     """For each fine bin, the sum of how far its scores lie above its lower edge."""
-    squares: float
-    """The sum of the squares of the centred scores."""
     folds: Ints
     """Counts by fold (rows) and coarse bin (columns). A non-mated trial counts for both of its people."""
 
@@ -323,6 +321,16 @@ class ScoreClassTally:
             return np.asarray(sums[:, 0])
         return np.asarray(sums @ self._packs[index].kinds.agreeing(variable))
 
+    def squares(self, variable: str | None, group_count: int) -> Floats:
+        """Return the sum of the squares of the centred scores for each group of `variable`, or for everyone."""
+        index = index_of_pack(self._packs, variable)
+        pack, squares = self._packs[index], self._tables[index].squares
+        if variable is None:
+            return np.array([squares.sum()])
+        # A kind of pair whose people are in different groups has the group -1.
+        group_of_kind = pack.groups[variable] if self.mated else pack.kinds.groups[variable]
+        return np.bincount(group_of_kind + 1, squares, group_count + 1)[1:].astype(np.float64)
+
     def by_fold(self, subjects: Ints, amounts: Ints, variable: str | None) -> Ints:
         """Return, for each fold, the sum of `amounts` over its people. `amounts[i]` belongs to `subjects[i]`."""
         fold_of_subject = self._packs[index_of_pack(self._packs, variable)].folds
@@ -347,7 +355,7 @@ class ScoreClassTally:
         counts, excess = _sum_of_rows(tables.histograms, kinds).T
         fold_counts = tables.fold_counts.counts().reshape(len(tables.squares), -1, FOLDS)
         by_bin_and_fold = _sum_of_rows(fold_counts, kinds)
-        return GroupHistogram(counts.astype(np.int64), excess, float(tables.squares[kinds].sum()), by_bin_and_fold.T)
+        return GroupHistogram(counts.astype(np.int64), excess, by_bin_and_fold.T)
 
 
 def _sum_of_rows(table: Ints | Floats, rows: Ints) -> Any:
