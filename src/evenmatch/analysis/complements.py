@@ -40,16 +40,24 @@ class _Kinds(NamedTuple):
     errors: Floats
     people: Ints
     """How many people are of each kind."""
-    of_person: Ints
+    keys: Ints
+    """A number for each kind, ascending."""
+    key_of_person: Ints
 
     @classmethod
     def of(cls, counts: Counts) -> "_Kinds":
         """Return the kinds of the people in some counts."""
         stride = int(counts.errors.max(initial=0)) + 1
-        keys = counts.trials.astype(np.int64) * stride + counts.errors
-        distinct, of_person, people = np.unique(keys, return_inverse=True, return_counts=True)
-        trials, errors = np.divmod(distinct, stride)
-        return cls(trials.astype(np.float64), errors.astype(np.float64), people, of_person)
+        key_of_person = counts.trials.astype(np.int64, copy=False) * stride + counts.errors
+        keys, people = np.unique(key_of_person, return_counts=True)
+        trials, errors = np.divmod(keys, stride)
+        return cls(trials.astype(np.float64), errors.astype(np.float64), people, keys, key_of_person)
+
+    def people_among(self, rows: Ints) -> Ints:
+        """Return how many of some people, given by position, are of each kind."""
+        up_to_kind = np.sort(self.key_of_person[rows]).searchsorted(self.keys, side="right")
+        up_to_kind[1:] -= up_to_kind[:-1].copy()
+        return up_to_kind
 
 
 def complement_rates(whole: Counts, parts: Sequence[Counts]) -> Rates:
@@ -99,14 +107,13 @@ def _power_sums(whole: Counts, kinds: _Kinds, parts: Sequence[Counts]) -> _Power
     of_parts = Runs([len(part.subjects) for part in parts])
     row_of_subject = np.empty(int(whole.subjects.max(initial=0)) + 1, np.intp)
     row_of_subject[whole.subjects] = np.arange(len(whole.subjects))
-    rows = row_of_subject[np.concatenate([part.subjects for part in parts])]
+    rows_of_parts = [row_of_subject[part.subjects] for part in parts]
+    rows = np.concatenate(rows_of_parts)
     left_trials = (whole.trials[rows] - np.concatenate([part.trials for part in parts])).astype(np.float64)
     left_errors = (whole.errors[rows] - np.concatenate([part.errors for part in parts])) * (left_trials > 0)
 
     # This table has a row for each part and a column for each kind.
-    shape = len(parts), len(kinds.people)
-    cells = np.arange(len(parts)).repeat(of_parts.lengths) * shape[1] + kinds.of_person[rows]
-    inside = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    inside = np.array([kinds.people_among(rows_of_part) for rows_of_part in rows_of_parts])
     outside = np.where(kinds.trials > 0, kinds.people - inside, 0.0)
 
     def total(of_kinds: Floats, of_left: Floats) -> Floats:

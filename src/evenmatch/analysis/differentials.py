@@ -19,6 +19,7 @@ turns NaN or infinity into None.
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
@@ -170,7 +171,11 @@ class Family:
         """Return an item of `correlations`, or 0 where the groups are different people."""
         return 0.0 if self.correlations is None else self.correlations[group, versus]
 
-    @property
+    @cached_property
+    def _z(self) -> float:
+        return self.plan.analysis.z
+
+    @cached_property
     def alpha(self) -> float:
         """The significance level: 1 minus the plan's confidence level."""
         return self.plan.analysis.alpha
@@ -217,7 +222,7 @@ class Family:
         """
         if math.isfinite(estimate) and not math.isfinite(limits.upper - limits.lower):
             note = joined(note, "These data leave the interval without a limit on one side.")
-        trial_margin = self.plan.analysis.z * trial_sd
+        trial_margin = self._z * trial_sd
         return DifferentialRow(
             system=self.system,
             variable=self.variable,

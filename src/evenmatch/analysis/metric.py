@@ -108,7 +108,7 @@ class Curve:
     counts: Counts
     """The group's people and their trials. The errors here are those at the operating threshold."""
     errors: Ints
-    """A row for each of `counts.subjects`, and a column for each threshold."""
+    """A row for each of `counts.subjects`, and a column for each threshold. Its integers may be as narrow as a byte."""
     errors_squared: Floats | None = None
     """For trials of pairs, the sum over the pairs of their squared errors, at each threshold. At a threshold where it
     is not known which pairs had the errors, this is the lower bound: the number of errors."""
@@ -118,7 +118,7 @@ class Curve:
         pairs = self.counts.pairs
         if pairs is not None and self.errors_squared is not None:
             pairs = PairSums(pairs.trials_squared, float(self.errors_squared[step]))
-        return replace(self.counts, errors=self.errors[:, step], pairs=pairs)
+        return replace(self.counts, errors=self.errors[:, step].astype(np.int64), pairs=pairs)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, get_args
 
 from threadpoolctl import threadpool_limits
@@ -50,8 +51,9 @@ from evenmatch.catalogue.metrics import METRICS
 from evenmatch.catalogue.outcomes import CoveredStage
 from evenmatch.plan.model import Plan
 from evenmatch.read.searches.model import Searches
-from evenmatch.result.base import Row
+from evenmatch.result.base import Row, grouped
 from evenmatch.result.model import Results
+from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import StageRow
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.rules import TargetRate
@@ -103,8 +105,11 @@ def analyse(
         measurements = [system.measurements for system in systems]
         _add_main_tables(study, results, measurements)
         results.add(list(criteria(results)))
+        rates = grouped(results.rates, attrgetter("system"))
+        differentials = grouped(results.differentials, attrgetter("system"))
         for system in systems:
-            _follow_up(study, results, system)
+            name = system.measurements.system
+            _follow_up(study, results, system, rates.get(name, []), differentials.get(name, []))
         if may_be_published:
             _prepare_public_edition(study, results, systems, criteria)
     return measurements
@@ -371,21 +376,27 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
         results.add(level_differential_rows(study, measurements, results))
 
 
-def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
-    """Run the analyses of one system that rest on the main tables, and the second round of counts for them."""
+def _follow_up(
+    study: Study, results: Results, system: MeasuredSystem, rates: list[RateRow], differentials: list[DifferentialRow]
+) -> None:
+    """Run the analyses of one system that rest on the main tables, and the second round of counts for them.
+
+    `rates` and `differentials` are the system's own rows, so that no analysis need search those of all the systems.
+    """
     plan, measurements = study.plan, system.measurements
 
     # These analyses have all their counts from the first round. The test of unequal use (whether the groups' trials
     # were spread alike over the levels of a condition) reads the table `strata`.
     results.confounding = imbalance.confounding_with_unequal_use(plan, results, measurements.system)
-    results.add(adjusted.rows(study, measurements, results.differentials))
+    results.add(adjusted.rows(study, measurements, differentials))
     results.add(accuracy.rows(plan, measurements))
-    results.add(accuracy.rate_spread_rows(measurements.system, results.rates))
+    results.add(accuracy.rate_spread_rows(measurements.system, rates))
     results.add(projections.rows(study, measurements, results.cross_group))
 
     # These analyses look at what was found, and say what else must be counted.
-    cases = robustness.cases_to_check(plan, results, measurements)
-    adjustments = rechecks.adjustments_to_try(study, results, measurements)
+    found = results.model_copy(update={"rates": rates, "differentials": differentials})
+    cases = robustness.cases_to_check(plan, found, measurements)
+    adjustments = rechecks.adjustments_to_try(study, found, measurements)
     advice_thresholds = advice.thresholds_to_try(study, measurements)
     needs = [robustness.needs(cases), rechecks.needs(adjustments), advice.needs(advice_thresholds)]
     if plan.subgroups is not None:
@@ -403,7 +414,7 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
 
     results.add(robustness.rows(study, cases, breakdowns))
     results.add(rechecks.rows(plan, adjustments, breakdowns))
-    results.add(list(duration_rechecks.rows(study, results, measurements)))
+    results.add(list(duration_rechecks.rows(study, found, measurements)))
     if plan.subgroups is not None:
         results.add(subgroups.rows(plan, subgroup_searches, breakdowns))
     results.add(monitor.alarm_rows(plan, monitoring, breakdowns))

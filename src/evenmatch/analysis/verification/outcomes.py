@@ -78,8 +78,7 @@ def single_person_rates(
     """Return each person's trials and errors for every rate whose trials have one person, by the rate's name.
 
     `attempts` has a row for each person, with the four columns that the module describes. `false_non_matches` and
-    `attacks_matched` count errors among the trials that have a score. They have an item for each person, or a row of
-    such items for each of several thresholds.
+    `attacks_matched` count errors among the trials that have a score. They have an item for each person.
 
     With `count_failures`, a failed comparison is a trial that did not match. Otherwise FNMR leaves it out. An attack
     without a score was stopped, and always counts.
@@ -120,14 +119,27 @@ class TrialOutcomes:
     @cached_property
     def attempts_by_subject(self) -> Ints:
         """The four columns of single-person trials, with a row for each subject."""
-        return self.attempts.by_person(np.arange(len(self.population)))
+        return self._by_subject(self.attempts)
+
+    @cached_property
+    def errors_by_subject(self) -> Ints:
+        """The errors among `attempts_by_subject`."""
+        return self._by_subject(self.errors)
+
+    def _by_subject(self, counts: TrialCounts) -> Ints:
+        """Return the single-person trials of a tally that is not by level, with a row for each subject."""
+        keys, of_keys = counts.singles.items()
+        table = np.zeros(len(self.population) * _ATTEMPT_COLUMNS, np.int64)
+        table[keys] = of_keys
+        return table.reshape(-1, _ATTEMPT_COLUMNS)
 
     def metrics(self) -> dict[str, Metric]:
         """Return every rate that 1:1 trials can give, by name."""
         fmr = self.false_matches
         details = PairDetails(fmr.trials.pairs, fmr.errors.pairs, fmr.split_without)
         metrics = {"fmr": Metric(self.system, "fmr", fmr.overall, fmr.split, pairs=details)}
-        for name, (trials, errors) in self._single_person_rates(np.arange(len(self.population))).items():
+        rates = self._single_person_rates(self.attempts_by_subject, self.errors_by_subject)
+        for name, (trials, errors) in rates.items():
             metrics[name] = single_person_metric(self.system, name, self.population, trials, errors, self.lumps[0])
         return metrics
 
@@ -160,16 +172,14 @@ class TrialOutcomes:
             # The tally's own keys are `(level * len(population) + subject) * _ATTEMPT_COLUMNS + column`.
             tally_keys, _ = self.attempts.singles.items()
             keys = distinct(tally_keys // _ATTEMPT_COLUMNS)
-            for name, (trials, errors) in self._single_person_rates(keys).items():
+            rates = self._single_person_rates(self.attempts.by_person(keys), self.errors.by_person(keys))
+            for name, (trials, errors) in rates.items():
                 by_metric[name] = single_person_levels(keys, trials, errors, self.population, self.lumps[0])
         return by_metric
 
-    def _single_person_rates(self, keys: Ints) -> dict[str, TrialsAndErrors]:
-        """Return the single-person rates at some keys, each of which is `level * len(population) + subject`."""
-        errors = self.errors.by_person(keys)
-        return single_person_rates(
-            self.attempts.by_person(keys), errors[:, MATED_SCORED], errors[:, ATTACK_SCORED], self.count_failures
-        )
+    def _single_person_rates(self, attempts: Ints, errors: Ints) -> dict[str, TrialsAndErrors]:
+        """Return the single-person rates, from the four columns of some people's trials and of their errors."""
+        return single_person_rates(attempts, errors[:, MATED_SCORED], errors[:, ATTACK_SCORED], self.count_failures)
 
 
 @dataclass(frozen=True)
@@ -357,49 +367,59 @@ class _CurveMaker:
         self._trials = trials
         self._grid_errors = grid_errors
         self._thresholds = np.array(need.thresholds)
-        self._everyone = np.arange(len(trials.outcomes.population))
+        self._subject_count = len(trials.outcomes.population)
+        self._single_person_errors: dict[str, Ints] = {}
 
     def fmr_curves(self, variable: str | None) -> dict[str, Curve]:
         """Return the curve of false matches within each group of a variable, or among everyone."""
         false_matches = self._trials.outcomes.false_matches
         split = false_matches.split(variable)
-        at_operating = np.zeros_like(self._everyone)
+        at_operating = np.zeros(self._subject_count, np.int64)
         at_operating[split.pool.subjects] = split.pool.errors
-        errors = self._at_thresholds(self._grid_errors.false_matches(variable), at_operating)
+        errors = self._at_thresholds(self._grid_errors.false_matches(variable), at_operating, split.pool.trials)
         return self._repeats.curves(split, false_matches.group_codes(variable), errors)
 
     def single_person_curves(self, name: str, variable: str | None) -> dict[str, Curve]:
         """Return the curve of FNMR or IAPAR for each group of a variable, or for everyone."""
-        return single_person_curves(self._trials.metrics[name], self._single_person_rates[name].errors.T, variable)
+        if name not in self._single_person_errors:
+            self._single_person_errors[name] = self._errors_of_rate(name)
+        return single_person_curves(self._trials.metrics[name], self._single_person_errors[name], variable)
 
     @cached_property
     def _repeats(self) -> RepeatedFalseMatches:
         """The pairs with several false matches, which an interval needs, from the high scores that a pass kept."""
         tail = self._trials.passes.tail
         assert tail is not None
-        return RepeatedFalseMatches(tail, self._thresholds, len(self._everyone))
+        return RepeatedFalseMatches(tail, self._thresholds, self._subject_count)
 
-    @cached_property
-    def _single_person_rates(self) -> dict[str, TrialsAndErrors]:
-        """The single-person rates, whose errors have a row for each threshold and a column for each subject."""
+    def _errors_of_rate(self, name: str) -> Ints:
+        """Return the errors of FNMR or IAPAR, with a row for each subject and a column for each threshold."""
         outcomes = self._trials.outcomes
-        at_operating = outcomes.errors.by_person(self._everyone)
-        attacks_matched = at_operating[:, ATTACK_SCORED]
-        if "iapar" in self._trials.metrics:
-            attacks_matched = self._at_thresholds(self._grid_errors.attacks_matched(), attacks_matched).T
-        misses = self._at_thresholds(self._grid_errors.false_non_matches(), at_operating[:, MATED_SCORED]).T
-        return single_person_rates(outcomes.attempts_by_subject, misses, attacks_matched, outcomes.count_failures)
+        if name == "iapar":
+            on_grid, at_operating = self._grid_errors.attacks_matched(), outcomes.errors_by_subject[:, ATTACK_SCORED]
+        else:
+            on_grid, at_operating = self._grid_errors.false_non_matches(), outcomes.errors_by_subject[:, MATED_SCORED]
+        # These errors are the trials without a score, which no threshold changes.
+        none = np.zeros_like(at_operating)
+        trials, failures = single_person_rates(outcomes.attempts_by_subject, none, none, outcomes.count_failures)[name]
+        errors = self._at_thresholds(on_grid, at_operating, trials)
+        errors += failures.astype(errors.dtype)[:, None]
+        return errors
 
-    def _at_thresholds(self, on_grid: Ints, at_operating: Ints) -> Ints:
+    def _at_thresholds(self, on_grid: Ints, at_operating: Ints, trials: Ints) -> Ints:
         """Return the errors with a row for each subject and a column for each of the need's thresholds.
 
         `on_grid` has a column for each threshold of the tally's grid. The operating threshold need not be on that grid,
         so its column is filled from `at_operating`, each subject's errors there. A `GroupRule` has no such column,
         since it is not one threshold for everyone.
+
+        The table is copied several times, so its integers are only as wide as the people's `trials` need.
         """
-        grid = self._grid_errors.thresholds
-        errors = on_grid.T[np.searchsorted(grid, self._thresholds).clip(max=len(grid) - 1)].T
-        rule = self._trials.first_pass.rule
-        if not isinstance(rule, GroupRule):
-            errors[:, self._thresholds == rule] = at_operating[:, None]
+        grid, rule = self._grid_errors.thresholds, self._trials.first_pass.rule
+        steps = np.searchsorted(grid, self._thresholds).clip(max=len(grid) - 1)
+        narrow_type = np.min_scalar_type(-1 - int(trials.max(initial=0)))  # A negative number makes it signed.
+        errors: Ints = np.empty((self._subject_count, len(steps)), narrow_type, order="F")
+        for column, (threshold, step) in enumerate(zip(self._thresholds.tolist(), steps.tolist(), strict=True)):
+            is_operating = not isinstance(rule, GroupRule) and threshold == rule
+            errors[:, column] = at_operating if is_operating else on_grid[:, step]
         return errors
