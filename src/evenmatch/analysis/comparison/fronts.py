@@ -151,12 +151,14 @@ def _rows_to_rank(
     ranked_as = refusals.ranking_metric() if metric == "fnmr" else metric
     # A system that refused nothing has only FNMR, which stands in for the rates that add refusals to it.
     systems = dict.fromkeys([*own_rows, *(row.system for row in group_rows.get((variable, "fnmr"), ()))])
+    sources = {system: refusals.source_of(system, ranked_as) for system in systems}
+    rows_by_source = {
+        source: grouped(group_rows.get((variable, source), ()), lambda row: row.system)
+        for source in set(sources.values())
+    }
     by_system = {}
-    for system in systems:
-        source = refusals.source_of(system, ranked_as)
-        rows = own_rows.get(system, [])
-        if source != metric:
-            rows = [row for row in group_rows.get((variable, source), ()) if row.system == system] or rows
+    for system, source in sources.items():
+        rows = rows_by_source[source].get(system) or own_rows.get(system)
         if rows:
             by_system[system] = rows
     if metric not in COMPARED_AT_SAME_STAGES:
@@ -241,7 +243,7 @@ def front_rows(
             with_logs = tables.get((variable, "false_reject"), {})
             barred |= dict.fromkeys(_beaten_at_capture(refusals, with_logs, degenerate), _BEATEN_AT_CAPTURE)
             for system in table:
-                if any(refusals.leads_by_refusing(system, rival) for rival in table):
+                if refusals.leads_any_by_refusing(system, table):
                     barred[system] = _BEATEN_AT_CAPTURE
         front = _front_of(table, left_out={*degenerate, *barred})
         for row in rows:
