@@ -15,7 +15,7 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.read.checks.sample import SampleColumns, TrialSample
 from evenmatch.read.formats.cells import quote_cell
-from evenmatch.read.formats.lookup import distinct_rows
+from evenmatch.read.formats.lookup import sorted_codes
 from evenmatch.read.people.ids import normalise_instances
 
 _MOST_PIECES = 12
@@ -80,13 +80,7 @@ def _coded(cells: pl.Series, as_instances: bool) -> tuple[Ints, pl.Series]:
 
     With `as_instances`, the spellings that name one eye or finger have one number.
     """
-    # Only the distinct cells are sorted, since the pieces of ids repeat a great deal.
-    first_rows, positions = distinct_rows(cells)
-    distinct = cells[first_rows]
-    order = distinct.arg_sort(nulls_last=True).to_numpy()[: distinct.count()]
-    code_of_distinct = np.full(len(distinct), _BLANK)
-    code_of_distinct[order] = np.arange(len(order))
-    codes, values = code_of_distinct[positions], distinct[order]
+    codes, values = sorted_codes(cells)
     if not as_instances or values.is_empty():
         return codes, values
     numbers, _ = _coded(normalise_instances(values), as_instances=False)

@@ -130,6 +130,8 @@ class Batch:
         """
         stored = self._encoded_frame.stored[column]
         dictionary = self._encoded_frame.dictionaries.get(column)
+        if isinstance(stored.dtype, pl.Categorical | pl.Enum) and len(stored) and not stored.has_nulls():
+            return _codes_of_categories(stored)
         if dictionary is None or len(dictionary) > len(stored):
             return None, self.raw(column)
         return stored.to_numpy(), dictionary
@@ -322,6 +324,17 @@ class Batch:
     def date_order_of_table(self, column: str) -> DateOrder | None:
         """Return the order of day and month that the rows' file or table proves in a column, reading it if need be."""
         return next(filter(None, (source.order(column) for source in self.date_sources)), None)
+
+
+def _codes_of_categories(column: pl.Series) -> tuple[Ints | None, pl.Series]:
+    """Return what `Batch.encoded` does for a categorical column without blanks, which has codes of its own."""
+    codes = column.to_physical().to_numpy()
+    entries = int(codes.max()) + 1
+    if entries > len(column):
+        return None, column
+    row_of_code = np.zeros(entries, np.intp)
+    row_of_code[codes] = np.arange(len(codes))
+    return codes.astype(np.uint32, copy=False), column[row_of_code].cast(pl.String)
 
 
 def join_batches(batches: Sequence[Batch]) -> Batch:

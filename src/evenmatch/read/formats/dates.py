@@ -16,12 +16,14 @@ import polars as pl
 
 from evenmatch.plan.files import DateOrder
 from evenmatch.read.formats.cells import BadCellError, as_text, first_true, quote_cell
+from evenmatch.read.formats.lookup import distinct_rows
 
-COMPACT_DATETIME = (
-    r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"  # The year, month and day.
+_COMPACT_TIME = (
     r"[-_ tT]?([0-2]\d)([0-5]\d)"  # The hour and minute.
-    r"(?:([0-5]\d)[.,]?(\d{3}|\d{6})?)?([zZ]?)$"  # Perhaps the second, its fraction and a Z.
+    r"(?:([0-5]\d)[.,]?(\d{3}|\d{6})?)?([zZ]?)"  # Perhaps the second, its fraction and a Z.
 )
+_COMPACT_DAY_LENGTH = len("20240314")
+COMPACT_DATETIME = rf"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d){_COMPACT_TIME}$"
 """A date and time without separators, such as 20240314090510."""
 UNIX_TIME = r"^1\d{9}(?:\d{3}){0,3}(?:\.\d+)?$"
 """Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2033."""
@@ -65,9 +67,10 @@ def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
     if column.dtype == pl.Date:
         return column.cast(pl.Datetime("us"))
     written = as_text(column)
-    distinct = written.drop_nulls().unique(maintain_order=True)
+    first_rows, codes = distinct_rows(written)
+    distinct = written[first_rows]
 
-    order = order or evident_date_order(distinct.str.to_lowercase())
+    order = order or evident_date_order(distinct)
     if order is None:
         doubtful = _first_date_needing_order(distinct)
         if doubtful is not None:
@@ -78,11 +81,11 @@ def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
         order = "day_first"  # Either order gives the same dates.
 
     datetimes = _parse_datetimes(distinct, order)
-    unread = first_true(datetimes.is_null())
+    unread = first_true(datetimes.is_null() & distinct.is_not_null())
     if unread is not None:
         cell = distinct[unread]
         raise BadCellError(first_true(written == cell) or 0, f"holds {quote_cell(cell)}, which {_why_no_date(cell)}")
-    return written.replace_strict(distinct, datetimes, default=None, return_dtype=pl.Datetime("us"))
+    return datetimes[codes].alias(column.name)
 
 
 def iso_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
@@ -91,7 +94,9 @@ def iso_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
     If `order` is None, year-last dates give null too. Unlike `as_dates`, this never infers the order from other cells,
     so a cell gives the same day whichever rows it is read with.
     """
-    return _parse_datetimes(text, order).dt.strftime("%Y-%m-%d")
+    days = _parse_datetimes(text, order).dt.date()
+    first_rows, codes = distinct_rows(days)
+    return days[first_rows].dt.strftime("%Y-%m-%d")[codes]
 
 
 def year_last_days(column: pl.Series) -> pl.Series:
@@ -128,7 +133,8 @@ def evident_date_order(text: pl.Series) -> DateOrder | None:
     A first number above 12 proves "day_first", and a second number above 12 proves "month_first". If both occur, or
     neither, the result is None. So it is if every date is like 24/03/14, whose first number may be the year.
     """
-    fields = _extract_fields(as_text(text).str.to_lowercase(), _YEAR_LAST_FORM)
+    days = _year_last_cells(as_text(text)).str.replace(TIME_OF_DAY, "").unique()
+    fields = _extract_fields(days, _YEAR_LAST_FORM)
     first_is_day = (fields["day"].cast(pl.Int32, strict=False) > 12).any()
     second_is_day = (fields["month"].cast(pl.Int32, strict=False) > 12).any()
     if first_is_day == second_is_day:
@@ -136,6 +142,11 @@ def evident_date_order(text: pl.Series) -> DateOrder | None:
     if second_is_day:
         return "month_first"
     return None if _may_start_with_year(fields) else "day_first"
+
+
+def _year_last_cells(text: pl.Series) -> pl.Series:
+    """Return those cells that have the form of a year-last date."""
+    return text.filter(text.str.to_lowercase().str.contains(f"^{_YEAR_LAST_FORM}{_OPTIONAL_TIME}$"))
 
 
 def _may_start_with_year(fields: pl.DataFrame) -> bool:
@@ -162,7 +173,8 @@ def _first_date_needing_order(cells: pl.Series) -> str | None:
     Only a cell such as 03/03/2024, with two equal numbers and a four-digit year, needs no order. The result is also
     None if the first cell that needs one is not a valid date in either order, so that it is reported as no date.
     """
-    fields = _extract_fields(cells.str.to_lowercase(), _YEAR_LAST_FORM)
+    cells = _year_last_cells(cells)
+    fields = _extract_fields(cells.str.replace(TIME_OF_DAY, ""), _YEAR_LAST_FORM)
     numbers_differ = fields["day"].cast(pl.Int32, strict=False) != fields["month"].cast(pl.Int32, strict=False)
     position = first_true(numbers_differ | (fields["year"].str.len_bytes() == 2))
     if position is None:
@@ -184,20 +196,44 @@ def _why_no_date(cell: str) -> str:
 
 
 def _parse_datetimes(text: pl.Series, order: DateOrder | None) -> pl.Series:
-    """Return text as dates and times, with null where it is no date or needs an order that is not given."""
-    # Give a compact time its separators, and drop those of any seconds or fraction that it lacks.
-    text = text.str.replace(COMPACT_DATETIME, "${1}-${2}-${3} ${4}:${5}:${6}.${7}").str.replace(r":?\.$", "")
-    text = text.str.to_lowercase()
-    datetimes = _parse_unix_times(text)
+    """Return text as dates and times, with null where it is no date or needs an order that is not given.
+
+    Nearly every cell may differ, but few days and times of day do, so each of those is read only once.
+    """
+    if text.str.ends_with(".").any():  # In some languages a date ends in a full stop.
+        text = text.str.replace(r":?\.$", "")
+    days, times = _split_at_time(text)
+    first_days, day_codes = distinct_rows(days)
+    first_times, time_codes = distinct_rows(times)
+    datetimes = _midnights(days[first_days], order)[day_codes] + _times_of_day(times[first_times])[time_codes]
+    if datetimes.has_nulls():
+        datetimes = datetimes.fill_null(_parse_unix_times(text))
+    return datetimes.alias(text.name)
+
+
+def _split_at_time(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Return each cell up to where its time of day begins, and the rest of it, which may be empty."""
+    start = text.str.find(TIME_OF_DAY).fill_null(text.str.len_chars())
+    is_compact = text.str.contains(COMPACT_DATETIME).fill_null(False)
+    start = start.set(is_compact, _COMPACT_DAY_LENGTH)
+    return text.str.head(start), text.str.slice(start)
+
+
+def _midnights(days: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Return the start of each day that is written without a time, or null if it is no day."""
+    days = days.str.to_lowercase()
+    midnights = pl.Series(dtype=pl.Datetime("us")).clear(len(days))
     forms = _UNAMBIGUOUS_FORMS if order is None else (*_UNAMBIGUOUS_FORMS, _YEAR_LAST_FORM)
     for form in forms:
-        if not datetimes.has_nulls():
+        rows = (midnights.is_null() & days.str.contains(f"^{form}$")).arg_true()
+        if len(rows):
+            fields = _extract_fields(days[rows], form)
+            if form == _YEAR_LAST_FORM and order == "month_first":
+                fields = fields.rename({"day": "month", "month": "day"})
+            midnights.scatter(rows, _midnights_from_fields(fields))
+        if midnights.null_count() == days.null_count():
             break
-        fields = _extract_fields(text, form)
-        if form == _YEAR_LAST_FORM and order == "month_first":
-            fields = fields.rename({"day": "month", "month": "day"})
-        datetimes = datetimes.fill_null(_datetimes_from_fields(fields))
-    return datetimes
+    return midnights
 
 
 def _parse_unix_times(text: pl.Series) -> pl.Series:
@@ -209,30 +245,37 @@ def _parse_unix_times(text: pl.Series) -> pl.Series:
 
 
 def _extract_fields(text: pl.Series, form: str) -> pl.DataFrame:
-    """Return text columns `year`, `month`, `day`, `hour` and so on, which are null where a cell is not of this form."""
-    return text.str.extract_groups(f"^{form}{_OPTIONAL_TIME}$").struct.unnest()
+    """Return a column of text for each field of a form, which is null where a cell is not of this form."""
+    return text.str.extract_groups(f"^{form}$").struct.unnest()
 
 
-def _datetimes_from_fields(fields: pl.DataFrame) -> pl.Series:
-    """Return the dates and times that the columns of `_extract_fields` spell, with null where there is no such day."""
+def _number(field: str) -> pl.Expr:
+    """Return a field as a number, or 0 where it is absent."""
+    return pl.col(field).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
-    def number(name: str) -> pl.Expr:
-        """Return a field as a number, or 0 where it is absent."""
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
+def _midnights_from_fields(fields: pl.DataFrame) -> pl.Series:
+    """Return the start of each day that the fields spell, with null where there is no such day."""
     month = pl.col("month").replace(_MONTHS, [str(month_number) for month_number in range(1, 13)])
     # A year of two digits is of this century. One that would lie ahead, as a year of birth may, is left unread.
-    year_of_this_century = pl.when(number("year") <= _two_digit_present_year()).then("20" + pl.col("year"))
+    year_of_this_century = pl.when(_number("year") <= _two_digit_present_year()).then("20" + pl.col("year"))
     year = pl.when(pl.col("year").str.len_bytes() == 2).then(year_of_this_century).otherwise("year")
     midnight = pl.concat_str(year, month, "day", separator="-").str.to_datetime("%Y-%m-%d", strict=False)
+    return fields.select(midnight.cast(pl.Datetime("us"))).to_series()
 
+
+def _times_of_day(times: pl.Series) -> pl.Series:
+    """Return how long after midnight each of the times from `_split_at_time` is, or null if it is no time."""
+    # Give a compact time its separators, and drop those of any seconds or fraction that it lacks.
+    times = times.str.replace(f"^{_COMPACT_TIME}$", " ${1}:${2}:${3}.${4}").str.replace(r":?\.$", "")
+    fields = _extract_fields(times.str.to_lowercase(), f"(?P<time>{_OPTIONAL_TIME})")
     hour = (
         pl.when(pl.col("half") == "pm")
-        .then(number("hour") % 12 + 12)
+        .then(_number("hour") % 12 + 12)
         .when(pl.col("half") == "am")
-        .then(number("hour") % 12)
-        .otherwise(number("hour"))
+        .then(_number("hour") % 12)
+        .otherwise(_number("hour"))
     )
-    seconds = hour * 3600 + number("minute") * 60 + number("second")
-    datetimes = midnight + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
-    return fields.select(datetimes.cast(pl.Datetime("us"))).to_series()
+    seconds = hour * 3600 + _number("minute") * 60 + _number("second")
+    since_midnight = pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
+    return fields.select(pl.when(pl.col("time").is_not_null()).then(since_midnight)).to_series()

@@ -98,3 +98,13 @@ def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
         if column[first_rows][pl.Series(codes)].equals(column):  # Otherwise two values have one hash with this seed.
             break
     return first_rows.to_numpy().astype(np.intp), codes.astype(np.intp)
+
+
+def sorted_codes(column: pl.Series) -> tuple[Ints, pl.Series]:
+    """Return each cell's position among the column's distinct values, or -1 for null, and those values in order."""
+    first_rows, positions = distinct_rows(column)
+    distinct = column[first_rows]
+    order = distinct.arg_sort(nulls_last=True).to_numpy()[: len(distinct) - distinct.null_count()]
+    code_of_distinct = np.full(len(distinct), -1)
+    code_of_distinct[order] = np.arange(len(order))
+    return code_of_distinct.take(positions), distinct[order]

@@ -19,6 +19,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import bin_labels
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.dates import TIME_OF_DAY, UNIX_TIME, iso_days
+from evenmatch.read.formats.lookup import sorted_codes
 from evenmatch.read.trials.model import Levels
 
 _PERIOD_FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
@@ -90,14 +91,13 @@ def renumbered(levels: Levels, labels: tuple[str, ...]) -> Levels:
     position_of = {label: position for position, label in enumerate(labels)}
     new_codes = [position_of.get(label, -1) for label in levels.labels]
     # The last entry serves the code -1.
-    return Levels(np.array([*new_codes, -1], np.int32)[levels.codes], labels, ordered=True)
+    return Levels(np.array([*new_codes, -1], np.int32).take(levels.codes), labels, ordered=True)
 
 
 def _levels_of_names(names: pl.Series, positions: Ints) -> Levels:
     """Return the levels of rows, where row i has the name `names[positions[i]]`. -1 and null give no level."""
-    codes = names.rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
-    labels = tuple(names.drop_nulls().unique().sort())
-    return Levels(np.append(codes, np.int32(-1))[positions], labels)
+    codes, labels = sorted_codes(names)
+    return Levels(np.append(codes, -1).astype(np.int32).take(positions), tuple(labels))
 
 
 def _distinct_cells(batch: Batch, column: str) -> tuple[Batch, Ints]:
@@ -120,7 +120,7 @@ def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
     if codes is not None:
         distinct, positions = _distinct_cells(batch, column)
         days, day_positions = _distinct_days(distinct, column)
-        return days, day_positions[positions]
+        return days, day_positions.take(positions)
     if cells.dtype == pl.Date or isinstance(cells.dtype, pl.Datetime):
         return _distinct_cells(batch.with_columns(cells.dt.date()), column)
     if cells.dtype == pl.String and cells.head(_CELLS_TO_GUESS_FROM).str.contains(r"^\d{4}-\d\d-\d\d").all():

@@ -7,6 +7,7 @@ keep the listings (see `listings.py`) of all the rows among them, so that a repe
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from evenmatch.plan.files import Repeats
@@ -121,6 +122,9 @@ def drawn_repeats_note(table: CheckedTable, listings: pl.DataFrame) -> str | Non
 
 def mirrored_shares(listings: pl.DataFrame) -> dict[int, float]:
     """Return the shares of the mated and of the non-mated rows that are listed in both orders with one result."""
+    rows_of_kind = np.bincount(listings["kind"].to_numpy(), minlength=ATTACK)[:ATTACK]
+    if count_ties(listings) < _NOTABLE_SHARE * rows_of_kind.min():  # Most tables have too few ties to look further.
+        return {MATED: 0.0, NON_MATED: 0.0}
     listings = _with_orders_of_mated(listings)
     return {kind: _mirrored_share(listings.filter(kind=kind)) for kind in (MATED, NON_MATED)}
 

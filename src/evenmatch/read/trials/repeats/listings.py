@@ -27,6 +27,7 @@ import polars as pl
 import polars.selectors as cs
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._sorting import distinct
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import as_text
@@ -198,7 +199,7 @@ def comparable(drafts: pl.DataFrame) -> pl.DataFrame:
 
 def count_distinct(listings: pl.DataFrame, columns: Sequence[str]) -> int:
     """Return how many different rows some columns have. Hashing them first is several times quicker."""
-    return listings.select(columns).hash_rows().n_unique()
+    return len(distinct(listings[list(columns)].hash_rows().to_numpy()))
 
 
 def in_an_earlier_file(columns: Sequence[str]) -> pl.Expr:

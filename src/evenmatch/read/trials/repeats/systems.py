@@ -29,11 +29,15 @@ def evidence_of_systems(listings: pl.DataFrame) -> str | None:
     """Return the sentences that say why a table seems to hold several systems, or None if it does not."""
     if len(listings) < 2 * _FEWEST_ROWS:
         return None
+    if listings["file"].n_unique() == 1:
+        return _evidence_of_same_trials(listings)
     return _evidence_of_directions(listings) or _evidence_of_same_trials(listings) or _evidence_of_scales(listings)
 
 
 def _evidence_of_same_trials(listings: pl.DataFrame) -> str | None:
     """Return the evidence that two files, or two layers of one, are different results on the same trials, or None."""
+    if count_distinct(listings, ["kind", "trial"]) > len(listings) - _FEWEST_ROWS:
+        return None
     # A time that is the same throughout each file is that of a run, and tells no trials apart.
     file_count = listings["file"].n_unique()
     has_own_times = count_distinct(listings, ["file", "time"]) > _MOST_STACKED * file_count
@@ -174,8 +178,6 @@ def _rise_together(pairs: pl.DataFrame) -> bool:
 
 def _evidence_of_directions(listings: pl.DataFrame) -> str | None:
     """Return the evidence that mated scores are the higher ones in one file and the lower in another, or None."""
-    if listings["file"].n_unique() == 1:
-        return None
     score, is_mated = pl.col("score"), pl.col("kind") == MATED
     files = listings.group_by("file", maintain_order=True).agg(
         people=pl.col("probe").filter(is_mated).n_unique(),
