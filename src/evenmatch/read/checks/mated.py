@@ -76,8 +76,9 @@ def check_mated(sample: TrialSample, reading: Reading) -> None:
         return
     impostors = sample.impostors
     if len(impostors) >= _LEAST_IMPOSTORS:
-        _check_parts(sample, impostors, reading)
-        _check_words(sample, impostors, reading)
+        ids = ids_of(sample.where(sample.mated))
+        _check_parts(sample, ids, impostors, reading)
+        _check_words(sample, ids, impostors, reading)
     _check_few_people(sample, impostors, reading)
     if len(impostors) < _LEAST_IMPOSTORS and sample.threshold is not None:
         _check_rejections(sample, sample.threshold, reading)
@@ -87,17 +88,20 @@ def is_explained_by_parts(sample: TrialSample) -> bool:
     """Return whether some parts account for most of the variation in the mated scores."""
     mated = sample.where(sample.mated)
     standing = standings(mated.scores, mated.scores)
-    for family in _families_of_parts(mated):
+    for family in _families_of_parts(mated, ids_of(mated)):
         split = _grown_split(family, standing)
         if split is not None and split.gain > 0.4 * len(standing) * standing.var():
             return True
     return False
 
 
-def _check_parts(sample: TrialSample, impostors: Floats, reading: Reading) -> None:
-    """Raise a `Question` if the best split of the mated trials has one side that scores like the `impostors`."""
+def _check_parts(sample: TrialSample, ids: Ids | None, impostors: Floats, reading: Reading) -> None:
+    """Raise a `Question` if the best split of the mated trials has one side that scores like the `impostors`.
+
+    `ids` are the sample ids of the mated trials.
+    """
     mated = sample.where(sample.mated)
-    families = _families_of_parts(mated)
+    families = _families_of_parts(mated, ids)
     # Distances that were taken for similarities show the same fault upside down.
     for sign in (1, -1):
         split = _best_split(families, standings(sign * mated.scores, sign * impostors))
@@ -116,13 +120,13 @@ def _evidence(split: _Split, standing: Floats) -> str:
     )
 
 
-def _check_words(sample: TrialSample, impostors: Floats, reading: Reading) -> None:
+def _check_words(sample: TrialSample, ids: Ids | None, impostors: Floats, reading: Reading) -> None:
     """Raise a `Question` if the samples with some word in their ids score at chance against nearly everybody's others.
 
     That is what one view of the other ear gives, among several views of the first.
     """
     mated = sample.where(sample.mated)
-    ids, people = ids_of(mated), mated.rows["probe_subject"]
+    people = mated.rows["probe_subject"]
     standing = standings(mated.scores, impostors)
     if ids is None or np.count_nonzero(standing < _MOST_STANDING_OF_A_PART) < _LEAST_ROWS_OF_A_WORD / 2:
         return
@@ -145,7 +149,7 @@ def _check_words(sample: TrialSample, impostors: Floats, reading: Reading) -> No
 def _check_rejections(sample: TrialSample, threshold: float, reading: Reading) -> None:
     """Raise a `Question` if hardly any mated trial matches where some parts differ. This needs no non-mated trials."""
     mated = sample.where(sample.mated)
-    families = _families_of_parts(mated)
+    families = _families_of_parts(mated, ids_of(mated))
     for sign in (1, -1):
         matches = sign * mated.scores >= sign * threshold
         # A score that does not match is taken to stand where an impostor's does.
@@ -166,11 +170,10 @@ def _is_widespread(split: _Split, mated: TrialSample) -> bool:
     return has_enough_people and int(split.differs.sum()) >= _LEAST_ROWS
 
 
-def _families_of_parts(mated: TrialSample) -> list[list[Part]]:
+def _families_of_parts(mated: TrialSample, ids: Ids | None) -> list[list[Part]]:
     """Return the sets of parts that one answer can combine, with the plainest set first."""
     pairs = column_pairs(mated, as_instances=True)
     families = [pairs, sample_columns(mated.described, as_instances=True)]
-    ids = ids_of(mated)
     if ids is not None:
         pieces = [*pairs, *ids.pieces(as_instances=True)]
         families += [pieces, [*pieces, *ids.characters()], [*pieces, *_ranges_with_mates(ids, mated.scores)]]

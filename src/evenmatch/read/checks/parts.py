@@ -81,11 +81,16 @@ def _coded(cells: pl.Series, as_instances: bool) -> tuple[Ints, pl.Series]:
     With `as_instances`, the spellings that name one eye or finger have one number.
     """
     codes, values = sorted_codes(cells)
-    if not as_instances or values.is_empty():
+    return _as_instances(codes, values) if as_instances else (codes, values)
+
+
+def _as_instances(codes: Ints, values: pl.Series) -> tuple[Ints, pl.Series]:
+    """Return the numbers and values of some cells, with one number for all the spellings of an eye or a finger."""
+    if values.is_empty():
         return codes, values
-    numbers, _ = _coded(normalise_instances(values), as_instances=False)
+    numbers, _ = sorted_codes(normalise_instances(values))
     _, first_of_each = np.unique(numbers, return_index=True)
-    return np.append(numbers, _BLANK)[codes], values.gather(first_of_each)
+    return np.append(numbers, _BLANK)[codes], values[first_of_each]
 
 
 def _coded_sides(probe: pl.Series, reference: pl.Series, as_instances: bool) -> tuple[Ints, Ints, pl.Series]:
@@ -102,6 +107,18 @@ class Ids:
         self._probe, self._reference, self._ids = _coded_sides(probe, reference, as_instances=False)
         self._file_names = self._ids.str.extract(r"([^/\\]*)$")
         self._has_folders = bool((self._file_names != self._ids).any())
+        self._runs: dict[tuple[str, bool], tuple[Ints, pl.Series, Ints]] = {}
+
+    def _cut(self, piece: str, as_instances: bool, in_file_name: bool = False) -> tuple[Ints, pl.Series, Ints]:
+        """Return the pieces of all the ids in one run, as `_coded` gives them, and then how many each id has."""
+        if (piece, in_file_name) not in self._runs:
+            pieces = (self._file_names if in_file_name else self._ids).str.extract_all(piece)
+            counts = pieces.list.len().to_numpy().astype(np.intp)
+            self._runs[piece, in_file_name] = (*sorted_codes(pieces.explode().drop_nulls()), counts)
+        codes, values, counts = self._runs[piece, in_file_name]
+        if as_instances:
+            codes, values = _as_instances(codes, values)
+        return codes, values, counts
 
     def _cuts(self) -> Iterator[tuple[str, str]]:
         """Yield each way to cut the ids, as the class of the characters in a piece and that of those between pieces."""
@@ -127,7 +144,7 @@ class Ids:
         for inside, between in self._cuts():
             for in_file_name in (False, True) if self._has_folders else (False,):
                 texts = self._file_names if in_file_name else self._ids
-                codes, values, counts = _cut(texts, f"{inside}+", as_instances)
+                codes, values, counts = self._cut(f"{inside}+", as_instances, in_file_name)
                 before, after = _edges(texts, between)
                 start = (_FOLDERS if in_file_name else "^") + before
                 for position in range(min(_MOST_PIECES, counts.max())):
@@ -140,7 +157,7 @@ class Ids:
 
     def characters(self) -> list[Part]:
         """Return the single characters of the files' names, counted from either end, as instances."""
-        codes, values, counts = _cut(self._file_names, ".", as_instances=True)
+        codes, values, counts = self._cut(".", as_instances=True, in_file_name=True)
         start = _FOLDERS if self._has_folders else "^"
         parts = []
         for position in range(min(_MOST_CHARACTERS, counts.min())):
@@ -151,7 +168,7 @@ class Ids:
 
     def ranges(self) -> Iterator[Part]:
         """Yield each cut of the last few numbers in the ids that leaves several values on either side."""
-        codes, values, counts = _cut(self._ids, "[0-9]+", as_instances=False)
+        codes, values, counts = self._cut("[0-9]+", as_instances=False)
         numbers = values.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
         for position in range(min(_MOST_NUMBERS, counts.min())):
             number_of_id = numbers[_nth(codes, counts, -1 - position)]
@@ -166,7 +183,7 @@ class Ids:
 
     def words(self) -> Iterator[Part]:
         """Yield a part for each of the commonest words in the ids, which says whether an id has that word."""
-        codes, words, counts = _cut(self._ids, r"\pL+", as_instances=False)
+        codes, words, counts = self._cut(r"\pL+", as_instances=False)
         # An id counts once for a word, however often it has it. Among words that are as common, the last comes first.
         pairs = np.sort(codes * len(self._ids) + np.repeat(np.arange(len(self._ids)), counts))
         word_of_pair, id_of_pair = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(self._ids))
@@ -211,13 +228,6 @@ def _up_to(number: int) -> str:
 def _times(expression: str, count: int) -> str:
     """Return a regular expression that matches another so many times."""
     return expression * count if count <= 1 else f"(?:{expression}){{{count}}}"
-
-
-def _cut(texts: pl.Series, piece: str, as_instances: bool) -> tuple[Ints, pl.Series, Ints]:
-    """Return the pieces of all the texts in one run, as `_coded` gives them, and then how many each text has."""
-    pieces = texts.str.extract_all(piece)
-    counts = pieces.list.len().to_numpy().astype(np.intp)
-    return (*_coded(pieces.explode().drop_nulls(), as_instances), counts)
 
 
 def _nth(codes: Ints, counts: Ints, position: int) -> Ints:

@@ -18,9 +18,9 @@ MIXED_MARKS = "mixed"
 _INVISIBLE = " \t\r\n\v\f\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 """The spaces and invisible characters that are stripped from both ends of a cell."""
 _SPECIAL_SPACES = "[\u00a0\u2007\u2009\u202f]"
-_MAY_BE_UNTIDY = r'^[^!-~]|[^!-~]$|[^\x00-\x7f]|^$|^="|e\+'
-"""What a cell must have for tidying to change it: a space or control character at either end, a character outside
-ASCII, no character at all, or one of the quirks in `_tidied`."""
+_SIGNS_OF_QUIRKS = " \t\r\n\v\f=+"
+"""Tidying changes a cell only if it is empty, or has one of these characters or one outside ASCII."""
+_CELLS_JOINED_AT_ONCE = 50_000
 _FLOAT64_EXACT_INTEGERS = 2**53
 """From this size on, a float64 cannot tell every whole number from the next."""
 _FLOAT32_EXACT_INTEGERS = 2**24
@@ -82,7 +82,16 @@ def as_text(column: pl.Series) -> pl.Series:
         text = column.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise BadCellError(0, f"holds {column.dtype} that is not text. Store it as text.") from None
-    return _tidied(text.str.strip_chars(_INVISIBLE)) if text.str.contains(_MAY_BE_UNTIDY).any() else text
+    return _tidied(text.str.strip_chars(_INVISIBLE)) if _may_be_untidy(text) else text
+
+
+def _may_be_untidy(text: pl.Series) -> bool:
+    """Return whether tidying may change a cell. One long string is far quicker to search than many short ones."""
+    for start in range(0, len(text), _CELLS_JOINED_AT_ONCE):
+        joined = text.slice(start, _CELLS_JOINED_AT_ONCE).str.join("").item()
+        if not joined.isascii() or any(sign in joined for sign in _SIGNS_OF_QUIRKS):
+            return True
+    return (text == "").any()
 
 
 def _tidied(text: pl.Series) -> pl.Series:

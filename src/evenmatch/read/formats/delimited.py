@@ -36,7 +36,7 @@ from evenmatch.read.formats.dialect import WHITESPACE, csv_reader, find_dialect,
 from evenmatch.read.formats.header import count_filled, is_comment
 from evenmatch.read.formats.quoting import JoinedRowsError, columns_with_stray_marks, marks_matter, quoting_question
 from evenmatch.read.formats.second_header import second_header_notes
-from evenmatch.read.formats.text import DOS_END_MARK, LineRun, TextFile, count_character
+from evenmatch.read.formats.text import DOS_END_MARK, LineRun, TextFile, count_character, has_lone_carriage_return
 from evenmatch.read.formats.widths import RowWidths, WrongWidthRow
 
 _CSV_MODULE_ROWS = 50_000
@@ -181,7 +181,7 @@ class DelimitedFile(Container):
             return True
         if not data.isascii() and codecs.BOM_UTF8 in data:
             return True
-        if b"\r" in data and _has_lone_carriage_return(data):
+        if b"\r" in data and has_lone_carriage_return(data):
             return True
         if self._separator == WHITESPACE and b"\t" in data:
             return True
@@ -360,13 +360,6 @@ def _with_single_spaces(data: bytes) -> bytes:
     is_leading_space = (characters == ord(" ")) & np.roll(characters == ord("\n"), 1)
     tidied: bytes = characters[~is_leading_space][1:-1].tobytes()
     return tidied
-
-
-def _has_lone_carriage_return(data: bytes) -> bool:
-    """Return whether a carriage return is followed by anything but a line feed."""
-    characters = np.frombuffer(data, np.uint8)
-    returns = np.flatnonzero(characters[:-1] == ord("\r"))
-    return bool((characters[1:].take(returns) != ord("\n")).any())
 
 
 def _has_nulls(frame: pl.DataFrame) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from evenmatch._arrays import Ints
 
-_FEWEST_SLOTS_PER_HASH = 8
+_FEWEST_SLOTS_PER_HASH = 4
 _SHARED = np.iinfo(np.uint32).max
 """What a slot holds if several known hashes pick it."""
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats.container import (
@@ -200,7 +201,19 @@ class TextFile:
 
 def count_character(data: bytes, character: str) -> int:
     """Return how often an ASCII character occurs. This is five times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks_of(data))
+
+
+def has_lone_carriage_return(data: bytes) -> bool:
+    """Return whether a carriage return is followed by anything but a line feed."""
+    blocks = _blocks_of(data, overlap=1)
+    return any(((block[:-1] == ord("\r")) & (block[1:] != ord("\n"))).any() for block in blocks)
+
+
+def _blocks_of(data: bytes, overlap: int = 0) -> list[NDArray[np.uint8]]:
+    """Return some bytes as arrays that are small enough for what is worked out from them to stay in the cache."""
+    characters = np.frombuffer(data, np.uint8)
+    return [characters[start : start + BLOCK_BYTES + overlap] for start in range(0, len(data), BLOCK_BYTES)]
 
 
 def _without_first_lines(blocks: Iterator[bytes], skip_lines: int) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -137,24 +138,28 @@ class ConditionColumn:
                 "`bins` or `quantiles`, or check that the column is not an id."
             )
 
-    def prepared(self, plan: Plan, inputs: Inputs, population: Population, table: AnyTable) -> "ConditionColumn":
-        """Return this column ready to be read: with its spellings, and its `lookup` if it is not in `table` itself."""
+    @property
+    def has_spellings(self) -> bool:
+        """Whether its levels are names, unlike numbers, dates, and days or sessions that the plan does not declare."""
+        is_occasion = self.name in OCCASIONS and not self.declared
+        return not (self.spec.continuous or self.name in (DATE, PERIOD) or is_occasion)
+
+    def prepared(self, plan: Plan, inputs: Inputs, population: Population, survey: "Survey") -> "ConditionColumn":
+        """Return this column ready to be read: with its spellings, and its `lookup` if it is not in the table itself."""
         if self.location.table != "rows":
             whole = self._whole_table(plan, inputs, population)
             return self._with_spellings(inputs, self.location.table, [whole]).with_lookup(whole)
-        is_short = table.rows <= _MOST_ROWS_SURVEYED
-        columns = list(dict.fromkeys(self.location.columns.values()))
-        batches = table.batches(columns) if is_short else table.previews(columns)
-        column = replace(self, seeks_date_order=is_short or self.declared)
-        return column._with_spellings(inputs, (table.key, table.name, table.rows), batches)
+        table = survey.table
+        column = replace(self, seeks_date_order=survey.is_whole or self.declared)
+        return column._with_spellings(inputs, (table.key, table.name, table.rows), survey)
 
     def _with_spellings(self, inputs: Inputs, origin: object, batches: Iterable[Batch]) -> "ConditionColumn":
         """Return this column with the run's spellings, to which the levels in `batches` are first added.
 
-        `origin` stands for the table, whose batches are read only once in a run. They are not read at all for numbers
-        and dates, or for days and sessions that the plan does not declare.
+        `origin` stands for the table, whose batches are read only once in a run. They are not read at all unless the
+        column `has_spellings`.
         """
-        if self.spec.continuous or self.name in (DATE, PERIOD) or (self.name in OCCASIONS and not self.declared):
+        if not self.has_spellings:
             return self
 
         def count() -> Counter[str]:
@@ -200,6 +205,27 @@ class ConditionColumn:
             return replace(self, lookup=np.append(cells, np.nan))
         lookup = {name: replace(levels, codes=np.append(levels.codes, np.int32(-1))) for name, levels in cells.items()}
         return replace(self, lookup=lookup)
+
+
+class Survey:
+    """The batches of a table in which the spellings of its conditions are counted. One reading serves them all."""
+
+    def __init__(self, table: AnyTable, conditions: Iterable[ConditionColumn]) -> None:
+        self.table = table
+        self.is_whole = table.rows <= _MOST_ROWS_SURVEYED
+        """Whether it has every row. Otherwise it has the first rows of each file."""
+        self._columns: list[str] = []
+        for condition in conditions:
+            if condition.location.table == "rows" and condition.has_spellings:
+                self._columns += condition.location.columns.values()
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        columns = list(dict.fromkeys(self._columns))
+        return list(self.table.batches(columns) if self.is_whole else self.table.previews(columns))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self._batches)
 
 
 def _subject_table_rows(plan: Plan, population: Population) -> Batch:

@@ -39,7 +39,13 @@ from evenmatch.read.people.groups import quantile_edges_of_counts
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.sample_table import read_sample_owners
-from evenmatch.read.trials.condition_columns import ConditionCells, ConditionColumn, as_continuous, first_batches
+from evenmatch.read.trials.condition_columns import (
+    ConditionCells,
+    ConditionColumn,
+    Survey,
+    as_continuous,
+    first_batches,
+)
 from evenmatch.read.trials.condition_locations import (
     CONDITIONS,
     DATE,
@@ -134,20 +140,26 @@ class ConditionReader:
 
         `sample_columns` and `probe_only` are as in `locate_condition`.
         """
-        located, absent = [], []
         subject_table = population.columns
+        found = {}
         for name, spec in wanted_conditions(plan).items():
-            declared = is_declared(plan, name)
             location = locate_condition(plan, inputs, name, table, sample_columns, subject_table.columns, probe_only)
             if location is not None:
-                column = ConditionColumn(name, spec, location, declared, plan.monitor, date_order_of(plan))
+                column = ConditionColumn(
+                    name, spec, location, is_declared(plan, name), plan.monitor, date_order_of(plan)
+                )
                 is_uncut_quality = plan.discard is not None and name == plan.discard.quality and not spec.continuous
                 if is_uncut_quality and column.must_be_cut(plan, inputs, population, table):
                     column = replace(column, spec=as_continuous(spec))
-                located.append(column.prepared(plan, inputs, population, table))
+                found[name] = column
+        survey = Survey(table, found.values())
+        located, absent = [], []
+        for name, spec in wanted_conditions(plan).items():
+            if name in found:
+                located.append(found[name].prepared(plan, inputs, population, survey))
             elif name == PERIOD:
                 inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no period.")
-            elif declared and name != SPECIES:
+            elif is_declared(plan, name) and name != SPECIES:
                 column_name = spec.column or name
                 # An input without attacks needs no species.
                 if not is_named_like_species(name) and not is_named_like_species(column_name):
@@ -165,7 +177,7 @@ class ConditionReader:
             if location is not None:
                 spec = as_continuous(plan.conditions.get(name, Condition()))
                 quality = ConditionColumn(name, spec, location, declared=True, monitor=None, date_order=None)
-                quality = quality.prepared(plan, inputs, population, table)
+                quality = quality.prepared(plan, inputs, population, survey)
         uses_sample_table = any(column and column.location.table == "samples" for column in (*located, quality))
         sample_index = read_sample_owners(plan, inputs).index if uses_sample_table else None
         return cls(

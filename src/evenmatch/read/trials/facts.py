@@ -15,6 +15,7 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import as_text
 from evenmatch.read.people.columns import Side
 from evenmatch.read.trials.condition_locations import CONDITIONS
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
@@ -54,7 +55,7 @@ def sample_facts_of_trials(batch: Batch, column: str, subjects: Ints, side: Side
     codes, cells = batch.encoded(column)
     keys = cells.hash().to_numpy() if codes is None else codes.astype(np.uint64)
     rows = pl.Series(keys ^ (subjects.astype(np.uint64) * _HASH_MULTIPLIER)).arg_unique().to_numpy()
-    sample_ids = batch.take(rows).text(column)
+    sample_ids = as_text(batch.untidied_text(column, rows))
     facts = pl.DataFrame({"subject": subjects[rows].astype(np.int64)})
     return facts.with_columns(fact=pl.lit(f"{side}_sample"), value=copied_text(sample_ids)).drop_nulls()
 

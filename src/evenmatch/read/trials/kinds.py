@@ -22,7 +22,7 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import quote_cell
+from evenmatch.read.formats.cells import as_text, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side
 from evenmatch.read.people.corrected_table import changed_rows
@@ -206,12 +206,15 @@ class TrialClassifier:
 
         same_person = np.flatnonzero(rows.kind == MATED)
         same_person = same_person[rows.probe[same_person] >= 0]
-        batch = rows.batch.take(same_person)
         rows_by_reason = {}
         if self._compared_ids:
-            probe_ids, reference_ids = map(batch.text, self._compared_ids)
+            probe_ids, reference_ids = (
+                as_text(rows.batch.untidied_text(name, same_person)) for name in self._compared_ids
+            )
             rows_by_reason["self_comparison"] = same_person[(probe_ids == reference_ids).fill_null(False).to_numpy()]
-        other_instance = self.instances.differ(batch) if self.instances else np.zeros(len(same_person), np.bool_)
+        other_instance = np.zeros(len(same_person), np.bool_)
+        if self.instances:
+            other_instance = self.instances.differ(rows.batch.take(same_person))
         if instance_by_label and labels is not None:
             other_instance = other_instance | (labels[same_person] == NON_MATED)
         rows_by_reason[OTHER_INSTANCE] = same_person[other_instance]

@@ -72,15 +72,13 @@ def check_repeats(table: CheckedTable, listings: pl.DataFrame) -> None:
         return
     listings = _with_orders_of_mated(listings)
     is_timed = names_its_moment(listings)
-    is_repeat = ~pl.struct(*_ORDERED_EVENT, "result").is_first_distinct()
-    is_timed_twice = is_timed & in_an_earlier_file(_ORDERED_EVENT)
-    marked = listings.with_columns(is_repeat=is_repeat | is_timed_twice, first_file=pl.first("file").over(EVENT))
-    repeats = marked.filter("is_repeat")
-    if repeats.is_empty():
+    is_untimed = not listings.select(is_timed.any()).item()
+    is_repeat = pl.lit(~listings[[*_ORDERED_EVENT, "result"]].hash_rows().is_first_distinct())
+    is_timed_twice = pl.lit(False) if is_untimed else is_timed & in_an_earlier_file(_ORDERED_EVENT)
+    if not listings.select((is_repeat | is_timed_twice).any()).item():
         return
     # Two cameras may see one person in the same second now and then, so a few events that differ prove nothing.
     timed_twice = listings.filter(is_timed_twice & (is_repeat | (is_timed_twice.sum() >= _FEWEST_ROWS)))
-    is_untimed = not listings.select(is_timed.any()).item()
     doubtful = listings
     if is_untimed and are_drawn_from_a_list(listings, _ORDERED_EVENT):
         doubtful = listings.clear()
@@ -88,6 +86,7 @@ def check_repeats(table: CheckedTable, listings: pl.DataFrame) -> None:
         doubtful = listings.filter(pl.col("kind") != MATED)
     kinds = doubtful.partition_by("kind")
     if len(timed_twice) or any(map(_has_repeats, kinds)) or has_copied_run(listings, _ORDERED_EVENT):
+        repeats = listings.with_columns(first_file=pl.first("file").over(EVENT)).filter(is_repeat | is_timed_twice)
         raise _question(table, repeats, len(listings))
 
 
