@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from evenmatch.errors import InputError
 from evenmatch.plan.files import TableFile
 from evenmatch.read.formats.container import in_short_batches
-from evenmatch.read.formats.lookup import distinct_rows
+from evenmatch.read.formats.lookup import distinct_rows, sorted_codes
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.people.ids import IdIndex, RememberedIds
 from tests.read.helpers import read, write
 
 HEADER = "probe_subject,reference_subject,score\n"
@@ -181,3 +181,45 @@ def test_the_index_finds_each_of_many_ids_and_no_other():
     assert (IdIndex(ids[:200_000]).positions(ids) == np.where(expected < 200_000, expected, -1)).all()
     rows, positions = distinct_rows(pl.concat([ids, ids]))
     assert (rows == expected).all() and (positions == np.tile(expected, 2)).all()
+
+
+def test_values_with_one_hash_are_told_apart(monkeypatch):
+    real_hash = pl.Series.hash
+    # With the first seed, a text's hash is its length.
+    monkeypatch.setattr(
+        pl.Series, "hash", lambda text, seed: real_hash(text, seed) if seed else text.str.len_bytes().cast(pl.UInt64)
+    )
+    assert IdIndex(pl.Series(["a", "bb"])).positions(pl.Series(["bb", "c", "a"])).tolist() == [1, -1, 0]
+    assert IdIndex(pl.Series(["a", "b"])).positions(pl.Series(["b", "c", "a"])).tolist() == [1, -1, 0]
+    assert distinct_rows(pl.Series(["a", "b", "a"]))[1].tolist() == [0, 1, 0]
+
+
+@given(st.lists(st.text("aBé", max_size=2) | st.none()))
+def test_sorted_codes_agree_with_a_sorted_set(cells):
+    codes, values = sorted_codes(pl.Series(cells, dtype=pl.String))
+    expected = sorted(set(cells) - {None})
+    assert values.to_list() == expected
+    assert codes.tolist() == [-1 if cell is None else expected.index(cell) for cell in cells]
+
+
+def test_remembered_ids_give_their_own_numbers_and_are_not_pickled():
+    remembered = RememberedIds()
+    asked = pl.Series(["c", "a", "stranger", "b"])
+    remembered.add(pl.Series(["a", "stranger"]), np.array([7, -1]))
+    assert remembered.numbers(asked).tolist() == [-1, 7, -1, -1]
+    remembered.add(pl.Series(["b", "a", "c"]), np.array([3, 7, 0]))
+    assert remembered.numbers(asked).tolist() == [0, 7, -1, 3]
+    assert pickle.loads(pickle.dumps(remembered)).numbers(asked).tolist() == [-1] * 4
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["unused", "b", "a"])])
+@pytest.mark.parametrize("ids", [["a", "b"] * 5000, ["a", None, "b"] * 5])
+def test_a_categorical_column_gives_its_cells(tmp_path, dtype, ids):
+    pl.DataFrame({"id": pl.Series(ids, dtype=dtype), "score": 1.0}).write_ipc(file := io.BytesIO())
+    (batch,) = batches(tmp_path, file.getvalue())[1]
+    codes, values = batch.distinct("id")
+    assert len(values) == len(set(ids))
+    assert values.gather(codes).to_list() == ids
+    assert IdIndex(pl.Series(["b", "a"])).positions_in(batch, "id").tolist() == [
+        {"a": 1, "b": 0}.get(i, -1) for i in ids
+    ]

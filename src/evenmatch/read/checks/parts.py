@@ -113,7 +113,7 @@ class Ids:
         """Return the pieces of all the ids in one run, as `_coded` gives them, and then how many each id has."""
         if (piece, in_file_name) not in self._runs:
             pieces = (self._file_names if in_file_name else self._ids).str.extract_all(piece)
-            counts = pieces.list.len().to_numpy().astype(np.intp)
+            counts: Ints = pieces.list.len().to_numpy().astype(np.intp)
             self._runs[piece, in_file_name] = (*sorted_codes(pieces.explode().drop_nulls()), counts)
         codes, values, counts = self._runs[piece, in_file_name]
         if as_instances:

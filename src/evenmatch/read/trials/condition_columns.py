@@ -145,13 +145,13 @@ class ConditionColumn:
         return not (self.spec.continuous or self.name in (DATE, PERIOD) or is_occasion)
 
     def prepared(self, plan: Plan, inputs: Inputs, population: Population, survey: "Survey") -> "ConditionColumn":
-        """Return this column ready to be read: with its spellings, and its `lookup` if it is not in the table itself."""
+        """Return this column ready to be read: with its spellings, and its `lookup` if it is in another table."""
         if self.location.table != "rows":
             whole = self._whole_table(plan, inputs, population)
             return self._with_spellings(inputs, self.location.table, [whole]).with_lookup(whole)
         table = survey.table
         column = replace(self, seeks_date_order=survey.is_whole or self.declared)
-        return column._with_spellings(inputs, (table.key, table.name, table.rows), survey)
+        return column._with_spellings(inputs, (table.key, table.name, table.rows), survey.batches(self))
 
     def _with_spellings(self, inputs: Inputs, origin: object, batches: Iterable[Batch]) -> "ConditionColumn":
         """Return this column with the run's spellings, to which the levels in `batches` are first added.
@@ -208,7 +208,7 @@ class ConditionColumn:
 
 
 class Survey:
-    """The batches of a table in which the spellings of its conditions are counted. One reading serves them all."""
+    """The rows of a table in which the spellings of its conditions are counted. One reading serves them all."""
 
     def __init__(self, table: AnyTable, conditions: Iterable[ConditionColumn]) -> None:
         self.table = table
@@ -220,12 +220,15 @@ class Survey:
                 self._columns += condition.location.columns.values()
 
     @cached_property
-    def _batches(self) -> list[Batch]:
-        columns = list(dict.fromkeys(self._columns))
-        return list(self.table.batches(columns) if self.is_whole else self.table.previews(columns))
+    def _all_batches(self) -> list[Batch]:
+        return list(self.table.batches(list(dict.fromkeys(self._columns))))
 
-    def __iter__(self) -> Iterator[Batch]:
-        return iter(self._batches)
+    def batches(self, condition: ConditionColumn) -> Iterator[Batch]:
+        """Yield batches that have the columns of one of the conditions."""
+        if self.is_whole:
+            yield from self._all_batches
+        else:
+            yield from self.table.previews(list(dict.fromkeys(condition.location.columns.values())))
 
 
 def _subject_table_rows(plan: Plan, population: Population) -> Batch:

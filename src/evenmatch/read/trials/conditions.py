@@ -141,17 +141,7 @@ class ConditionReader:
         `sample_columns` and `probe_only` are as in `locate_condition`.
         """
         subject_table = population.columns
-        found = {}
-        for name, spec in wanted_conditions(plan).items():
-            location = locate_condition(plan, inputs, name, table, sample_columns, subject_table.columns, probe_only)
-            if location is not None:
-                column = ConditionColumn(
-                    name, spec, location, is_declared(plan, name), plan.monitor, date_order_of(plan)
-                )
-                is_uncut_quality = plan.discard is not None and name == plan.discard.quality and not spec.continuous
-                if is_uncut_quality and column.must_be_cut(plan, inputs, population, table):
-                    column = replace(column, spec=as_continuous(spec))
-                found[name] = column
+        found = _found_columns(plan, inputs, population, table, sample_columns, probe_only)
         survey = Survey(table, found.values())
         located, absent = [], []
         for name, spec in wanted_conditions(plan).items():
@@ -416,3 +406,24 @@ def fit_together(inputs: Sequence[tuple[ConditionReader, ReadAllRows]]) -> list[
         readers.append(replace(reader, periods=tuple(sorted(periods))) if reader.period_column else reader)
         readers[-1].count_values(read_all, counts)
     return [reader.with_edges_from(counts) for reader in readers]
+
+
+def _found_columns(
+    plan: Plan,
+    inputs: Inputs,
+    population: Population,
+    table: AnyTable,
+    sample_columns: Mapping[Side, str],
+    probe_only: bool,
+) -> dict[str, ConditionColumn]:
+    """Return the unprepared column of each wanted condition that a table, its samples or its subjects have."""
+    found = {}
+    for name, spec in wanted_conditions(plan).items():
+        location = locate_condition(plan, inputs, name, table, sample_columns, population.columns.columns, probe_only)
+        if location is not None:
+            column = ConditionColumn(name, spec, location, is_declared(plan, name), plan.monitor, date_order_of(plan))
+            is_uncut_quality = plan.discard is not None and name == plan.discard.quality and not spec.continuous
+            if is_uncut_quality and column.must_be_cut(plan, inputs, population, table):
+                column = replace(column, spec=as_continuous(spec))
+            found[name] = column
+    return found
