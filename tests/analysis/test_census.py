@@ -14,13 +14,14 @@ from evenmatch.analysis.census import census_rows
 from evenmatch.analysis.pipeline import measure_system
 from evenmatch.analysis.study import Measurements
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow, PopulationRow
-from evenmatch.stats.association import Association
+from evenmatch.stats.association import Association, Spread
 from tests.read.transactions.helpers import rows_of, study_of
 
 
 def association(groups, levels_of_people):
-    rows = [(person, groups[person], level) for person, own in enumerate(levels_of_people) for level in own]
-    return Association.of(*(np.unique(column, return_inverse=True)[1] for column in np.array(rows).T))
+    rows = [(person, level) for person, own in enumerate(levels_of_people) for level in own]
+    spread = Spread.of(*(np.unique(column, return_inverse=True)[1] for column in np.array(rows).T))
+    return Association.of(spread, np.unique(groups, return_inverse=True)[1])
 
 
 @given(st.lists(st.sets(st.integers(0, 3), min_size=1), min_size=6, max_size=6))
@@ -37,10 +38,22 @@ def test_the_chance_moments_are_those_of_every_permutation(levels):
     )
 
 
+@pytest.mark.parametrize("level_count", [12, 300])
+def test_few_levels_and_many_give_the_traces_of_the_whole_matrix(level_count, monkeypatch):
+    """The expected values come from the matrix of people by people, as it is defined."""
+    monkeypatch.setattr("evenmatch.stats.association._CELLS_AT_ONCE", 500)
+    met = np.random.default_rng(0).random((600, level_count)) < 1 / level_count
+    met[np.arange(600), np.arange(600) % level_count] = True
+    parts = met / met.sum(axis=1, keepdims=True)
+    matrix = (parts / parts.sum(axis=0)) @ parts.T - 1 / 600
+    traces = Spread.of(*np.nonzero(met.T)[::-1]).traces
+    assert (traces.trace, traces.trace_of_square) == pytest.approx((np.trace(matrix), (matrix**2).sum()))
+
+
 def test_a_large_table_agrees_with_scipy():
     table = np.array([[400, 350, 250], [450, 300, 260]])
     cells = np.repeat(np.arange(6), table.ravel())
-    found = Association.of(np.arange(len(cells)), cells // 3, cells % 3)
+    found = Association.of(Spread.of(np.arange(len(cells)), cells % 3), cells // 3)
     assert found.p_value == pytest.approx(chi2_contingency(table).pvalue, rel=0.02)
 
 

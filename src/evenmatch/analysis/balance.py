@@ -27,6 +27,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.cross_tables import CrossTables
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.people_values import PeopleValues, numbered
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.plan.labels import MISSING
 from evenmatch.plan.model import Plan
@@ -63,8 +65,17 @@ class _BalanceFactor:
     system: str | None
     """The system whose data record the factor, or None if it comes from the subject table."""
     name: str
-    values: pl.DataFrame
-    """Distinct rows of `subject` and `value`."""
+    values: PeopleValues
+
+
+class _ShownLevels(NamedTuple):
+    """A factor's values, merged into few enough levels to read. Each array has an item for each person and level."""
+
+    labels: list[str]
+    subjects: Ints
+    codes: Ints
+    parts: Floats
+    """A person who had k values counts 1 / k for each. This is the sum of those fractions at the level."""
 
 
 def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools) -> Iterator[Row]:
@@ -102,8 +113,8 @@ def _only_names_visits(factor: _BalanceFactor) -> bool:
     """Return whether a factor is a session that no two people share, and so an id and not a circumstance."""
     if factor.name != "session":
         return False
-    sessions = factor.values.filter(pl.col("value") != MISSING)["value"]
-    return sessions.n_unique() == len(sessions)
+    is_shared = np.bincount(factor.values.codes) > 1
+    return bool((factor.values.labels.filter(is_shared) == MISSING).all())
 
 
 def source_columns(plan: Plan, variable: str) -> set[str]:
@@ -192,7 +203,7 @@ def _subject_factors(study: Study, took_part: Bools) -> Iterator[_BalanceFactor]
         values = _values_of_participants(column, took_part)
         if len(values):
             values = _with_blanks(values, took_part) if name in CONDITIONS else values
-            yield _BalanceFactor(system=None, name=name, values=values)
+            yield _BalanceFactor(system=None, name=name, values=PeopleValues.of(values))
 
 
 def _with_blanks(values: pl.DataFrame, people: Bools) -> pl.DataFrame:
@@ -220,17 +231,18 @@ def _subject_dates(study: Study) -> pl.Series | None:
         column = None if name is None else _subject_column(study, name)
     if column is None:
         return None
-    distinct = column.drop_nulls().unique()
-    days = iso_days(distinct, date_order_of(plan) or evident_date_order(distinct))
-    days = days.fill_null(distinct.str.replace(r",?[ T]+\d{1,2}:\d\d.*$", ""))
-    return column.replace_strict(distinct, days, default=None, return_dtype=pl.String)
+    cells = column.drop_nulls().unique()
+    days = iso_days(cells, date_order_of(plan) or evident_date_order(cells))
+    days = days.fill_null(cells.str.replace(r",?[ T]+\d{1,2}:\d\d.*$", ""))
+    return column.replace_strict(cells, days, default=None, return_dtype=pl.String)
 
 
 def values_of_people(study: Study, system: Measurements, name: str) -> pl.DataFrame:
     """Return the distinct rows of `subject` and `value` of a condition: in a system's data, or the subject table."""
-    values = _recorded_values(system, name)
-    if len(values):
-        return values
+    rows = _recorded_values(system, name)
+    if len(rows):
+        values = PeopleValues.of(rows)
+        return pl.DataFrame({"subject": values.subjects.astype(np.int32), "value": values.labels.gather(values.codes)})
     column = _subject_dates(study) if name == DATE else _subject_column(study, name)
     return values if column is None else _values_of_participants(column, np.ones(len(column), bool))
 
@@ -249,62 +261,47 @@ def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]
         if len(values):
             if captured is not None and not is_named_like_species(name):  # Only attacks have a species.
                 values = _with_blanks(values, captured)
-            yield _BalanceFactor(system.system, name, values)
+            yield _BalanceFactor(system.system, name, PeopleValues.of(values))
 
 
 def _recorded_values(system: Measurements, name: str) -> pl.DataFrame:
-    """Return the distinct rows of `subject` and `value` that a system's data have for a condition."""
+    """Return the rows of `subject` and `value` that a system's data have for a condition. They may repeat."""
     if not system.facts or name not in system.conditions:
         return pl.DataFrame(schema={"subject": pl.Int32, "value": pl.String})
     # A row of facts is `subject`, `fact` (here the name of a condition) and `value`. `UNREAD_DATE` is the name for
     # dates that could not be parsed, and were kept as written.
     facts = pl.concat([frame.lazy() for frame in system.facts], how="vertical_relaxed")
     is_wanted = pl.col("fact").is_in([name, UNREAD_DATE] if name == DATE else [name])
-    values = facts.filter(is_wanted).select("subject", "value").drop_nulls().collect()
-    return _distinct_rows(values) if len(values) else values
+    return facts.filter(is_wanted).select("subject", "value").drop_nulls().collect()
 
 
-def _distinct_rows(values: pl.DataFrame) -> pl.DataFrame:
-    """Return the distinct rows of `subject` and `value`. A log has millions, so they are sorted as numbers."""
-    labels = values["value"].unique().sort()
-    codes = values["value"].cast(pl.Enum(labels)).to_physical().to_numpy()
-    keys = np.sort(values["subject"].to_numpy().astype(np.int64) * len(labels) + codes)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return pl.DataFrame({"subject": (keys // len(labels)).astype(np.int32), "value": labels.gather(keys % len(labels))})
-
-
-def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
-    """Return rows of `subject`, `level` and `part`, with the factor's values merged into few enough levels to read.
-
-    Dates are merged into periods, and the rarest levels into "(other)". A person who had k values counts 1 / k for
-    each. `part` is the sum of those fractions at one level, so each person's parts add up to 1.
-    """
-    # The levels are worked out once for each distinct value, and the rows hold only their numbers.
-    counts = factor.values.group_by("value").len().sort("value")
-    counts = counts.with_columns(level=_in_periods(counts["value"]) if factor.name == DATE else "value")
+def _shown_levels(factor: _BalanceFactor) -> _ShownLevels:
+    """Return a factor's values as shown. Dates are merged into periods, and the rarest levels into "(other)"."""
+    values = factor.values
+    levels = _in_periods(values.labels) if factor.name == DATE else values.labels
+    counts = pl.DataFrame({"level": levels, "len": np.bincount(values.codes)})
     by_frequency = counts.group_by("level").agg(pl.sum("len")).sort("len", "level", descending=[True, False])["level"]
     if len(by_frequency) > _MOST_SHOWN_LEVELS:
         is_common = pl.col("level").is_in(by_frequency[: _MOST_SHOWN_LEVELS - 1].implode())
         counts = counts.with_columns(level=pl.when(is_common).then("level").otherwise(pl.lit(_OTHER_LEVELS)))
-    level_of_value = counts["level"].cast(pl.Enum(counts["level"].unique()))
-    levels = level_of_value.gather(factor.values["value"].cast(pl.Enum(counts["value"])).to_physical())
-    cells = factor.values.select("subject", level=levels).group_by("subject", "level").len()
-    return cells.select("subject", pl.col("level").cast(pl.String), part=pl.col("len") / pl.sum("len").over("subject"))
+    labels, level_of_value = numbered(counts["level"])
+    cells, values_in_cell = np.unique(values.subjects * len(labels) + level_of_value[values.codes], return_counts=True)
+    subjects, codes = np.divmod(cells, len(labels))
+    return _ShownLevels(labels.to_list(), subjects, codes, values_in_cell / np.bincount(values.subjects)[subjects])
 
 
 def _in_periods(dates: pl.Series) -> pl.Series:
-    """Return the dates in the first of `_PERIOD_FORMATS` that gives at most `_MOST_SHOWN_LEVELS` different periods.
+    """Return some different dates in the first of `_PERIOD_FORMATS` that gives at most `_MOST_SHOWN_LEVELS` periods.
 
     They are returned unchanged if no format does, or if under half are dates of the form YYYY-MM-DD. Any other text is
     kept as it is.
     """
-    distinct = dates.unique()
-    days = distinct.str.to_date("%Y-%m-%d", strict=False)
+    days = dates.str.to_date("%Y-%m-%d", strict=False)
     if 2 * days.count() > len(days):
         for period_format in _PERIOD_FORMATS:
-            periods = days.dt.strftime(period_format).fill_null(distinct)
+            periods = days.dt.strftime(period_format).fill_null(dates)
             if periods.n_unique() <= _MOST_SHOWN_LEVELS:
-                return dates.replace_strict(distinct, periods)
+                return periods
     return dates
 
 
@@ -316,17 +313,18 @@ def _in_spans(factor: _BalanceFactor) -> _BalanceFactor | None:
     """
     if factor.name not in OCCASIONS:
         return None
-    dated = factor.values.filter(pl.col("value").str.contains(r"\d"))
-    values = dated["value"].unique().sort()
-    if len(values) <= _MOST_SHOWN_LEVELS:
+    has_number = factor.values.labels.str.contains(r"\d").to_numpy()
+    if has_number.sum() <= _MOST_SHOWN_LEVELS:
         return None
-    padded = values.str.replace_all(r"(\d+)", "0" * 12 + "${1}").str.replace_all(r"0*(\d{12})", "${1}")
-    in_order = values.gather(padded.arg_sort())
-    spans = np.array_split(np.arange(len(in_order)), _SPANS)
-    labels = pl.Series([f"{in_order[int(span[0])]} to {in_order[int(span[-1])]}" for span in spans])
-    label_of_value = labels.gather(np.repeat(np.arange(_SPANS), [len(span) for span in spans]))
-    merged = dated.with_columns(pl.col("value").replace_strict(in_order, label_of_value))
-    return replace(factor, values=_distinct_rows(merged))
+    dated = factor.values.where(has_number[factor.values.codes])
+    padded = dated.labels.str.replace_all(r"(\d+)", "0" * 12 + "${1}").str.replace_all(r"0*(\d{12})", "${1}")
+    spans = np.array_split(padded.arg_sort().to_numpy(), _SPANS)
+    names = [f"{dated.labels[int(span[0])]} to {dated.labels[int(span[-1])]}" for span in spans]
+    labels, span_codes = numbered(pl.Series(names))
+    span_of_value = np.empty(len(padded), np.uint8)
+    for span, code in zip(spans, span_codes, strict=True):
+        span_of_value[span] = code
+    return replace(factor, values=PeopleValues.of_codes(labels, dated.subjects, span_of_value[dated.codes]))
 
 
 def _better_test(by_value: ConfoundingRow, by_span: ConfoundingRow) -> ConfoundingRow:
@@ -339,24 +337,25 @@ def _better_test(by_value: ConfoundingRow, by_span: ConfoundingRow) -> Confoundi
     return better.model_copy(update={"p_value": p_value, "levels": by_value.levels})
 
 
-def _share_rows(factor: _BalanceFactor, shown: pl.DataFrame, variable: str, grouping: Grouping) -> Iterator[BalanceRow]:
-    """Yield how many people of each group had each level, and the level's share. `shown` is from `_shown_levels`."""
-    groups = pl.Series("group", grouping.codes[shown["subject"].to_numpy()])
-    cells = shown.group_by(groups, "level").agg(pl.len(), pl.sum("part"))
-    cells = cells.with_columns(pl.col("part") / pl.sum("part").over("group"))
-    by_cell = {(group, level): (people, share) for group, level, people, share in cells.iter_rows()}
-    levels = sorted(set(cells["level"]), key=lambda level: (level == _OTHER_LEVELS, group_order(level)))
-    for group in sorted(set(cells["group"])):
+def _share_rows(factor: _BalanceFactor, shown: _ShownLevels, variable: str, grouping: Grouping) -> Iterator[BalanceRow]:
+    """Yield how many people of each group had each level, and the level's share."""
+    labels = shown.labels
+    cells = grouping.codes[shown.subjects].astype(np.intp) * len(labels) + shown.codes
+    cell_count = len(grouping.labels) * len(labels)
+    people = np.bincount(cells, minlength=cell_count).reshape(-1, len(labels))
+    parts = np.bincount(cells, shown.parts, cell_count).reshape(-1, len(labels))
+    levels = sorted(range(len(labels)), key=lambda level: (labels[level] == _OTHER_LEVELS, group_order(labels[level])))
+    for group in np.flatnonzero(people.any(axis=1)):
+        shares = (parts[group] / parts[group].sum()).tolist()
         for level in levels:
-            people, share = by_cell.get((group, level), (0, 0.0))
             yield BalanceRow(
                 system=factor.system,
                 variable=variable,
                 factor=factor.name,
                 group=grouping.labels[group],
-                level=level,
-                subjects=people,
-                share=round(share, 12),
+                level=labels[level],
+                subjects=int(people[group, level]),
+                share=round(shares[level], 12),
             )
 
 
@@ -366,11 +365,11 @@ def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_
     A group is left out if it is `MISSING`, or if fewer than `min_subjects` (at least 2) of its people have a value of
     the factor.
     """
-    level_count = factor.values["value"].n_unique()
+    level_count = len(factor.values.labels)
     row = untested_row(system=factor.system, variable=variable, factor=factor.name, levels=level_count)
     if level_count == 1:
         return row.model_copy(update={"note": "Everyone had the same value."})
-    sizes = np.bincount(grouping.codes[factor.values["subject"].unique().to_numpy()], minlength=len(grouping.labels))
+    sizes = np.bincount(grouping.codes[factor.values.people], minlength=len(grouping.labels))
     is_compared = (sizes >= max(2, min_subjects)) & (np.array(grouping.labels) != MISSING)
     compared = np.flatnonzero(is_compared)
     if len(compared) < 2:
@@ -378,23 +377,11 @@ def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_
     if len(compared) * level_count > _MOST_TESTED_CELLS:
         return row.model_copy(update={"note": "The factor has too many different values to test."})
 
-    values = factor.values.filter(is_compared[grouping.codes[factor.values["subject"].to_numpy()]])
-    levels = values["value"].unique().sort()
-    # Millions of person-days sort far faster by their level's number than by its text.
-    values = values.with_columns(pl.col("value").cast(pl.Enum(levels)).to_physical()).sort("subject", "value")
+    values = factor.values.where(is_compared[grouping.codes][factor.values.subjects])
     position_among_compared = np.cumsum(is_compared) - 1
-    association = Association.of(
-        people=_numbered_from_zero(values["subject"]),
-        groups=position_among_compared[grouping.codes[values["subject"].to_numpy()]],
-        levels=values["value"].to_numpy().astype(np.intp),
-    )
+    association = Association.of(values.spread, position_among_compared[grouping.codes[values.people]])
     groups = [grouping.labels[code] for code in compared]
-    return with_test(row, association, groups, levels.to_list())
-
-
-def _numbered_from_zero(column: pl.Series) -> Ints:
-    """Return each value's position among the column's distinct values, sorted."""
-    return column.rank("dense").to_numpy().astype(np.intp) - 1
+    return with_test(row, association, groups, values.labels.to_list())
 
 
 class _VariableTest(NamedTuple):
@@ -468,7 +455,8 @@ def _between_variable_rows(
             yield row
         if list_all and row.confounded:
             column = pl.Series(groupings[factor].labels).replace(MISSING, None).gather(groupings[factor].codes)
-            as_factor = _BalanceFactor(system=None, name=factor, values=_values_of_participants(column, took_part))
+            values = PeopleValues.of(_values_of_participants(column, took_part))
+            as_factor = _BalanceFactor(system=None, name=factor, values=values)
             yield from _share_rows(as_factor, _shown_levels(as_factor), variable, groupings[variable])
 
 

@@ -21,6 +21,10 @@ from scipy.special import gammaincc
 
 from evenmatch._arrays import Floats, Ints
 
+_DENSE_STEPS_TO_A_SPARSE_ONE = 200
+"""About how many multiplications a product of dense matrices makes in the time that a sparse one makes one."""
+_CELLS_AT_ONCE = 1 << 20
+
 
 @dataclass(frozen=True)
 class Association:
@@ -38,21 +42,16 @@ class Association:
     """Its variance over them."""
 
     @classmethod
-    def of(cls, people: Ints, groups: Ints, levels: Ints) -> "Association":
-        """Return the association from a list with one entry for each person and each level that they met.
+    def of(cls, spread: "Spread", groups: Ints) -> "Association":
+        """Return the association of some people's levels with their groups. There must be four people or more.
 
-        The three arrays give each entry's person, that person's group, and the level, as codes that run from 0 without
-        gaps. There must be four people or more.
+        `groups` has each person's group, as codes that run from 0 without gaps.
         """
-        person_count = int(people.max()) + 1
-        group_count = int(groups.max()) + 1
-        level_count = int(levels.max()) + 1
-        parts = 1 / np.bincount(people)[people]
-        cells = groups * level_count + levels
-        table = np.bincount(cells, parts, group_count * level_count).reshape(group_count, level_count)
-        group_sizes = np.rint(table.sum(axis=1)).astype(np.int64)
-        level_traces = _Traces.of_parts(people, levels, parts, table.sum(axis=0))
-        return cls._from_table(table, group_sizes, person_count, level_traces)
+        group_sizes = np.bincount(groups)
+        cells = (groups * spread.level_count)[spread.people]
+        cells += spread.levels
+        table = np.bincount(cells, spread.parts, len(group_sizes) * spread.level_count).reshape(len(group_sizes), -1)
+        return cls._from_table(table, group_sizes, len(groups), spread.traces)
 
     @classmethod
     def of_table(cls, table: Ints) -> "Association":
@@ -160,12 +159,52 @@ class _Traces:
         `people`, `levels` and `parts` have an entry for each person and each level that they met. `level_totals` holds
         the sum of the parts at each level.
         """
+        scaled_parts = parts / np.sqrt(level_totals)[levels]
+        diagonal = np.bincount(people, scaled_parts**2) - 1 / (int(people.max()) + 1)
+        trace_of_square = _squared_cross_products(people, levels, scaled_parts) - 1
+        return cls(float(diagonal.sum()), trace_of_square, float(diagonal @ diagonal))
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How some people are spread over the levels of a condition. It serves for any grouping of those people."""
+
+    people: Ints
+    levels: Ints
+    parts: Floats
+    """These three have an entry for each person and each level that they met."""
+    level_count: int
+    traces: _Traces
+
+    @classmethod
+    def of(cls, people: Ints, levels: Ints) -> "Spread":
+        """Return the spread from each entry's person and level, which are codes that run from 0 without gaps."""
+        parts = (1 / np.bincount(people))[people]
+        level_totals = np.bincount(levels, parts)
+        return cls(people, levels, parts, len(level_totals), _Traces.of_parts(people, levels, parts, level_totals))
+
+
+def _squared_cross_products(rows: Ints, columns: Ints, values: Floats) -> float:
+    """Return the sum of the squares of the entries of Z'Z, where Z has these values at these cells and 0 elsewhere."""
+    values_in_row = np.bincount(rows)
+    height, width = len(values_in_row), int(columns.max()) + 1
+    if height * width**2 > _DENSE_STEPS_TO_A_SPARSE_ONE * int(values_in_row @ values_in_row):
         from scipy.sparse import csr_array  # Imported here because it is slow to load.
 
-        diagonal = np.bincount(people, parts**2 / level_totals[levels]) - 1 / (int(people.max()) + 1)
-        scaled = csr_array((parts / np.sqrt(level_totals[levels]), (people, levels)))
-        trace_of_square = float(((scaled.T @ scaled).data ** 2).sum()) - 1
-        return cls(float(diagonal.sum()), trace_of_square, float(diagonal @ diagonal))
+        matrix = csr_array((values, (rows, columns)))
+        return float(((matrix.T @ matrix).data ** 2).sum())
+
+    products = np.zeros((width, width))
+    order = np.argsort(rows, kind="stable")
+    row_starts = np.append(0, np.cumsum(values_in_row))
+    rows_at_once = max(1, _CELLS_AT_ONCE // width)
+    for start in range(0, height, rows_at_once):
+        stop = min(start + rows_at_once, height)
+        entries = order[row_starts[start] : row_starts[stop]]
+        block = np.zeros((stop - start, width))
+        block[rows[entries] - start, columns[entries]] = values[entries]
+        products += block.T @ block
+    return float((products**2).sum())
 
 
 def _permutation_variance(n: int, groups: _Traces, levels: _Traces) -> float:
