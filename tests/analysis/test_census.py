@@ -14,7 +14,7 @@ from evenmatch.analysis.census import census_rows
 from evenmatch.analysis.pipeline import measure_system
 from evenmatch.analysis.study import Measurements
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow, PopulationRow
-from evenmatch.stats.association import Association, Spread
+from evenmatch.stats.association import Association, Spread, p_values_of_tables
 from tests.read.transactions.helpers import rows_of, study_of
 
 
@@ -55,6 +55,14 @@ def test_a_large_table_agrees_with_scipy():
     cells = np.repeat(np.arange(6), table.ravel())
     found = Association.of(Spread.of(np.arange(len(cells)), cells % 3), cells // 3)
     assert found.p_value == pytest.approx(chi2_contingency(table).pvalue, rel=0.02)
+
+
+def test_tables_of_several_shapes_are_tested_together_and_agree_with_scipy():
+    random = np.random.default_rng(0)
+    tables = [random.poisson(3000, shape) for shape in [(2, 2), (3, 4), (2, 2), (4, 3), (3, 4)]]
+    expected = [chi2_contingency(table, correction=False).pvalue for table in tables]
+    assert p_values_of_tables(tables) == pytest.approx(expected, rel=0.01)
+    assert p_values_of_tables([np.eye(4, dtype=int)]) == [1]
 
 
 @pytest.mark.parametrize(("levels", "visits"), [(2, 1), (60, 1), (5, 4)])

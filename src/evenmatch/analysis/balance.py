@@ -19,15 +19,13 @@ such as sex and age. A `Grouping` gives each subject's group in `codes`, as a po
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools, Ints
-from evenmatch.analysis.cross_tables import CrossTables
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.cross_tables import CrossTables
 from evenmatch.analysis.people_values import PeopleValues, numbered
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.plan.labels import MISSING
@@ -41,7 +39,7 @@ from evenmatch.read.trials.levels import date_order_of
 from evenmatch.read.trials.species import is_named_like_species
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow
-from evenmatch.stats.association import Association
+from evenmatch.stats.association import Association, p_values_of_tables
 from evenmatch.stats.mover import holm
 
 LEAST_GAP = 0.1
@@ -384,16 +382,16 @@ def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_
     return with_test(row, association, groups, values.labels.to_list())
 
 
-class _VariableTest(NamedTuple):
-    """The association of two variables, and the labels of the rows and the columns of its table."""
+class _VariableTable(NamedTuple):
+    """The people by the groups of two variables, and the labels of the rows and the columns."""
 
-    association: Association
+    people: Ints
     groups: list[str]
     levels: list[str]
 
 
 class _VariableTables:
-    """Tests one variable against another, among the people who took part."""
+    """Tabulates one variable against another, among the people who took part."""
 
     def __init__(self, study: Study, took_part: Bools) -> None:
         self._groupings = study.population.groupings
@@ -407,8 +405,8 @@ class _VariableTables:
             return False
         return bool((np.bincount(self._groupings[variable].codes[self._took_part]) >= self._least_subjects).all())
 
-    def test(self, variable: str, factor: str) -> _VariableTest | None:
-        """Return the test of a variable against another variable, `factor`, whose groups serve as the levels.
+    def table(self, variable: str, factor: str) -> _VariableTable | None:
+        """Return the table of a variable against another variable, `factor`, whose groups serve as the levels.
 
         People who lack either value are left out, and then so are the groups of `variable` that have too few people.
         Return None if fewer than two groups, or fewer than two levels, remain.
@@ -424,8 +422,9 @@ class _VariableTables:
         columns = np.flatnonzero(table[rows].any(axis=0))
         if len(rows) < 2 or len(columns) < 2:
             return None
-        association = Association.of_table(table[rows][:, columns])
-        return _VariableTest(association, [groups[row] for row in rows], [levels[column] for column in columns])
+        return _VariableTable(
+            table[rows][:, columns], [groups[row] for row in rows], [levels[column] for column in columns]
+        )
 
 
 def _between_variable_rows(
@@ -443,14 +442,16 @@ def _between_variable_rows(
     for (variable, factor), p_adjusted in zip(p_values, holm(list(p_values.values())), strict=True):
         if not (list_all or p_adjusted < plan.analysis.alpha):
             continue
-        # The test is made again, since keeping those of all pairs of many variables would cost too much memory.
-        test = tables.test(variable, factor)
-        if test is None:
+        # The table is made again, since keeping those of all pairs of many variables would cost too much memory.
+        table = tables.table(variable, factor)
+        if table is None:
             continue
         row = untested_row(
-            system=None, variable=variable, factor=factor, between_variables=True, levels=len(test.levels)
+            system=None, variable=variable, factor=factor, between_variables=True, levels=len(table.levels)
         )
-        row = with_verdict(plan, with_test(row, test.association, test.groups, test.levels), p_adjusted)
+        row = with_verdict(
+            plan, with_test(row, Association.of_table(table.people), table.groups, table.levels), p_adjusted
+        )
         if list_all or row.confounded:
             yield row
         if list_all and row.confounded:
@@ -468,14 +469,17 @@ def _between_variable_p_values(
     columns = {name: source_columns(study.plan, name) for name in names}
     complete = {name for name in names if tables.has_all_groups(name)}
     p_values: dict[tuple[str, str], float] = {}
-    for variable, factor in product(names, study.plan.without_sample_variables().variables):
-        if (variable, factor) in already_tested or columns[variable] & columns[factor]:
-            continue
-        if (factor, variable) in p_values and variable in complete and factor in complete:
-            # With nobody left out, a pair's test is the same either way round.
-            p_values[variable, factor] = p_values[factor, variable]
-            continue
-        test = tables.test(variable, factor)
-        if test is not None:
-            p_values[variable, factor] = test.association.p_value
+    factors = study.plan.without_sample_variables().variables
+    for variable in names:
+        own_p_values, to_test = {}, {}
+        for factor in factors:
+            if (variable, factor) in already_tested or columns[variable] & columns[factor]:
+                continue
+            if (factor, variable) in p_values and variable in complete and factor in complete:
+                # With nobody left out, a pair's test is the same either way round.
+                own_p_values[factor] = p_values[factor, variable]
+            elif (table := tables.table(variable, factor)) is not None:
+                to_test[factor] = table.people
+        own_p_values.update(zip(to_test, p_values_of_tables(list(to_test.values())).tolist(), strict=True))
+        p_values.update({(variable, factor): own_p_values[factor] for factor in factors if factor in own_p_values})
     return p_values

@@ -14,12 +14,15 @@ References:
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincc
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 
 _DENSE_STEPS_TO_A_SPARSE_ONE = 200
 """About how many multiplications a product of dense matrices makes in the time that a sparse one makes one."""
@@ -40,6 +43,12 @@ class Association:
     """The statistic's mean over all permutations of the group labels."""
     chance_variance: float
     """Its variance over them."""
+    can_vary: bool
+    """Whether some permutation changes the statistic, beyond rounding error. None does if everyone met every level, or
+    if each person has a level of their own."""
+    p_value: float
+    """The upper tail, at the statistic, of the gamma distribution that has the chance mean and variance. It is 1 if the
+    statistic cannot vary."""
 
     @classmethod
     def of(cls, spread: "Spread", groups: Ints) -> "Association":
@@ -51,7 +60,7 @@ class Association:
         cells = (groups * spread.level_count)[spread.people]
         cells += spread.levels
         table = np.bincount(cells, spread.parts, len(group_sizes) * spread.level_count).reshape(len(group_sizes), -1)
-        return cls._from_table(table, group_sizes, len(groups), spread.traces)
+        return cls._from_table(table, group_sizes, spread.traces)
 
     @classmethod
     def of_table(cls, table: Ints) -> "Association":
@@ -59,44 +68,21 @@ class Association:
 
         No row or column may be all zeros.
         """
-        person_count = int(table.sum())
-        level_traces = _Traces.of_classes(table.sum(axis=0), person_count)
-        return cls._from_table(table, table.sum(axis=1), person_count, level_traces)
+        return cls._from_table(table, table.sum(axis=1), _Traces.of_classes(table.sum(axis=0)))
 
     @classmethod
-    def _from_table(
-        cls, table: Ints | Floats, group_sizes: Ints, person_count: int, level_traces: "_Traces"
-    ) -> "Association":
+    def _from_table(cls, table: Ints | Floats, group_sizes: Ints, level_traces: "_Traces") -> "Association":
         """Return the association from people by group and level, given the traces of the levels."""
-        group_traces = _Traces.of_classes(group_sizes, person_count)
-        products_of_totals = np.outer(group_sizes, table.sum(axis=0))
-        statistic = float((np.square(table, dtype=np.float64) / products_of_totals).sum()) - 1
+        test = _Test.of(table, group_sizes, level_traces)
         return cls(
             shares=table / group_sizes[:, None],
             sizes=group_sizes,
-            statistic=max(0.0, statistic),
-            chance_mean=group_traces.trace * level_traces.trace / (person_count - 1),
-            chance_variance=_permutation_variance(person_count, group_traces, level_traces),
+            statistic=float(test.statistic),
+            chance_mean=float(test.chance_mean),
+            chance_variance=float(test.chance_variance),
+            can_vary=bool(test.can_vary),
+            p_value=float(test.p_value),
         )
-
-    @property
-    def _cannot_vary(self) -> bool:
-        """Whether every permutation of the group labels gives the same statistic, to within rounding error.
-
-        That is so if everyone met every level, or if each person has a level of their own.
-        """
-        return self.chance_mean < 1e-12 / self.sizes.sum() or self.chance_variance <= 1e-9 * self.chance_mean**2
-
-    @property
-    def p_value(self) -> float:
-        """The upper tail, at the statistic, of the gamma distribution that has the chance mean and variance.
-
-        It is 1 if no permutation of the group labels can change the statistic.
-        """
-        if self._cannot_vary:
-            return 1.0
-        scale = self.chance_variance / self.chance_mean
-        return float(gammaincc(self.chance_mean / scale, self.statistic / scale))
 
     @property
     def cramers_v(self) -> float:
@@ -105,7 +91,7 @@ class Association:
         It is `sqrt((statistic - E) / (min(groups, levels) - 1 - E))`, where E is the mean of the statistic by chance.
         """
         largest_excess = min(self.shares.shape) - 1 - self.chance_mean
-        if self._cannot_vary or largest_excess <= 0:
+        if not self.can_vary or largest_excess <= 0:
             return 0.0
         excess = max(0.0, self.statistic - self.chance_mean)
         return math.sqrt(min(1.0, excess / largest_excess))
@@ -130,6 +116,43 @@ class Association:
         return np.asarray(np.abs(self.shares - self.shares_of_rest).sum(axis=1) / 2)
 
 
+def p_values_of_tables(tables: Sequence[Ints]) -> Floats:
+    """Return the p-value that `Association.of_table` gives for each table. Those of one shape are tested together."""
+    positions_by_shape = defaultdict(list)
+    for position, table in enumerate(tables):
+        positions_by_shape[table.shape].append(position)
+    p_values = np.empty(len(tables))
+    for positions in positions_by_shape.values():
+        stack = np.array([tables[position] for position in positions])
+        p_values[positions] = _Test.of(stack, stack.sum(axis=2), _Traces.of_classes(stack.sum(axis=1))).p_value
+    return p_values
+
+
+class _Test(NamedTuple):
+    """The fields of the same names in `Association`, for one table or for each of a stack of tables."""
+
+    statistic: Floats
+    chance_mean: Floats
+    chance_variance: Floats
+    can_vary: Bools
+    p_value: Floats
+
+    @classmethod
+    def of(cls, tables: Ints | Floats, group_sizes: Ints, level_traces: "_Traces") -> "_Test":
+        """Test tables whose last two axes are the groups and the levels."""
+        people = group_sizes.sum(axis=-1, dtype=np.float64)
+        group_traces = _Traces.of_classes(group_sizes)
+        products_of_totals = group_sizes[..., None] * tables.sum(axis=-2, keepdims=True)
+        statistic = np.maximum(0.0, (np.square(tables, dtype=np.float64) / products_of_totals).sum(axis=(-2, -1)) - 1)
+        mean = group_traces.trace * level_traces.trace / (people - 1)
+        variance = _permutation_variance(people, group_traces, level_traces)
+        can_vary = (mean >= 1e-12 / people) & (variance > 1e-9 * mean**2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scale = variance / mean
+            p_value = np.where(can_vary, gammaincc(mean / scale, statistic / scale), 1.0)
+        return cls(statistic, mean, variance, can_vary, p_value)
+
+
 @dataclass(frozen=True)
 class _Traces:
     """The three sums of a matrix A that the moments of the statistic under permutation depend on.
@@ -141,15 +164,15 @@ class _Traces:
 
     trace: float
     trace_of_square: float
-    diagonal_squares: float
+    diagonal_squares: float | Floats
     """The sum of the squares of A's diagonal."""
 
     @classmethod
-    def of_classes(cls, sizes: Ints, person_count: int) -> "_Traces":
-        """Return the traces where each person is in exactly one class, and the classes have these sizes."""
-        rank = len(sizes) - 1
+    def of_classes(cls, sizes: Ints) -> "_Traces":
+        """Return the traces where each person is in exactly one class. The last axis has the classes' sizes."""
+        rank = sizes.shape[-1] - 1
         # A is then a projection, so its trace and that of its square both equal its rank.
-        diagonal_squares = float(sizes @ (1 / sizes - 1 / person_count) ** 2)
+        diagonal_squares = (sizes * (1 / sizes - 1 / sizes.sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1)
         return cls(trace=rank, trace_of_square=rank, diagonal_squares=diagonal_squares)
 
     @classmethod
@@ -207,13 +230,13 @@ def _squared_cross_products(rows: Ints, columns: Ints, values: Floats) -> float:
     return float((products**2).sum())
 
 
-def _permutation_variance(n: int, groups: _Traces, levels: _Traces) -> float:
+def _permutation_variance(n: Floats, groups: _Traces, levels: _Traces) -> Floats:
     """Return the variance of the statistic over all permutations of `n` people, by Kazi-Aoual and others' formula."""
 
-    def spread(matrix: _Traces) -> float:
+    def spread(matrix: _Traces) -> Floats:
         return (n - 1) * matrix.trace_of_square - matrix.trace**2
 
-    def kurtosis(matrix: _Traces) -> float:
+    def kurtosis(matrix: _Traces) -> Floats:
         return n * (n + 1) * matrix.diagonal_squares - (n - 1) * (matrix.trace**2 + 2 * matrix.trace_of_square)
 
     spreads = spread(groups) * spread(levels)
