@@ -43,9 +43,10 @@ def measure_log(study: Study, system: str, log: Log) -> Measurements:
         name = f"{stage}_duration"
         if len(timed) and name in METRICS:  # The stage `liveness` has no metric of duration.
             subjects, seconds = timed["subject"].to_numpy(), timed["seconds"].to_numpy()
+            durations[name] = Durations(subjects, seconds, is_timed.to_numpy(), log.conditions)
+            subjects = subjects.astype(np.intp)  # NumPy would otherwise make this copy for each count.
             sums = np.bincount(subjects, seconds, len(population)).astype(float)
             totals[name] = Totals(np.bincount(subjects, minlength=len(population)), sums)
-            durations[name] = Durations(subjects, seconds, is_timed.to_numpy(), log.conditions)
             rows += duration_rows(study, system, name, seconds, subjects)
 
     metrics += _exception_metrics(system, population, log)

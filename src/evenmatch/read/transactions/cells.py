@@ -19,6 +19,7 @@ from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.container import EncodedFrame, Place
 from evenmatch.read.formats.lookup import distinct_rows
+from evenmatch.read.people.ids import transaction_ids
 from evenmatch.read.transactions.times import with_iso_times
 from evenmatch.read.trials.facts import copied_text
 from evenmatch.read.trials.repeats.listings import files_of_parts
@@ -26,10 +27,24 @@ from evenmatch.read.views import AnyTable
 
 FILE = "(file)"
 """The column that is added to say which file each row is from."""
+TRANSACTION_HASH = "(transaction hash)"
+"""The column that is added with a hash of each row's transaction id, or null where that is blank."""
 MAX_LOG_ROWS = 50_000_000
 """The rows of a log, which is held in memory."""
 _ESTIMATE_MARGIN = 1.5
 """A text file's rows are estimated from its start. It is refused unread only if that is this far past the limit."""
+
+
+class HeldColumns(NamedTuple):
+    """The columns of a log to hold. One that is named twice is held in the first of these ways."""
+
+    words: Collection[str]
+    numbers: Collection[str]
+    times: Collection[str]
+    others: Collection[str]
+    """These are held as they are."""
+    transaction: str | None
+    """The one of them that has the transaction ids, from which `TRANSACTION_HASH` is made."""
 
 
 class _CompactBatch(NamedTuple):
@@ -39,17 +54,11 @@ class _CompactBatch(NamedTuple):
     dictionaries: dict[str, pl.Series]
 
 
-def read_cells(
-    table: AnyTable, words: Collection[str], numbers: Collection[str], times: Collection[str], others: Collection[str]
-) -> Batch:
-    """Return some columns of a whole log as one batch, or refuse a log of more than `MAX_LOG_ROWS` rows.
-
-    The arguments name the columns of words, of numbers and of times, and the `others`, which are held as they are.
-    A column that is named twice is held in the first of those ways.
-    """
+def read_cells(table: AnyTable, held: HeldColumns) -> Batch:
+    """Return some columns of a whole log as one batch, or refuse a log of more than `MAX_LOG_ROWS` rows."""
     if table.rows > _ESTIMATE_MARGIN * MAX_LOG_ROWS:
         raise _too_long_error(table)
-    columns = list(dict.fromkeys([*words, *numbers, *times, *others]))
+    columns = list(dict.fromkeys([*held.words, *held.numbers, *held.times, *held.others]))
     place = partial(_place_of_row, table, columns)
     compacting: list[Future[_CompactBatch]] = []
     row_count = 0
@@ -58,7 +67,7 @@ def read_cells(
             row_count += len(batch)
             if row_count > MAX_LOG_ROWS:
                 raise _too_long_error(table)
-            compacting.append(pool.submit(_compacted, batch, words, numbers, times, place))
+            compacting.append(pool.submit(_compacted, batch, held, place))
             # Reading stays only a little ahead of the threads, so that few batches are held as text.
             wait_for(compacting[: -usable_cores()][-1:])
     if not row_count:
@@ -99,16 +108,18 @@ def _place_of_row(table: AnyTable, columns: Sequence[str], row: int) -> str:
     return table.name
 
 
-def _compacted(
-    batch: Batch, words: Collection[str], numbers: Collection[str], times: Collection[str], place: Place
-) -> _CompactBatch:
+def _compacted(batch: Batch, held: HeldColumns, place: Place) -> _CompactBatch:
     """Return a batch with its words encoded and its numbers and times parsed. `place` then names its rows."""
+    if held.transaction is not None:
+        ids = transaction_ids(batch, held.transaction)
+        batch = batch.with_columns(ids.hash().set(ids.is_null(), None).alias(TRANSACTION_HASH))
     dictionaries = {}
-    for column in dict.fromkeys(words):
+    for column in dict.fromkeys(held.words):
         codes, cells = batch.distinct(column)
         dictionaries[column] = copied_text(cells) if cells.dtype == pl.String else cells
         batch = batch.with_columns(pl.Series(column, codes, pl.UInt32))
-    batch = with_iso_times(_with_plain_numbers(batch, set(numbers) - set(words)), set(times) - set(words))
+    batch = _with_plain_numbers(batch, set(held.numbers) - set(held.words))
+    batch = with_iso_times(batch, set(held.times) - set(held.words))
     return _CompactBatch(replace(batch, place=place), dictionaries)
 
 

@@ -114,7 +114,7 @@ def read_log(
         trials, trial_rows = trials_of(attempts, parsed.is_verify_row, parsed.species, plan.systems[system].has_scores)
         if trials is not None and parsed.quality is not None:
             trials = replace(trials, quality=parsed.quality[attempts.frame["row"].to_numpy()[trial_rows]])
-    first_rows = grouped.transactions["row"].to_numpy()
+    first_rows = grouped.transactions["row"].to_numpy().astype(np.intp)
     return Log(
         transactions=grouped.transactions.select("subject", "stage", "failed", "seconds"),
         present=np.bincount(subjects, minlength=len(population)) > 0,
@@ -150,7 +150,7 @@ def _logs_read_ahead(inputs: Inputs) -> dict[str, Log]:
 def _as_attempts(parsed: ParsedLog) -> Attempts:
     """Return a log's attempts to be verified in the form that all inputs share. Only a comparison keeps its score."""
     attempts = parsed.grouped.attempts
-    rows = attempts["row"].to_numpy()
+    rows = attempts["row"].to_numpy().astype(np.intp)
     transaction = pl.lit(None, pl.String) if parsed.ids is None else pl.lit(parsed.ids.gather(attempts["row"]))
     outcome = pl.when(pl.col("outcome") != BLANK).then("outcome").cast(pl.UInt8)
     scores = None

@@ -26,7 +26,7 @@ from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import transaction_ids
 from evenmatch.read.people.naming import Naming, SubjectIdReader
 from evenmatch.read.people.population import Population
-from evenmatch.read.transactions.cells import read_cells
+from evenmatch.read.transactions.cells import TRANSACTION_HASH, HeldColumns, read_cells
 from evenmatch.read.transactions.claims import Claims, check_claims, find_attack_labels, read_claims
 from evenmatch.read.transactions.columns import (
     check_outcomes_are_read,
@@ -128,16 +128,16 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
     if DATE not in conditions:  # The log has no column of dates.
         conditions = conditions | _days_from_start_times(log)
     exceptions = read_exceptions(spec, batch, columns.get("exception"))
-    ids = transaction_ids(batch, columns["transaction"]) if "transaction" in columns else None
+    id_hashes = batch.raw(TRANSACTION_HASH) if "transaction" in columns else None
     is_verify_row = meanings.stage == VERIFY
     scores = read_scores(plan, system, log, claims, is_verify_row, system_labels)
-    complete_outcomes(log, meanings, exceptions, ids, scores.scores, scores.thresholds)
+    complete_outcomes(log, meanings, exceptions, id_hashes, scores.scores, scores.thresholds)
     is_own_attempt = is_verify_row & (meanings.outcome != BLANK) & (claims.kind == MATED)
     _check_methods(log, methods, np.flatnonzero(is_own_attempt), scores.scores, meanings.outcome)
     if scores.scores is not None:
         check_scores(log, meanings, scores.scores)
 
-    rows = read_rows(log, claims, meanings, times, ids)
+    rows = read_rows(log, claims, meanings, times, id_hashes)
     claims.kind[rows["row"].to_numpy()] = rows["kind"].to_numpy()  # A row may have taken its transaction's kind.
     check_claims(spec, batch, attack_labels, rows)
     has_exception = (exceptions.codes >= 0) | (meanings.opt_outs.codes >= 0)
@@ -148,12 +148,13 @@ def parse_log(plan: Plan, system: str, inputs: Inputs, population: Population, e
     # An attempt past the last one allowed that records an exception still counts as a used row.
     unused_late_rows = int((~has_exception[grouped.late_rows]).sum())
     genuine = slice(None) if (claims.kind == MATED).all() else np.flatnonzero(claims.kind == MATED)
+    needs_ids = "transaction" in columns and plan.systems[system].trial_tables
     return ParsedLog(
         grouped=grouped,
         subjects=claims.subject,
         genuine=genuine,
         is_verify_row=is_verify_row,
-        ids=ids if plan.systems[system].trial_tables else None,
+        ids=transaction_ids(batch, columns["transaction"]) if needs_ids else None,
         scores=scores,
         species=species_columns.levels(batch, claims.kind == ATTACK) if species_columns else None,
         conditions=conditions,
@@ -221,7 +222,8 @@ def _read_whole(
             times.append(condition.location.first_column)
         else:
             words.append(condition.location.first_column)
-    return read_cells(table, words, numbers, times, others=[*columns_of("transaction"), *other_times])
+    others = [*columns_of("transaction"), *other_times]
+    return read_cells(table, HeldColumns(words, numbers, times, others, columns.get("transaction")))
 
 
 def _rows_of_known_people(

@@ -59,6 +59,11 @@ class RowTimes:
             return np.full(len(rows), np.nan)
         return self.end[rows] if self.start is None else self.end[rows] - self.start[rows]
 
+    def is_timed(self, row_count: int) -> Bools:
+        """Return which of the log's rows have a duration."""
+        timed = np.zeros(row_count, np.bool_) if self.end is None else ~np.isnan(self.end)
+        return timed if self.start is None else timed & ~np.isnan(self.start)
+
 
 def read_times(log: LogCells, stage: Ints) -> RowTimes:
     """Return the times of a log's rows. Those of a row of the stage "other" are not read."""
@@ -77,7 +82,7 @@ def read_times(log: LogCells, stage: Ints) -> RowTimes:
 
 
 def read_rows(
-    log: LogCells, claims: Claims, meanings: RowMeanings, times: RowTimes, ids: pl.Series | None
+    log: LogCells, claims: Claims, meanings: RowMeanings, times: RowTimes, id_hashes: pl.Series | None
 ) -> pl.DataFrame:
     """Return a frame of the rows that have a stage. A blank stage beside an outcome or a duration is an error.
 
@@ -85,10 +90,10 @@ def read_rows(
 
     - `row`, the position in the log; `subject`, `reference` and `kind`, as in `Claims`; `stage` and `outcome`.
     - `timed`, which says whether the row has a duration.
-    - `id`, a hash of the row's entry in `ids`, which are the transaction ids. It is null where that is blank.
+    - `id`, the row's entry in `id_hashes`, which is null where its transaction id is blank.
     """
     stage = meanings.stage
-    timed = ~np.isnan(times.seconds(np.arange(len(stage))))
+    timed = times.is_timed(len(stage))
     lacks_stage = (stage == BLANK) & (timed | (meanings.outcome != BLANK))
     if lacks_stage.any():
         raise log.error(
@@ -106,7 +111,7 @@ def read_rows(
             "timed": timed,
         }
     )
-    hashes = pl.lit(None, pl.UInt64) if ids is None else pl.when(ids.is_not_null()).then(ids.hash())
+    hashes = pl.lit(None, pl.UInt64) if id_hashes is None else id_hashes
     rows = rows.with_columns(id=hashes).with_row_index("row")
     return _with_claims_of_transactions(rows, claims).filter(~pl.col("stage").is_in([BLANK, OTHER]))
 
@@ -139,7 +144,7 @@ def complete_outcomes(
     log: LogCells,
     meanings: RowMeanings,
     exceptions: Levels,
-    ids: pl.Series | None,
+    id_hashes: pl.Series | None,
     scores: Floats | None,
     thresholds: Floats | float | None,
 ) -> None:
@@ -168,10 +173,10 @@ def complete_outcomes(
 
     only_exception = (exceptions.codes[rows] >= 0) & _are_blank(log, rows, ("attempt", "score", "duration", "end"))
     opts_out = is_opt_out(log.spec, exceptions.labels)[exceptions.codes[rows]]
-    if ids is None:
+    if id_hashes is None:
         rows = rows[~(only_exception & opts_out)]
     else:
-        outcome[rows[only_exception & ~opts_out & ids.gather(rows).is_not_null().to_numpy()]] = Outcome.GAVE_UP
+        outcome[rows[only_exception & ~opts_out & id_hashes.gather(rows).is_not_null().to_numpy()]] = Outcome.GAVE_UP
         rows = rows[~only_exception]
 
     key = log.batch.key

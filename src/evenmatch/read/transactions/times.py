@@ -107,7 +107,10 @@ class Clock:
     def take(self, rows: Ints, columns: Sequence[str]) -> "Clock":
         """Return the clock of some rows and columns, in which the cells that the plan lists as `missing` are blank."""
         frame = pl.DataFrame([self.batch.raw(column) for column in dict.fromkeys(columns)])
-        batch = replace(self.batch, frame=frame).take(rows)
+        batch = replace(self.batch, frame=frame)
+        is_every_row = len(rows) == len(batch) and (rows[1:] > rows[:-1]).all()
+        if not is_every_row:
+            batch = batch.take(rows)
         missing = [word.strip().lower() for word in self.spec.missing]
         for column in columns:
             if missing and not batch.raw(column).dtype.is_temporal():
