@@ -47,13 +47,14 @@ def study(kind: str, layout: Layout, share: float, alpha: float, generator: np.r
     except FitError:
         return
     family = "Logistic" if found.logistic else "Linear"
+    inference = found.infer(design, np.eye(4))
     for index, term in ((1, "slope"), (2, "group effect"), (3, None)):
-        estimate, inference = float(found.coefficients[index]), found.infer(design, np.eye(4)[index])
+        estimate = float(found.coefficients[index])
         if term:
-            half_width = inference.half_width(alpha)
+            half_width = float(inference.half_widths(alpha)[index])
             yield covers(f"{family} {term}", truth[index], estimate, (estimate - half_width, estimate + half_width))
         else:
-            yield alarms(f"{family} coefficient", inference.p_value(estimate) < alpha)
+            yield alarms(f"{family} coefficient", bool(inference.p_values(found.coefficients)[index] < alpha))
 
 
 def scenarios() -> Iterator[Scenario]:

@@ -1,7 +1,8 @@
 """Linear and logistic regression on one row per person, with robust intervals (ISO/IEC 19795-10, 6.8).
 
-statsmodels finds the coefficients. Their variance is the HC3 sandwich, `B (sum_i x_i x_i' e_i^2 / (1 - h_i)^2) B`,
-where B is the inverse of the information matrix, and person i has the terms x_i, the residual e_i and the leverage h_i.
+The coefficients are those of least squares, or of maximum likelihood by Newton's method. Their variance is the HC3
+sandwich, `B (sum_i x_i x_i' e_i^2 / (1 - h_i)^2) B`, where B is the inverse of the information matrix, and person i has
+the terms x_i, the residual e_i and the leverage h_i.
 
 A `design` is a design matrix, with a row for each person and a column for each coefficient, the intercept first.
 
@@ -13,13 +14,13 @@ References:
     2(6), 110-114.
 """
 
-import warnings
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, rel_entr, stdtr, stdtrit
+from scipy.special import expit, gammaln, logit, rel_entr, stdtr, stdtrit
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.rates import LEAST_ERROR_FREEDOM
@@ -28,6 +29,9 @@ _MAX_LEVERAGE = 1 - 1e-6
 """A person with more leverage than this decides a coefficient alone, and their HC3 residual is undefined."""
 _SMALLEST_RATE = 1e-14
 """Fitted rates are kept this far from 0 and 1."""
+_MOST_NEWTON_STEPS = 30
+_SETTLED_DEVIANCE = 1e-8
+"""A logistic fit stops at the first step that changes its deviance by no more than this."""
 _CONVERGED_STEP = 0.01
 """A logistic fit has converged if one more Newton step moves nobody's log odds by more than this."""
 _LEAST_NEW_PART = 1e-6
@@ -37,6 +41,8 @@ _LEAST_WEIGHT_NAMED = 1e-4
 _LEAST_STEP_SHARE_NAMED = 0.01
 """A message about separation names the terms whose Newton step is more than this share of the largest."""
 _MAX_TERMS_NAMED = 6
+_PEOPLE_AT_ONCE = 2048
+"""Influences are worked out for this many people at a time, to bound the memory."""
 
 
 class FitError(Exception):
@@ -44,20 +50,19 @@ class FitError(Exception):
 
 
 class Inference(NamedTuple):
-    """The standard error of an estimate and its degrees of freedom, which give a t interval and a t test."""
+    """The standard errors of some estimates and their degrees of freedom, which give t intervals and t tests."""
 
-    standard_error: float
-    freedom: float
+    standard_error: Floats
+    freedom: Floats
 
-    def half_width(self, alpha: float) -> float:
-        """Return half the width of the interval."""
-        return -float(stdtrit(self.freedom, alpha / 2)) * self.standard_error
+    def half_widths(self, alpha: float) -> Floats:
+        """Return half the width of each interval."""
+        return np.asarray(-stdtrit(self.freedom, alpha / 2) * self.standard_error)
 
-    def p_value(self, estimate: float) -> float:
-        """Return the two-sided p-value of the true value being 0, or 1 if the standard error is 0."""
-        if self.standard_error > 0:
-            return 2 * float(stdtr(self.freedom, -abs(estimate) / self.standard_error))
-        return 1.0
+    @np.errstate(divide="ignore", invalid="ignore")
+    def p_values(self, estimates: Floats) -> Floats:
+        """Return the two-sided p-value of each true value being 0, or 1 where the standard error is 0."""
+        return np.where(self.standard_error > 0, 2 * stdtr(self.freedom, -np.abs(estimates) / self.standard_error), 1.0)
 
 
 @dataclass(frozen=True)
@@ -83,28 +88,32 @@ class Fit:
         """
         return -2 * self.log_likelihood / dispersion + 2 * len(self.coefficients)
 
-    def infer(self, design: Floats, gradient: Floats) -> Inference:
-        """Return the standard error and degrees of freedom of the linear combination `gradient @ coefficients`.
+    def infer(self, design: Floats, gradients: Floats) -> Inference:
+        """Return the standard errors and degrees of freedom of the linear combinations `gradients @ coefficients`.
 
-        `design` must be the matrix that was fitted, since the sandwich is a sum over its rows: the variance is
-        `sum u_i^2`, with person i's influence `u_i = x_i' B gradient e_i / (1 - h_i)`.
+        `design` must be the matrix that was fitted, since the sandwich is a sum over its rows: for a row g of
+        `gradients` the variance is `sum u_i^2`, with person i's influence `u_i = x_i' B g e_i / (1 - h_i)`.
 
         Where a few people make up most of that sum it is itself uncertain, so the degrees of freedom are
         Satterthwaite's, `(sum u_i^2)^2 / sum u_i^4`, kept between 3 and the residual degrees of freedom. With few
         errors the sandwich also runs low, so for a logistic regression the model-based variance is a floor.
         """
-        direction = self.inverse_information @ gradient
-        squared_influences = np.square(self.hc3_residuals * (design @ direction))
-        variance = float(squared_influences.sum())
-        fourth_powers = float(np.square(squared_influences).sum())
+        directions = self.inverse_information @ gradients.T
+        variance, fourth_powers = np.zeros((2, len(gradients)))
+        for start in range(0, len(design), _PEOPLE_AT_ONCE):
+            people = slice(start, start + _PEOPLE_AT_ONCE)
+            squared_influences = np.square(self.hc3_residuals[people, None] * (design[people] @ directions))
+            variance += squared_influences.sum(axis=0)
+            fourth_powers += np.square(squared_influences).sum(axis=0)
 
-        freedom: float = len(design) - len(self.coefficients)
-        if fourth_powers > 0:
-            freedom = min(freedom, max(LEAST_ERROR_FREEDOM, variance**2 / fourth_powers))
+        satterthwaite = np.divide(
+            variance**2, fourth_powers, out=np.full_like(variance, np.inf), where=fourth_powers > 0
+        )
+        freedom = np.minimum(len(design) - len(self.coefficients), np.maximum(LEAST_ERROR_FREEDOM, satterthwaite))
         if self.logistic:
-            model_variance = self.dispersion * float(gradient @ direction)
-            variance = max(variance, model_variance)
-        return Inference(standard_error=variance**0.5, freedom=freedom)
+            model_variance = self.dispersion * (gradients.T * directions).sum(axis=0)
+            variance = np.maximum(variance, model_variance)
+        return Inference(standard_error=np.sqrt(variance), freedom=freedom)
 
 
 class _Solution(NamedTuple):
@@ -133,13 +142,12 @@ def fit(design: Floats, names: Sequence[str], outcome: Floats | Ints, trials: In
         raise FitError(f"{people} people are too few for {parameters} coefficients.")
     column_scales = _column_scales(design)
     scaled = design / column_scales
-    _refuse_collinear(scaled, names)
-    with warnings.catch_warnings():
-        # statsmodels warns of separation, which is checked here and given as the reason.
-        warnings.simplefilter("ignore")
-        solution = _linear(scaled, outcome) if trials is None else _logistic(scaled, names, outcome, trials)
+    # One QR decomposition shows collinear columns and, with the outcome as a last column, solves least squares.
+    triangle = np.asarray(np.linalg.qr(np.column_stack((scaled, outcome)), mode="r"))
+    _refuse_collinear(triangle[:-1, :-1], names, people)
+    solution = _linear(scaled, outcome, triangle) if trials is None else _logistic(scaled, names, outcome, trials)
 
-    inverse_information = np.linalg.inv(scaled.T @ (scaled * solution.weights[:, None]))
+    inverse_information = np.linalg.inv(_information(scaled, solution.weights))
     leverage = solution.weights * np.einsum("ij,ij->i", scaled @ inverse_information, scaled)
     if leverage.max() > _MAX_LEVERAGE:
         raise FitError("One person alone decides a coefficient. Look for a wrong value, or drop a term.")
@@ -173,14 +181,19 @@ def _column_scales(design: Floats) -> Floats:
     return scales
 
 
-def _refuse_collinear(design: Floats, names: Sequence[str]) -> None:
-    """Raise `FitError` if a column is a linear combination of earlier ones, and say which.
+def _information(design: Floats, weights: Floats) -> Floats:
+    """Return the information matrix, `sum_i w_i x_i x_i'`."""
+    weighted = design * np.sqrt(weights)[:, None]
+    return np.asarray(weighted.T @ weighted)
 
-    The columns must be scaled to a root mean square of 1. The first, the intercept, is never named as a cause.
+
+def _refuse_collinear(triangle: Floats, names: Sequence[str], people: int) -> None:
+    """Raise `FitError` if a column of a design is a linear combination of earlier ones, and say which.
+
+    `triangle` is R of the design's QR decomposition, in which such a column has a 0 on the diagonal. The design's
+    columns must be scaled to a root mean square of 1. The first, the intercept, is never named as a cause.
     """
-    # In a QR decomposition, such a column has a 0 on the diagonal of the triangle R.
-    triangle = np.asarray(np.linalg.qr(design, mode="r"))
-    dependent = np.flatnonzero(np.abs(np.diag(triangle)) < _LEAST_NEW_PART * len(design) ** 0.5)
+    dependent = np.flatnonzero(np.abs(np.diag(triangle)) < _LEAST_NEW_PART * people**0.5)
     if not len(dependent):
         return
     column = dependent[0]
@@ -192,43 +205,61 @@ def _refuse_collinear(design: Floats, names: Sequence[str]) -> None:
     raise FitError(f"The terms are collinear: {names[column]} {cause}. Drop it, or merge groups.")
 
 
-def _linear(design: Floats, outcome: Floats | Ints) -> _Solution:
-    """Return the solution by ordinary least squares."""
-    from statsmodels.regression.linear_model import OLS  # Imported here because it is slow to load.
-
+def _linear(design: Floats, outcome: Floats | Ints, triangle: Floats) -> _Solution:
+    """Return the solution by ordinary least squares, given R of the QR decomposition of the design and the outcome."""
     if np.ptp(outcome) <= 1e-12 * np.abs(outcome).max():
         raise FitError("Everyone has the same value, so there is nothing to explain.")
-    fitted = OLS(outcome, design, hasconst=True).fit()
-    if fitted.rsquared > 1 - 1e-12:
+    people, parameters = design.shape
+    coefficients = np.linalg.solve(triangle[:-1, :-1], triangle[:-1, -1])
+    residuals = outcome - design @ coefficients
+    variance = float(residuals @ residuals) / people
+    unexplained = variance / float(np.var(outcome))
+    if unexplained < 1e-12:
         raise FitError("The terms give every person's value exactly, so no uncertainty can be estimated.")
     return _Solution(
-        fitted.params, fitted.llf, fitted.rsquared_adj, weights=np.ones(len(design)), residuals=fitted.resid
+        coefficients,
+        log_likelihood=-people / 2 * (math.log(2 * math.pi * variance) + 1),
+        adjusted_r_squared=1 - unexplained * (people - 1) / (people - parameters),
+        weights=np.ones(people),
+        residuals=residuals,
     )
 
 
 def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trials: Ints) -> _Solution:
     """Return the maximum-likelihood solution for each person's binomial count of errors."""
-    # Imported here because they are slow to load.
-    from statsmodels.genmod.families import Binomial
-    from statsmodels.genmod.generalized_linear_model import GLM
-
     pooled_rate = errors.sum() / trials.sum()
     if not 0 < pooled_rate < 1:
         raise FitError(f"{'No' if pooled_rate == 0 else 'Every'} trial is an error, so there is nothing to explain.")
-    fitted = GLM(np.column_stack([errors, trials - errors]), design, family=Binomial()).fit(maxiter=30)
-    rates = rates_from_log_odds(design @ fitted.params)
+    people, parameters = design.shape
+    successes = trials - errors
+
+    def deviance_at(predicted: Floats) -> float:
+        return 2 * float(np.sum(rel_entr(errors, trials * predicted) + rel_entr(successes, trials * (1 - predicted))))
+
+    # The search starts from each person's own rate, moved halfway to one half. No coefficients give those rates, so the
+    # first step also has to reach their log odds.
+    rates = (errors / trials + 0.5) / 2
+    coefficients, log_odds_to_reach = np.zeros(parameters), logit(rates)
+    deviance = math.inf
+    for _ in range(_MOST_NEWTON_STEPS):
+        weights = trials * rates * (1 - rates)
+        gradient = (errors - trials * rates + weights * log_odds_to_reach) @ design
+        coefficients += np.linalg.lstsq(_information(design, weights), gradient)[0]
+        rates, log_odds_to_reach = rates_from_log_odds(design @ coefficients), 0.0
+        previous_deviance, deviance = deviance, deviance_at(rates)
+        if abs(previous_deviance - deviance) <= _SETTLED_DEVIANCE:
+            break
     weights = trials * rates * (1 - rates)
     residuals = errors - trials * rates
     _refuse_separated(design, names, weights, residuals)
 
-    def half_deviance(predicted: Floats) -> float:
-        return float(np.sum(rel_entr(errors, trials * predicted) + rel_entr(trials - errors, trials * (1 - predicted))))
-
-    null_half_deviance = half_deviance(pooled_rate)
+    log_orderings = gammaln(trials + 1) - gammaln(errors + 1) - gammaln(successes + 1)
+    log_likelihood = float(np.sum(log_orderings + errors * np.log(rates) + successes * np.log1p(-rates)))
+    null_deviance = deviance_at(pooled_rate)
     adjusted_r_squared = 0.0
-    if null_half_deviance > 1e-9:
-        adjusted_r_squared = 1 - (half_deviance(rates) / fitted.df_resid) / (null_half_deviance / (len(design) - 1))
-    return _Solution(fitted.params, fitted.llf, adjusted_r_squared, weights, residuals)
+    if null_deviance > 2e-9:
+        adjusted_r_squared = 1 - (deviance / (people - parameters)) / (null_deviance / (people - 1))
+    return _Solution(coefficients, log_likelihood, adjusted_r_squared, weights, residuals)
 
 
 def _refuse_separated(design: Floats, names: Sequence[str], weights: Floats, residuals: Floats) -> None:

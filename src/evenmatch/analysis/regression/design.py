@@ -186,41 +186,34 @@ class DesignMatrix(NamedTuple):
     """A row for each person and a column for each coefficient, the intercept first."""
 
 
-class _DesignColumn(NamedTuple):
-    """One named column, with a value for each person."""
-
-    name: str
-    values: Floats
-
-
 def design_matrix(model: Model, covariates: Covariates, person_count: int) -> DesignMatrix:
     """Return the design matrix of a model, with a row for each person.
 
     A term has a column for each product of one column from each of its factors.
     """
     names = ["(intercept)"]
-    columns: list[Floats] = [np.ones(person_count)]
+    blocks: list[Floats | Bools] = [np.ones((person_count, 1))]
     for term in model:
         by_factor = [_factor_columns(factor, covariates[factor.variable]) for factor in term]
-        for multiplied in itertools.product(*by_factor):
-            names.append(":".join(column.name for column in multiplied))
-            columns.append(np.prod([column.values for column in multiplied], axis=0))
-    return DesignMatrix(names, np.column_stack(columns))
+        names += map(":".join, itertools.product(*(factor_names for factor_names, _ in by_factor)))
+        block = by_factor[0][1]
+        for _, columns in by_factor[1:]:
+            block = (block[:, :, None] * columns[:, None, :]).reshape(person_count, -1)
+        blocks.append(block)
+    return DesignMatrix(names, np.hstack(blocks, dtype=np.float64))
 
 
-def _factor_columns(factor: Factor, covariate: Covariate) -> list[_DesignColumn]:
-    """Return a factor's columns: an indicator of each group but the baseline, or its centred values."""
+def _factor_columns(factor: Factor, covariate: Covariate) -> tuple[list[str], Floats | Bools]:
+    """Return a factor's names and columns: an indicator of each group but the baseline, or its centred values."""
+    name = str(factor)
     if is_categorical(factor, covariate):
-        return [
-            _DesignColumn(f"{factor}[{label}]", (covariate.codes == code).astype(float))
-            for code, label in enumerate(covariate.labels)
-            if code != covariate.baseline
-        ]
+        codes = [code for code in range(len(covariate.labels)) if code != covariate.baseline]
+        return [f"{name}[{covariate.labels[code]}]" for code in codes], covariate.codes[:, None] == np.array(codes)
     assert covariate.values is not None
     if factor.form == "log":
-        return [_DesignColumn(str(factor), np.log(covariate.values) - covariate.log_mean)]
+        return [name], np.log(covariate.values[:, None]) - covariate.log_mean
     with np.errstate(over="ignore"):
-        return [_DesignColumn(str(factor), (covariate.values - covariate.mean) ** factor.power)]
+        return [name], (covariate.values[:, None] - covariate.mean) ** factor.power
 
 
 def origin_notes(model: Model, covariates: Covariates) -> list[str | None]:

@@ -9,7 +9,7 @@ regression: each person's group as a position in its `labels` and, if it is cont
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ from evenmatch.analysis.regression.design import (
 from evenmatch.plan.regression import Model, model_name
 from evenmatch.result.base import finite
 from evenmatch.result.regression import EffectRow, ObservedRow
-from evenmatch.stats.estimate import Estimates, Interval, intervals
+from evenmatch.stats.estimate import Estimates, intervals
 from evenmatch.stats.regression import Fit, rates_from_log_odds
 
 CURVE_POINTS = 25
@@ -112,19 +112,43 @@ class EffectPlots:
             design: The design matrix that was fitted.
             columns: What goes into every row.
         """
-        sample_size = len(sample[variable].codes)
+        # People who are alike in the model's other variables have the same prediction, so one stands for them all.
+        others = [name for name in variables_of(factors_of(self.model)) if name != variable]
+        people, shares = self._distinct_people([sample[name] for name in others], len(sample[variable].codes))
+        distinct = {name: sample[name].take(people) for name in others}
+
+        positions, means, gradients = [], [], []
         for position, moved in self._positions_on_curve(variable, members, sample[variable]):
-            moved_design = design_matrix(self.model, {**sample, variable: moved}, sample_size).matrix
-            estimate, limits = self._mean_prediction(design, moved_design)
+            moved_design = design_matrix(self.model, {**distinct, variable: moved.take(people)}, len(people)).matrix
+            mean, gradient = self._mean_prediction(moved_design, shares)
+            positions.append(position)
+            means.append(mean)
+            gradients.append(gradient)
+
+        # The interval is by the delta method. For a rate, it is worked out on the log odds of the mean.
+        margins = np.outer([-1, 1], self.fit.infer(design, np.array(gradients)).half_widths(self.alpha))
+        lowers, uppers = expit(logit(means) + margins) if self.fit.logistic else np.array(means) + margins
+        for position, estimate, lower, upper in zip(positions, means, lowers.tolist(), uppers.tolist(), strict=True):
             yield EffectRow(
                 **columns,
                 group=position.group,
                 value=position.value,
                 estimate=estimate,
-                lower=limits.lower,
-                upper=limits.upper,
+                lower=lower,
+                upper=upper,
                 model=model_name(self.model),
             )
+
+    def _distinct_people(self, covariates: Sequence[Covariate], person_count: int) -> tuple[Ints, Floats]:
+        """Return one person for each combination of these variables that occurs, and its share of the people."""
+        combinations = np.zeros(person_count, np.intp)
+        for covariate in covariates:
+            codes = covariate.codes
+            if covariate.values is not None and not self._is_in_groups(covariate.name):
+                codes = np.unique(covariate.values, return_inverse=True)[1]
+            combinations = np.unique(combinations * (codes.max() + 1) + codes, return_inverse=True)[1]
+        _, people, counts = np.unique(combinations, return_index=True, return_counts=True)
+        return people, counts / person_count
 
     def _positions_on_curve(
         self, variable: str, members: Ints, sampled: Covariate
@@ -140,23 +164,18 @@ class EffectPlots:
         for value in np.unique(np.linspace(first, last, CURVE_POINTS)).tolist():
             yield _AxisPosition(value=value), sampled.at_value(value)
 
-    def _mean_prediction(self, design: Floats, moved_design: Floats) -> tuple[float, Interval]:
-        """Return the mean prediction for the rows of `moved_design`, and its interval by the delta method.
+    def _mean_prediction(self, moved_design: Floats, shares: Floats) -> tuple[float, Floats]:
+        """Return the mean prediction for the rows of `moved_design`, which stand for these `shares` of the people.
 
-        For a rate, the interval is worked out on the log odds of the mean. `fit.infer(design, g)` gives the robust
-        standard error of `g @ coefficients`. It needs `design`, the matrix that was fitted, for the sandwich variance.
+        Return also its gradient by the coefficients or, for a rate, the gradient of its log odds.
         """
         linear_predictions = moved_design @ self.fit.coefficients
         if not self.fit.logistic:
-            mean = float(linear_predictions.mean())
-            half_width = self.fit.infer(design, moved_design.mean(axis=0)).half_width(self.alpha)
-            return mean, Interval(mean - half_width, mean + half_width)
+            return float(shares @ linear_predictions), shares @ moved_design
         rates = rates_from_log_odds(linear_predictions)
-        mean = float(rates.mean())
-        gradient_of_mean = (rates * (1 - rates)) @ moved_design / len(moved_design)
-        gradient_of_log_odds = gradient_of_mean / (mean * (1 - mean))
-        half_width = self.fit.infer(design, gradient_of_log_odds).half_width(self.alpha)
-        return mean, Interval(expit(logit(mean) - half_width), expit(logit(mean) + half_width))
+        mean = float(shares @ rates)
+        gradient_of_mean = (shares * rates * (1 - rates)) @ moved_design
+        return mean, gradient_of_mean / (mean * (1 - mean))
 
     def _observed_rows(self, variable: str, members: Ints, columns: Mapping[str, Any]) -> Iterator[ObservedRow]:
         """Yield the outcome that the people at the positions `members` had, in each group or bin of a variable."""

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.regression.design import (
@@ -82,7 +81,7 @@ def regression_rows(study: Study, measurements: Measurements) -> Iterator[Row]:
             yield _not_fitted_note(study, system, number, "the trials name no subjects")
         else:
             key_columns = {"system": system, "regression": number, "metric": regression.metric}
-            yield from _on_one_thread(_rows_of_regression(study, regression, response, key_columns))
+            yield from _rows_of_regression(study, regression, response, key_columns)
 
 
 def _not_fitted_note(study: Study, system: str, number: int, reason: str) -> NoteRow:
@@ -91,17 +90,6 @@ def _not_fitted_note(study: Study, system: str, number: int, reason: str) -> Not
     is_ordinary = len(study.plan.systems) > 1 and not study.population.anonymous
     text = f"Regression {number} was not fitted: {reason}."
     return NoteRow(system=system, text=text, level="note" if is_ordinary else "warning")
-
-
-def _on_one_thread(rows: Iterator[Row]) -> list[Row]:
-    """Run a generator of rows to its end with linear algebra (BLAS) held to one thread.
-
-    The matrices are so small that more threads spend longer waiting for each other than working.
-    """
-    import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, and only one that is loaded can be limited.
-
-    with threadpool_limits(1, "blas"):
-        return list(rows)
 
 
 def _response(measurements: Measurements, metric: str) -> ResponseVariable | None:
@@ -263,19 +251,18 @@ def _coefficient_rows(
     # The fit has one residual for each person.
     design = design_matrix(model, covariates, person_count=len(fitted.hc3_residuals))
     origins = origin_notes(model, covariates)
-    # `infer` gives the robust standard error of `gradient @ coefficients`. A row of the identity matrix picks out one.
-    identity = np.eye(len(design.names))
+    # `infer` gives the robust standard errors of `gradients @ coefficients`, so the identity gives each one's own.
+    inference = fitted.infer(design.matrix, gradients=np.eye(len(design.names)))
+    half_widths, p_values = inference.half_widths(alpha).tolist(), inference.p_values(fitted.coefficients).tolist()
     for index, name in enumerate(design.names):
         estimate = float(fitted.coefficients[index])
-        inference = fitted.infer(design.matrix, gradient=identity[index])
-        half_width = inference.half_width(alpha)
         yield CoefficientRow(
             **key_columns,
             model=model_name(model),
             term=name,
             estimate=estimate,
-            lower=estimate - half_width,
-            upper=estimate + half_width,
-            p_value=inference.p_value(estimate),
+            lower=estimate - half_widths[index],
+            upper=estimate + half_widths[index],
+            p_value=p_values[index],
             note=origins[index],
         )
