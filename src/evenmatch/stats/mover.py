@@ -43,12 +43,12 @@ def difference(x: Estimates, y: Estimates, alpha: float | Floats, r: ArrayLike =
     [0.011, 0.07]
     """
     x, y = x.for_gaps(), y.for_gaps()
-    return Intervals(_difference_lower_limits(x, y, alpha / 2, r), -_difference_lower_limits(y, x, alpha / 2, r))
+    return Intervals(difference_lower_limits(x, y, alpha / 2, r), -difference_lower_limits(y, x, alpha / 2, r))
 
 
 @np.errstate(invalid="ignore")
-def _difference_lower_limits(x: Estimates, y: Estimates, tail: ArrayLike, r: ArrayLike) -> Floats:
-    """Return the lower limits of x - y, which have x at its lowest and y at its highest."""
+def difference_lower_limits(x: Estimates, y: Estimates, tail: ArrayLike, r: ArrayLike = 0.0) -> Floats:
+    """Return the lower limits of x - y, which have x at its lowest and y at its highest. Give limits `for_gaps`."""
     x_down = x.value - x.lower(tail)
     y_up = y.upper(tail) - y.value
     margin = np.sqrt(np.maximum(0.0, x_down**2 + y_up**2 - 2 * np.asarray(r) * x_down * y_up))
@@ -111,7 +111,7 @@ def difference_p_values(x: Estimates, y: Estimates, r: ArrayLike = 0.0) -> Float
         clearances = np.empty(len(positions))
         for higher, lower, chosen in ((first, second, is_above), (second, first, ~is_above)):
             if chosen.any():
-                clearances[chosen] = _difference_lower_limits(
+                clearances[chosen] = difference_lower_limits(
                     higher[chosen], lower[chosen], tails[chosen], correlation[chosen]
                 )
         return clearances

@@ -92,7 +92,8 @@ class GapTest:
         standard_error = np.sqrt(better.variance + worse.variance)
         worse_seen = worse.estimate(level - deviate * worse.variance / standard_error)
         better_seen = better.estimate(self.baseline + deviate * better.variance / standard_error)
-        return np.asarray(mover.difference(worse_seen, better_seen, self.alpha).lower / standard_error)
+        lower = mover.difference_lower_limits(worse_seen.for_gaps(), better_seen.for_gaps(), self.alpha / 2)
+        return np.asarray(lower / standard_error)
 
     def powers(self, level: Numbers) -> Floats:
         """Return the chance of finding the gap if the worse group's true value is `level`."""
