@@ -12,7 +12,7 @@ A *single* variable is one that is not an intersection of several. Its *fields* 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import get_args
 
 from evenmatch.conformance.assessment import (
@@ -43,6 +43,8 @@ _BAND_LABEL = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_evident_kind = lru_cache(maxsize=1024)(evident_kind)
+"""Dozens of checks ask for the kind of every variable."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class VariableEvidence:
         They are the plan's `kind`, any kind that the name shows (`age_band` is age), age if it comes from a birth date,
         and skin lightness if it has a `scale`. Only if all these give nothing are the names of its columns consulted.
         """
-        candidates = [self.entry.kind, evident_kind(self.section)]
+        candidates = [self.entry.kind, _evident_kind(self.section)]
         if self.entry.birth_date:
             candidates.append("age")
         if self.entry.scale:
@@ -69,7 +71,7 @@ class VariableEvidence:
         kinds: set[VariableKind] = {kind for kind in candidates if kind is not None and kind != "other"}
         if kinds:
             return kinds
-        return {kind for kind in map(evident_kind, self.columns) if kind is not None}
+        return {kind for kind in map(_evident_kind, self.columns) if kind is not None}
 
     @property
     def section(self) -> str:

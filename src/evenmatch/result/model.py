@@ -7,7 +7,8 @@ The *plan* is the tester's description of the study. A *variable* is a demograph
 is a circumstance of a trial, such as the device. An *intersection* crosses several, and has a name such as "sex+age".
 """
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, Literal, Self, get_args
 
@@ -37,6 +38,7 @@ from evenmatch.result.suspects import SuspectTables
 from evenmatch.result.verdicts import VerdictTables
 
 _NO_FIELDS: set[str] = set()
+_ROWS_IN_A_PIECE = 500
 
 
 class InputFile(BaseModel):
@@ -194,9 +196,34 @@ class Results(
 
     def to_json(self) -> bytes:
         """Return the content of results.json."""
-        absent = {"public_figures"} if self.public_figures is None else None
-        # An adapter gives bytes, where `model_dump_json` would make a text of the whole file on the way.
-        return TypeAdapter(Results).dump_json(self, indent=1, exclude=absent) + b"\n"
+        # The file is put together from pieces, since making it in one would hold three copies of it in memory.
+        content = io.BytesIO()
+        content.write(b"{" + self._json_members(set(_ResultHeader.model_fields)))
+        for table, row_type in row_types().items():
+            content.write(f',\n "{table}": '.encode())
+            content.writelines(_json_of_table(getattr(self, table), row_type))
+        if self.public_figures is not None:
+            content.write(b"," + self._json_members({"public_figures"}))
+        content.write(b"\n}\n")
+        return content.getvalue()
+
+    def _json_members(self, fields: set[str]) -> bytes:
+        """Return some fields as they stand in results.json, without the braces around them."""
+        return self.model_dump_json(indent=1, include=fields).encode().removeprefix(b"{").removesuffix(b"\n}")
+
+
+def _json_of_table(rows: Sequence[Row], row_type: type[Row]) -> Iterator[bytes]:
+    """Yield the pieces of a table's list of rows, indented as it is in results.json."""
+    if not rows:
+        yield b"[]"
+        return
+    # Within a list of lists, the rows are as deep as they are in the file.
+    adapter: TypeAdapter[Any] = TypeAdapter(list[list[row_type]])  # type: ignore[valid-type]
+    for start in range(0, len(rows), _ROWS_IN_A_PIECE):
+        nested = adapter.dump_json([rows[start : start + _ROWS_IN_A_PIECE]], indent=1)
+        yield b"," if start else b"["
+        yield nested.removeprefix(b"[\n [").removesuffix(b"\n ]\n]")
+    yield b"\n ]"
 
 
 @cache

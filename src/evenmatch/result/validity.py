@@ -19,7 +19,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
@@ -126,7 +126,8 @@ def _table_faults(results: Results, table: str) -> Iterator[str]:
         return
     row_type = row_types()[table]
     # A table can have a million rows, so each check goes down the columns that it is about.
-    columns = {column: list(map(attrgetter(column), rows)) for column in row_type.model_fields}
+    cells = list(map(vars, rows))
+    columns = {column: list(map(itemgetter(column), cells)) for column in row_type.model_fields}
     may_be_rounded = results.provenance.kind == "comparison"  # A published table may round its rates.
     faults = chain(
         _number_faults(table, columns, may_be_rounded),

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, Generic, Literal, TypeVar, get_origin
 
 from evenmatch.plan.model import Plan
@@ -165,26 +165,27 @@ class RowLabeller:
         """Return some rows of one table with labels."""
         if not rows:
             return []
+        cells = list(map(vars, rows))
         changes: dict[int, dict[str, str]] = defaultdict(dict)
         for column, content in columns_with_names(type(rows[0])).items():
-            for position, label in self._new_labels(rows, column, content):
+            for position, label in self._new_labels(cells, column, content):
                 changes[position][column] = label
         labelled = list(rows)
         for position, change in changes.items():
             labelled[position] = rows[position].model_copy(update=change)
         return labelled
 
-    def _new_labels(self, rows: Sequence[Row], column: str, content: Content) -> list[tuple[int, str]]:
+    def _new_labels(self, rows: Sequence[dict[str, Any]], column: str, content: Content) -> list[tuple[int, str]]:
         """Return the position and the label of each cell of a column that does not hold its label already.
 
         Many rows name the same thing, so each name is labelled once.
         """
-        context = [other for other in _CONTEXT_COLUMNS.get(content, ()) if other in type(rows[0]).model_fields]
-        keys = list(map(attrgetter(column, *context), rows))
+        context = [other for other in _CONTEXT_COLUMNS.get(content, ()) if other in rows[0]]
+        keys = list(map(itemgetter(column, *context), rows))
         new_labels = {}
         for key, row in dict(zip(keys, rows, strict=True)).items():
-            text = getattr(row, column)
-            if text and (label := self._label(text, content, vars(row))) != text:
+            text = row[column]
+            if text and (label := self._label(text, content, row)) != text:
                 new_labels[key] = label
         if not new_labels:
             return []
