@@ -12,7 +12,7 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.accuracy import TradeOff
 from evenmatch.stats.error_curves import Clustering, ErrorCurves, FoldedScores
 from evenmatch.stats.rates import PairSums, RateDesigns
-from evenmatch.tally.profiles import FOLDS
+from evenmatch.tally.kernel import FOLDS
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, sparse, uneven
 from validation.measure import Outcome, Scenario, covers
 

@@ -12,7 +12,7 @@ from evenmatch.stats.distance_intervals import EMD, KS, SampledCdf, distance_int
 from evenmatch.stats.distributions import CdfGap, Histogram, earth_movers, kolmogorov_smirnov, trial_ks_p_values
 from evenmatch.stats.rates import RateDesigns
 from evenmatch.tally.edges import quantile_edges
-from evenmatch.tally.profiles import FOLDS
+from evenmatch.tally.kernel import FOLDS
 from validation.designs import CLUSTERING, DESIGNS, Layout
 from validation.measure import TRIAL_LEVEL, Outcome, Scenario, alarms, covers
 

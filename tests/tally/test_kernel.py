@@ -14,7 +14,8 @@ from evenmatch.tally.limits import Limits
 from evenmatch.tally.people import TrialCounts
 from evenmatch.tally.profiles import pack_variables
 from evenmatch.tally.request import PassTally, TallyLayout
-from evenmatch.tally.scores import Scales, ScoreTally
+from evenmatch.tally.scales import Scales
+from evenmatch.tally.scores import ScoreTally
 
 LAYOUT = TallyLayout(pack_variables([], 4), count_failures=False, rows=10, limits=Limits())
 SCORES = np.array([0.0, 1.0])

@@ -9,7 +9,7 @@ import pytest
 import evenmatch
 from evenmatch.read.trials.model import Block
 from evenmatch.tally.batches import chunks
-from evenmatch.tally.scores import BinFinder
+from evenmatch.tally.scales import BinFinder
 from tests.analysis.helpers import QUICK
 
 

@@ -4,7 +4,7 @@ The input arrives in batches of two types. `Trials` are aligned arrays with a ro
 trial's *kind* is non-mated, mated or a presentation attack, and its score is NaN if the comparison failed. A trial that
 was decided without a score has minus infinity for a non-match, and plus infinity for a match. A `Block` is
 a matrix of non-mated scores, of probes by references. The tallies, which are the objects that count trials, take both
-as `Chunk`s, in which each kind of trial has arrays of its own.
+as `Chunk`s, which tell the kinds of trial apart.
 
 A batch may also have *conditions*, such as the device. Each is a `Levels`: a list of labels, and for each trial a code,
 which is a position in that list or -1 for no value.
@@ -13,6 +13,7 @@ which is a position in that list or -1 for no value.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from evenmatch.read.trials.samples import NO_SAMPLE
 from evenmatch.tally import kernel
 
 CHUNK = 1 << 19
-"""The rows in a chunk: enough that a table, once it is in the processor's cache, serves many additions."""
+"""About the rows in a chunk: enough that a table, once it is in the processor's cache, serves many additions."""
 NO_TRIALS = Trials(
     probe=np.empty(0, np.int64), reference=np.empty(0, np.int64), score=np.empty(0), kind=np.empty(0, np.uint8)
 )
@@ -30,13 +31,39 @@ NO_TRIALS = Trials(
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some trials, sorted by kind, in arrays of the types that the compiled loops take."""
+    """Some trials, in arrays of the types that the compiled loops take.
 
-    non_mated: Trials
+    Nearly all rows of a large input are non-mated trials with a score. Those stay where they came, and are only marked.
+    The few others are copied into arrays of their own.
+    """
+
+    rows: Trials
+    is_non_mated: Bools
+    """Which of the `rows` are non-mated and have a score."""
     mated: Trials = NO_TRIALS
     attacks: Trials = NO_TRIALS
     failed: Trials = NO_TRIALS
     """The trials without a score, of every kind. All the others have one."""
+
+    @classmethod
+    def of(
+        cls,
+        non_mated: Trials = NO_TRIALS,
+        mated: Trials = NO_TRIALS,
+        attacks: Trials = NO_TRIALS,
+        failed: Trials = NO_TRIALS,
+    ) -> "Chunk":
+        """Return the chunk of some trials that are sorted by kind already."""
+        return cls(non_mated, np.ones(len(non_mated), np.bool_), mated, attacks, failed)
+
+    @cached_property
+    def non_mated(self) -> Trials:
+        """A copy of the non-mated trials that have a score. It takes time, so the usual tallies do without it."""
+        return _kept_trials(self.rows, self.is_non_mated)
+
+    def non_mated_from(self, floor: float | Floats) -> Trials:
+        """Return the non-mated trials whose score reaches a floor: one for all the rows, or one for each."""
+        return self.rows.where(self.is_non_mated & (self.rows.score >= floor))
 
     def __iter__(self) -> Iterator[Trials]:
         """Yield the trials of each kind that has any."""
@@ -50,52 +77,53 @@ def chunks(batch: Trials | Block, floor: float = -math.inf) -> Iterator[Chunk]:
     if isinstance(batch, Block):
         yield from _chunks_of_block(batch, floor)
         return
-    for start in range(0, len(batch), CHUNK):
-        yield _sorted_by_kind(batch.take(slice(start, start + CHUNK)))
+    for rows in _even_slices(len(batch)):
+        yield _chunk_of_rows(batch.take(rows))
 
 
-def kept_columns(trials: Trials, keep: Bools) -> tuple[Ints, Ints, Floats]:
-    """Return the probes, references and scores of the rows to keep, in the types that the compiled loops take.
-
-    This is quicker than `Trials.where` when many rows are kept.
-    """
-    probe = np.ascontiguousarray(trials.probe, np.int64)
-    reference = np.ascontiguousarray(trials.reference, np.int64)
-    score = np.ascontiguousarray(trials.score, np.float64)
-    if keep.all():
-        return probe, reference, score
-    kept_probe = np.empty(len(keep), np.int64)
-    kept_reference = np.empty(len(keep), np.int64)
-    kept_score = np.empty(len(keep))
-    count = kernel.copy_kept_rows(keep, probe, reference, score, kept_probe, kept_reference, kept_score)
-    return kept_probe[:count], kept_reference[:count], kept_score[:count]
+def _even_slices(length: int) -> Iterator[slice]:
+    """Yield slices of about `CHUNK` rows, and of equal sizes, that cover `length` rows."""
+    size = max(1, math.ceil(length / max(1, round(length / CHUNK))))
+    for start in range(0, length, size):
+        yield slice(start, start + size)
 
 
-def _sorted_by_kind(trials: Trials) -> Chunk:
-    """Return the trials as a chunk, with each kind, and the failed comparisons, in arrays of their own."""
-    # Nearly all rows are scored non-mated trials, so those are taken out first.
-    scored_non_mated = (trials.kind == NON_MATED) & ~np.isnan(trials.score)
-    rest = trials.where(~scored_non_mated)
-    failed = np.isnan(rest.score)
+def _chunk_of_rows(trials: Trials) -> Chunk:
+    """Return some trials of any kinds as a chunk."""
+    rows = replace(
+        trials,
+        probe=np.ascontiguousarray(trials.probe, np.int64),
+        reference=np.ascontiguousarray(trials.reference, np.int64),
+        score=np.ascontiguousarray(trials.score, np.float64),
+    )
+    is_other = (rows.kind != NON_MATED) | np.isnan(rows.score)
+    others = rows.where(is_other)
+    has_score = ~np.isnan(others.score)
     return Chunk(
-        non_mated=_kept_trials(trials, scored_non_mated, NON_MATED),
-        mated=_kept_trials(rest, (rest.kind == MATED) & ~failed, MATED),
-        attacks=_kept_trials(rest, (rest.kind == ATTACK) & ~failed, ATTACK),
-        failed=_kept_trials(rest, failed, rest.kind[failed]),
+        rows,
+        is_non_mated=~is_other,
+        mated=others.where((others.kind == MATED) & has_score),
+        attacks=others.where((others.kind == ATTACK) & has_score),
+        failed=others.where(~has_score),
     )
 
 
-def _kept_trials(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
-    """Return the trials where `keep` is true. `kind` is one kind for all of those, or an array of their kinds."""
-    probe, reference, score = kept_columns(trials, keep)
+def _kept_trials(trials: Trials, keep: Bools) -> Trials:
+    """Return the non-mated trials where `keep` is true. This is quicker than `Trials.where` when most are kept."""
+    if keep.all():
+        return trials
+    probe = np.empty(len(keep), np.int64)
+    reference = np.empty(len(keep), np.int64)
+    score = np.empty(len(keep))
+    count = kernel.copy_kept_rows(keep, trials.probe, trials.reference, trials.score, probe, reference, score)
     # A trial has a `label` only if the system has a threshold for each group. It says which of those applies.
     label = None if trials.label is None else trials.label[keep]
     conditions = {name: replace(levels, codes=levels.codes[keep]) for name, levels in trials.conditions.items()}
     return Trials(
-        probe,
-        reference,
-        score,
-        np.full(len(score), kind, np.uint8),
+        probe[:count],
+        reference[:count],
+        score[:count],
+        np.full(count, NON_MATED, np.uint8),
         label,
         conditions=conditions,
         samples=None if trials.samples is None else trials.samples.take(keep),
@@ -105,33 +133,34 @@ def _kept_trials(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
 
 
 def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
-    """Yield the cells of a block that reach `floor` as non-mated trials, some rows of the matrix at a time."""
-    block_probe = np.ascontiguousarray(block.probe, np.int64)
-    block_reference = np.ascontiguousarray(block.reference, np.int64)
-    rows_per_chunk = max(1, CHUNK // max(1, len(block_reference)))
-    for start in range(0, len(block_probe), rows_per_chunk):
-        rows = slice(start, start + rows_per_chunk)
-        matrix = np.ascontiguousarray(block.score[rows], np.float32)
-        # The compiled loop fills the start of these arrays. A position is that of a cell in the flattened matrix.
-        positions = np.empty(matrix.size, np.int64)
-        probe = np.empty(matrix.size, np.int64)
-        reference = np.empty(matrix.size, np.int64)
-        score = np.empty(matrix.size)
-        count = kernel.list_block_trials(
-            matrix, block_probe[rows], block_reference, floor, positions, probe, reference, score
-        )
-        if not count:
-            continue
+    """Yield the cells of a block that reach `floor` as non-mated trials."""
+    # A cell's position is its place in the flattened matrix.
+    all_positions = np.flatnonzero(block.score >= _least_float32_from(floor))
+    for piece in _even_slices(len(all_positions)):
+        positions = all_positions[piece]
+        rows = positions // len(block.reference)
+        columns = positions - rows * len(block.reference)
         conditions = {}
         for name, levels in block.conditions.items():
-            code_of_cell = np.broadcast_to(levels.codes, block.score.shape)[rows]
-            conditions[name] = Levels(code_of_cell.take(positions[:count]), levels.labels)
-        kind = np.full(count, NON_MATED, np.uint8)
-        trials = Trials(probe[:count], reference[:count], score[:count], kind, conditions=conditions)
-        if block.samples is not None:
-            cells = slice(start * len(block_reference), None)
-            trials = replace(trials, samples=block.samples.take(cells).take(positions[:count]))
-        yield Chunk(trials)
+            conditions[name] = Levels(np.broadcast_to(levels.codes, block.score.shape)[rows, columns], levels.labels)
+        trials = Trials(
+            probe=block.probe.astype(np.int64).take(rows),
+            reference=block.reference.astype(np.int64).take(columns),
+            score=block.score[rows, columns].astype(np.float64),
+            kind=np.full(len(positions), NON_MATED, np.uint8),
+            conditions=conditions,
+            samples=None if block.samples is None else block.samples.take(positions),
+        )
+        yield Chunk.of(trials)
+
+
+@np.errstate(over="ignore")
+def _least_float32_from(floor: float) -> np.float32:
+    """Return the least float32 that reaches `floor`. A matrix can be compared with that without being widened."""
+    rounded = np.float32(floor)
+    if float(rounded) >= floor:
+        return rounded
+    return np.float32(np.nextafter(rounded, np.float32(np.inf)))
 
 
 def concatenated(batches: Sequence[Trials]) -> Trials:

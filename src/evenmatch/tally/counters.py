@@ -4,8 +4,6 @@ A *key* is the index of a cell in a flattened table of counts, such as `subject 
 an array is *dense*, and one that is a list is *sparse*.
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -96,26 +94,35 @@ class DenseCounter:
     def __len__(self) -> int:
         return len(self._bytes)
 
-    def fill(self, loop: Callable[[Ints, Ints], int], additions: int) -> None:
-        """Count by calling `loop(counts, carried)`, a compiled loop that adds 1 to a key at most `additions` times.
+    def bytes_to_fill(self, additions: int) -> tuple[Ints, Ints]:
+        """Return the arrays `counts` and `carried` for a compiled loop that adds 1 to a key at most `additions` times.
 
-        `counts` is this counter's array of bytes. Whenever a byte wraps from 255 to 0, the loop must append its key to
-        `carried`, and at the end it returns how many keys it appended. Each of those then gets 256 in the wide array.
+        Whenever a byte of `counts` wraps from 255 to 0, the loop must append its key to `carried`. Those keys must then
+        be given to `carry`.
         """
         # A byte wraps once in 256 additions, but each may wrap once sooner, since it need not start at 0.
         most_carries = min(additions, additions // _BYTE_WRAP + len(self))
-        carried = np.empty(most_carries, np.int64)
         self._bytes_are_empty = False
-        carries = loop(self._bytes, carried)
-        if carries:
-            np.add.at(self._wide_array(), carried[:carries], _BYTE_WRAP)
+        return self._bytes, np.empty(most_carries, np.int64)
+
+    def carry(self, keys: Ints) -> None:
+        """Add 256 to the count of each key, whose byte has wrapped."""
+        if len(keys):
+            np.add.at(self.wide_to_fill(), keys, _BYTE_WRAP)
+
+    def wide_to_fill(self) -> Ints:
+        """Return the wide array, to which any amounts can be added. It is made on first use."""
+        if self._wide is None:
+            self._wide = np.zeros(len(self), np.int64)
+        return self._wide
 
     def add(self, keys: Ints, amounts: Ints | None = None) -> None:
         """Add each key's amount to its count, or 1 if no amounts are given."""
         if amounts is None:
-            self.fill(partial(kernel.count_keys, keys), len(keys))
+            counts, carried = self.bytes_to_fill(len(keys))
+            self.carry(carried[: kernel.count_keys(keys, counts, carried)])
         elif len(keys):
-            np.add.at(self._wide_array(), keys, amounts)
+            np.add.at(self.wide_to_fill(), keys, amounts)
 
     def merge(self, other: Self) -> None:
         """Add the counts of another counter of the same size."""
@@ -124,9 +131,9 @@ class DenseCounter:
         # A sum of two bytes has wrapped exactly if it is less than one of them.
         wrapped = self._bytes < other._bytes
         if wrapped.any():
-            self._wide_array()[wrapped] += _BYTE_WRAP
+            self.wide_to_fill()[wrapped] += _BYTE_WRAP
         if other._wide is not None:
-            self._wide_array()[:] += other._wide
+            self.wide_to_fill()[:] += other._wide
 
     def counts(self) -> Ints:
         """Return every key's count. The array's type may be as narrow as a byte, so widen it before adding to it."""
@@ -143,12 +150,6 @@ class DenseCounter:
         counts = self.counts()
         keys = np.flatnonzero(counts != 0)
         return keys, counts[keys].astype(np.int64)
-
-    def _wide_array(self) -> Ints:
-        """Return the wide array, making it on first use."""
-        if self._wide is None:
-            self._wide = np.zeros(len(self), np.int64)
-        return self._wide
 
 
 class LevelCounter:

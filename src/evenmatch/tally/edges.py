@@ -19,11 +19,12 @@ over this."""
 _ROUND_STEPS = ("1", "1.5", "2", "2.5", "3", "4", "5", "6", "8", "10")
 
 
-def quantile_edges(ascending: Floats, count: int) -> Floats:
+def quantile_edges(ascending: Floats, count: int, rounded: bool = False) -> Floats:
     """Return about `count` edges for a histogram, at evenly spaced quantiles of an ascending sample of scores.
 
     The lowest and the highest sixteenth of the sample get further edges, at geometrically spaced ranks. If the sample
-    has at most `count` distinct values, those are the edges.
+    has at most `count` distinct values, those are the edges. If not, `rounded` moves the evenly spaced ones a little, to
+    round binary numbers, among which a score's bin is quick to find.
     """
     is_new = np.concatenate(([True], ascending[1:] > ascending[:-1]))
     distinct = ascending[is_new]
@@ -34,7 +35,21 @@ def quantile_edges(ascending: Floats, count: int) -> Floats:
     # A value that many scores share gets a bin to itself, by an edge at the next float above it.
     tied = even_edges[1:][even_edges[1:] == even_edges[:-1]]
     above_ties = np.nextafter(tied, sys.float_info.max)
+    if rounded:
+        even_edges = _rounded_in_binary(even_edges)
     return np.unique(np.concatenate((even_edges, above_ties, ascending[tail_ranks], ascending[-tail_ranks])))
+
+
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def _rounded_in_binary(edges: Floats) -> Floats:
+    """Round each of some ascending edges to as few binary digits as moves it by a quarter of a bin at most.
+
+    The first and the last edge stay as they are, and so does one that equals its neighbour.
+    """
+    gaps = np.diff(edges, prepend=edges[0], append=edges[-1])
+    units = np.exp2(np.floor(np.log2(np.minimum(gaps[:-1], gaps[1:]) / 2)))
+    rounded = np.round(edges / units) * units
+    return np.where(np.isfinite(rounded), rounded, edges)
 
 
 def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:

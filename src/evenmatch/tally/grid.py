@@ -1,7 +1,8 @@
 """Counting each person's errors at every threshold of a grid, for tables of error rates against the threshold.
 
 A trial matches if its score reaches the threshold, so a higher threshold is *stricter* and a lower one *looser*. Trials
-arrive in `Chunk`s, which hold the mated trials, the non-mated ones and the presentation attacks apart.
+arrive in `Chunk`s, which tell mated trials, non-mated ones and presentation attacks apart, or as a `Block`, which is a
+matrix of non-mated scores.
 
 Demographic variables are counted in *packs* of several at once. The *pattern* of a pair of people says on which of a
 pack's variables they agree, such as "same sex, different sites" (see `profiles.py`). A `LevelCounter` counts integer
@@ -9,17 +10,19 @@ keys, which here are the cells of a flattened table. It is *dense* if it is an a
 occur.
 """
 
+import math
 from typing import Self
 
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.trials.model import Trials
-from evenmatch.tally.batches import Chunk, kept_columns
+from evenmatch.read.trials.model import Block, Trials
+from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import LevelCounter
 from evenmatch.tally.profiles import index_of_pack
 from evenmatch.tally.request import TallyLayout, TallyPart
-from evenmatch.tally.scores import BinFinder
+from evenmatch.tally.scales import BinFinder, Scales
+from evenmatch.tally.scores import ScoreTally, Steps
 
 
 class GridErrors(TallyPart):
@@ -33,10 +36,11 @@ class GridErrors(TallyPart):
     Non-mated trials have a further axis between those two: the pattern of variables on which the two people agree.
     """
 
-    def __init__(self, layout: TallyLayout, thresholds: Floats) -> None:
+    floor = math.inf  # It takes a block whole.
+
+    def __init__(self, layout: TallyLayout, thresholds: Floats, scales: Scales | None = None) -> None:
+        """Start with no errors. Given `scales`, which must have each threshold as an edge, count those histograms too."""
         self.thresholds = thresholds
-        self.floor = float(thresholds[0])
-        """A non-mated trial or an attack that scores below this matches at no threshold, and so is not needed."""
         self._packs = layout.packs
         self._subjects = layout.subjects
         self._bin_finder = BinFinder(thresholds, usual_scores=thresholds)
@@ -47,28 +51,25 @@ class GridErrors(TallyPart):
         self._mated = LevelCounter(cells, dense_cells)
         self._attacks = LevelCounter(cells, dense_cells=0)  # Never dense.
         self._non_mated = [LevelCounter(cells * pack.kinds.pattern_count, dense_cells) for pack in layout.packs]
+        steps = Steps(thresholds, self._non_mated)
+        self.histograms = ScoreTally(layout, scales or Scales.of_thresholds(thresholds), steps)
+        """The tally that finds each non-mated score's bin, and so also fills `_non_mated`."""
+
+    def add_batch(self, batch: Trials | Block) -> None:
+        """Count a block as a whole. All other trials come through `add`."""
+        self.histograms.add_batch(batch)
 
     def add(self, chunk: Chunk) -> None:
         """Count the trials that are errors at any of the thresholds."""
+        self.histograms.add(chunk)
         mated = chunk.mated.where(chunk.mated.score < self.thresholds[-1])
-        if len(mated):
-            steps = self._bin_finder.bins_of(mated.score)
-            self._mated.add(steps * np.int64(self._subjects) + mated.probe)
-
-        if len(chunk.attacks):
-            attacked, _, steps = self._matches(chunk.attacks)
-            self._attacks.add(steps * self._subjects + attacked)
-
-        probe, reference, steps = self._matches(chunk.non_mated)
-        for pack, counter in zip(self._packs, self._non_mated, strict=True):
-            # This is (step * pattern_count + pattern) * subjects, worked out in place to save copies.
-            offsets = steps * pack.kinds.pattern_count
-            offsets += pack.patterns_of(probe, reference)
-            offsets *= self._subjects
-            counter.add(offsets + probe)
-            counter.add(offsets + reference)
+        self._mated.add(self._bin_finder.bins_of(mated.score) * np.int64(self._subjects) + mated.probe)
+        attacks = chunk.attacks.where(chunk.attacks.score >= self.thresholds[0])
+        last_steps = self._bin_finder.bins_of(attacks.score) - np.int64(1)
+        self._attacks.add(last_steps * self._subjects + attacks.probe)
 
     def merge(self, other: Self) -> None:
+        self.histograms.merge(other.histograms)
         self._mated.merge(other._mated)
         self._attacks.merge(other._attacks)
         for counter, other_counter in zip(self._non_mated, other._non_mated, strict=True):
@@ -105,11 +106,6 @@ class GridErrors(TallyPart):
         wanted = same_group[patterns]
         cells = steps * self._subjects + subjects
         return _matches_at_each_step(self._by_step_and_subject(cells[wanted], counts[wanted]))
-
-    def _matches(self, trials: Trials) -> tuple[Ints, Ints, Ints]:
-        """Return aligned arrays of probe, reference and strictest step reached, for the trials that reach any step."""
-        probe, reference, score = kept_columns(trials, trials.score >= self.floor)
-        return probe, reference, self._bin_finder.bins_of(score) - np.int64(1)
 
     def _by_step_and_subject(self, keys: Ints, counts: Ints) -> Ints:
         """Return counts with the keys `step * subjects + subject` as a table with a row for each step."""

@@ -1,10 +1,14 @@
 """The inner loops that count trials, compiled by Numba. They release the GIL, so that threads run together.
 
-Three habits recur in this file, all for speed:
+Rows are counted as they come from the file: a loop is given all of them, with a mask, `keep`, of those to count.
+
+Four habits recur in this file, all for speed:
 
 - Indexes are checked by hand. `_checked_length` checks once that the arrays of a loop are long enough, and every other
   index passes through `_checked`. Numba's own checks also cover the loop's counter, and take as long as the work.
 - Indexes are unsigned (`np.uint64`), which spares the test for a negative index at each access.
+- To list some rows, a loop writes every row, and moves on only if the row is wanted. An `if` would often be
+  mispredicted.
 - Counts are single bytes, so that their table fits in the processor's cache. When a count wraps from 255 to 0, its key
   is listed in `carried`. The loop returns how many keys it listed, and the caller adds 256 for each to a wider table.
 
@@ -13,10 +17,11 @@ The loops allocate no outputs. They write into the arguments whose type ends in 
 - `probe` and `reference` hold the subject numbers of each trial's two people.
 - A *key* is the index of a cell in a flattened table of counts.
 - A person's *profile* is their combination of demographic groups, such as (female, north). The *kind* of a pair of
-  people is a number that says which groups they share (see `profiles.py`).
+  people says which groups they share, and its *pattern* only on which variables they agree (see `profiles.py`).
 - A histogram bin's *floor* is its lower edge, and a score's *excess* is how far it lies above its bin's floor.
 - People are divided at random into *folds*. Each fold has a histogram of its own on *coarse* bins, each of which joins
   several of the ordinary bins. The differences between the folds give confidence intervals.
+- The thresholds of the sweep are its *steps*, and are edges of bins too. A score *reaches* some number of them.
 """
 
 from typing import Annotated, Any, cast
@@ -29,18 +34,24 @@ from numpy.typing import NDArray
 from evenmatch.tally.compiling import Function, compiled
 
 # Each annotation carries the Numba type that the loop is compiled for.
+Bool = Annotated[bool, types.boolean]
 Int = Annotated[int, types.int64]
 Float = Annotated[float, types.float64]
 Int64s = Annotated[NDArray[Any], types.Array(types.int64, 1, "C", readonly=True)]
 UInt32s = Annotated[NDArray[Any], types.Array(types.uint32, 1, "C", readonly=True)]
 Float64s = Annotated[NDArray[Any], types.Array(types.float64, 1, "C", readonly=True)]
 Mask = Annotated[NDArray[Any], types.Array(types.bool_, 1, "C", readonly=True)]
+Int64Matrix = Annotated[NDArray[Any], types.Array(types.int64, 2, "C", readonly=True)]
 Float32Matrix = Annotated[NDArray[Any], types.Array(types.float32, 2, "C", readonly=True)]
 Int64sOut = Annotated[NDArray[Any], types.int64[::1]]
 UInt32sOut = Annotated[NDArray[Any], types.uint32[::1]]
 Float64sOut = Annotated[NDArray[Any], types.float64[::1]]
 ByteCountsOut = Annotated[NDArray[Any], types.uint8[::1]]
 
+FOLDS = 64
+"""People are divided into this many folds. All that a loop needs of a person is the number `profile * FOLDS + fold`."""
+LANES = 8
+"""A sum that many rows add to is kept in this many cells, which take turns, so that no row waits for the one before."""
 _STRETCH = 1024
 """How many rows have their keys worked out before any is counted. That is quicker than doing both in one loop."""
 
@@ -87,45 +98,10 @@ def copy_kept_rows(
     rows = _checked_length(len(keep), min(len(probe), len(reference), len(scores), room))
     count = np.uint64(0)
     for row in range(rows):
-        # Every row is written, and the next one overwrites it unless it is kept. An `if` would often be mispredicted.
         kept_probe[count] = probe[row]
         kept_reference[count] = reference[row]
         kept_scores[count] = scores[row]
         count += np.uint64(keep[row])
-    return int(count)
-
-
-@compiled
-def list_block_trials(
-    matrix: Float32Matrix,
-    probe: Int64s,
-    reference: Int64s,
-    floor: Float,
-    positions: Int64sOut,
-    kept_probe: Int64sOut,
-    kept_reference: Int64sOut,
-    kept_scores: Float64sOut,
-) -> int:
-    """List the cells of a matrix of scores that reach `floor`, as trials, and return how many there are.
-
-    `probe` and `reference` are the subjects of the rows and of the columns. `positions` gets each trial's place in the
-    flattened matrix.
-    """
-    _checked_length(matrix.size, min(len(positions), len(kept_probe), len(kept_reference), len(kept_scores)))
-    width = _checked_length(matrix.shape[1], len(reference))
-    count = np.uint64(0)
-    for row in range(_checked_length(matrix.shape[0], len(probe))):
-        row_start = count
-        # First list the row's columns that reach the floor, without an `if`, as in `copy_kept_rows`.
-        for column in range(width):
-            positions[count] = column
-            count += np.uint64(np.float64(matrix[row, column]) >= floor)
-        for trial in range(row_start, count):
-            kept_column = _checked(positions[trial], width)
-            positions[trial] = row * width + kept_column
-            kept_scores[trial] = matrix[row, kept_column]
-            kept_probe[trial] = probe[row]
-            kept_reference[trial] = reference[kept_column]
     return int(count)
 
 
@@ -148,72 +124,61 @@ def count_keys(keys: Int64s, counts: ByteCountsOut, carried: Int64sOut) -> int:
 
 
 @compiled
+def look_up_kinds(
+    probe_profiles: UInt32s, reference_profiles: UInt32s, profile_count: Int, kind_table: UInt32s, kinds: UInt32sOut
+) -> None:
+    """Write into `kinds` the kind of each pair of profiles, by a table such as `PairKinds.table`."""
+    rows = _checked_length(len(kinds), min(len(probe_profiles), len(reference_profiles)))
+    if len(kind_table):
+        for row in range(rows):
+            pair = probe_profiles[row] * profile_count + reference_profiles[row]
+            kinds[row] = kind_table[_checked(pair, len(kind_table))]
+    else:
+        for row in range(rows):
+            kinds[row] = (probe_profiles[row] + 1) * (probe_profiles[row] == reference_profiles[row])
+
+
+@compiled
 def count_partners(
     probe: Int64s,
     reference: Int64s,
+    keep: Mask,
     profile_of_subject: UInt32s,
     profile_count: Int,
     counts: ByteCountsOut,
     carried: Int64sOut,
 ) -> int:
-    """Count each trial for both of its people, and return how many counts wrapped.
+    """Count each kept trial for both of its people, and return how many counts wrapped.
 
     `counts` is a flattened table of subject by role (0 for probe, 1 for reference) by the partner's profile.
     """
-    _checked_length(len(probe), len(reference))
+    _checked_length(len(probe), min(len(reference), len(keep)))
     subjects = len(profile_of_subject)
     keys = np.empty(2 * _STRETCH, np.int64)
     carries = 0
     for start in range(0, len(probe), _STRETCH):
-        first = np.uint64(start)
-        rows = np.uint64(min(_STRETCH, len(probe) - start))
-        for place in range(rows):
-            probe_subject = probe[first + place]
-            reference_subject = reference[first + place]
-            probe_profile = profile_of_subject[_checked(probe_subject, subjects)]
-            reference_profile = profile_of_subject[_checked(reference_subject, subjects)]
-            keys[place] = 2 * probe_subject * profile_count + reference_profile
-            keys[rows + place] = (2 * reference_subject + 1) * profile_count + probe_profile
-        carries = _count_in_bytes(keys[: rows + rows], counts, carried, carries)
+        count = np.uint64(0)
+        for row in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(probe)))):
+            probe_profile = profile_of_subject[_checked(probe[row], subjects)]
+            reference_profile = profile_of_subject[_checked(reference[row], subjects)]
+            keys[count] = 2 * probe[row] * profile_count + reference_profile
+            keys[count + np.uint64(1)] = (2 * reference[row] + 1) * profile_count + probe_profile
+            count += np.uint64(2 * keep[row])
+        carries = _count_in_bytes(keys[:count], counts, carried, carries)
     return carries
 
 
 @compiled
-def look_up_pairs(
-    probe: Int64s,
-    reference: Int64s,
-    profile_of_subject: UInt32s,
-    profile_count: Int,
-    table: UInt32s,
-    values: UInt32sOut,
-) -> None:
-    """Write into `values` each trial's entry in a flattened table of the probe's profile by the reference's.
-
-    With an empty table, the value is 0 where the two profiles differ, and k + 1 where both are profile k. That is how
-    the kinds of pair are numbered for a single variable.
-    """
-    subjects = len(profile_of_subject)
-    for row in range(_checked_length(len(probe), min(len(reference), len(values)))):
-        probe_profile = profile_of_subject[_checked(probe[row], subjects)]
-        reference_profile = profile_of_subject[_checked(reference[row], subjects)]
-        if len(table):
-            values[row] = table[_checked(probe_profile * profile_count + reference_profile, len(table))]
-        else:
-            # A product, since an `if` would often be mispredicted.
-            values[row] = (probe_profile + 1) * (probe_profile == reference_profile)
-
-
-@compiled
-def list_sampled_rows(probe: Int64s, reference: Int64s, hashes: UInt32s, mask: Int, rows: Int64sOut) -> int:
-    """List in `rows` the trials whose two people's hashes agree in the bits of `mask`, and return their number.
+def list_sampled_rows(probe: Int64s, reference: Int64s, keep: Mask, hashes: UInt32s, mask: Int, rows: Int64sOut) -> int:
+    """List in `rows` the kept trials whose two people's hashes agree in the bits of `mask`, and return their number.
 
     `hashes` has an item for each subject. This samples pairs of people: each bit of the mask halves the sample.
     """
     count = np.uint64(0)
-    for row in range(_checked_length(len(probe), min(len(reference), len(rows)))):
+    for row in range(_checked_length(len(probe), min(len(reference), len(keep), len(rows)))):
         probe_hash = hashes[_checked(probe[row], len(hashes))]
         reference_hash = hashes[_checked(reference[row], len(hashes))]
-        if (probe_hash ^ reference_hash) & mask == 0:
+        if (probe_hash ^ reference_hash) & mask == 0 and keep[row]:
             rows[count] = row
             count += np.uint64(1)
     return int(count)
@@ -221,161 +186,152 @@ def list_sampled_rows(probe: Int64s, reference: Int64s, hashes: UInt32s, mask: I
 
 @compiled
 def find_bins(
-    scores: Float64s, padded_floors: Float64s, origin: Float, scale: Float, first_bin: UInt32s, bins: UInt32sOut
+    scores: Float64s, edges: Float64s, cells_per_unit: Float, first_cell: Float, grid: UInt32s, bins: UInt32sOut
 ) -> None:
-    """Write into `bins` the bin of each score, which is the last one whose lower edge the score reaches.
+    """Write into `bins` the bin of each score, which is the number of the `edges` that it reaches. NaN gets any bin.
 
-    `padded_floors` holds the bins' lower edges, and then three NaNs, so that it is safe to look three bins ahead.
-    To shorten the search, a score is first placed on an even grid, in the cell `(score - origin) * scale`.
-    `first_bin` holds the lowest bin that a score in each cell can have, and one more entry for the end of the grid.
+    A score is first placed on an even grid, in the cell `floor(score * cells_per_unit) - first_cell`. `grid` holds twice
+    the lowest bin of each cell, plus 1 if an edge lies inside the cell. Its last entry is twice the number of edges.
     """
     rows = _checked_length(len(scores), len(bins))
-    last_cell = len(first_bin) - 2.0
-    unsigned_one = np.uint64(1)
+    cell_count = _checked(len(grid) - 1, len(grid))
+    last_cell = cell_count - 1.0
+    one = np.uint64(1)
     for row in range(rows):
-        bins[row] = np.int32(min(max((scores[row] - origin) * scale, 0.0), last_cell))
+        place = np.floor(scores[row] * cells_per_unit) - first_cell
+        place = place if place > 0.0 else 0.0
+        bins[row] = np.int32(place if place < last_cell else last_cell)
     for row in range(rows):
-        score = scores[row]
-        cell = _checked(bins[row], max(0, len(first_bin) - 1))
-        low = _checked(first_bin[cell], max(0, len(padded_floors) - 3))
-        if score >= padded_floors[low + unsigned_one + unsigned_one + unsigned_one]:
-            # This cell has many edges, which is rare. Bisect them.
-            high = _checked(first_bin[cell + unsigned_one], len(padded_floors))
+        cell = _checked(bins[row], cell_count)
+        low = grid[cell] >> one
+        if grid[cell] & one:
+            high = _checked(grid[cell + one] >> one, len(edges) + 1)
             while low < high:
-                middle = (low + high + unsigned_one) >> unsigned_one
-                if score >= padded_floors[middle]:
-                    low = middle
-                else:
-                    high = middle - unsigned_one
-        else:
-            reaches_next = np.uint64(score >= padded_floors[low + unsigned_one])
-            reaches_second = np.uint64(score >= padded_floors[low + unsigned_one + unsigned_one])
-            low += reaches_next + reaches_second
+                middle = (low + high) >> one
+                is_reached = scores[row] >= edges[middle]
+                low = middle + one if is_reached else low
+                high = high if is_reached else middle
         bins[row] = low
 
 
 @_helper
-def _add_to_histograms(
-    scores: Float64s, kinds: UInt32s, bins: UInt32s, floors: Float64s, kind_count: int, histograms: Float64sOut
-) -> None:
-    """Add scores to `histograms`, a flattened table of kind by bin by two.
+def _add_to_histogram(histograms: Float64sOut, key: Any, excess: float) -> None:
+    """Add a score to a flattened table in which each key has two cells: a count, and a sum of excesses.
 
-    The first of a bin's two cells counts its scores, and the second sums their excess over the bin's floor.
+    The caller checks the key. A helper that takes an array and may raise an error is many times slower to call.
     """
-    unsigned_one = np.uint64(1)
-    keys = np.empty(_STRETCH, np.int64)
-    excess = np.empty(_STRETCH)
-    for start in range(0, len(scores), _STRETCH):
-        first = np.uint64(start)
-        rows = np.uint64(min(_STRETCH, len(scores) - start))
-        for place in range(rows):
-            score_bin = _checked(bins[first + place], len(floors))
-            kind = _checked(kinds[first + place], kind_count)
-            keys[place] = (kind * np.uint64(len(floors)) + score_bin) << unsigned_one
-            excess[place] = scores[first + place] - floors[score_bin]
-        for place in range(rows):
-            cell = np.uint64(keys[place])
-            # Both are read before either is written, so that the processor can add them as a pair.
-            new_count = histograms[cell] + 1.0
-            new_excess = histograms[cell + unsigned_one] + excess[place]
-            histograms[cell] = new_count
-            histograms[cell + unsigned_one] = new_excess
-
-
-@_helper
-def _count_in_folds(
-    probe: Int64s,
-    reference: Int64s,
-    kinds: UInt32s,
-    bins: UInt32s,
-    fold_of_subject: UInt32s,
-    coarse_offset_of_bin: UInt32s,
-    fold_cells_per_kind: int,
-    fold_counts: ByteCountsOut,
-    carried: Int64sOut,
-) -> int:
-    """Count each trial in the coarse histogram of each of its people's folds, and return how many counts wrapped.
-
-    The arguments are described in `add_scores`.
-    """
-    subjects = len(fold_of_subject)
-    two_people = len(reference) > 0
-    keys = np.empty(2 * _STRETCH, np.int64)
-    carries = 0
-    for start in range(0, len(bins), _STRETCH):
-        first = np.uint64(start)
-        rows = np.uint64(min(_STRETCH, len(bins) - start))
-        for place in range(rows):
-            coarse_offset = coarse_offset_of_bin[_checked(bins[first + place], len(coarse_offset_of_bin))]
-            key = kinds[first + place] * fold_cells_per_kind + coarse_offset
-            keys[place] = key + fold_of_subject[_checked(probe[first + place], subjects)]
-            if two_people:
-                keys[rows + place] = key + fold_of_subject[_checked(reference[first + place], subjects)]
-        key_count = rows + rows if two_people else rows
-        carries = _count_in_bytes(keys[:key_count], fold_counts, carried, carries)
-    return carries
+    cell = key + key
+    next_cell = cell + np.uint64(1)
+    # Both are read before either is written, so that the processor can add them as a pair.
+    new_count = histograms[cell] + 1.0
+    new_excess = histograms[next_cell] + excess
+    histograms[cell] = new_count
+    histograms[next_cell] = new_excess
 
 
 @compiled
 def add_scores(
     probe: Int64s,
     reference: Int64s,
-    kinds: UInt32s,
-    bins: UInt32s,
     scores: Float64s,
+    bins: UInt32s,
+    keep: Mask,
+    mated: Bool,
+    people: UInt32s,
+    profile_count: Int,
+    kind_table: UInt32s,
+    pattern_of_kind: UInt32s,
+    pattern_count: Int,
     floors: Float64s,
+    coarse_of_bin: UInt32s,
+    coarse_count: Int,
+    steps_of_bin: UInt32s,
     centre: Float,
     histograms: Float64sOut,
     squares: Float64sOut,
-    column_of_kind: UInt32s,
-    column_count: Int,
     subject_sums: Float64sOut,
-    fold_of_subject: UInt32s,
-    coarse_offset_of_bin: UInt32s,
-    fold_cells_per_kind: Int,
     fold_counts: ByteCountsOut,
     carried: Int64sOut,
-) -> int:
-    """Add trials to the tables of scores, and return how many of `fold_counts` wrapped.
+    step_keys: Int64sOut,
+) -> tuple[int, int, float, float]:
+    """Add the kept trials to the tables of scores.
 
-    The first five arguments have an item for each trial, except that `reference` is empty for mated trials. `floors`
-    holds the bins' lower edges. The tables are flattened, and are filled in turn so that each stays in the cache:
+    The first five arguments have an item for each trial. `people` holds `profile * FOLDS + fold` for each subject. A
+    `mated` trial has one person, and its kind is that person's profile. `steps_of_bin` says how many steps each bin
+    reaches. The tables are flattened, and `PackTables` describes them.
 
-    - `histograms`, of kind by bin by two: a count, and the sum of the scores' excess over the bin's floor.
-    - `squares`, by kind: the sum of the squares of `score - centre`.
-    - `subject_sums`, of subject by column: the sum of `score - centre`, in the column that the kind belongs to.
-    - `fold_counts`, of kind by coarse bin by fold: a count for each of the trial's people.
+    `step_keys` gets two keys for each trial that reaches a step, in a table of last step reached by pattern by subject.
 
-    `centre` is a typical score, which is subtracted to keep the sums precise. `column_of_kind` gives each kind's column
-    of `subject_sums`. A trial's cell of `fold_counts` is
-    `kind * fold_cells_per_kind + coarse_offset_of_bin[bin] + fold`.
+    Return how many of `fold_counts` wrapped, how many `step_keys` there are, and the lowest and the highest score.
     """
-    rows = _checked_length(len(scores), min(len(probe), len(kinds), len(bins)))
-    two_people = len(reference) > 0
-    if two_people:
-        _checked_length(len(scores), len(reference))
-    _checked_length(2 * len(squares) * len(floors), len(histograms))
+    _checked_length(len(scores), min(len(probe), len(reference), len(bins), len(keep)))
+    bin_count = _checked_length(len(floors), min(len(coarse_of_bin), len(steps_of_bin)))
+    kind_count = _checked_length(len(pattern_of_kind), len(squares) // LANES)
+    _checked_length(2 * len(pattern_of_kind) * len(floors), len(histograms))
+    subjects, patterns, folds, one = np.uint64(len(people)), np.uint64(pattern_count), np.uint64(FOLDS), np.uint64(1)
+    rows = np.empty(_STRETCH, np.uint64)
+    probes, references = np.empty(_STRETCH, np.uint32), np.empty(_STRETCH, np.uint32)
+    probe_profiles, reference_profiles = np.empty(_STRETCH, np.uint32), np.empty(_STRETCH, np.uint32)
+    kinds = probe_profiles if mated else np.empty(_STRETCH, np.uint32)
+    fold_keys = np.empty(2 * _STRETCH, np.int64)
+    matches = np.empty(_STRETCH, np.uint64)
+    carries = 0
+    step_key_count = np.uint64(0)
+    lowest, highest = np.inf, -np.inf
 
-    _add_to_histograms(scores, kinds, bins, floors, len(squares), histograms)
-    for row in range(rows):
-        kind = _checked(kinds[row], min(len(squares), len(column_of_kind)))
-        column = column_of_kind[kind]
-        centred = scores[row] - centre
-        squares[kind] += centred * centred
-        subject_sums[_checked(probe[row] * column_count + column, len(subject_sums))] += centred
-        if two_people:
-            subject_sums[_checked(reference[row] * column_count + column, len(subject_sums))] += centred
-    return _count_in_folds(
-        probe,
-        reference,
-        kinds,
-        bins[:rows],
-        fold_of_subject,
-        coarse_offset_of_bin,
-        fold_cells_per_kind,
-        fold_counts,
-        carried,
-    )
+    # Each of the short loops touches one large table, so that the processor can work on many rows at once.
+    for start in range(0, len(scores), _STRETCH):
+        count = np.uint64(0)
+        for row in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(scores)))):
+            rows[count] = row
+            probes[count] = people[_checked(probe[row], subjects)]
+            references[count] = people[_checked(reference[row], subjects)]
+            count += np.uint64(keep[row])
+        for place in range(count):
+            probe_profiles[place] = probes[place] // folds
+            reference_profiles[place] = references[place] // folds
+        if not mated:
+            look_up_kinds(probe_profiles, reference_profiles, profile_count, kind_table, kinds[:count])
+
+        match_count = np.uint64(0)
+        for place in range(count):
+            score_bin = _checked(bins[rows[place]], bin_count)
+            first_fold = (
+                _checked(kinds[place], kind_count) * np.uint64(coarse_count) + coarse_of_bin[score_bin]
+            ) * folds
+            fold_keys[place] = first_fold + probes[place] % folds
+            fold_keys[count + place] = first_fold + references[place] % folds
+            matches[match_count] = place
+            match_count += np.uint64(steps_of_bin[score_bin] > 0)
+        carries = _count_in_bytes(fold_keys[: count if mated else count + count], fold_counts, carried, carries)
+
+        for place in range(count):
+            row = rows[place]
+            _add_to_histogram(histograms, kinds[place] * bin_count + bins[row], scores[row] - floors[bins[row]])
+
+        for place in range(count):
+            score = scores[rows[place]]
+            lowest, highest = min(lowest, score), max(highest, score)
+            centred = score - centre
+            squares[kinds[place] * np.uint64(LANES) + place % np.uint64(LANES)] += centred * centred
+
+        for place in range(count):
+            row = rows[place]
+            pattern = pattern_of_kind[kinds[place]]
+            centred = scores[row] - centre
+            subject_sums[_checked(np.uint64(probe[row]) * patterns + pattern, len(subject_sums))] += centred
+            if not mated:
+                subject_sums[_checked(np.uint64(reference[row]) * patterns + pattern, len(subject_sums))] += centred
+
+        _checked_length(step_key_count + match_count + match_count, len(step_keys))
+        for match in range(match_count):
+            row = rows[matches[match]]
+            last_step = steps_of_bin[bins[row]] - one
+            first_subject = (last_step * patterns + pattern_of_kind[kinds[matches[match]]]) * subjects
+            step_keys[step_key_count] = first_subject + np.uint64(probe[row])
+            step_keys[step_key_count + one] = first_subject + np.uint64(reference[row])
+            step_key_count += one + one
+    return carries, int(step_key_count), lowest, highest
 
 
 @_summing_helper
@@ -392,88 +348,101 @@ def _add_centred(scores: Float64s, centre: float, sums: Float64sOut) -> tuple[fl
 
 
 @compiled
-def add_block_scores(
+def add_tiles(
     matrix: Float32Matrix,
     row_order: Int64s,
     column_order: Int64s,
-    probe: Int64s,
-    reference: Int64s,
-    run_ends: Int64s,
-    run_kinds: UInt32s,
-    padded_floors: Float64s,
-    origin: Float,
-    scale: Float,
-    first_bin: UInt32s,
+    people: Int64s,
+    tiles: Int64Matrix,
+    edges: Float64s,
+    cells_per_unit: Float,
+    first_cell: Float,
+    grid: UInt32s,
+    pattern_of_kind: UInt32s,
+    pattern_count: Int,
     floors: Float64s,
+    segment_of_bin: UInt32s,
+    segment_count: Int,
     centre: Float,
     histograms: Float64sOut,
     squares: Float64sOut,
-    column_of_kind: UInt32s,
-    column_count: Int,
-    subject_sums: Float64sOut,
-    fold_of_subject: UInt32s,
-    coarse_offset_of_bin: UInt32s,
-    fold_cells_per_kind: Int,
-    fold_counts: ByteCountsOut,
-    carried: Int64sOut,
-) -> int:
-    """Do the work of `find_bins` and `add_scores` for a matrix of non-mated scores, in half the time.
+    sample_sums: Float64sOut,
+    person_counts: UInt32sOut,
+) -> None:
+    """Add a matrix of non-mated scores to the tables of scores, in tiles of one kind of pair.
 
-    The matrix is read in `row_order` and `column_order`, and `probe` and `reference` are the subjects in those orders.
-    The columns then fall into *runs* of references with one profile, so that within a row each run is of one kind of
-    pair. `run_ends` holds where each run ends, and `run_kinds` is a flattened table of the kind of each row and run.
-    The other arguments and the result are those of the two functions named above.
+    The matrix is read in `row_order` and `column_order`. In those orders, `people` numbers the person of each row and
+    then of each column, and each of `tiles` is (first row, end of rows, first column, end of columns, kind).
+
+    `sample_sums` is a flattened table of pattern by row or column, and `person_counts` one of person by pattern by
+    *segment*, which is a run of bins with one coarse bin and one step. The rest is as in `find_bins` and `add_scores`.
     """
-    _checked_length(len(probe) * len(run_ends), len(run_kinds))
-    _checked_length(2 * len(squares) * len(floors), len(histograms))
-    width = _checked_length(len(reference), len(column_order))
-    unsigned_one = np.uint64(1)
-    carries = 0
-    scores = np.empty(len(reference))
-    bins = np.empty(len(reference), np.uint32)
-    reference_sums = np.zeros((column_count, len(reference)))
-    reference_folds = np.empty(len(reference), np.uint32)
-    for place in range(width):
-        reference_folds[place] = fold_of_subject[_checked(reference[place], len(fold_of_subject))]
+    height, width = len(row_order), len(column_order)
+    _checked_length(height + width, min(len(people), len(sample_sums) // pattern_count))
+    _checked_length(5, tiles.shape[1])
+    bin_count = _checked_length(len(floors), len(segment_of_bin))
+    kind_count = _checked_length(len(pattern_of_kind), len(squares) // LANES)
+    _checked_length(2 * len(pattern_of_kind) * len(floors), len(histograms))
+    cells_per_person = np.uint64(pattern_count * segment_count)
+    first_cells = np.empty(height + width, np.uint64)
+    for sample in range(height + width):
+        first_cells[sample] = _checked(people[sample], len(person_counts) // cells_per_person) * cells_per_person
+    all_scores = np.empty(width)
+    bins = np.empty(width, np.uint32)
 
-    for row in range(_checked_length(len(probe), len(row_order))):
-        matrix_row = _checked(row_order[row], len(matrix))
-        probe_fold = fold_of_subject[_checked(probe[row], len(fold_of_subject))]
-        for place in range(width):
-            scores[place] = matrix[matrix_row, _checked(column_order[place], matrix.shape[1])]
-        find_bins(scores, padded_floors, origin, scale, first_bin, bins)
+    for tile in range(len(tiles)):
+        first_row, row_end, first_column, column_end, kind = tiles[tile, :5]
+        pattern = np.int64(_checked(pattern_of_kind[_checked(kind, kind_count)], pattern_count))
+        columns = column_order[first_column:column_end]
+        column_cells = first_cells[height:][first_column:column_end]
+        row_sums = sample_sums[pattern * (height + width) :][: height + width]
+        column_sums = row_sums[height:][first_column:column_end]
+        scores = all_scores[: len(columns)]
+        first_bin_of_kind = np.uint64(kind) * bin_count
+        first_segment = np.uint64(pattern * segment_count)
 
-        start = np.uint64(0)
-        for run in range(len(run_ends)):
-            end = _checked(run_ends[run], len(reference) + 1)
-            kind = _checked(run_kinds[np.int64(row) * len(run_ends) + run], len(squares))
-            for place in range(start, end):
-                score_bin = _checked(bins[place], min(len(floors), len(coarse_offset_of_bin)))
-                cell = (kind * np.uint64(len(floors)) + score_bin) << unsigned_one
-                key = kind * np.uint64(fold_cells_per_kind) + coarse_offset_of_bin[score_bin]
-                new_count = histograms[cell] + 1.0
-                new_excess = histograms[cell + unsigned_one] + (scores[place] - floors[score_bin])
-                histograms[cell] = new_count
-                histograms[cell + unsigned_one] = new_excess
+        for row in range(first_row, row_end):
+            matrix_row = _checked(row_order[_checked(row, height)], len(matrix))
+            for place in range(np.uint64(len(scores))):
+                scores[place] = matrix[matrix_row, _checked(columns[place], matrix.shape[1])]
+            find_bins(scores, edges, cells_per_unit, first_cell, grid, bins)
+            row_cell = first_cells[row]
+            for place in range(np.uint64(len(scores))):
+                score_bin = _checked(bins[place], bin_count)
+                _add_to_histogram(histograms, first_bin_of_kind + score_bin, scores[place] - floors[score_bin])
+                cell = first_segment + _checked(segment_of_bin[score_bin], segment_count)
+                person_counts[row_cell + cell] += 1
+                person_counts[column_cells[place] + cell] += 1
+            total, total_of_squares = _add_centred(scores, centre, column_sums)
+            row_sums[row] += total
+            squares[kind * LANES] += total_of_squares
 
-                probe_key = _checked(key + probe_fold, len(fold_counts))
-                reference_key = _checked(key + reference_folds[place], len(fold_counts))
-                fold_counts[probe_key] += 1
-                if fold_counts[probe_key] == 0:
-                    carried[_checked(carries, len(carried))] = probe_key
-                    carries += 1
-                fold_counts[reference_key] += 1
-                if fold_counts[reference_key] == 0:
-                    carried[_checked(carries, len(carried))] = reference_key
-                    carries += 1
-            column = _checked(column_of_kind[_checked(kind, len(column_of_kind))], column_count)
-            total, total_of_squares = _add_centred(scores[start:end], centre, reference_sums[column, start:end])
-            subject_sums[_checked(probe[row] * column_count + np.int64(column), len(subject_sums))] += total
-            squares[kind] += total_of_squares
-            start = end
 
-    for place in range(width):
-        for sum_column in range(column_count):
-            subject_cell = _checked(reference[place] * column_count + sum_column, len(subject_sums))
-            subject_sums[subject_cell] += reference_sums[sum_column, place]
-    return carries
+@compiled
+def add_segments(
+    person_counts: UInt32s,
+    first_fold_keys: Int64Matrix,
+    coarse_of_segment: UInt32s,
+    steps_of_segment: UInt32s,
+    fold_counts: Int64sOut,
+    step_counts: Int64sOut,
+) -> None:
+    """Add the `person_counts` that `add_tiles` made to the folds, and to a table of steps reached by pattern by person.
+
+    `first_fold_keys` holds, for each person and pattern, the key in `fold_counts` of the first coarse bin.
+    """
+    people, patterns = first_fold_keys.shape
+    segments = _checked_length(len(coarse_of_segment), len(steps_of_segment))
+    _checked_length(people * patterns * len(coarse_of_segment), len(person_counts))
+    cell = np.uint64(0)
+    for person in range(people):
+        for pattern in range(patterns):
+            first_fold_key = first_fold_keys[person, pattern]
+            for segment in range(segments):
+                count = person_counts[cell + segment]
+                if count:
+                    fold_key = first_fold_key + np.int64(coarse_of_segment[segment]) * FOLDS
+                    step_key = (np.int64(steps_of_segment[segment]) * patterns + pattern) * people + person
+                    fold_counts[_checked(fold_key, len(fold_counts))] += count
+                    step_counts[_checked(step_key, len(step_counts))] += count
+            cell += segments

@@ -54,6 +54,4 @@ class TrialsOfSome(TallyPart):
 
     def _add_pairs(self, trials: Trials) -> None:
         """Count those of some non-mated trials that have a chosen person."""
-        rows = (self._is_chosen.take(trials.probe) | self._is_chosen.take(trials.reference)).nonzero()[0]
-        if len(rows):
-            self.pairs.add(trials.probe[rows], trials.reference[rows], level=None)
+        self.pairs.add(trials, keep=self._is_chosen.take(trials.probe) | self._is_chosen.take(trials.reference))

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from evenmatch._arrays import Ints
+from evenmatch._arrays import Bools, Ints
 from evenmatch.tally import kernel
 from evenmatch.tally.counters import SparseCounter, values_at, with_levels_renumbered
 from evenmatch.tally.hashing import scramble
@@ -40,19 +40,16 @@ class PairTable:
         self._mask = 0
         """The bits in which the hashes of a sampled pair's people must agree. It is 0 for as long as every pair is
         kept."""
-        self._hashes = scramble(np.arange(subjects if sample_size else 0)).astype(np.uint32)
-        """Each subject's hash. Empty for a table that never samples."""
+        self._hashes = scramble(np.arange(subjects)).astype(np.uint32)
+        """Each subject's hash."""
 
-    def add(self, probe: Ints, reference: Ints, level: Ints | None) -> None:
-        """Count some trials, given the subjects and the level of each."""
-        if self._mask:
-            rows = np.empty_like(probe)
-            sampled_count = kernel.list_sampled_rows(probe, reference, self._hashes, self._mask, rows)
-            rows = rows[:sampled_count]
-            probe = probe[rows]
-            reference = reference[rows]
-            level = None if level is None else level[rows]
-        self._count(probe, reference, level, amounts=None)
+    def add(self, probe: Ints, reference: Ints, keep: Bools, level: Ints | None) -> None:
+        """Count the trials that `keep` marks, given the subjects and the level of each."""
+        if self._counter is None:
+            return
+        rows = np.empty_like(probe)
+        rows = rows[: kernel.list_sampled_rows(probe, reference, keep, self._hashes, self._mask, rows)]
+        self._count(probe[rows], reference[rows], None if level is None else level[rows], amounts=None)
 
     def add_all_pairings(self, probe: Ints, probe_samples: Ints, reference: Ints, reference_samples: Ints) -> None:
         """Count the trials of a full matrix, in which every probe is compared with every reference.

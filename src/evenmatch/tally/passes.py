@@ -37,7 +37,8 @@ from evenmatch.tally.record import InputRecord
 from evenmatch.tally.request import PassTally, TallyLayout, TallyPart
 from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate, threshold_range
 from evenmatch.tally.runner import InMemory, Runner
-from evenmatch.tally.scores import Scales, ScoreTally
+from evenmatch.tally.scales import Scales
+from evenmatch.tally.scores import ScoreTally
 from evenmatch.tally.sources import TrialSources
 from evenmatch.tally.tail import Tail, TailSpan
 from evenmatch.tally.target import TargetPool, search_for_threshold
@@ -124,11 +125,25 @@ class FirstPass:
 
 
 class _PilotTallies(NamedTuple):
-    """The sweep's thresholds, and the requests for the two tallies whose thresholds or edges come from a pilot."""
+    """The sweep's thresholds, and the request for the counts whose thresholds and edges come from a pilot."""
 
     grid: Floats
-    sweep_errors: PendingTally[GridErrors] | None
-    histograms: PendingTally[ScoreTally] | None
+    pending: PendingTally[GridErrors] | PendingTally[ScoreTally] | None
+    has_histograms: bool
+
+    @property
+    def sweep_errors(self) -> GridErrors | None:
+        """The errors at the sweep's thresholds, once they are counted. None if they were not requested."""
+        tally = None if self.pending is None else self.pending.tally
+        return tally if isinstance(tally, GridErrors) else None
+
+    @property
+    def histograms(self) -> ScoreTally | None:
+        """The histograms, once they are counted. None if they are not wanted."""
+        if self.pending is None or not self.has_histograms:
+            return None
+        tally = self.pending.tally
+        return tally.histograms if isinstance(tally, GridErrors) else tally
 
 
 class Passes:
@@ -219,7 +234,7 @@ class Passes:
         if sanity.decided:
             lowest_scores = [sums.lowest for sums in (sanity.mated, sanity.non_mated) if sums.decided]
             loosest_known = min(max(lowest_scores), threshold_range(rule)[0])
-            pilot_tallies = pilot_tallies._replace(histograms=None)
+            pilot_tallies = pilot_tallies._replace(has_histograms=False)
         can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
         if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
             pilot = self._draw_fair_pilot()
@@ -238,8 +253,8 @@ class Passes:
             rule=rule,
             pilot=pilot,
             grid=pilot_tallies.grid[pilot_tallies.grid >= loosest_known],
-            sweep_errors=pilot_tallies.sweep_errors.tally if pilot_tallies.sweep_errors else None,
-            histograms=pilot_tallies.histograms.tally if pilot_tallies.histograms else None,
+            sweep_errors=pilot_tallies.sweep_errors,
+            histograms=pilot_tallies.histograms,
             loosest_known=loosest_known,
             admits_every_score=target_threshold is not None and target_threshold.admits_every_score,
             resolved=target_threshold is None or target_threshold.resolved,
@@ -348,15 +363,14 @@ class Passes:
     def _request_pilot_tallies(self, scope: FirstPassScope, pilot: PilotSample | None) -> _PilotTallies:
         """Place the sweep's thresholds and the histograms' edges by a pilot, and request those that are in scope."""
         if pilot is None:
-            return _PilotTallies(grid=np.empty(0), sweep_errors=None, histograms=None)
+            return _PilotTallies(grid=np.empty(0), pending=None, has_histograms=False)
         operating = _expected_thresholds(scope.goal, pilot)
         grid = sweep_grid(pilot.mated, pilot.non_mated, operating)
         swept = np.union1d(grid, operating) if scope.sweep else np.empty(0)
-        sweep_errors = self.request_grid_errors(swept) if len(swept) else None
-        histograms = None
-        if scope.histograms:
-            histograms = self.request_histograms(Scales.for_samples(pilot.mated, pilot.non_mated, swept, self.layout))
-        return _PilotTallies(grid, sweep_errors, histograms)
+        scales = Scales.for_samples(pilot.mated, pilot.non_mated, swept, self.layout) if scope.histograms else None
+        if len(swept):
+            return _PilotTallies(grid, self.request(partial(GridErrors, self.layout, swept, scales)), scope.histograms)
+        return _PilotTallies(grid, None if scales is None else self.request_histograms(scales), scope.histograms)
 
     def _tail_span(self, scope: FirstPassScope, pilot: PilotSample | None, grid: Floats) -> TailSpan:
         """Return the range of scores whose trials the first pass is to keep as its tail.
@@ -431,13 +445,13 @@ def _pilot_was_biased(pilot: PilotSample, attempts: TrialCounts, pilot_tallies: 
     mated_shares: Floats | None = None
     non_mated_shares: Floats | None = None
     if pilot_tallies.histograms is not None:
-        histograms = pilot_tallies.histograms.tally
+        histograms = pilot_tallies.histograms
         # These are the edges that both kinds of score share. Without a variable, a histogram is of all the trials.
         edges = histograms.scales.shared.edges
         mated_shares = _shares_below_edges(histograms.mated.on_shared_edges(variable=None).counts)
         non_mated_shares = _shares_below_edges(histograms.non_mated.on_shared_edges(variable=None).counts)
     elif pilot_tallies.sweep_errors is not None:
-        errors = pilot_tallies.sweep_errors.tally
+        errors = pilot_tallies.sweep_errors
         edges = errors.thresholds
         mated_trials, non_mated_trials = attempts.totals()
         if mated_trials:

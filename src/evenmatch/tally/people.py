@@ -18,12 +18,11 @@ A tally's `floor` is the lowest score of a block that it needs to be given as a 
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from evenmatch._arrays import Ints
+from evenmatch._arrays import Bools, Ints
 from evenmatch.read.trials.model import NON_MATED, Block, Trials
 from evenmatch.tally import kernel
 from evenmatch.tally.batches import Chunk
@@ -74,23 +73,23 @@ class PairCounts:
             self.pairs = PairTable(self.subjects, layout.limits.exact_pairs, layout.limits.sampled_pairs)
         self.counters = [LevelCounter(self.subjects * columns, dense_cells) for columns in self._column_counts]
 
-    def add(self, probe: Ints, reference: Ints, level: Ints | None) -> None:
-        """Count some trials, given the subjects and the level of each."""
-        for pack, counter, columns in zip(self.packs, self.counters, self._column_counts, strict=True):
-            if self._by_level:
-                offsets = pack.patterns_of(probe, reference)
+    def add(self, trials: Trials, keep: Bools | None = None, level: Ints | None = None) -> None:
+        """Count the trials that `keep` marks, or all of them. `level` holds each trial's, if there are conditions."""
+        probe, reference = trials.probe, trials.reference
+        if keep is None:
+            keep = np.ones(len(trials), np.bool_)
+        for pack, counter in zip(self.packs, self.counters, strict=True):
+            if counter.dense is not None and not self._by_level:
+                counts, carried = counter.dense.bytes_to_fill(2 * len(trials))
+                carries = kernel.count_partners(probe, reference, keep, pack.codes, pack.count, counts, carried)
+                counter.dense.carry(carried[:carries])
+                continue
+            for role, people, partners in ((_AS_PROBE, probe, reference), (_AS_REFERENCE, reference, probe)):
+                keys = self._keys(pack, role, people, partners)
                 if level is not None:
-                    # `stride` is the size of one level's table.
-                    offsets = offsets + level * counter.stride
-                counter.add(probe * columns + offsets)
-                counter.add(reference * columns + offsets)
-            elif counter.dense is not None:
-                loop = partial(kernel.count_partners, probe, reference, pack.codes, pack.count)
-                counter.dense.fill(loop, additions=2 * len(probe))
-            else:
-                counter.add(self._keys(pack, _AS_PROBE, probe, reference))
-                counter.add(self._keys(pack, _AS_REFERENCE, reference, probe))
-        self.pairs.add(probe, reference, level)
+                    keys += level * counter.stride  # That is the size of one level's table.
+                counter.add(keys[keep])
+        self.pairs.add(probe, reference, keep, level)
 
     def add_block(self, block: Block) -> None:
         """Count every trial of a block, from its subjects alone. The tally must not be broken down by conditions."""
@@ -220,7 +219,10 @@ class TrialCounts(TallyPart):
 
     def add(self, chunk: Chunk) -> None:
         """Count each trial for its people."""
-        self._add_pairs(chunk.non_mated)
+        if self.levels.conditions:
+            self._add_pairs(chunk.non_mated)
+        else:
+            self.pairs.add(chunk.rows, chunk.is_non_mated)
         self._add_singles(chunk.mated, MATED_SCORED)
         self._add_singles(chunk.attacks, ATTACK_SCORED)
         if not len(chunk.failed):
@@ -232,7 +234,7 @@ class TrialCounts(TallyPart):
         if self._layout.count_failures:
             self._add_pairs(failed_pairs)
         if self.failed_pairs is not None:
-            self.failed_pairs.add(failed_pairs.probe, failed_pairs.reference, level=None)
+            self.failed_pairs.add(failed_pairs)
 
     def merge(self, other: Self) -> None:
         """Add another tally's counts. Its levels are renumbered, and any that are new here are added."""
@@ -278,7 +280,7 @@ class TrialCounts(TallyPart):
             return
         level = self._number_levels(trials)
         if not self.overflowed:
-            self.pairs.add(trials.probe, trials.reference, level)
+            self.pairs.add(trials, level=level)
 
     def _add_singles(self, trials: Trials, column: int | Ints) -> None:
         """Count some singles in one column, or each in its own column, unless the levels have become too many."""
@@ -317,8 +319,8 @@ class ErrorCounts(TallyPart):
 
     def add(self, chunk: Chunk) -> None:
         """Count the non-mated trials and attacks that match, and the mated trials that do not."""
-        errors = Chunk(
-            non_mated=self._decided_as(chunk.non_mated, match=True),
+        errors = Chunk.of(
+            non_mated=chunk.non_mated_from(thresholds_of(self._rule, chunk.rows)),
             mated=self._decided_as(chunk.mated, match=False),
             attacks=self._decided_as(chunk.attacks, match=True),
         )

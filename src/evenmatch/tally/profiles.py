@@ -19,10 +19,8 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.read.people.population import Grouping
 from evenmatch.tally import kernel
 from evenmatch.tally.hashing import scramble
+from evenmatch.tally.kernel import FOLDS
 
-FOLDS = 64
-"""People are divided at random into this many folds, each of which gets a histogram of scores. The differences between
-the folds give the confidence intervals of figures that come from score distributions."""
 _MOST_PROFILES = 16
 """A variable joins a pack only if the pack then has at most this many profiles, or no more than it had."""
 _MOST_PROFILES_TIMES_SUBJECTS = 1 << 23
@@ -77,7 +75,9 @@ class VariablePack:
     def folds(self) -> Ints:
         """Each subject's fold. Every run of `FOLDS` subject numbers is dealt out in a random order of its own.
 
-        The folds depend on no variable, so that adding one to a plan changes no other interval.
+        Each fold gets a histogram of scores, and their differences give the intervals of figures that come from the
+        distribution of scores. The folds depend on no variable, so that adding one to a plan changes no other
+        interval.
         """
         runs = -(-len(self.codes) // FOLDS)
         dealt = np.argsort(scramble(np.arange(runs * FOLDS)).reshape(runs, FOLDS))
@@ -103,25 +103,30 @@ class VariablePack:
         _, pattern_of_kind = _number_distinct_rows(agreement_by_kind, len(example_pairs))
         return PairKinds(table, groups=shared_by_kind, patterns=pattern_of_kind)
 
+    @cached_property
+    def profiles_and_folds(self) -> Ints:
+        """Each subject's `profile * FOLDS + fold`, which a compiled loop looks up in one step."""
+        return np.asarray(self.codes * np.uint32(FOLDS) + self.folds)
+
+    @cached_property
+    def kind_of_profile_and_pattern(self) -> Ints:
+        """The kind of a pair, by the profile of either of its people (rows) and its pattern (columns)."""
+        profiles = np.arange(self.count)
+        if not len(self.kinds.table):
+            return np.column_stack((np.zeros_like(profiles), profiles + 1))
+        kinds = np.zeros((self.count, self.kinds.pattern_count), np.int64)
+        kinds[profiles.repeat(self.count), self.kinds.patterns[self.kinds.table]] = self.kinds.table
+        return kinds
+
     def kinds_of(self, probe: Ints, reference: Ints) -> Ints:
         """Return the kind of each pair of subjects."""
         kinds = np.empty(len(probe), np.uint32)
-        kernel.look_up_pairs(probe, reference, self.codes, self.count, self.kinds.table, kinds)
+        kernel.look_up_kinds(self.codes.take(probe), self.codes.take(reference), self.count, self.kinds.table, kinds)
         return kinds
 
     def patterns_of(self, probe: Ints, reference: Ints) -> Ints:
         """Return the pattern of each pair of subjects."""
-        if not len(self._pattern_table):
-            # With a single variable, kind 0 is pattern 0, and every other kind is pattern 1.
-            return np.minimum(self.kinds_of(probe, reference), 1)
-        patterns = np.empty(len(probe), np.uint32)
-        kernel.look_up_pairs(probe, reference, self.codes, self.count, self._pattern_table, patterns)
-        return patterns
-
-    @cached_property
-    def _pattern_table(self) -> Ints:
-        """The pattern of each pair of profiles, laid out like `PairKinds.table`."""
-        return self.kinds.patterns[self.kinds.table]
+        return self.kinds.patterns.take(self.kinds_of(probe, reference))
 
 
 def pack_variables(groupings: Iterable[Grouping], subjects: int) -> list[VariablePack]:

@@ -63,7 +63,7 @@ class InputRecord(TallyPart):
 
     def add(self, chunk: Chunk) -> None:
         """Note the means and the extremes of the scores, and count the comparisons that failed."""
-        self.sanity.add(chunk.non_mated.score, mated=False)
+        self.sanity.add(chunk.rows.score[chunk.is_non_mated], mated=False)
         self.sanity.add(chunk.mated.score, mated=True)
         self.sanity.add_attacks(chunk.attacks.score)
         self.sanity.mated.failed += int(np.count_nonzero(chunk.failed.kind == MATED))

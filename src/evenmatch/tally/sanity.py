@@ -15,6 +15,7 @@ from evenmatch._arrays import Floats
 
 _EXTREMES = 12
 """How many distinct scores are kept at each end."""
+_STRIDE = 127
 
 
 @dataclass
@@ -117,6 +118,11 @@ class ScoreCheck:
             inner_low, inner_high = self.extreme_scores[_EXTREMES - 1 : _EXTREMES + 1]
             if lowest >= inner_low and highest <= inner_high:
                 return
+        if len(scores) > _STRIDE**2:
+            # Once the extremes of a few are known, most of the others are ruled out, even if the scores are sorted.
+            self._note_extremes(scores[::_STRIDE])
+        if len(self.extreme_scores) == 2 * _EXTREMES:
+            inner_low, inner_high = self.extreme_scores[_EXTREMES - 1 : _EXTREMES + 1]
             is_outer = (scores < inner_low) | (scores > inner_high)
             # Most scores may be at a bound, which is known already.
             scores = scores[is_outer & (scores != self.extreme_scores[0])]

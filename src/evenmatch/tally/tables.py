@@ -17,7 +17,7 @@ import numpy as np
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.read.formats.container import fold_name
 from evenmatch.read.trials.model import ATTACK, Block, Levels, Trials
-from evenmatch.tally.batches import NO_TRIALS, Chunk
+from evenmatch.tally.batches import Chunk
 from evenmatch.tally.levels import Level
 from evenmatch.tally.people import ErrorCounts, Strata, TrialCounts
 from evenmatch.tally.request import TallyLayout, TallyPart
@@ -116,7 +116,7 @@ class AttackErrorCounts(ErrorCounts):
 
 def _attacks_of(chunk: Chunk) -> Chunk:
     """Return a chunk's attacks, those without a score too."""
-    return Chunk(NO_TRIALS, attacks=chunk.attacks, failed=chunk.failed.where(chunk.failed.kind == ATTACK))
+    return Chunk.of(attacks=chunk.attacks, failed=chunk.failed.where(chunk.failed.kind == ATTACK))
 
 
 def _with_folded_species(attacks: Chunk) -> Chunk:
@@ -129,4 +129,4 @@ def _with_folded_species(attacks: Chunk) -> Chunk:
         levels = Levels(species.codes, tuple(map(fold_name, species.labels)))
         return replace(trials, conditions={**trials.conditions, SPECIES: levels})
 
-    return Chunk(NO_TRIALS, attacks=folded(attacks.attacks), failed=folded(attacks.failed))
+    return Chunk.of(attacks=folded(attacks.attacks), failed=folded(attacks.failed))

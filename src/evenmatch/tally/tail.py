@@ -146,9 +146,9 @@ class Tail(TallyPart):
 
     def add(self, chunk: Chunk) -> None:
         """Keep the chunk's trials that lie in the span."""
-        for trials in (chunk.non_mated, chunk.attacks):
+        for trials in (chunk.non_mated_from(self.floor), chunk.attacks.where(chunk.attacks.score >= self.floor)):
             if len(trials):
-                high = self._drop_above_top(trials.where(trials.score >= self.span.floor))
+                high = self._drop_above_top(trials)
                 self._high.add([high], len(high))
         low = chunk.mated.where(chunk.mated.score < self.span.ceiling)
         self._low.add([low], len(low))
