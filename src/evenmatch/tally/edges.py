@@ -23,8 +23,8 @@ def quantile_edges(ascending: Floats, count: int, rounded: bool = False) -> Floa
     """Return about `count` edges for a histogram, at evenly spaced quantiles of an ascending sample of scores.
 
     The lowest and the highest sixteenth of the sample get further edges, at geometrically spaced ranks. If the sample
-    has at most `count` distinct values, those are the edges. If not, `rounded` moves the evenly spaced ones a little, to
-    round binary numbers, among which a score's bin is quick to find.
+    has at most `count` distinct values, those are the edges. If not, `rounded` moves the evenly spaced ones a little,
+    to round binary numbers, among which a score's bin is quick to find.
     """
     is_new = np.concatenate(([True], ascending[1:] > ascending[:-1]))
     distinct = ascending[is_new]

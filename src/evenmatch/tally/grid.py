@@ -39,7 +39,7 @@ class GridErrors(TallyPart):
     floor = math.inf  # It takes a block whole.
 
     def __init__(self, layout: TallyLayout, thresholds: Floats, scales: Scales | None = None) -> None:
-        """Start with no errors. Given `scales`, which must have each threshold as an edge, count those histograms too."""
+        """Start with no errors. Given `scales`, with an edge at each threshold, count those histograms too."""
         self.thresholds = thresholds
         self._packs = layout.packs
         self._subjects = layout.subjects

@@ -190,8 +190,8 @@ def find_bins(
 ) -> None:
     """Write into `bins` the bin of each score, which is the number of the `edges` that it reaches. NaN gets any bin.
 
-    A score is first placed on an even grid, in the cell `floor(score * cells_per_unit) - first_cell`. `grid` holds twice
-    the lowest bin of each cell, plus 1 if an edge lies inside the cell. Its last entry is twice the number of edges.
+    A score is first placed on an even grid, in the cell `floor(score * cells_per_unit) - first_cell`. `grid` holds
+    twice the lowest bin of each cell, plus 1 if an edge lies inside it. Its last entry is twice the number of edges.
     """
     rows = _checked_length(len(scores), len(bins))
     cell_count = _checked(len(grid) - 1, len(grid))

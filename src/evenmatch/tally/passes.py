@@ -211,38 +211,33 @@ class Passes:
         if needs_edges or scope.nearby_thresholds or scope.suspects or isinstance(goal, TargetRate):
             pilot = self._draw_pilot(needs_edges)
 
-        pilot_tallies = self._request_pilot_tallies(scope, pilot)
         record = self.request(partial(InputRecord, self.layout.subjects))
         drawn = self.request(DrawnByTable)
         attempts = self.request_attempts()
-        pool = self._pool if isinstance(goal, TargetRate) else None
-        tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, pilot_tallies.grid), pool))
-        self._count(self._runner, self._first_source, self._take_pending(), "Counting")
-        self.tail = tail.tally
+        pilot_tallies = self._count_with_tail(scope, pilot)
+        sanity = record.tally.sanity
+        can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
+        if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
+            del pilot_tallies  # There may be no room for two sets.
+            pilot = self._draw_fair_pilot()
+            pilot_tallies = self._count_with_tail(scope, pilot)
+        elif (pilot is None or not pilot.fair) and sanity.reversed:
+            # The check of the scores' direction needs a sample that it can trust.
+            pilot = self._draw_fair_pilot()
 
         target_threshold: TargetThreshold | None = None
         rule: Rule
         if isinstance(goal, TargetRate):
-            target_threshold = self._find_threshold(self.tail, goal)
+            target_threshold = self._find_threshold(goal)
             rule = math.inf if target_threshold is None else target_threshold.value
         else:
             rule = goal
 
-        sanity = record.tally.sanity
-        scores_look_like_distances = sanity.reversed
         loosest_known = -math.inf
         if sanity.decided:
             lowest_scores = [sums.lowest for sums in (sanity.mated, sanity.non_mated) if sums.decided]
             loosest_known = min(max(lowest_scores), threshold_range(rule)[0])
             pilot_tallies = pilot_tallies._replace(has_histograms=False)
-        can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
-        if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
-            pilot = self._draw_fair_pilot()
-            pilot_tallies = self._request_pilot_tallies(scope, pilot)
-            self.run_pending()
-        elif (pilot is None or not pilot.fair) and scores_look_like_distances:
-            # The check of the scores' direction needs a sample that it can trust.
-            pilot = self._draw_fair_pilot()
 
         if not keep_held:
             self._first_source = self._later_source = self._file_source
@@ -287,6 +282,16 @@ class Passes:
                 source = self._unscored_source
             self._count(self._runner, source, from_input, "Counting again")
 
+    def _count_with_tail(self, scope: FirstPassScope, pilot: PilotSample | None) -> _PilotTallies:
+        """Make a pass for the pending requests, for the tallies that a pilot places, and for the tail."""
+        self.tail = None
+        pilot_tallies = self._request_pilot_tallies(scope, pilot)
+        pool = self._pool if isinstance(scope.goal, TargetRate) else None
+        tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, pilot_tallies.grid), pool))
+        self._count(self._runner, self._first_source, self._take_pending(), "Counting")
+        self.tail = tail.tally
+        return pilot_tallies
+
     def _take_pending(self) -> list[PendingTally[Any]]:
         """Return the pending requests, and start a new list."""
         pending = self._pending
@@ -326,19 +331,20 @@ class Passes:
         self._file_source_with_samples = with_labels(self._file_source_with_samples)
         self._unscored_source = None
 
-    def _find_threshold(self, tail: Tail, target: TargetRate) -> TargetThreshold | None:
+    def _find_threshold(self, target: TargetRate) -> TargetThreshold | None:
         """Return the exact threshold for a target FMR, from the tail or else by further passes.
 
         Return None if no trial of the pool has a score.
         """
-        from_tail = tail.threshold(target.rate)
+        assert self.tail is not None
+        from_tail = self.tail.threshold(target.rate)
         if from_tail is not None:
             return from_tail
         most_scores = self.layout.limits.distinct_scores
         return search_for_threshold(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
 
     def _draw_pilot(self, needs_mated: bool) -> PilotSample:
-        """Draw a quick pilot from a few stretches of the input, or a fair one if the quick one lacks trials.
+        """Draw a quick pilot from a few stretches of the input, or a fair one if the quick one will not serve.
 
         It must have trials of the pool and, if `needs_mated`, mated trials. The mated scores of embeddings are cheap to
         compute, and so are always sampled from all the mated trials.
@@ -347,12 +353,14 @@ class Passes:
         pilot = quick_pilot(self._runner, self._later_source, self._pool, rows)
         if pilot.fair:
             return pilot
-        if self._mated_source is not None:
+        if self._mated_source is None:
+            # Files often hold the mated trials first, or last.
+            if pilot.in_order_of_score or (needs_mated and not len(pilot.mated)):
+                return self._draw_fair_pilot()
+        else:
             mated = fair_pilot(self._runner, self._mated_source, self._pool, rows).mated
             pilot = replace(pilot, mated=mated, mated_share=len(mated) / max(1, self.layout.rows))
-        # Files often hold the mated trials first, or last.
-        lacks_mated = needs_mated and not len(pilot.mated) and self._mated_source is None
-        if lacks_mated or not np.isfinite(pilot.pool).any():
+        if not np.isfinite(pilot.pool).any():
             return self._draw_fair_pilot()
         return pilot
 

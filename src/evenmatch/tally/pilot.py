@@ -12,20 +12,24 @@ tally, here a `_PilotTally`. The *pool* is the set of non-mated trials on which 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.read.embeddings.grid import MatrixTile
+from evenmatch.read.formats.container import in_short_batches
 from evenmatch.read.trials.model import NON_MATED, Block, Reader, Source, Trials
-from evenmatch.tally.batches import chunks
+from evenmatch.tally.batches import CHUNK, chunks
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.runner import Runner
 from evenmatch.tally.target import TargetPool
 
-_MOST_PARTS = 8
+_MOST_PARTS = 32
 """The most parts of the input that a quick sample looks into."""
+_FEWEST_FOR_DECILES = 50
+_HASH_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,9 @@ class PilotSample:
     """The share of the trials that are mated."""
     fair: bool
     """Whether the sample was drawn from all the trials, so that their order cannot have biased it."""
+    in_order_of_score: bool = False
+    """Whether some stretch of the input has far higher non-mated scores than another, as when rows are sorted by
+    score. Only a fair sample of such an input is of any use."""
 
 
 def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
@@ -48,10 +55,10 @@ def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool
     if source.rows is not None and source.rows <= rows:
         return fair_pilot(runner, source, pool, rows)
     available = len(source.parts)
-    # One part in 16 is read, but at least 2. The input is cut into that many stretches, and each gives its middle part.
-    count = min(available, _MOST_PARTS, max(2, available // 16))
+    # The input is cut into equal stretches, and each gives its middle part.
+    count = min(available, _MOST_PARTS)
     parts = [source.parts[(2 * index + 1) * available // (2 * count)] for index in range(count)]
-    reader = _StartReader(source.reader, rows=rows // max(1, count))
+    reader = _StartReader(source.reader, rows=max(1, rows // max(1, count)))
     starts: Source[Any] = Source(reader, parts, source.name, rows)
     return runner.run_pass(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
 
@@ -74,11 +81,18 @@ class _StartReader:
     def read(self, part: object) -> Iterator[Trials | Block]:
         """Yield the first batches of a part, until `rows` trials have been read."""
         wanted = self.rows
-        for batch in self.reader.read(part):
+        for batch in self.reader.read(start_of_part(part, self.rows)):
             yield _every_nth_row(batch, math.ceil(len(batch) / wanted))
             wanted -= len(batch)
             if wanted <= 0:
                 break
+
+
+def start_of_part(part: object, rows: int) -> object:
+    """Return a part whose first batches have about `rows` trials of this one, and cost little to read."""
+    if isinstance(part, MatrixTile):
+        return part.corner(rows)
+    return in_short_batches(part, rows)
 
 
 def _every_nth_row(batch: Trials | Block, step: int) -> Trials | Block:
@@ -93,13 +107,18 @@ def _every_nth_row(batch: Trials | Block, step: int) -> Trials | Block:
     return Block(batch.probe[::step], batch.reference, batch.score[::step], conditions)
 
 
+@lru_cache(1)
+def _hashes_of_places() -> Ints:
+    """Return a random-looking number for each row that a chunk can have."""
+    return scramble(np.arange(2 * CHUNK)).astype(np.uint32)
+
+
 class _Reservoir:
     """A random sample of at most `size` trials, which does not depend on the order of the batches.
 
     It keeps the trials whose hash lies below a limit, and halves the limit whenever they are too many. The hash is of a
-    trial's score, its two subjects, and its *place*, which is its row number in the chunk that it came in. The place is
-    needed because trials without subject ids are often alike in every column, and would otherwise be kept or lost all
-    together.
+    trial's row number, and of the first and the last of the rows that came with it. It is not of the trial itself,
+    since trials without subject ids are often alike in every column, and would be kept or lost all together.
     """
 
     def __init__(self, size: int) -> None:
@@ -108,18 +127,22 @@ class _Reservoir:
         """How many times the limit has been halved. A trial is kept if this many leading bits of its hash are 0."""
         self._rows = 0
         self._kept: list[tuple[Trials, Ints]] = []
-        """Batches of the sampled trials, each with the places that they had in their chunk."""
+        """Batches of the sampled trials, each with their hashes."""
 
-    def add(self, trials: Trials, places: Ints) -> None:
-        """Offer some trials to the sample. If it then has too many, halve the limit."""
-        if self._halvings:
-            identity = trials.score.view(np.int64) ^ (trials.probe << 20) ^ trials.reference ^ (places << 40)
-            below_limit = scramble(identity) >> np.uint64(64 - self._halvings) == 0
-            rows = np.flatnonzero(below_limit)
-            trials = trials.take(rows)
-            places = places[rows]
-        self._kept.append((trials, places))
-        self._rows += len(trials)
+    def add(self, trials: Trials, is_offered: Bools | bool = True) -> None:
+        """Offer the sample those of a chunk's trials that `is_offered` marks, or all of them."""
+        if not len(trials):
+            return
+        ends = trials.take(np.array([0, -1]))
+        identity = ends.score.view(np.int64) ^ (ends.probe << 20) ^ ends.reference ^ np.array([0, len(trials) << 40])
+        self._keep(trials, _hashes_of_places()[: len(trials)] ^ scramble(identity).sum().astype(np.uint32), is_offered)
+
+    def _keep(self, trials: Trials, hashes: Ints, is_offered: Bools | bool = True) -> None:
+        """Keep the offered trials whose hashes are below the limit. If they are then too many, halve the limit."""
+        rows = np.flatnonzero((hashes < 1 << (_HASH_BITS - self._halvings)) & is_offered)
+        # The ids of the samples would hold on to the whole batch.
+        self._kept.append((replace(trials, samples=None).take(rows), hashes[rows]))
+        self._rows += len(rows)
         if self._rows > self._size:
             self._resample(self._halvings + 1, self._kept)
 
@@ -149,8 +172,8 @@ class _Reservoir:
         self._halvings = halvings
         self._rows = 0
         self._kept = []
-        for trials, places in batches:
-            self.add(trials, places)
+        for trials, hashes in batches:
+            self._keep(trials, hashes)
 
 
 class _PilotTally:
@@ -160,17 +183,23 @@ class _PilotTally:
         self._pool = pool
         self._mated = _Reservoir(rows)
         self._non_mated = _Reservoir(rows)
+        self._deciles: list[Floats] = []
+        """The lowest and the highest decile of the non-mated scores of each chunk."""
 
     def add(self, batch: Trials | Block) -> None:
         for chunk in chunks(batch):
-            failed_non_mated = chunk.failed.where(chunk.failed.kind == NON_MATED)
-            self._mated.add(chunk.mated, np.arange(len(chunk.mated)))
-            self._non_mated.add(chunk.non_mated, np.arange(len(chunk.non_mated)))
-            self._non_mated.add(failed_non_mated, np.arange(len(failed_non_mated)))
+            self._mated.add(chunk.mated)
+            self._non_mated.add(chunk.rows, chunk.is_non_mated)
+            self._non_mated.add(chunk.failed, chunk.failed.kind == NON_MATED)
+            spread = slice(None, None, max(1, len(chunk.rows) // (16 * _FEWEST_FOR_DECILES)))
+            scores = np.sort(chunk.rows.score[spread][chunk.is_non_mated[spread]])
+            if len(scores) >= _FEWEST_FOR_DECILES:
+                self._deciles.append(scores[[len(scores) // 10, 9 * len(scores) // 10]])
 
     def merge(self, other: Self) -> None:
         self._mated.merge(other._mated)
         self._non_mated.merge(other._non_mated)
+        self._deciles += other._deciles
 
     def sample(self, fair: bool) -> PilotSample:
         """Return what was sampled. `fair` says whether the tally was given all the trials."""
@@ -182,4 +211,12 @@ class _PilotTally:
         trials = self._mated.trials_offered + self._non_mated.trials_offered
         mated_share = self._mated.trials_offered / max(1, trials)
         mated = self._mated.scores()
-        return PilotSample(mated[np.isfinite(mated)], non_mated[np.isfinite(non_mated)], pool_scores, mated_share, fair)
+        lower, upper = np.reshape(self._deciles, (-1, 2)).T
+        return PilotSample(
+            mated[np.isfinite(mated)],
+            non_mated[np.isfinite(non_mated)],
+            pool_scores,
+            mated_share,
+            fair,
+            in_order_of_score=bool(lower.max(initial=-np.inf) > upper.min(initial=np.inf)),
+        )

@@ -39,7 +39,7 @@ class Binning:
 
     @cached_property
     def segments(self) -> tuple[Ints, Ints]:
-        """Each bin's *segment*, which is a run of bins with one coarse bin and one step, and each segment's first bin."""
+        """Each bin's *segment*, a run of bins with one coarse bin and one step, and each segment's first bin."""
         first_bins, segment_of_bin = np.unique(self.coarse + self.steps, return_index=True, return_inverse=True)[1:]
         return segment_of_bin.astype(np.uint32), first_bins
 
@@ -48,7 +48,7 @@ class PackTables:
     """The tables that one class of scores is added to, for one pack of variables."""
 
     def __init__(self, pack: VariablePack, binning: Binning, mated: bool, step_counts: LevelCounter | None) -> None:
-        """Start with no scores. `step_counts` is the table of `GridErrors` that is to be filled too, if there is one."""
+        """Start with no scores. `step_counts` is the table of `GridErrors` that is to be filled too, if any."""
         self._pack = pack
         self._binning = binning
         self._mated = mated

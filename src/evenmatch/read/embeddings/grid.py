@@ -8,6 +8,7 @@ that hold only non-mated trials, which are counted quickly as whole blocks, and 
 trials are listed one by one.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,6 +50,14 @@ class MatrixTile(NamedTuple):
         """How many pairs of samples the tile stands for."""
         count = len(self.rows)
         return count * (count - 1) // 2 if self.diagonal else count * len(self.columns)
+
+    def corner(self, pairs: int) -> "MatrixTile":
+        """Return the tile's first rows and columns, which have about so many pairs, or all of a smaller tile."""
+        if self.diagonal:
+            samples = self.rows[: math.isqrt(2 * pairs) + 2]
+            return MatrixTile(samples, samples)
+        rows = self.rows[: max(math.isqrt(pairs), pairs // len(self.columns))]
+        return MatrixTile(rows, self.columns[: pairs // len(rows)])
 
     def positions(self) -> tuple[Ints, Ints]:
         """Return each pair's row and column, counted from the tile's corner."""

@@ -223,31 +223,35 @@ class _TileReader:
 
     def _scored_pieces(self, tile: MatrixTile) -> Iterator[Block | _ScoredPairs]:
         """Yield the pieces of a tile of usable vectors, with their scores."""
-        subjects, scorer = self.samples.subjects, self.samples.scorer
-        row_vectors = scorer.vectors(as_slice(tile.rows))
-        column_vectors = row_vectors if tile.diagonal else scorer.vectors(as_slice(tile.columns))
-        for piece, all_non_mated in pieces(tile, subjects, self.tiling.leaf):
+        scorer = self.samples.scorer
+        for piece, all_non_mated in pieces(tile, self.samples.subjects, self.tiling.leaf):
             if all_non_mated and self.skip_non_mated_pieces:
                 continue
             # A block has no place for the labels that pick thresholds.
-            as_block = all_non_mated and self.samples.labels is None
-            if as_block and not self.score_blocks:
-                scores: Floats = np.broadcast_to(np.float32(0), (len(piece.rows), len(piece.columns)))
-            else:
-                scores = scorer.matrix(
-                    row_vectors[_within(piece.rows, tile.rows)], column_vectors[_within(piece.columns, tile.columns)]
-                )
-            if as_block:
-                probes = np.arange(piece.rows.start, piece.rows.stop)
-                references = np.arange(piece.columns.start, piece.columns.stop)
-                conditions = self.samples.conditions.of_trials(probes[:, None], references[None, :])
-                compared = TrialSamples(
-                    self.samples.ids_at(probes), self.samples.ids_at(references), scores.size, width=len(references)
-                )
-                yield Block(subjects[probes], subjects[references], scores, conditions, samples=compared)
-            else:
-                for rows, columns in self._listed_positions(piece):
-                    yield _ScoredPairs(rows, columns, scores[rows - piece.rows.start, columns - piece.columns.start])
+            if all_non_mated and self.samples.labels is None:
+                yield self._block(piece)
+                continue
+            scores = scorer.matrix(scorer.vectors(as_slice(piece.rows)), scorer.vectors(as_slice(piece.columns)))
+            for rows, columns in self._listed_positions(piece):
+                yield _ScoredPairs(rows, columns, scores[rows - piece.rows.start, columns - piece.columns.start])
+
+    def _block(self, piece: MatrixTile) -> Block:
+        """Return a piece that has only non-mated trials.
+
+        Its rows and its columns are put in order of their people's groups. The pairs of one kind, such as two women of
+        different regions, then lie side by side, and are counted without a look at whose they are.
+        """
+        samples, scorer = self.samples, self.samples.scorer
+        probes, references = (
+            side.start + np.argsort(samples.profiles[as_slice(side)], kind="stable") for side in piece
+        )
+        if self.score_blocks:
+            scores = scorer.matrix(scorer.vectors(probes), scorer.vectors(references))
+        else:
+            scores = np.broadcast_to(np.float32(0), (len(probes), len(references)))
+        conditions = samples.conditions.of_trials(probes[:, None], references[None, :])
+        compared = TrialSamples(samples.ids_at(probes), samples.ids_at(references), scores.size, width=len(references))
+        return Block(samples.subjects[probes], samples.subjects[references], scores, conditions, samples=compared)
 
     def _failed_pairs(self, tile: MatrixTile) -> Iterator[_ScoredPairs]:
         """Yield the pairs of a tile that has failed templates on a side. All their scores are NaN."""
@@ -268,11 +272,6 @@ class _TileReader:
         return _trials_of_pairs(
             self.samples, _ScoredPairs(probe, reference, score), self.by_reference, set_aside=Counter()
         )
-
-
-def _within(part: range, whole: range) -> slice:
-    """Return the slice that selects `part` from an array that has an entry for each position in `whole`."""
-    return slice(part.start - whole.start, part.stop - whole.start)
 
 
 @dataclass(frozen=True)

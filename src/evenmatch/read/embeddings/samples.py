@@ -179,6 +179,8 @@ class VectorSamples:
     templates."""
     subjects: Ints
     """The number of each sample's person in the study."""
+    profiles: Ints
+    """A number for each sample's combination of groups, such as (female, north)."""
     is_reference: Bools
     sessions: Ints
     """Each sample's capture session as a number, or -1 where it is not known."""
@@ -211,6 +213,7 @@ class VectorSamples:
         return VectorSamples(
             scorer=replace(scorer, file_rows=scorer.file_rows[positions], lengths=scorer.lengths[positions]),
             subjects=self.subjects[positions],
+            profiles=self.profiles[positions],
             is_reference=self.is_reference[positions],
             sessions=self.sessions[positions],
             identities=self.identities[positions],
@@ -302,6 +305,14 @@ def open_vector_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
     return replace(sided, sample_columns=sample_columns)
 
 
+def _profiles(population: Population) -> Ints:
+    """Number each subject's combination of groups. The numbers sort first by the variables with the most groups."""
+    profiles = np.zeros(len(population), np.intp)
+    for grouping in sorted(population.groupings.values(), key=lambda grouping: -len(grouping.labels)):
+        _, profiles = np.unique(profiles * len(grouping.labels) + grouping.codes, return_inverse=True)
+    return profiles
+
+
 def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Population) -> SystemVectors:
     """Return a system's vectors with what is known of each, sorted by subject."""
     spec, key = embeddings_of(plan, system)
@@ -334,6 +345,7 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
     )
 
     rows = frame["row"].to_numpy().astype(np.intp)
+    subjects = frame["subject"].to_numpy().astype(np.intp)
     samples = VectorSamples(
         scorer=Scorer(
             file=file,
@@ -342,7 +354,8 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
             lengths=np.where(frame["failed"].to_numpy(), np.nan, fingerprints.lengths[vector_of_row[rows]]),
             ties=Float32Ties.of_system(plan, system, spec.direction),
         ),
-        subjects=frame["subject"].to_numpy().astype(np.intp),
+        subjects=subjects,
+        profiles=_profiles(population)[subjects],
         is_reference=frame["is_reference"].to_numpy(),
         sessions=frame["session"].to_numpy(),
         identities=frame["identity"].to_numpy(),
