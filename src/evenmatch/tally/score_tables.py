@@ -59,16 +59,12 @@ class PackTables:
         kind_count = len(self._pattern_of_kind)
         self.histograms = np.zeros((kind_count, len(binning.floors), 2))
         """For each kind and fine bin: the count, and the sum of the excess over the bin's lower edge."""
-        self._squares_in_lanes = np.zeros((kind_count, LANES))
+        self.squares = np.zeros((kind_count, LANES))
+        """For each kind, some numbers that add up to the sum of the squares of the centred scores."""
         self.subject_sums = np.zeros((len(pack.codes), self._pattern_count))
         """For each subject and pattern, the sum of the centred scores."""
         self.fold_counts = DenseCounter(kind_count * binning.coarse_count * FOLDS)
         """A flattened table of kind by coarse bin by fold."""
-
-    @property
-    def squares(self) -> Floats:
-        """For each kind, the sum of the squares of the centred scores."""
-        return np.asarray(self._squares_in_lanes.sum(axis=1))
 
     def add_rows(self, trials: Trials, bins: Ints, keep: Bools) -> tuple[float, float]:
         """Count the trials that `keep` marks, given the bin of each, and return their lowest and highest score."""
@@ -93,7 +89,7 @@ class PackTables:
             binning.steps,
             binning.centre,
             self.histograms.ravel(),
-            self._squares_in_lanes.ravel(),
+            self.squares.ravel(),
             self.subject_sums.ravel(),
             fold_counts,
             carried,
@@ -131,7 +127,7 @@ class PackTables:
             len(first_bins),
             binning.centre,
             self.histograms.ravel(),
-            self._squares_in_lanes.ravel(),
+            self.squares.ravel(),
             sample_sums.ravel(),
             person_counts,
         )
@@ -164,7 +160,7 @@ class PackTables:
     def merge(self, other: Self) -> None:
         """Add the tables of another tally with the same bins. The counts of the sweep are merged by their owner."""
         self.histograms += other.histograms
-        self._squares_in_lanes += other._squares_in_lanes
+        self.squares += other.squares
         self.subject_sums += other.subject_sums
         self.fold_counts.merge(other.fold_counts)
 

@@ -16,12 +16,11 @@ Trials arrive as `Chunk`s, which tell the two classes apart, or as a `Block`, wh
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import LevelCounter
