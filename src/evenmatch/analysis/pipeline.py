@@ -65,7 +65,6 @@ if TYPE_CHECKING:
     from evenmatch.analysis.identification.measure import CountedSearches
     from evenmatch.analysis.verification.measure import TrialSetup
     from evenmatch.analysis.verification.outcomes import CountedTrials
-    from evenmatch.tally.scores import Scales, ScoreTally
 
 _MOST_HELD_INPUTS = 4
 """There is room to keep this many inputs of `limits.pilot_rows` rows in memory after their first pass, and the systems
@@ -274,13 +273,7 @@ def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measure
     """
     if measurements.scores.histograms is None or "scores" in study.plan.analysis.skip:
         return Measurements(measurements.system)
-
-    def count_again(scales: "Scales") -> "ScoreTally":
-        finer = trials.passes.request_histograms(scales)
-        trials.passes.run_pending()
-        return finer.tally
-
-    return scores.measure_scores(study, measurements, count_again)
+    return scores.measure_scores(study, measurements, count_again=trials.passes.count_histograms)
 
 
 def _measure_discard(

@@ -37,7 +37,8 @@ from evenmatch.stats.estimate import Interval, intervals
 from evenmatch.stats.means import Means
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
-    from evenmatch.tally.scores import Scales, ScoreTally
+    from evenmatch.tally.scales import Scales
+    from evenmatch.tally.scores import ScoreTally
 
 MOST_REFINEMENTS = 3
 """How often the scores may be counted again in finer bins. After that, a rough distance is given with a note."""

@@ -69,7 +69,7 @@ class PendingTally(Generic[PartT]):
         """For a tally that counts only errors, the loosest and the strictest threshold at which it counts them. It can
         be filled from the tail if that covers this range. None for a tally that needs every trial."""
         self.needs_scores = needs_scores
-        """False if it needs only who was compared with whom, so that embeddings need not be scored for it."""
+        """False if it needs no non-mated score, so that the blocks of embeddings need not be scored for it."""
         self.needs_samples = needs_samples
         """True if a later pass must read which samples the trials compare. The tail has only their keys."""
 
@@ -192,10 +192,6 @@ class Passes:
         error_range = float(thresholds[0]), float(thresholds[-1])
         return self.request(partial(GridErrors, self.layout, thresholds), error_range)
 
-    def request_histograms(self, scales: Scales) -> PendingTally[ScoreTally]:
-        """Request each group's histograms of scores, on these edges."""
-        return self.request(partial(ScoreTally, self.layout, scales))
-
     def run_first(self, scope: FirstPassScope, keep_held: bool) -> FirstPass:
         """Make the pass that counts the trials and settles the threshold, with whatever else is pending.
 
@@ -262,6 +258,12 @@ class Passes:
             return first_pass.pilot
         return self._draw_fair_pilot()
 
+    def count_histograms(self, scales: Scales) -> ScoreTally:
+        """Count each group's histograms of scores on these edges, with whatever else is pending."""
+        histograms = self.request(partial(ScoreTally, self.layout, scales), needs_scores=not scales.only_mated)
+        self.run_pending()
+        return histograms.tally
+
     def run_pending(self) -> None:
         """Count the pending tallies: from the kept tail where it holds their errors, and the rest in one pass."""
         from_tail, from_input = [], []
@@ -312,7 +314,7 @@ class Passes:
         for trials in self.tail.trials():
             for start in range(0, len(trials), CHUNK):
                 parts.append([trials.take(slice(start, start + CHUNK))])
-        return Source(InMemory(), parts, self._first_source.name)
+        return Source(InMemory(), parts, self._first_source.name, rows=sum(map(len, self.tail.trials())))
 
     def _read_labels_as_conditions(self, rule: GroupRule) -> None:
         """Make the sources add two conditions to each trial, so that errors can be broken down by them.
@@ -378,7 +380,8 @@ class Passes:
         scales = Scales.for_samples(pilot.mated, pilot.non_mated, swept, self.layout) if scope.histograms else None
         if len(swept):
             return _PilotTallies(grid, self.request(partial(GridErrors, self.layout, swept, scales)), scope.histograms)
-        return _PilotTallies(grid, None if scales is None else self.request_histograms(scales), scope.histograms)
+        pending = None if scales is None else self.request(partial(ScoreTally, self.layout, scales))
+        return _PilotTallies(grid, pending, scope.histograms)
 
     def _tail_span(self, scope: FirstPassScope, pilot: PilotSample | None, grid: Floats) -> TailSpan:
         """Return the range of scores whose trials the first pass is to keep as its tail.

@@ -9,7 +9,7 @@ Take a pack of the variables sex and site.
   counts need no more than this, since the person's groups are known.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,8 @@ from evenmatch.tally.kernel import FOLDS
 
 _MOST_PROFILES = 16
 """A variable joins a pack only if the pack then has at most this many profiles, or no more than it had."""
+_MANY_VARIABLES = 24
+"""With more variables than this, packs have half as many profiles. The tables of them all then take half the memory."""
 _MOST_PROFILES_TIMES_SUBJECTS = 1 << 23
 """Each subject has counts for every profile of partner. To bound their memory, the limit on a pack's profiles is
 lowered where the number of profiles times the number of subjects would exceed this."""
@@ -129,14 +131,15 @@ class VariablePack:
         return self.kinds.patterns.take(self.kinds_of(probe, reference))
 
 
-def pack_variables(groupings: Iterable[Grouping], subjects: int) -> list[VariablePack]:
+def pack_variables(groupings: Collection[Grouping], subjects: int) -> list[VariablePack]:
     """Return one or more packs, which together hold each of the variables once.
 
     A `Grouping` is one variable, or one intersection of variables, with each subject's group in `codes`. Each joins the
     first pack in which it adds no profile or keeps the profiles within their limit, and otherwise starts a new pack.
     With no variables there is one pack, in which everyone has the same profile.
     """
-    most_profiles = min(_MOST_PROFILES, _MOST_PROFILES_TIMES_SUBJECTS // max(1, subjects))
+    most_profiles = _MOST_PROFILES // 2 if len(groupings) > _MANY_VARIABLES else _MOST_PROFILES
+    most_profiles = min(most_profiles, _MOST_PROFILES_TIMES_SUBJECTS // max(1, subjects))
     profile_codes: list[Ints] = []
     members: list[list[Grouping]] = []  # This list and the one above have an item for each pack.
     # Intersections have the most groups and go first. Their parts then join them without adding a profile.

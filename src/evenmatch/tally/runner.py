@@ -20,6 +20,8 @@ from evenmatch.read.trials.model import Reader, Source
 
 _BYTES_TO_READ_A_PART = 1 << 28
 """The memory that a thread needs beside its tally."""
+_HELD_ROWS_PER_THREAD = 500_000
+"""Fewer rows that are in memory take less time to count than a further tally takes to make and merge."""
 _SHARE_OF_MEMORY = 1 / 3
 """The share of the memory that the threads of a pass may fill."""
 
@@ -97,7 +99,10 @@ class LocalRunner:
         `make_empty` returns a new tally, which takes about `size` bytes. `label` is shown with the progress.
         """
         threads_that_fit = self._spare_bytes // (size + _BYTES_TO_READ_A_PART)
-        threads = max(1, min(self._threads, len(source.parts), threads_that_fit))
+        threads = min(self._threads, len(source.parts), threads_that_fit)
+        if isinstance(source.reader, InMemory) and source.rows is not None:
+            threads = min(threads, source.rows // _HELD_ROWS_PER_THREAD)
+        threads = max(1, threads)
         work = _SharedParts(source)
         with (
             self._progress(label, source.rows) as advance,

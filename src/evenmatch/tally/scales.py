@@ -118,6 +118,8 @@ class Scales:
     """Further coarse edges, spread in the same way as `tails`."""
     apart: bool = False
     """Whether to count each class on its own edges alone, which takes less memory."""
+    only_mated: bool = False
+    """Whether to leave the non-mated scores uncounted, which are most of the work."""
 
     @classmethod
     def for_samples(cls, mated: Floats, non_mated: Floats, thresholds: Floats, layout: TallyLayout) -> "Scales":
@@ -139,11 +141,13 @@ class Scales:
         """Return these scales with the further fine edges `mated` and `non_mated`, for those two classes.
 
         The new scales serve only to measure distances between groups within one class. No DET curve is read off them,
-        so each class is counted on its own edges alone.
+        so each class is counted on its own edges alone. If the non-mated scores get no further edge, they are not
+        counted again.
         """
         return replace(
             self,
             apart=True,
+            only_mated=not len(non_mated),
             mated=replace(self.mated, edges=np.union1d(self.mated.edges, mated)),
             non_mated=replace(self.non_mated, edges=np.union1d(self.non_mated.edges, non_mated)),
         )

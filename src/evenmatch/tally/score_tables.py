@@ -8,6 +8,8 @@ A *pack* is some variables that are counted together, and a person's *profile* i
 `profiles.py`). A *centred* score is a score minus a typical one.
 """
 
+import math
+import mmap
 from functools import cached_property
 from typing import Self
 
@@ -57,7 +59,7 @@ class PackTables:
         self._pattern_of_kind = np.zeros(pack.count, np.uint32) if mated else pack.kinds.patterns
         self._pattern_count = 1 if mated else pack.kinds.pattern_count
         kind_count = len(self._pattern_of_kind)
-        self.histograms = np.zeros((kind_count, len(binning.floors), 2))
+        self.histograms = _zeros_in_small_pages((kind_count, len(binning.floors), 2))
         """For each kind and fine bin: the count, and the sum of the excess over the bin's lower edge."""
         self.squares = np.zeros((kind_count, LANES))
         """For each kind, some numbers that add up to the sum of the squares of the centred scores."""
@@ -163,6 +165,15 @@ class PackTables:
         self.squares += other.squares
         self.subject_sums += other.subject_sums
         self.fold_counts.merge(other.fold_counts)
+
+
+def _zeros_in_small_pages(shape: tuple[int, ...]) -> Floats:
+    """Return an array of zeros that takes memory only where it is written to.
+
+    Most bins of a small group stay empty. `np.zeros` asks for pages so large that a few scores would claim them all.
+    """
+    memory = mmap.mmap(-1, math.prod(shape) * np.dtype(np.float64).itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, np.float64).reshape(shape)
 
 
 def _tiles_of_one_kind(pack: VariablePack, probe: Ints, reference: Ints) -> Ints:

@@ -76,8 +76,10 @@ class ScoreClassTally:
             for index, pack in enumerate(packs)
         ]
 
-    def add(self, trials: Trials, keep: Bools) -> None:
-        """Count the trials that `keep` marks, which are of this class and have a score."""
+    def add(self, trials: Trials, keep: Bools | None = None) -> None:
+        """Count the trials that `keep` marks, or all of them. They are of this class, and have a score."""
+        if keep is None:
+            keep = np.ones(len(trials), np.bool_)
         if not keep.any():
             return
         bins = self._binning.finder.bins_of(trials.score)
@@ -93,6 +95,8 @@ class ScoreClassTally:
 
     def merge(self, other: Self) -> None:
         """Take in what another tally on the same scales has counted."""
+        if other.lowest > other.highest:
+            return  # It has no scores.
         for tables, other_tables in zip(self._tables, other._tables, strict=True):
             tables.merge(other_tables)
         self._note_range(other.lowest, other.highest)
@@ -181,12 +185,13 @@ class ScoreTally(TallyPart):
 
     def add_batch(self, batch: Trials | Block) -> None:
         """Count a block as a whole. All other trials come through `add`."""
-        if isinstance(batch, Block) and len(batch):
+        if isinstance(batch, Block) and len(batch) and not self.scales.only_mated:
             self.non_mated.add_block(batch)
 
     def add(self, chunk: Chunk) -> None:
-        self.mated.add(chunk.mated, keep=np.ones(len(chunk.mated), np.bool_))
-        self.non_mated.add(chunk.rows, keep=chunk.is_non_mated)
+        self.mated.add(chunk.mated)
+        if not self.scales.only_mated:
+            self.non_mated.add(chunk.rows, keep=chunk.is_non_mated)
 
     def merge(self, other: Self) -> None:
         self.mated.merge(other.mated)
