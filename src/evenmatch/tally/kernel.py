@@ -47,6 +47,7 @@ Int64sOut = Annotated[NDArray[Any], types.int64[::1]]
 UInt32sOut = Annotated[NDArray[Any], types.uint32[::1]]
 Float64sOut = Annotated[NDArray[Any], types.float64[::1]]
 ByteCountsOut = Annotated[NDArray[Any], types.uint8[::1]]
+Index = int | np.uint64
 
 FOLDS = 64
 """People are divided into this many folds. All that a loop needs of a person is the number `profile * FOLDS + fold`."""
@@ -67,7 +68,7 @@ def _summing_helper(function: Function) -> Function:
 
 
 @_helper
-def _checked(index: int, length: int) -> Any:
+def _checked(index: Index, length: Index) -> Any:
     """Return the index, unsigned, or raise IndexError if it lies outside an array of this length."""
     # As an unsigned number a negative index is huge, so it fails too and does not count from the end.
     if np.uint64(index) >= np.uint64(length):
@@ -76,7 +77,7 @@ def _checked(index: int, length: int) -> Any:
 
 
 @_helper
-def _checked_length(needed: int, shortest: int) -> Any:
+def _checked_length(needed: Index, shortest: int) -> Any:
     """Return `needed`, unsigned, or raise IndexError if the shortest of a loop's arrays has fewer items."""
     if shortest < needed:
         raise IndexError("an array is too short")

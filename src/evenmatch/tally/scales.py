@@ -50,7 +50,8 @@ class BinFinder:
 
         @np.errstate(over="ignore")
         def cells_of(scores: Floats) -> Ints:
-            return (np.floor(scores * cells_per_unit) - first_cell).clip(0, cell_count - 1).astype(np.intp)
+            places = np.floor(scores * cells_per_unit) - first_cell
+            return np.asarray(places.clip(0, cell_count - 1), np.intp)
 
         # An edge is reached in all the cells after that of the float just below it.
         with np.errstate(over="ignore"):

@@ -127,7 +127,7 @@ class ScoreClassTally:
     def squares(self, variable: str | None, group_count: int) -> Floats:
         """Return the sum of the squares of the centred scores for each group of `variable`, or for everyone."""
         index = index_of_pack(self._packs, variable)
-        pack, squares = self._packs[index], self._tables[index].squares
+        pack, squares = self._packs[index], self._tables[index].squares.sum(axis=1)
         if variable is None:
             return np.array([squares.sum()])
         # A kind of pair whose people are in different groups has the group -1.
