@@ -293,15 +293,12 @@ class SampleTotals(TallyPart):
         assert trials.samples is not None
         decided = _decide(trials, self._rule, self._layout.count_failures)
         has_mated_score = decided.mated_trials & np.isfinite(trials.score)
-        counts = pl.DataFrame(
-            {
-                **decided._asdict(),
-                "mated_matches": decided.mated_trials & ~decided.false_non_matches,
-                "mated_misses": decided.false_non_matches & ~decided.failed_comparisons,
-                "mated_scores": has_mated_score,
-                "mated_score_sum": np.where(has_mated_score, trials.score, 0.0),
-            }
-        )
+        counted = {
+            **decided._asdict(),
+            "mated_matches": decided.mated_trials & ~decided.false_non_matches,
+            "mated_misses": decided.false_non_matches & ~decided.failed_comparisons,
+            "mated_scores": has_mated_score,
+        }
         is_counted = (trials.kind == MATED) | (trials.kind == NON_MATED)
         is_scored_pair = decided.non_mated_trials & ~decided.failed_comparisons
         keys, people = _keys_of(trials), (trials.probe, trials.reference)
@@ -309,14 +306,24 @@ class SampleTotals(TallyPart):
             is_wanted = is_counted & self._is_wanted(keys[side])
             if side == 1:
                 is_wanted &= keys[0] != keys[1]  # A trial counts once for a sample that is on both of its sides.
-            rows = counts.with_columns(key=keys[side], row=pl.int_range(pl.len())).filter(is_wanted)
-            totals = rows.group_by("key").agg(pl.exclude("row").sum(), pl.first("row"))
-            first_rows = totals["row"].to_numpy()
-            ids = trials.samples.take(first_rows).ids()[side]
-            self._add_totals(totals.drop("row"), people[side][first_rows], ids)
+            rows = np.flatnonzero(is_wanted)
+            distinct_keys, sample_of_row = np.unique(keys[side][rows], return_inverse=True)
+            sample_count, scores = len(distinct_keys), trials.score[rows]
 
-            closest = _closest_rows(keys[side], trials.score, people[other_side], keys[other_side])
-            self.closest.add(most_alike(closest.filter(is_wanted & is_scored_pair), "key"))
+            totals = {"key": distinct_keys}
+            for name, marked in counted.items():
+                totals[name] = np.bincount(sample_of_row[marked[rows]], minlength=sample_count)
+            score_sums = np.bincount(sample_of_row, np.where(has_mated_score[rows], scores, 0.0), sample_count)
+            row_of_sample = np.empty(sample_count, np.intp)
+            row_of_sample[sample_of_row] = rows
+            frame = pl.DataFrame(totals).with_columns(mated_score_sum=score_sums.astype(np.float64))
+            self._add_totals(frame, people[side][row_of_sample], trials.samples.take(row_of_sample).ids()[side])
+
+            highest = np.full(sample_count, -np.inf)
+            np.maximum.at(highest, sample_of_row, np.where(is_scored_pair[rows], scores, -np.inf))
+            best = rows[is_scored_pair[rows] & (scores == highest[sample_of_row])]
+            others = people[other_side][best], keys[other_side][best]
+            self.closest.add(_closest_rows(keys[side][best], trials.score[best], *others))
 
     def _add_block(self, block: Block) -> None:
         """Count a matrix of non-mated scores, by its rows and then by its columns."""
