@@ -239,10 +239,10 @@ def values_of_people(study: Study, system: Measurements, name: str) -> pl.DataFr
     """Return the distinct rows of `subject` and `value` of a condition: in a system's data, or the subject table."""
     rows = _recorded_values(system, name)
     if len(rows):
-        values = PeopleValues.of(rows)
-        return pl.DataFrame({"subject": values.subjects.astype(np.int32), "value": values.labels.gather(values.codes)})
+        pairs = PeopleValues.of(rows)
+        return pl.DataFrame({"subject": pairs.subjects.astype(np.int32), "value": pairs.labels.gather(pairs.codes)})
     column = _subject_dates(study) if name == DATE else _subject_column(study, name)
-    return values if column is None else _values_of_participants(column, np.ones(len(column), bool))
+    return rows if column is None else _values_of_participants(column, np.ones(len(column), bool))
 
 
 def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame:

@@ -203,7 +203,7 @@ class Spread:
     def of(cls, people: Ints, levels: Ints) -> "Spread":
         """Return the spread from each entry's person and level, which are codes that run from 0 without gaps."""
         parts = (1 / np.bincount(people))[people]
-        level_totals = np.bincount(levels, parts)
+        level_totals = np.bincount(levels, parts).astype(np.float64)
         return cls(people, levels, parts, len(level_totals), _Traces.of_parts(people, levels, parts, level_totals))
 
 

@@ -5,6 +5,7 @@ such as subject ids and outcomes, are *dictionary-encoded*: each distinct word i
 row holds its position there. The batches are then joined into one `Batch`.
 """
 
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -14,7 +15,6 @@ from typing import NamedTuple
 import polars as pl
 
 from evenmatch._machine import usable_cores
-from evenmatch._waiting import wait_for
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.container import EncodedFrame, Place
@@ -60,23 +60,27 @@ def read_cells(table: AnyTable, held: HeldColumns) -> Batch:
         raise _too_long_error(table)
     columns = list(dict.fromkeys([*held.words, *held.numbers, *held.times, *held.others]))
     place = partial(_place_of_row, table, columns)
-    compacting: list[Future[_CompactBatch]] = []
+    threads = usable_cores()
+    batches = []
+    pending: deque[Future[_CompactBatch]] = deque()
     row_count = 0
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for batch in _batches_with_files(table, columns):
             row_count += len(batch)
             if row_count > MAX_LOG_ROWS:
                 raise _too_long_error(table)
-            compacting.append(pool.submit(_compacted, batch, held, place))
+            pending.append(pool.submit(_compacted, batch, held, place))
             # Reading stays only a little ahead of the threads, so that few batches are held as text.
-            wait_for(compacting[: -usable_cores()][-1:])
+            if len(pending) > threads:
+                batches.append(pending.popleft().result())
+        batches += [future.result() for future in pending]
     if not row_count:
         raise InputError(
             f"{table.name}: there are no rows under its header.",
             f"Export it again, or check {table.key}.",
             key=table.key,
         )
-    return _joined([future.result() for future in compacting], place)
+    return _joined(batches, place)
 
 
 def _batches_with_files(table: AnyTable, columns: Sequence[str]) -> Iterator[Batch]:
