@@ -18,7 +18,7 @@ import tomlkit
 from benchmarks.measure import EVENMATCH, Unavailable, run
 
 HOME = Path(".bench")
-FIRST_RELEASE = "9134235"
+LAST_RELEASE = "536eb84"
 
 
 def simulated(rows, subjects=20_000, file_format="parquet", kind="comparisons", **options):
@@ -88,17 +88,22 @@ def with_regression(groups):
     return plan.with_name("regression.toml")
 
 
-def first_release():
-    """The source of the first release, out of this checkout's history."""
-    folder = HOME / "release"
+def last_release():
+    """The source of the last release, out of this checkout's history."""
+    folder = HOME / f"release-{LAST_RELEASE}"
     if not folder.exists():
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE, "src"], capture_output=True, check=False)
+        archive = subprocess.run(["git", "archive", LAST_RELEASE, "src"], capture_output=True, check=False)
         if archive.returncode:
-            raise Unavailable(f"commit {FIRST_RELEASE} is not in this checkout")
+            raise Unavailable(f"commit {LAST_RELEASE} is not in this checkout")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
-    compileall.compile_dir(folder, quiet=1)  # As an installation would, or the rival may pay for it on every run.
     return folder / "src"
+
+
+def warm_up(source):
+    """Compile a copy of evenmatch as an installation and a first run would, so that no timed run pays for that."""
+    compileall.compile_dir(source, quiet=1)
+    run([sys.executable, "-c", "import evenmatch.tally.kernel"], {"PYTHONPATH": str(source)})
 
 
 def _alter(source, folder, change, size):

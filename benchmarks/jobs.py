@@ -5,8 +5,31 @@ import os
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import HOME, altered, first_release, logged, many_systems, published, simulated, with_regression
-from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, Unavailable, check_equal, evaluate, in_turns, rival, run
+from benchmarks.calls import calls
+from benchmarks.data import (
+    HOME,
+    altered,
+    last_release,
+    logged,
+    many_systems,
+    published,
+    simulated,
+    warm_up,
+    with_regression,
+)
+from benchmarks.measure import (
+    EVENMATCH,
+    RATES_ONLY,
+    Run,
+    Unavailable,
+    check_equal,
+    check_errors_of_vectors,
+    counts_of_rates,
+    evaluate,
+    in_turns,
+    rival,
+    run,
+)
 
 MILLION = 1_000_000
 
@@ -66,44 +89,64 @@ def intervals():
     return _against(runs, "evenmatch")
 
 
-def billion():
-    runs = {rows: evaluate(simulated(rows)) for rows in (100 * MILLION, 1000 * MILLION)}
-    each_trial = {rows: each.seconds / rows for rows, each in runs.items()}
-    return _table(
-        ["Trials, nothing skipped", "Seconds", "Peak GB", "Time per trial over that at 100 million"],
-        [
-            [
-                f"{rows:,}",
-                _seconds(each),
-                f"{each.gigabytes:.2f}",
-                f"{each_trial[rows] / each_trial[100 * MILLION]:.2f}",
-            ]
-            for rows, each in runs.items()
-        ],
-    )
+def half_billion():
+    plan = simulated(500 * MILLION)
+    jobs = {
+        "evenmatch, nothing skipped": partial(evaluate, plan),
+        "Polars": partial(rival, "polars_script", *_files(plan)),
+    }
+    runs = in_turns(jobs)
+    check_equal(plan, runs["Polars"], "Polars")
+    return _against(runs, "Polars")
 
 
-def embeddings():
-    plan = simulated(50_000, 12_500, kind="embeddings")
+def embeddings(vectors):
+    plan = simulated(vectors, vectors // 4, kind="embeddings")
     jobs = {
         "the bare product": partial(rival, "matrix_product", plan.with_name("vectors-a.npy")),
-        "evenmatch, error rates": partial(evaluate, plan, *RATES_ONLY),
         "evenmatch, nothing skipped": partial(evaluate, plan),
     }
-    return _against(in_turns(jobs), "the bare product")
+    runs = in_turns(jobs)
+    # This is not timed, since it counts too.
+    threshold = json.loads((plan.parent / "report" / "results.json").read_bytes())["thresholds"][0]["value"]
+    counted = rival("matrix_counts", plan.with_name("vectors-a.npy"), plan.with_name("samples.parquet"), threshold)
+    check_errors_of_vectors(plan, counted)
+    return _against(runs, "the bare product")
 
 
-def voxceleb():
+def _voxceleb_plan():
     plan = Path(os.environ.get("EVENMATCH_VOXCELEB_PLAN", "../shared/data/voxceleb1h/plan.toml"))
     if not plan.exists():
         raise Unavailable("set EVENMATCH_VOXCELEB_PLAN to the plan of docs/guides/voxceleb.md")
-    sources = {"the first release": {"PYTHONPATH": str(first_release())}, "evenmatch": {}}
-    command = [EVENMATCH, "evaluate", plan, "--format", "json", "--out"]
-    runs = in_turns({name: partial(run, [*command, HOME / name], sources[name]) for name in sources}, 5)
-    first, second = (json.loads((HOME / name / "results.json").read_bytes())["rates"] for name in sources)
-    if [(row["trials"], row["errors"]) for row in first] != [(row["trials"], row["errors"]) for row in second]:
-        raise SystemExit("the releases disagree on VoxCeleb")
-    return _against(runs, "the first release")
+    return plan
+
+
+def voxceleb():
+    command = [EVENMATCH, "evaluate", _voxceleb_plan(), "--out", HOME / "voxceleb", "--format"]
+    return _against(in_turns({f"To {name}": partial(run, [*command, name.lower()]) for name in ("JSON", "HTML")}, 5))
+
+
+def release():
+    """Time some jobs beside the last release. This is for developers, and has no table in the manual."""
+    sources = {"then": {"PYTHONPATH": str(last_release())}, "now": {}}
+    warm_up(last_release())
+    jobs = {
+        "VoxCeleb, to JSON": (_voxceleb_plan(), "json", 5),
+        "VoxCeleb, to HTML": (_voxceleb_plan(), "html,json", 5),
+        "1,000 groups": (simulated(225_000, groups=1000), "json", 1),
+        "50 systems": (many_systems(50), "json", 1),
+        "100 variables": (altered(10 * MILLION, "variables", 100), "json", 1),
+        "100 million sorted scores": (altered(100 * MILLION, "sorted"), "json", 1),
+    }
+    rows = []
+    for name, (plan, formats, rounds) in jobs.items():
+        command = [EVENMATCH, "evaluate", plan, "--format", formats, "--out"]
+        runs = in_turns({when: partial(run, [*command, HOME / when], sources[when]) for when in sources}, rounds)
+        if counts_of_rates(HOME / "then") != counts_of_rates(HOME / "now"):
+            raise SystemExit(f"the releases disagree on {name}")
+        then, now = runs["then"], runs["now"]
+        rows.append([name, _seconds(then), _seconds(now), f"{now.gigabytes:.2f}", f"{now.seconds / then.seconds:.2f}"])
+    return _table(["Job", "Seconds then", "Seconds now", "Peak GB now", "Now over then"], rows)
 
 
 def _tenfold(title, jobs):
@@ -159,10 +202,14 @@ JOBS = {
     "parquet": partial(point_estimates, 100 * MILLION, "parquet"),
     "csv": partial(point_estimates, 20 * MILLION, "csv"),
     "intervals": intervals,
-    "billion": billion,
-    "embeddings": embeddings,
+    "half-billion": half_billion,
+    "embeddings": partial(embeddings, 40_000),
+    "more-embeddings": partial(embeddings, 100_000),
     "hard-cases": hard_cases,
     "logs": logs,
     "wide": wide,
     "voxceleb": voxceleb,
+    "calls": calls,
 }
+"""The jobs that have a table in the manual."""
+OTHER_JOBS = {"release": release}

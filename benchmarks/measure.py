@@ -60,6 +60,29 @@ def check_equal(plan, other, name):
         raise SystemExit(f"evenmatch and {name} disagree on {plan}")
 
 
+def counts_of_rates(folder):
+    """The trials and errors of each FMR and FNMR in a folder's result."""
+    rates = json.loads((folder / "results.json").read_bytes())["rates"]
+    return {
+        (row["system"], row["metric"], row["variable"], row["group"]): (row["trials"], row["errors"])
+        for row in rates
+        if row["metric"] in ("fmr", "fnmr")
+    }
+
+
+def check_errors_of_vectors(plan, other):
+    """Stop unless a plain count of the pairs agrees with the last evaluation of this plan.
+
+    Products of float32 are rounded differently from one order of the vectors to another. The count therefore gives
+    the fewest and the most errors that rounding allows.
+    """
+    ours = counts_of_rates(plan.parent / "report")
+    for metric, (trials, fewest, most) in json.loads(other.output).items():
+        our_trials, our_errors = ours["a", metric, None, None]
+        if our_trials != trials or not fewest <= our_errors <= most:
+            raise SystemExit(f"evenmatch and a plain count disagree on {plan}")
+
+
 def run(command, environment=None):
     """The wall time and peak memory of a whole process."""
     command = list(map(str, command))
