@@ -132,7 +132,7 @@ def release():
     warm_up(last_release())
     jobs = {
         "VoxCeleb, to JSON": (_voxceleb_plan(), "json", 5),
-        "VoxCeleb, to HTML": (_voxceleb_plan(), "html,json", 5),
+        "VoxCeleb, to HTML": (_voxceleb_plan(), "html", 5),
         "1,000 groups": (simulated(225_000, groups=1000), "json", 1),
         "50 systems": (many_systems(50), "json", 1),
         "100 variables": (altered(10 * MILLION, "variables", 100), "json", 1),

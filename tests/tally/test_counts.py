@@ -143,6 +143,14 @@ def test_the_usual_run_is_one_pass(tmp_path, rule):
     assert {"looser_threshold", "without_top_subjects"} <= set(result.robustness["check"]) and len(result.advice)
 
 
+def test_scores_in_order_are_counted_once(tmp_path):
+    trials, subjects = study(3, people=80, rows=20_000, gap=1.5)
+    passes, settings = [], {"threshold": {"target_fmr": 0.01}, "files": 8}
+    in_order = analysed(plan_for(tmp_path / "a", trials.sort("score"), subjects, **settings), passes, pilot_rows=15_000)
+    assert passes == ["Counting"]
+    assert_same_tables(in_order, analysed(plan_for(tmp_path / "b", trials, subjects, **settings)), RATE_TABLES[:3])
+
+
 def test_many_variables_are_counted_as_each_alone(tmp_path):
     trials, subjects = study(4, people=60, rows=3000)
     random = np.random.default_rng(0)

@@ -140,15 +140,12 @@ def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
         positions = all_positions[piece]
         rows = positions // len(block.reference)
         columns = positions - rows * len(block.reference)
-        conditions = {}
-        for name, levels in block.conditions.items():
-            conditions[name] = Levels(np.broadcast_to(levels.codes, block.score.shape)[rows, columns], levels.labels)
         trials = Trials(
             probe=block.probe.astype(np.int64).take(rows),
             reference=block.reference.astype(np.int64).take(columns),
             score=block.score[rows, columns].astype(np.float64),
             kind=np.full(len(positions), NON_MATED, np.uint8),
-            conditions=conditions,
+            conditions=block.levels_at(rows, columns),
             samples=None if block.samples is None else block.samples.take(positions),
         )
         yield Chunk.of(trials)

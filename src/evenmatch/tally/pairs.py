@@ -5,7 +5,7 @@ by their subject numbers. Where trials are broken down by conditions, such as th
 of its site, and `level` is None where they are not. A `SparseCounter` holds counts as a sorted list of integer keys.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,33 @@ from evenmatch.tally.pair_list import CountedPairs
 
 _WIDEST_MASK = 1 << 30
 """A mask is not widened once it has reached this, since the hashes have only 32 bits."""
+
+
+class Side(NamedTuple):
+    """The rows or the columns of a matrix of trials, with one entry for the samples of a person in one *setting*.
+
+    The samples of one setting were captured under the same conditions.
+    """
+
+    subjects: Ints
+    settings: Ints
+    samples: Ints
+    """How many samples each entry stands for."""
+
+    @classmethod
+    def of(cls, subjects: Ints, settings: Ints) -> "Side":
+        """Return the side that has a sample for each of these subjects and settings."""
+        each_sample = cls(subjects.astype(np.int64), settings, np.ones(len(subjects), np.int64))
+        return each_sample._merged(each_sample.subjects)
+
+    def merged_by(self, label_of_subject: Ints) -> "Side":
+        """Return the side with one entry for all the people of one label in one setting. One of them stands for all."""
+        return self._merged(label_of_subject[self.subjects].astype(np.int64))
+
+    def _merged(self, labels: Ints) -> "Side":
+        keys = labels * (self.settings.max() + 1) + self.settings
+        _, firsts, entries = np.unique(keys, return_index=True, return_inverse=True)
+        return Side(self.subjects[firsts], self.settings[firsts], np.bincount(entries, self.samples).astype(np.int64))
 
 
 class PairTable:
@@ -51,17 +78,17 @@ class PairTable:
         rows = rows[: kernel.list_sampled_rows(probe, reference, keep, self._hashes, self._mask, rows)]
         self._count(probe[rows], reference[rows], None if level is None else level[rows], amounts=None)
 
-    def add_all_pairings(self, probe: Ints, probe_samples: Ints, reference: Ints, reference_samples: Ints) -> None:
-        """Count the trials of a full matrix, in which every probe is compared with every reference.
-
-        Each side is given as distinct subjects, and the number of biometric samples that each of them has. A pair of
-        subjects thus has the product of their two numbers as its trials.
-        """
-        probe_bits = self._hashes[probe] & np.uint32(self._mask)
-        reference_bits = self._hashes[reference] & np.uint32(self._mask)
-        rows, columns = np.divmod(np.flatnonzero(probe_bits[:, None] == reference_bits), len(reference))
-        trials = probe_samples[rows] * reference_samples[columns]
-        self._count(probe[rows], reference[columns], level=None, amounts=trials)
+    def add_all_pairings(self, probes: Side, references: Side, levels: Ints) -> None:
+        """Count the trials of a full matrix. `levels` has the level of each probe's setting with each reference's."""
+        probe_bits = self._hashes[probes.subjects] & np.uint32(self._mask)
+        reference_bits = self._hashes[references.subjects] & np.uint32(self._mask)
+        rows, columns = np.divmod(np.flatnonzero(probe_bits[:, None] == reference_bits), len(reference_bits))
+        self._count(
+            probes.subjects[rows],
+            references.subjects[columns],
+            level=levels[probes.settings[rows], references.settings[columns]],
+            amounts=probes.samples[rows] * references.samples[columns],
+        )
 
     def merge(self, other: Self, levels: Ints | None) -> None:
         """Add another table's counts. If either table has given up, so does the result.

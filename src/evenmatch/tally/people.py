@@ -17,18 +17,19 @@ A tally's `floor` is the lowest score of a block that it needs to be given as a 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Ints
-from evenmatch.read.trials.model import NON_MATED, Block, Trials
+from evenmatch.read.trials.model import NON_MATED, Block, Levels, Trials
 from evenmatch.tally import kernel
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import LevelCounter, sum_by_key, values_at
 from evenmatch.tally.levels import LevelIndex
-from evenmatch.tally.pairs import PairTable
+from evenmatch.tally.pairs import PairTable, Side
 from evenmatch.tally.profiles import VariablePack, index_of_pack
 from evenmatch.tally.request import TallyLayout, TallyPart
 from evenmatch.tally.rules import Rule, thresholds_of
@@ -91,22 +92,28 @@ class PairCounts:
                 counter.add(keys[keep])
         self.pairs.add(probe, reference, keep, level)
 
-    def add_block(self, block: Block) -> None:
-        """Count every trial of a block, from its subjects alone. The tally must not be broken down by conditions."""
-        probes, probe_samples = np.unique(block.probe.astype(np.int64), return_counts=True)
-        references, reference_samples = np.unique(block.reference.astype(np.int64), return_counts=True)
-        sides = (
-            (_AS_PROBE, probes, probe_samples, references, reference_samples),
-            (_AS_REFERENCE, references, reference_samples, probes, probe_samples),
-        )
+    def add_block(self, block: Block, levels: Ints | None = None) -> None:
+        """Count every trial of a block, without its scores.
+
+        If there are conditions, `levels` has the level of each of the probes' settings (rows) with each of the
+        references' (columns).
+        """
+        probe_settings, reference_settings = block.settings_of_sides
+        if levels is None:
+            levels = np.zeros((probe_settings.max() + 1, reference_settings.max() + 1), np.int64)
+        probes, references = Side.of(block.probe, probe_settings), Side.of(block.reference, reference_settings)
+        roles = (_AS_PROBE, probes, references, levels), (_AS_REFERENCE, references, probes, levels.T)
         for pack, counter in zip(self.packs, self.counters, strict=True):
-            for role, people, samples, partners, partner_samples in sides:
-                # Partners of one profile share a column, so one of them stands for all, with all their samples.
-                _, first, profile_of_partner = np.unique(pack.codes[partners], return_index=True, return_inverse=True)
-                samples_by_profile = np.bincount(profile_of_partner, partner_samples).astype(np.int64)
-                keys = self._keys(pack, role, people.repeat(len(first)), np.tile(partners[first], len(people)))
-                counter.add(keys, np.outer(samples, samples_by_profile).ravel())
-        self.pairs.add_all_pairings(probes, probe_samples, references, reference_samples)
+            for role, people, all_partners, level_of_settings in roles:
+                # Partners of one profile and setting share a cell, so one of them stands for all.
+                partners = all_partners.merged_by(pack.codes)
+                rows, columns = np.divmod(
+                    np.arange(len(people.subjects) * len(partners.subjects)), len(partners.subjects)
+                )
+                keys = self._keys(pack, role, people.subjects[rows], partners.subjects[columns])
+                keys += level_of_settings[people.settings[rows], partners.settings[columns]] * counter.stride
+                counter.add(keys, people.samples[rows] * partners.samples[columns])
+        self.pairs.add_all_pairings(probes, references, levels)
 
     def merge(self, other: Self, levels: Ints | None = None) -> None:
         """Add another tally's counts.
@@ -184,6 +191,8 @@ def _groups_of_profiles(pack: VariablePack, variable: str | None) -> Ints:
 class TrialCounts(TallyPart):
     """A tally of how many trials each person had, whatever their scores. No threshold changes it."""
 
+    floor = math.inf  # It takes a block whole.
+
     def __init__(self, layout: TallyLayout, strata: Strata | None = None, errors: bool = False) -> None:
         """Start with no trials. With `strata`, the counts are broken down by their conditions.
 
@@ -192,8 +201,6 @@ class TrialCounts(TallyPart):
         conditions, packs = Strata(conditions=(), packs=layout.packs) if strata is None else strata
         self._layout = layout
         self.levels = LevelIndex(conditions)
-        # A block's trials are needed one by one only if their conditions are. Otherwise `add_batch` counts them.
-        self.floor = -math.inf if conditions else math.inf
         self.singles = LevelCounter(_SINGLE_COLUMNS * layout.subjects, layout.dense_cells())
         """Mated trials and attacks, as a flattened table of level by subject by column. The four columns are
         `MATED_SCORED`, `MATED_FAILED`, `ATTACK_SCORED` and `ATTACK_FAILED`."""
@@ -213,9 +220,14 @@ class TrialCounts(TallyPart):
         return len(self.levels) > self._layout.limits.levels
 
     def add_batch(self, batch: Trials | Block) -> None:
-        """Count a block as a whole, where there are no conditions. All other trials come through `add`."""
-        if isinstance(batch, Block) and not self.levels.conditions:
-            self.pairs.add_block(batch)
+        """Count a block as a whole. All other trials come through `add`."""
+        if not isinstance(batch, Block) or self.overflowed:
+            return
+        tables = batch.levels_by_settings()
+        level = self._number_levels({name: replace(own, codes=own.codes.ravel()) for name, own in tables.items()})
+        if not self.overflowed:
+            probe_settings, _ = batch.settings_of_sides
+            self.pairs.add_block(batch, None if level is None else level.reshape(probe_settings.max() + 1, -1))
 
     def add(self, chunk: Chunk) -> None:
         """Count each trial for its people."""
@@ -278,7 +290,7 @@ class TrialCounts(TallyPart):
         """Count some non-mated trials, unless the levels have become too many."""
         if not len(trials) or self.overflowed:
             return
-        level = self._number_levels(trials)
+        level = self._number_levels(trials.conditions)
         if not self.overflowed:
             self.pairs.add(trials, level=level)
 
@@ -286,16 +298,16 @@ class TrialCounts(TallyPart):
         """Count some singles in one column, or each in its own column, unless the levels have become too many."""
         if not len(trials) or self.overflowed:
             return
-        level = self._number_levels(trials)
+        level = self._number_levels(trials.conditions)
         if not self.overflowed:
             rows = trials.probe if level is None else level * self._layout.subjects + trials.probe
             self.singles.add(_SINGLE_COLUMNS * rows + column)
 
-    def _number_levels(self, trials: Trials) -> Ints | None:
+    def _number_levels(self, conditions: Mapping[str, Levels]) -> Ints | None:
         """Return each trial's level, or None if there are no conditions. New levels may make the tally overflow."""
         if not self.levels.conditions:
             return None
-        level = self.levels.of(trials.conditions)
+        level = self.levels.of(conditions)
         if not self.overflowed:
             self._make_room_for_levels()
         return level

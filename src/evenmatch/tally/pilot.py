@@ -82,7 +82,10 @@ class _StartReader:
         """Yield the first batches of a part, until `rows` trials have been read."""
         wanted = self.rows
         for batch in self.reader.read(start_of_part(part, self.rows)):
-            yield _every_nth_row(batch, math.ceil(len(batch) / wanted))
+            if isinstance(batch, Trials) and len(batch) > wanted:
+                yield batch.take(slice(None, None, math.ceil(len(batch) / wanted)))
+            else:
+                yield batch
             wanted -= len(batch)
             if wanted <= 0:
                 break
@@ -92,19 +95,9 @@ def start_of_part(part: object, rows: int) -> object:
     """Return a part whose first batches have about `rows` trials of this one, and cost little to read."""
     if isinstance(part, MatrixTile):
         return part.corner(rows)
+    if type(part) is tuple and isinstance(part[-1], MatrixTile):  # A tile among the parts of several inputs.
+        return *part[:-1], part[-1].corner(rows)
     return in_short_batches(part, rows)
-
-
-def _every_nth_row(batch: Trials | Block, step: int) -> Trials | Block:
-    """Return every `step`-th trial of a batch, or every `step`-th row of a block's matrix."""
-    if step <= 1:
-        return batch
-    if isinstance(batch, Trials):
-        return batch.take(slice(None, None, step))
-    conditions = {}
-    for name, levels in batch.conditions.items():
-        conditions[name] = replace(levels, codes=np.broadcast_to(levels.codes, batch.score.shape)[::step])
-    return Block(batch.probe[::step], batch.reference, batch.score[::step], conditions)
 
 
 @lru_cache(1)

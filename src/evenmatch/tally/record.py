@@ -111,13 +111,13 @@ class LevelPresence(TallyPart):
         if isinstance(batch, Trials) and batch.kind.max() == ATTACK:  # No kind of trial has a higher code.
             batch = batch.where(batch.kind != ATTACK)
         (condition,) = self._levels.conditions
-        column = batch.conditions[condition]
         subject = batch.reference if self._by_reference else batch.probe
         if isinstance(batch, Block):
-            # A block's rows are its probes, and its codes have only the axes along which they vary.
-            along_axis = subject[None, :] if self._by_reference else subject[:, None]
-            subject, codes = map(np.ravel, np.broadcast_arrays(along_axis, column.codes))
-            column = Levels(codes, column.labels)
+            column = batch.levels_at(np.arange(len(batch.probe))[:, None], np.arange(len(batch.reference)))[condition]
+            subject = np.broadcast_to(subject if self._by_reference else subject[:, None], column.codes.shape).ravel()
+            column = Levels(column.codes.ravel(), column.labels)
+        else:
+            column = batch.conditions[condition]
         level = self._levels.of({condition: column})  # Each trial's level, as a number.
         self._counter.make_room(len(self._levels))
         self._counter.add(level * self._counter.stride + subject)

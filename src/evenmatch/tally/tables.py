@@ -73,8 +73,10 @@ class AttackCounts(TrialCounts):
 
     def __init__(self, layout: TallyLayout, strata: Strata) -> None:
         super().__init__(layout, strata)
-        self.floor = math.inf
         self._spellings: Counter[str] = Counter()
+
+    def add_batch(self, batch: Trials | Block) -> None:
+        """Pass over a block, which has no attacks. Other trials come through `add`."""
 
     def add(self, chunk: Chunk) -> None:
         """Count the chunk's attacks, and how their species are spelled."""

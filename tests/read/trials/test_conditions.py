@@ -208,10 +208,9 @@ def test_pairs_of_vectors_have_the_levels_of_their_samples(tmp_path):
     source = read_embeddings(*vectors_of(tmp_path, np.array(primes)[:, None], samples, plan)).trials
     batches, found = [batch for part in source.parts for batch in source.reader.read(part)], {}
     for batch in batches:
-        levels = [batch.conditions[name] for name in ("q", "site", PERIOD)]
-        columns = [
-            np.array([*own.labels, None])[np.broadcast_to(own.codes, batch.score.shape)].ravel() for own in levels
-        ]
+        conditions = batch.levels_at(*np.indices(batch.score.shape)) if isinstance(batch, Block) else batch.conditions
+        levels = [conditions[name] for name in ("q", "site", PERIOD)]
+        columns = [np.array([*own.labels, None])[own.codes].ravel() for own in levels]
         found |= dict(zip(batch.score.ravel().tolist(), zip(*columns, strict=True), strict=True))
     assert any(isinstance(batch, Block) for batch in batches)
     assert found == {

@@ -249,9 +249,17 @@ class _TileReader:
             scores = scorer.matrix(scorer.vectors(probes), scorer.vectors(references))
         else:
             scores = np.broadcast_to(np.float32(0), (len(probes), len(references)))
-        conditions = samples.conditions.of_trials(probes[:, None], references[None, :])
+        probe_examples, probe_settings = samples.conditions.settings_of(probes)
+        reference_examples, reference_settings = samples.conditions.settings_of(references)
         compared = TrialSamples(samples.ids_at(probes), samples.ids_at(references), scores.size, width=len(references))
-        return Block(samples.subjects[probes], samples.subjects[references], scores, conditions, samples=compared)
+        return Block(
+            samples.subjects[probes],
+            samples.subjects[references],
+            scores,
+            conditions=samples.conditions.of_trials(probe_examples[:, None], reference_examples[None, :]),
+            samples=compared,
+            settings=(probe_settings, reference_settings),
+        )
 
     def _failed_pairs(self, tile: MatrixTile) -> Iterator[_ScoredPairs]:
         """Yield the pairs of a tile that has failed templates on a side. All their scores are NaN."""

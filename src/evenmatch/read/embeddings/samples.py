@@ -111,6 +111,14 @@ class SampleConditions:
         levels = {name: replace(levels, codes=levels.codes[positions]) for name, levels in self.levels.items()}
         return replace(self, levels=levels, quality=None if self.quality is None else self.quality[positions])
 
+    def settings_of(self, positions: Ints) -> tuple[Ints, Ints]:
+        """Number some samples' combinations of levels. Return a sample of each, and each sample's number."""
+        firsts, settings = np.zeros(1, np.intp), np.zeros(len(positions), np.intp)
+        for levels in self.levels.values():
+            combined = settings * (len(levels.labels) + 1) + levels.codes[positions]
+            _, firsts, settings = np.unique(combined, return_index=True, return_inverse=True)
+        return positions[firsts], settings
+
     def quality_of_trials(self, probes: Ints, references: Ints) -> Floats | None:
         """Return the quality of trials, given the positions of their probes and of their references, or None."""
         if self.quality is None:

@@ -149,13 +149,34 @@ class Block:
     score: Floats
     """A float32 matrix. Higher is more alike. The reader may overwrite it with its next block."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
-    """The levels of each condition, with codes that broadcast to the shape of `score`."""
+    """The levels of each condition, with codes that broadcast to a table of the probes' settings by the references'.
+    The samples of one *setting* were captured under the same conditions, so their trials have the same levels."""
     table: str | None = None
     """As in `Trials`."""
     samples: TrialSamples | None = None
+    settings: tuple[Ints, Ints] | None = None
+    """The setting of each row, and that of each column, each numbered from 0 without a gap. None if all are alike."""
 
     def __len__(self) -> int:
         return self.score.size
+
+    @property
+    def settings_of_sides(self) -> tuple[Ints, Ints]:
+        """The setting of each row, and that of each column."""
+        return self.settings or (np.zeros(len(self.probe), np.intp), np.zeros(len(self.reference), np.intp))
+
+    def levels_by_settings(self) -> dict[str, Levels]:
+        """Return each condition's levels as a table of the probes' settings by the references'."""
+        shape = [int(settings.max()) + 1 for settings in self.settings_of_sides]
+        return {name: replace(own, codes=np.broadcast_to(own.codes, shape)) for name, own in self.conditions.items()}
+
+    def levels_at(self, rows: Ints, columns: Ints) -> dict[str, Levels]:
+        """Return each condition's levels in some cells of the matrix. The two arrays are broadcast together."""
+        row_settings, column_settings = self.settings_of_sides
+        return {
+            name: replace(levels, codes=levels.codes[row_settings[rows], column_settings[columns]])
+            for name, levels in self.levels_by_settings().items()
+        }
 
 
 class Reader(Protocol[Batch_co]):
