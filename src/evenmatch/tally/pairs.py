@@ -54,12 +54,12 @@ class PairTable:
     people agree in the bits of a mask. Each further bit thus halves the sample, and the order of the trials does not
     matter.
 
-    A pair's key is `2 * ((level * subjects + lower) * subjects + higher) + swapped`, where `lower` and `higher` are its
-    two subjects, and `swapped` is 1 if the probe is the higher. The two orders of a pair thus have neighbouring keys.
+    The bits of a pair's key are, from the highest: its level, the lower of its two subjects, the higher one, and a last
+    bit that is 1 if the probe is the higher. The two orders of a pair thus have neighbouring keys.
     """
 
     def __init__(self, subjects: int, most_pairs: int, sample_size: int | None) -> None:
-        self._subjects = subjects
+        self._subject_bits = subjects.bit_length()
         self._most_pairs = most_pairs
         self._sample_size = sample_size
         self._counter: SparseCounter | None = SparseCounter(backlog=most_pairs)
@@ -99,7 +99,7 @@ class PairTable:
             self._counter = None
             return
         keys, counts = other._counter.items()
-        keys_per_level = 2 * self._subjects**2
+        keys_per_level = 2 << (2 * self._subject_bits)
         self._counter.add(with_levels_renumbered(keys, keys_per_level, levels), counts)
         self._counter.sort_in_backlog()
         self._shrink(least_mask=max(self._mask, other._mask))
@@ -138,18 +138,21 @@ class PairTable:
 
     def _unpacked(self, keys: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the level, the lower subject and the higher subject of each key."""
-        rest, higher = np.divmod(keys >> 1, self._subjects)
-        level, lower = np.divmod(rest, self._subjects)
-        return level, lower, higher
+        bits = self._subject_bits
+        last_bits = (1 << bits) - 1
+        return keys >> (2 * bits + 1), (keys >> (bits + 1)) & last_bits, (keys >> 1) & last_bits
 
     def _count(self, probe: Ints, reference: Ints, level: Ints | None, amounts: Ints | None) -> None:
         """Add `amounts`, or 1 if that is None, to the counts of some pairs that are known to be in the sample."""
         if self._counter is None:
             return
-        level_and_lower = np.minimum(probe, reference)
+        keys = np.minimum(probe, reference)
         if level is not None:
-            level_and_lower = level_and_lower + level * self._subjects
-        keys = 2 * (level_and_lower * self._subjects + np.maximum(probe, reference)) + (probe > reference)
+            keys |= level << self._subject_bits
+        keys <<= self._subject_bits
+        keys |= np.maximum(probe, reference)
+        keys <<= 1
+        keys |= probe > reference
         self._counter.add(keys, amounts)
         self._shrink()
 
