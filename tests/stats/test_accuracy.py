@@ -43,3 +43,22 @@ def test_two_trials_in_one_bin_keep_their_order():
     assert figures(0.1) == (0, 1)
     assert figures(0.0) == pytest.approx((0.05, 0.995))
     assert figures(-0.1) == pytest.approx((0.1, 0.99))
+
+
+def test_groups_have_the_same_figures_together_as_alone():
+    rng = np.random.default_rng(0)
+    # Small counts leave some bins and folds empty, so the groups' curves differ in length.
+    groups = [
+        [rng.poisson(scale * np.array(means), (8, 4)) for means in ([0, 1, 2, 9], [9, 2, 1, 0])]
+        for scale in (0.1, 1, 30)
+    ]
+
+    def figures(some_groups):
+        curves = [ErrorCurves(_scores(mated)[0], _scores(non_mated)[0]) for mated, non_mated in some_groups]
+        by_class = np.array(some_groups).sum(axis=-1).swapaxes(0, 1)
+        clusterings = [Clustering(RateDesigns.of(trials, None), np.zeros(len(curves))) for trials in by_class]
+        trade_offs = TradeOff.of_groups(curves, *clusterings, 0.05)
+        return np.array([(each.eer(), each.auc(), each.min_dcf(0.1), each.fnmr_at(0.1)) for each in trade_offs])
+
+    alone = np.concatenate([figures([group]) for group in groups])
+    assert figures(groups) == pytest.approx(alone, rel=1e-12, nan_ok=True)

@@ -170,6 +170,8 @@ def curve_limits(
     owners = np.repeat(np.arange(len(curves)), sizes)
     errors = np.concatenate([curve.coarse_errors[own_edges] for curve, own_edges in zip(curves, edges, strict=True)])
 
+    leverages: Floats
+    freedoms: Floats
     if clustering is None:
         rates = Rates.independent(errors, np.array([curve.trials for curve in curves])[owners])
         leverages, freedoms = np.zeros(len(curves)), np.full(len(curves), np.inf)
@@ -248,7 +250,7 @@ def _others_below(mated: FoldedScores, non_mated: FoldedScores, bins: Ints) -> I
     share_below = 0.5 + (lone_score - others_mean) / (2 * half_range)
     share_below = np.where(np.isnan(share_below), 0.5, np.minimum(np.maximum(share_below, 0.0), 1.0))
     other_trials = mated.counts[bins] + non_mated.counts[bins] - 1
-    return np.rint(share_below * other_trials).astype(np.int64)
+    return np.asarray(np.rint(share_below * other_trials), np.int64)
 
 
 @np.errstate(over="ignore", invalid="ignore")

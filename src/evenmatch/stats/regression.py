@@ -211,7 +211,7 @@ def _linear(design: Floats, outcome: Floats | Ints, triangle: Floats) -> _Soluti
         raise FitError("Everyone has the same value, so there is nothing to explain.")
     people, parameters = design.shape
     coefficients = np.linalg.solve(triangle[:-1, :-1], triangle[:-1, -1])
-    residuals = outcome - design @ coefficients
+    residuals = np.asarray(outcome - design @ coefficients, np.float64)
     variance = float(residuals @ residuals) / people
     unexplained = variance / float(np.var(outcome))
     if unexplained < 1e-12:
@@ -238,7 +238,7 @@ def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trial
 
     # The search starts from each person's own rate, moved halfway to one half. No coefficients give those rates, so the
     # first step also has to reach their log odds.
-    rates = (errors / trials + 0.5) / 2
+    rates: Floats = (errors / trials + 0.5) / 2
     coefficients, log_odds_to_reach = np.zeros(parameters), logit(rates)
     deviance = math.inf
     for _ in range(_MOST_NEWTON_STEPS):

@@ -9,7 +9,6 @@ estimates. For the intervals, people are dealt into *folds*, and each fold is co
 """
 
 import math
-import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -292,6 +291,13 @@ def _spread_rows(system: str, group_rows: Sequence[AccuracyRow | RateRow]) -> It
                 variable=variable,
                 metric=metric,
                 groups=len(values),
-                sd=statistics.stdev(values),
+                sd=_standard_deviation(values),
                 max_over_min=finite(max(values) / min(values)) if min(values) else None,
             )
+
+
+def _standard_deviation(values: Sequence[float]) -> float:
+    """Return the sample standard deviation of values that are not negative. It is exactly 0 if they are all equal."""
+    from_first = np.subtract(values, values[0])
+    deviations = from_first - (from_first / len(values)).sum()
+    return math.hypot(*(deviations / math.sqrt(len(values) - 1)).tolist())  # Unlike squares, this cannot overflow.
