@@ -10,7 +10,7 @@ import sys
 
 from evenmatch._machine import usable_cores
 
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
 """Nearly every object that the libraries and a result make stays in use, so to search them for garbage as often as
 Python does by default is wasted time."""
 _SECONDS_BETWEEN_TURNS = 0.0005
