@@ -19,7 +19,7 @@ from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import Family, benchmark_rows, pair_rows
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.power.detectable import add_power
-from evenmatch.analysis.rates import metric_rows
+from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.api.sample_size import size
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
@@ -201,7 +201,8 @@ def evaluated(studies: Mapping[str, Sequence[Counts]], metric: str) -> Results:
     plan = Plan.model_validate(plan_at(ALPHA).model_dump(exclude_unset=True) | settings)
     splits = {name: Split({"x": x, "y": y}, pooled([x, y])) for name, (x, y) in studies.items()}
     results = Results(provenance=Provenance(version="", created=""), plan=plan)
-    results.add(metric_rows(plan, Metric("a", metric, next(iter(splits.values())).pool, splits.get), resample=False))
+    measured = Metric("a", metric, next(iter(splits.values())).pool, splits.get)
+    results.add(rows_of_metrics([(plan, measured)], resample=False)[0])
     add_power(results)
     return results
 

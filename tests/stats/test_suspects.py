@@ -45,3 +45,21 @@ def test_many_duplicates_do_not_raise_what_a_mate_scores():
     rng = np.random.default_rng(2)
     non_mated = np.sort(np.concatenate([rng.normal(size=240), rng.normal(12, 1, 60)]))
     assert rule.MateScores.of(rng.normal(12, 1, 600), non_mated).mate_like == pytest.approx(10, abs=0.3)
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2, 9])
+def test_the_innocent_tail_is_that_of_putting_units_back_among_all_the_scores(decimals):
+    """The expected tail is by brute force: each round takes every score of the units within the cut."""
+    generator = np.random.default_rng(decimals)
+    scores = np.sort(np.append(generator.exponential(size=20_000), [25.0, 26.0])).round(decimals)
+    units = generator.integers(15_000, size=len(scores))
+    total, mate_like = 10**6, 0.5
+    highest = np.full(15_000, -np.inf)
+    np.maximum.at(highest, units, scores)
+    cut, expected = max(mate_like, np.median(highest[np.isfinite(highest)])), []
+    while len(expected) < np.count_nonzero(highest[units] <= cut):
+        expected = scores[highest[units] <= cut]
+        tail = rule.UpperTail(expected, total - len(scores) + len(expected))
+        cut = max(cut, tail.bound(total)) if tail.can_be_extended else np.inf
+
+    assert np.array_equal(rule.innocent_tail(scores, units, total, mate_like).ascending, expected)

@@ -10,7 +10,8 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.metric import Counts
-from evenmatch.stats.rates import RateDesigns, Rates, Runs
+from evenmatch.stats.rates import RateDesigns, Rates
+from evenmatch.stats.runs import Runs
 
 _MOST_CELLS = 1 << 16
 """Parts are taken a few at a time, so that their table by kind of person has at most about this many cells."""

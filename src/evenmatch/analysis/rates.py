@@ -187,13 +187,12 @@ class RateComparison:
         return cls(family, rates, eligible, rests)
 
 
-def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> list[Row]:
-    """Return every row of a rate: overall, and then by each variable. For `resample`, see `rate_differentials`."""
-    return rows_of_metrics([(plan, metric)], resample)[0]
-
-
 def rows_of_metrics(metrics: Sequence[tuple[Plan, Metric]], resample: bool) -> list[list[Row]]:
-    """Return the `metric_rows` of each of some metrics, whose plans have one confidence level, in a few array calls."""
+    """Return every row of each of some rates: overall, and then by each variable.
+
+    The rates are worked out together, so their plans must have one confidence level. For `resample`, see
+    `rate_differentials`.
+    """
     rows: list[list[Row]] = []
     comparisons: list[RateComparison] = []
     metric_of_comparison: list[int] = []

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betainccinv, betaincinv, ndtri
 
-from evenmatch._arrays import Floats, Index
+from evenmatch._arrays import Floats, Index, Ints
 
 CLOPPER_PEARSON = 1.0
 JEFFREYS = 0.5
@@ -43,6 +43,18 @@ class BetaLimits:
         arrays = self.value, self.trials, self.lower_trials, self.upper_trials
         value, trials, lower_trials, upper_trials = (values[index] for values in arrays)
         return BetaLimits(value, trials, lower_trials, upper_trials, self.added_on_own_side)
+
+    def distinct(self) -> tuple["BetaLimits", Ints]:
+        """Return the rates that differ, in one dimension, and the position among them of each of these rates."""
+        figures = np.stack((self.value, self.trials, self.lower_trials, self.upper_trials)).reshape(4, -1)
+        order = np.lexsort(figures)
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = (figures[:, order[1:]] != figures[:, order[:-1]]).any(axis=0)
+        positions = np.empty_like(order)
+        positions[order] = np.cumsum(is_new) - 1
+        value, trials, lower_trials, upper_trials = figures[:, order[is_new]]
+        distinct = BetaLimits(value, trials, lower_trials, upper_trials, self.added_on_own_side)
+        return distinct, positions.reshape(self.value.shape)
 
     def for_gaps(self) -> "BetaLimits":
         """Return these same limits."""

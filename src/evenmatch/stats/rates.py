@@ -66,6 +66,7 @@ from scipy.special import ndtri, stdtrit
 from evenmatch._arrays import Bools, Floats, Index, Ints
 from evenmatch.stats.beta_limits import CLOPPER_PEARSON, JEFFREYS, BetaLimits
 from evenmatch.stats.estimate import AlignedArrays, Intervals
+from evenmatch.stats.runs import Runs
 
 LEAST_ERROR_FREEDOM = 3.0
 """The floor of v1, the degrees of freedom of a variance to which only a few people's errors contribute."""
@@ -134,28 +135,6 @@ def total_trials_and_errors(counts: SubjectCounts) -> tuple[int, int]:
     """Return N and X, the numbers of trials and of errors, with a pair's trial counted once."""
     times_counted = people_per_trial(counts.pairs)
     return int(counts.trials.sum()) // times_counted, int(counts.errors.sum()) // times_counted
-
-
-class Runs:
-    """Consecutive runs of an array, such as the people of one group after another. A run may be empty."""
-
-    def __init__(self, lengths: ArrayLike) -> None:
-        self.lengths = np.asarray(lengths, np.intp)
-        self._is_filled = self.lengths > 0
-        self._starts = (np.cumsum(self.lengths) - self.lengths)[self._is_filled]
-
-    def sums(self, values: Floats | Bools) -> Floats:
-        """Return the sum of each run."""
-        return self._reduced(np.add, values)
-
-    def largest(self, values: Floats) -> Floats:
-        """Return the largest value of each run, or 0 for an empty one."""
-        return self._reduced(np.maximum, values)
-
-    def _reduced(self, function: np.ufunc, values: Floats | Bools) -> Floats:
-        results = np.zeros(len(self.lengths))
-        results[self._is_filled] = function.reduceat(values, self._starts, dtype=np.float64)
-        return results
 
 
 @dataclass(frozen=True)
@@ -459,19 +438,8 @@ class Rates(AlignedArrays):
         return self._own_limits.upper(tail)
 
     def intervals(self, alpha: float) -> Intervals:
-        """Return the rates' own two-sided intervals.
-
-        Beta quantiles are slow, and in a large table many rates are alike, so each distinct one is worked out once.
-        """
-        own = self._own_limits
-        figures = np.stack((own.value, own.trials, own.lower_trials, own.upper_trials)).reshape(4, -1)
-        order = np.lexsort(figures)
-        is_new = np.ones(len(order), bool)
-        is_new[1:] = (figures[:, order[1:]] != figures[:, order[:-1]]).any(axis=0)
-        distinct = own[None][np.unravel_index(order[is_new], (1, *self.value.shape))]
-        positions = np.empty_like(order)
-        positions[order] = np.cumsum(is_new) - 1
-        positions = positions.reshape(self.value.shape)
+        """Return the rates' own two-sided intervals. This suits a large table, in which many rates are alike."""
+        distinct, positions = self._own_limits.distinct()
         return Intervals(distinct.lower(alpha / 2)[positions], distinct.upper(alpha / 2)[positions])
 
     def for_gaps(self) -> "BetaLimits":

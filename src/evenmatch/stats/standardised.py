@@ -99,8 +99,8 @@ class _Stratum:
     """Q_s."""
 
     @classmethod
-    def of(cls, counts: SubjectCounts, position: int) -> "_Stratum":
-        """Return the stratum that has these counts, and this `position` among the strata."""
+    def of(cls, counts: SubjectCounts, position: int, leverage: float, cluster: float) -> "_Stratum":
+        """Return the stratum that has these counts, this `position` among the strata, and this h_s and w_s."""
         trials, errors = total_trials_and_errors(counts)
         rate = errors / trials
         if counts.independent:
@@ -116,7 +116,6 @@ class _Stratum:
                 variance_within_pairs=0.0,
                 cluster=1.0,
             )
-        design = RateDesigns.of(counts.trials, counts.pairs, counts.lump)
         subject_trials = counts.trials.astype(np.float64)
         return cls(
             trials,
@@ -124,10 +123,10 @@ class _Stratum:
             subjects=counts.subjects,
             copies=np.ones(len(subject_trials)),
             subject_trials=subject_trials,
-            residuals=(counts.errors - rate * subject_trials) / math.sqrt(1 - design.leverage),
-            leverage=float(design.leverage),
+            residuals=(counts.errors - rate * subject_trials) / math.sqrt(1 - leverage),
+            leverage=leverage,
             variance_within_pairs=counts.pairs.variance_within_pairs(rate) if counts.pairs else 0.0,
-            cluster=float(design.cluster),
+            cluster=cluster,
             pair_trials_squared=counts.pairs.trials_squared if counts.pairs else 0.0,
         )
 
@@ -216,7 +215,10 @@ def standardised_rates(
 
 def _figures_of_group(strata: Sequence[SubjectCounts], weights: ArrayLike, target_mix: bool) -> _GroupFigures:
     """Reweight one group's trials to the mix of strata, and return the figures in this module's formulas."""
-    prepared_strata = [_Stratum.of(counts, position) for position, counts in enumerate(strata)]
+    designs = RateDesigns.of_groups(strata)
+    prepared_strata = list(
+        map(_Stratum.of, strata, range(len(strata)), designs.leverage.tolist(), designs.cluster.tolist())
+    )
     figures = [
         (stratum.trials, stratum.errors, stratum.leverage, stratum.variance_within_pairs, stratum.cluster)
         for stratum in prepared_strata

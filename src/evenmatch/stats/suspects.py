@@ -115,6 +115,14 @@ class UpperTail:
         """Whether enough of the scores are known to give the means of pairs."""
         return len(self.ascending) >= _SHARE_ABOVE_FLOOR * self.total
 
+    @property
+    def holds_both_anchors(self) -> bool:
+        """Whether knowing further, lower scores would leave `bound` as it is."""
+        if len(self.ascending) < _UPPER_RANK * _RANK_RATIO:
+            return False
+        upper, _ = self._anchors
+        return len(self.ascending) >= _RANK_RATIO * round(self._share_from(upper) * self.total)
+
     def exceeded_by(self, share: float) -> float:
         """Return the score that at most this share of all exceed, or the lowest known score if that is higher."""
         return float(self.ascending[max(0, len(self.ascending) - 1 - int(share * self.total))])
@@ -163,29 +171,40 @@ def innocent_tail(
     """
     if len(scores) < _FEWEST_INNOCENT:
         return None
+    order = np.argsort(scores)
+    scores, units = scores[order], units[order]
     highest = np.full(int(units.max()) + 1, -np.inf)
     np.maximum.at(highest, units, scores)
     # A score is set aside if the highest score of its unit is above the cut. The cut only rises.
     cut = max(math.nextafter(mate_like, -math.inf), float(np.median(highest[np.isfinite(highest)])))
     highest_of_unit = highest[units]
-    order = np.argsort(highest_of_unit)
-    # In this order, the scores that are not set aside come first. Those are kept sorted as their number grows.
-    scores, highest_of_unit = scores[order], highest_of_unit[order]
+    ascending_highest = np.sort(highest_of_unit)
     unknown = max(0, total - len(scores))
-    innocent = int(highest_of_unit.searchsorted(cut, side="right"))
-    scores[:innocent].sort()
+    innocent = int(ascending_highest.searchsorted(cut, side="right"))
     while True:
-        tail = UpperTail(scores[:innocent], innocent + unknown)
-        if has_floor and not tail.can_be_extended:
+        top = _top_of_innocent(scores, highest_of_unit, cut, total=innocent + unknown)
+        if has_floor and not top.can_be_extended:
             return None
-        cut = max(cut, tail.bound(total)) if tail.can_be_extended else math.inf
-        more = int(highest_of_unit.searchsorted(cut, side="right"))
+        cut = max(cut, top.bound(total)) if top.can_be_extended else math.inf
+        more = int(ascending_highest.searchsorted(cut, side="right"))
         if more == innocent:
-            return tail if tail.can_be_extended else None
-        first_moved = tail.ascending.searchsorted(scores[innocent:more].min())
-        # A stable sort merely merges what is already in order.
-        scores[first_moved:more].sort(kind="stable")
+            return UpperTail(scores[highest_of_unit <= cut], top.total) if top.can_be_extended else None
         innocent = more
+
+
+def _top_of_innocent(ascending: Floats, highest_of_unit: Floats, cut: float, total: int) -> UpperTail:
+    """Return enough of the highest scores of the units that stay within the `cut` to give the bound of them all.
+
+    The cut may rise in hundreds of small steps, and this spares each step a pass over all the scores.
+    """
+    end = int(ascending.searchsorted(cut, side="right"))
+    depth = 2 * _UPPER_RANK * _RANK_RATIO
+    while True:
+        start = int(ascending.searchsorted(ascending[max(0, end - depth)]))  # Tied scores stay together.
+        top = UpperTail(ascending[start:end][highest_of_unit[start:end] <= cut], total)
+        if start == 0 or top.holds_both_anchors:
+            return top
+        depth *= 4
 
 
 def majority_scores(scores: Floats, units: Ints, trials: Ints, parts: int = 2) -> Floats:

@@ -29,6 +29,7 @@ treatment of pairs and the detection of such attributes are our own, and unpubli
 """
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -286,9 +287,15 @@ class Scan:
         # The largest array of a shuffle has an item for each person, each candidate or each cell of a cross-table.
         numbers_per_shuffle = max(len(candidates.profiles), *candidates.from_cells.shape)
         batch_size = max(1, _NUMBERS_AT_ONCE // numbers_per_shuffle)
-        for start in range(0, shuffles, batch_size):
-            shuffled = self._shuffler.shuffle(candidates.profiles, times=min(batch_size, shuffles - start))
-            yield self._errors.observed_and_expected(candidates, shuffled)
+        sizes = [min(batch_size, shuffles - start) for start in range(0, shuffles, batch_size)]
+        # Another thread draws the next batch while this one is searched.
+        with ThreadPoolExecutor(1) as executor:
+            draws = (executor.submit(self._shuffler.shuffle, candidates.profiles, times) for times in sizes)
+            drawing = next(draws, None)
+            while drawing is not None:
+                shuffled = drawing.result()
+                drawing = next(draws, None)
+                yield self._errors.observed_and_expected(candidates, shuffled)
 
     def _scores(self, errors: SubjectErrors | PairErrors) -> Floats:
         """Return each candidate's L for these errors, with people's real profiles."""
