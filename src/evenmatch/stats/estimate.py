@@ -59,16 +59,16 @@ class AlignedArrays:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the estimates of all the parts, one after another, in one dimension."""
-        arrays_of_parts = map(attrgetter(*_field_names(cls)), parts)
+        arrays_of_parts = map(attrgetter(*cls._field_names()), parts)
         return cls(*[np.concatenate(arrays, axis=None) for arrays in zip(*arrays_of_parts, strict=True)])
 
     def __getitem__(self, index: Index) -> Self:
-        return type(self)(*[np.asarray(getattr(self, name)[index]) for name in _field_names(type(self))])
+        return type(self)(*[np.asarray(getattr(self, name)[index]) for name in self._field_names()])
 
-
-@cache
-def _field_names(kind: type[AlignedArrays]) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind))
+    @classmethod
+    @cache
+    def _field_names(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls))
 
 
 class Interval(NamedTuple):

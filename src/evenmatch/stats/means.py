@@ -16,7 +16,8 @@ from scipy.special import stdtrit
 
 from evenmatch._arrays import Bools, Floats, Index, Ints
 from evenmatch.stats.estimate import AlignedArrays, Estimates
-from evenmatch.stats.rates import PairSums, RateDesigns, Rates, Runs, SubjectCounts, people_per_trial
+from evenmatch.stats.rates import PairSums, RateDesigns, Rates, SubjectCounts, people_per_trial
+from evenmatch.stats.runs import Runs
 
 _HARMLESS_SKEWNESS = 0.1
 """A mean's skewness g lengthens its interval only by as much as it exceeds this."""

@@ -225,7 +225,7 @@ class RateDesigns:
     def of_groups(cls, groups: Sequence[SubjectCounts]) -> "RateDesigns":
         """Return the design of each of one metric's groups, which may have different numbers of people."""
         people = Runs([len(group.trials) for group in groups])
-        trials = np.concatenate([np.empty(0), *(group.trials for group in groups)])
+        trials: Floats = np.concatenate([np.empty(0), *(group.trials for group in groups)])
         squared_trials = np.square(trials)
         are_pairs = any(group.pairs for group in groups)
         pair_trials_squared = [group.pairs.trials_squared if group.pairs else 0.0 for group in groups]
@@ -327,8 +327,8 @@ class Rates(AlignedArrays):
     def of_groups(cls, groups: Sequence[SubjectCounts], published: bool = False) -> "Rates":
         """Return the rate of each of one metric's groups, which may have different numbers of people."""
         people = Runs([len(group.trials) for group in groups])
-        trials = np.concatenate([np.empty(0), *(group.trials for group in groups)])
-        errors = np.concatenate([np.empty(0), *(group.errors for group in groups)])
+        trials: Floats = np.concatenate([np.empty(0), *(group.trials for group in groups)])
+        errors: Floats = np.concatenate([np.empty(0), *(group.errors for group in groups)])
         designs = RateDesigns.of_groups(groups)
         total_errors = people.sums(errors) / (2 if any(group.pairs for group in groups) else 1)
         if any(group.independent for group in groups):

@@ -404,7 +404,7 @@ def _cross_group_cells(
     listed_sums = partial(_listed_sums, grouping=grouping, ordered=ordered, cells=numbers)
     trials_squared = _sums_of_squares(cell_of_person, person_trials, trial_pairs, listed_sums)
     # If the pairs with errors were too many to list, their sum of squares is given as 0, which widens the interval.
-    errors_squared = np.zeros(len(numbers))
+    errors_squared: Floats = np.zeros(len(numbers))
     if error_pairs is not None:
         errors_squared = _sums_of_squares(cell_of_person, person_errors, error_pairs, listed_sums)
 
