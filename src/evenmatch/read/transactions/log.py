@@ -11,6 +11,7 @@ transactions they make.
 """
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -105,23 +106,26 @@ def read_log(
     grouped = parsed.grouped
     subjects = parsed.subjects[parsed.genuine]
     row_conditions = {name: levels.take(parsed.genuine) for name, levels in parsed.conditions.items()}
-    facts = condition_facts(subjects, row_conditions, parsed.subject_conditions)
-
-    attempts = trials = None
-    trial_rows: Ints = np.empty(0, np.intp)
-    if len(grouped.attempts):
-        attempts = _as_attempts(parsed)
-        trials, trial_rows = trials_of(attempts, parsed.is_verify_row, parsed.species, plan.systems[system].has_scores)
-        if trials is not None and parsed.quality is not None:
-            trials = replace(trials, quality=parsed.quality[attempts.frame["row"].to_numpy()[trial_rows]])
     first_rows = grouped.transactions["row"].to_numpy().astype(np.intp)
+    # Putting millions of rows in another order mostly waits for memory, so a second thread takes a share of it.
+    with ThreadPoolExecutor(1) as pool:
+        facts = pool.submit(condition_facts, subjects, row_conditions, parsed.subject_conditions)
+        conditions = {name: pool.submit(levels.take, first_rows) for name, levels in parsed.conditions.items()}
+        attempts = trials = None
+        trial_rows: Ints = np.empty(0, np.intp)
+        if len(grouped.attempts):
+            attempts = _as_attempts(parsed)
+            has_scores = plan.systems[system].has_scores
+            trials, trial_rows = trials_of(attempts, parsed.is_verify_row, parsed.species, has_scores)
+            if trials is not None and parsed.quality is not None:
+                trials = replace(trials, quality=parsed.quality[attempts.frame["row"].to_numpy()[trial_rows]])
     return Log(
         transactions=grouped.transactions.select("subject", "stage", "failed", "seconds"),
         present=np.bincount(subjects, minlength=len(population)) > 0,
-        facts=facts,
+        facts=facts.result(),
         ledger=parsed.ledger,
         notes=parsed.notes,
-        conditions={name: levels.take(first_rows) for name, levels in parsed.conditions.items()},
+        conditions={name: levels.result() for name, levels in conditions.items()},
         baseline=parsed.baseline,
         row_subjects=subjects,
         row_conditions=row_conditions,
