@@ -179,6 +179,12 @@ class Batch:
         taken = replace(self._encoded_frame, stored=self._encoded_frame.stored[rows])
         return replace(self, frame=taken, place=lambda row: place(int(rows[row])))
 
+    def only(self, column: str) -> "Batch":
+        """Return the batch with just one of its columns."""
+        encoded = self._encoded_frame
+        dictionaries = {name: values for name, values in encoded.dictionaries.items() if name == column}
+        return replace(self, frame=EncodedFrame(encoded.stored[column].to_frame(), dictionaries))
+
     def where(self, keep: Bools, reason: str) -> "Batch":
         """Return a batch of the rows where `keep` is true. The others are counted in its `set_aside` under `reason`."""
         if keep.all():

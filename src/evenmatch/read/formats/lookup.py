@@ -59,27 +59,43 @@ class ValueLookup:
     as long as reading the batch.
     """
 
-    def __init__(self, values: pl.Series, positions: Ints) -> None:
-        """Make the entries of `values` at these `positions` the known values.
-
-        There must be at least one, and they must all differ. `find` returns positions in the whole of `values`.
-        """
+    def __init__(self, values: pl.Series) -> None:
+        """Take the known values, of which there must be at least one. They may repeat."""
         self._values = values
-        for seed in count():
-            hashes = values.hash(seed)[positions]
-            if hashes.n_unique() == len(hashes):
-                break
-        self._seed = seed
-        self._table = _HashTable(hashes.to_numpy(), positions)
+        self._seed, first_rows, self._table, _ = _hashed(values)
+        self._first_rows = first_rows if len(first_rows) < len(values) else None
+        """The first position of each distinct value, or None if they all differ."""
 
     def find(self, column: pl.Series) -> Ints:
-        """Return each cell's position in `values`, or -1 if it is not a known value. The types must be the same."""
+        """Return each cell's first position in `values`, or -1 if it has none or is null. The types must agree."""
         candidates = self._table.positions(column.hash(self._seed).to_numpy())
-        differs = self._values[pl.Series(candidates)].ne_missing(column)
+        if self._first_rows is not None:
+            candidates = self._first_rows.take(candidates)
+        differs = self._values[pl.Series(candidates)] != column
+        if differs.has_nulls():
+            differs = differs.fill_null(True)
         positions = candidates.astype(np.intp)
         if differs.any():
             positions[differs.to_numpy()] = -1
         return positions
+
+
+def _hashed(column: pl.Series) -> tuple[int, NDArray[np.uint32], _HashTable, Ints]:
+    """Number the distinct values of a column that has some, by a seed with which their hashes all differ.
+
+    Returns the seed, the first row of each value, the table from a hash to its value's number, and each row's number.
+    """
+    for seed in count():
+        hashes = column.hash(seed)
+        first_rows = hashes.arg_unique().sort()
+        codes: Ints = np.arange(len(first_rows))
+        table = _HashTable(hashes[first_rows].to_numpy(), codes)
+        if len(first_rows) == len(column):
+            break
+        codes = table.positions(hashes.to_numpy())
+        if column[first_rows][pl.Series(codes)].equals(column):
+            break
+    return seed, first_rows.to_numpy(), table, codes
 
 
 def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
@@ -90,14 +106,8 @@ def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
     """
     if column.is_empty():
         return np.empty(0, np.intp), np.empty(0, np.intp)
-    for seed in count():
-        hashes = column.hash(seed)
-        first_rows = hashes.arg_unique().sort()
-        table = _HashTable(hashes[first_rows].to_numpy(), np.arange(len(first_rows)))
-        codes = table.positions(hashes.to_numpy())
-        if column[first_rows][pl.Series(codes)].equals(column):  # Otherwise two values have one hash with this seed.
-            break
-    return first_rows.to_numpy().astype(np.intp), codes.astype(np.intp)
+    _, first_rows, _, codes = _hashed(column)
+    return first_rows.astype(np.intp), codes.astype(np.intp, copy=False)
 
 
 def sorted_codes(column: pl.Series) -> tuple[Ints, pl.Series]:

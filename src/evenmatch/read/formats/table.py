@@ -369,7 +369,8 @@ class InputTable:
             dates = []
             if len(self._files) > 1:
                 dates = [name for name in text if year_last_separator(batch.encoded(name)[1])]
-            rewritten = [self._date_orders.rewritten(batch.raw(name), position=part[0]) for name in dates]
+            texts = [cells for cells in map(batch.raw, dates) if cells.dtype == pl.String]
+            rewritten = [self._date_orders.rewritten(cells, position=part[0]) for cells in texts]
             yield (batch.with_columns(*rewritten) if rewritten else batch), chunk
 
     def _read_as_written(

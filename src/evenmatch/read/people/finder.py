@@ -69,7 +69,7 @@ class SubjectFinder:
             # Tidying an id or matching a pattern is slow, so it is done once for each distinct id.
             rows = np.flatnonzero(numbers < 0)
             any_known = len(rows) < len(batch)
-            remaining = batch.take(rows) if any_known else batch
+            remaining = batch.only(self._id_reader.column).take(rows) if any_known else batch
             numbers[rows] = remaining.per_value(
                 self._id_reader.column, lambda distinct: self._numbers_after_tidying(distinct, any_known)
             )

@@ -124,8 +124,7 @@ class IdIndex:
                 numbers = keys.cast(pl.Int64, strict=False)
                 written_otherwise = (numbers.cast(pl.String) != keys).fill_null(False)
                 keys = numbers.set(written_otherwise, None)
-            positions = (keys.is_not_null() & keys.is_first_distinct()).arg_true().to_numpy()
-            self._lookups[integers] = ValueLookup(keys, positions) if len(positions) else None
+            self._lookups[integers] = ValueLookup(keys) if keys.count() else None
         return self._lookups[integers]
 
 
