@@ -1,5 +1,7 @@
 """Distances against SciPy on the raw scores, and their intervals against the definition, worked out draw by draw."""
 
+from itertools import combinations_with_replacement, product
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -29,6 +31,17 @@ def test_the_true_distance_lies_within_what_the_bins_may_hide(edge_count, digits
         assert -1e-12 < stats.wasserstein_distance(x, y) - emd.value < emd.binning_error.sum() + 1e-12
         assert stats.ks_2samp(x, y, method="asymp").statistic > ks.value - 1e-12
         assert stats.ks_2samp(x, y, method="asymp").statistic < ks.value + ks.binning_error.max() + 1e-12
+
+
+def test_the_bound_on_what_one_bin_hides_is_never_passed_and_is_reached():
+    # Every way to put two and three scores, or two and two, at four places in a bin. SciPy has the true distances.
+    edges, places, shares_of_bound = np.array([0.0, 1.0]), (0, 0.25, 0.5, 1 - 1e-9), []
+    for size in 2, 3:
+        for x, y in product(combinations_with_replacement(places, 2), combinations_with_replacement(places, size)):
+            emd = earth_movers(CdfGap(_histogram(np.array(x), edges), _histogram(np.array(y), edges)))
+            hidden = stats.wasserstein_distance(x, y) - emd.value
+            shares_of_bound.append(hidden / max(emd.binning_error.sum(), 1e-12))
+    assert max(shares_of_bound) == pytest.approx(1)
 
 
 def _by_definition(first, second, centres, column, value, alpha, seed):

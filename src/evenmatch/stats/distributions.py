@@ -58,6 +58,7 @@ class CdfGap:
         at_end: F - G at the end of a bin, where it stays until the next of `bins` starts.
         highest: The most that F - G can be inside a bin, which is if all the first group's values there come first.
         lowest: The least that it can be.
+        larger_share: The larger of the two groups' shares of their scores in a bin.
         excess: A bin's excess over its lower edge for each score of the first group, minus that of the second.
         may_hold_several_values: Whether any of a bin's values lies above its lower edge.
         holds_both: Whether a bin holds scores of both groups.
@@ -84,6 +85,7 @@ class CdfGap:
         self.at_end = first_cdf[1:] - second_cdf[1:]
         self.highest = first_cdf[1:] - second_cdf[:-1]
         self.lowest = first_cdf[:-1] - second_cdf[1:]
+        self.larger_share = np.maximum(np.diff(first_cdf), np.diff(second_cdf))
         self.excess = first_excess / first.trials - second_excess / second.trials
         self.may_hold_several_values = (first_excess > 0) | (second_excess > 0)
         self.holds_both = (first_counts > 0) & (second_counts > 0)
@@ -97,7 +99,10 @@ def earth_movers(gap: CdfGap) -> Distance:
     between_bins = np.abs(gap.at_end[:-1]) @ (gap.floors[1:] - gap.ceilings[:-1])
     # The two can cross only as far as the gap can get both above 0 and below it.
     deepest_crossing = np.maximum(0.0, np.minimum(gap.highest, -gap.lowest))
-    return Distance(float(inside_bins + between_bins), 2 * deepest_crossing * widths * gap.may_hold_several_values)
+    # Nor can it move by more than the larger share in the bin. The lesser of its areas on the two sides of 0 is then
+    # greatest if it spends half the bin at half that share on either side.
+    lesser_area = np.minimum(deepest_crossing, gap.larger_share / 4) * widths
+    return Distance(float(inside_bins + between_bins), 2 * lesser_area * gap.may_hold_several_values)
 
 
 def kolmogorov_smirnov(gap: CdfGap) -> Distance:
