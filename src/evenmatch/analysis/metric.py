@@ -76,6 +76,16 @@ class Counts:
         subjects, trials, errors = self.subjects[rows], self.trials[rows], self.errors[rows]
         return Counts(subjects, trials, errors, self.pairs, self.independent, self.lump, self.stated_subjects)
 
+    def has(self, people: Ints) -> Bools:
+        """Return which of some subject numbers, in an array of any shape, are among the `subjects`."""
+        return np.asarray(self.subjects.searchsorted(people, side="right") > self.subjects.searchsorted(people))
+
+    def without(self, people: Ints) -> "Counts":
+        """Return the counts of all the subjects but some. `pairs` is left as it is."""
+        stays = np.ones(len(self.subjects), bool)
+        stays[self.subjects.searchsorted(people[self.has(people)])] = False
+        return self.take(stays)
+
     def divided(self, parts: Ints, part_count: int) -> list["Counts"]:
         """Return the counts of each of some numbered parts, given the part of each subject. `pairs` stays as it is."""
         # A stable sort is much faster on narrow integers.
@@ -97,8 +107,8 @@ class Split:
 
     def without(self, people: Ints) -> "Split":
         """Return the split without some people. Its trials must each belong to one person."""
-        groups = {label: counts.take(~np.isin(counts.subjects, people)) for label, counts in self.groups.items()}
-        return replace(self, groups=groups, pool=self.pool.take(~np.isin(self.pool.subjects, people)))
+        groups = {label: counts.without(people) for label, counts in self.groups.items()}
+        return replace(self, groups=groups, pool=self.pool.without(people))
 
 
 @dataclass(frozen=True)

@@ -243,7 +243,7 @@ def _without_top_subjects(case: RobustnessCase) -> _CaseCounts:
         split = metric.pairs.split_without(variable, dropped)
         overall = metric.pairs.split_without(None, dropped).pool if case.needs_all_trials else metric.overall
         return _CaseCounts(split, overall)
-    overall = metric.overall.take(~np.isin(metric.overall.subjects, dropped))
+    overall = metric.overall.without(dropped)
     return _CaseCounts(whole.without(dropped), overall)
 
 

@@ -156,8 +156,8 @@ class PairCounts:
     def by_partner(self, variable: str | None) -> tuple[Ints, Ints, Ints, Ints]:
         """Return aligned arrays of subject, role (0 for probe, 1 for reference), partner's group, and trials.
 
-        The same subject, role and group may come several times. If `variable` is None, every partner is in group 0.
-        This is only for counts that were not made `by_level`.
+        The subjects ascend, and the same subject, role and group may come several times. If `variable` is None, every
+        partner is in group 0. This is only for counts that were not made `by_level`.
         """
         index = index_of_pack(self.packs, variable)
         pack, counter = self.packs[index], self.counters[index]
@@ -168,13 +168,12 @@ class PairCounts:
             return rows >> 1, rows & 1, group_of_profile[profiles], counts
         # This table has a row for each subject and role, at `2 * subject + role`.
         table = counter.dense.counts().reshape(-1, pack.count)
-        found = []
-        for group in range(group_of_profile.max(initial=0) + 1):
-            totals = np.einsum("ij->i", table[:, group_of_profile == group], dtype=np.int64)
-            rows = np.flatnonzero(totals)
-            found.append((rows, np.full(len(rows), group), totals[rows]))
-        rows, groups, counts = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        return rows >> 1, rows & 1, groups, counts
+        group_count = group_of_profile.max(initial=0) + 1
+        by_group = np.empty((group_count, len(table)), np.promote_types(table.dtype, np.int32))
+        for group, totals in enumerate(by_group):
+            np.einsum("ij->i", table[:, group_of_profile == group], dtype=totals.dtype, out=totals)
+        rows, groups = np.divmod(np.flatnonzero((by_group != 0).T), group_count)
+        return rows >> 1, rows & 1, groups, by_group[groups, rows].astype(np.int64)
 
     def _keys(self, pack: VariablePack, role: int, people: Ints, partners: Ints) -> Ints:
         """Return the counter's key for each trial, as counted for `people[i]` in this role, against `partners[i]`."""

@@ -442,12 +442,16 @@ def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bo
     Here a key is `cell * subjects + subject`, with the cell numbered by `_cell_numbers`.
     """
     subjects, is_reference, partner_group, counts = counted.counts.by_partner(grouping.name)
-    subject_group = grouping.codes.astype(np.int64)[subjects]
+    size = len(grouping.labels)
+    # There may be tens of millions of items, so groups and cells are narrow integers, which also sort much faster.
+    narrow_type = np.min_scalar_type(size**2)
+    subject_group, partner_group = grouping.codes.astype(narrow_type).take(subjects), partner_group.astype(narrow_type)
     probe_group = np.where(is_reference, partner_group, subject_group)
     reference_group = np.where(is_reference, subject_group, partner_group)
-    cells = _cell_numbers(probe_group, reference_group, len(grouping.labels), ordered)
-    order = np.argsort(cells.astype(np.min_scalar_type(len(grouping.labels) ** 2)), kind="stable")
-    return sum_by_key((cells * len(grouping.codes) + subjects)[order], counts[order])
+    cells = _cell_numbers(probe_group, reference_group, size, ordered)
+    order = np.argsort(cells, kind="stable")
+    keys = cells.take(order).astype(np.int64) * len(grouping.codes) + subjects.take(order)
+    return sum_by_key(keys, counts.take(order))
 
 
 def _listed_sums(pairs: CountedPairs, grouping: Grouping, ordered: bool, cells: Ints) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ class _LostPairs:
 
     def within(self, counts: Counts) -> Bools:
         """Return whether both people of each pair are among those who were counted."""
-        return np.asarray(np.isin(self.people, counts.subjects).all(axis=1))
+        return np.asarray(counts.has(self.people).all(axis=1))
 
     def taken_from(self, counts: Counts, chosen: Bools) -> Counts:
         """Return some counts without the chosen pairs, whose trials must all be among them."""
