@@ -227,10 +227,10 @@ def _set_up_trials(study: Study, name: str, sources: TrialSources, conditions: C
     """Return how a 1:1 system's trials are to be counted.
 
     The import loads compiled code, which is slow. Meanwhile another thread reads the trials into memory, if they are a
-    table of at most `limits.pilot_rows` rows, so that a small table is read only once.
+    table of at most `limits.pilot_rows` rows, so that a small table is read only once. Otherwise it reads a sample.
     """
     with ThreadPoolExecutor(1) as executor:
-        reading = executor.submit(sources.holding, study.runner, study.limits.pilot_rows)
+        reading = executor.submit(sources.read_ahead, study.runner, study.limits.pilot_rows)
         from evenmatch.analysis.verification.measure import set_up_trials
 
     return set_up_trials(study, name, reading.result(), conditions)

@@ -108,8 +108,9 @@ def _sha256(path: Path, opened_files: list[BinaryIO]) -> str:
     try:
         with path.open("rb") as file:
             opened_files.append(file)
-            while block := file.read(_HASH_BLOCK_BYTES):
-                digest.update(block)
+            block = memoryview(bytearray(min(_HASH_BLOCK_BYTES, path.stat().st_size + 1)))
+            while size := file.readinto(block):
+                digest.update(block[:size])
     except OSError as error:
         raise InputError(f"{path}: can no longer be read ({error.strerror}). Put it back, and run again.") from error
     return digest.hexdigest()

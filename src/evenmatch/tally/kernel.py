@@ -49,7 +49,8 @@ Float64sOut = Annotated[NDArray[Any], types.float64[::1]]
 ByteCountsOut = Annotated[NDArray[Any], types.uint8[::1]]
 Index = int | np.uint64
 
-FOLDS = 64
+_FOLD_BITS = 6
+FOLDS = 1 << _FOLD_BITS
 """People are divided into this many folds. All that a loop needs of a person is the number `profile * FOLDS + fold`."""
 LANES = 8
 """A sum that many rows add to is kept in this many cells, which take turns, so that no row waits for the one before."""
@@ -230,17 +231,89 @@ def _add_to_histogram(histograms: Float64sOut, key: Any, excess: float) -> None:
     histograms[next_cell] = new_excess
 
 
+@_helper
+def _work_space() -> NDArray[np.uint32]:
+    """Return an array with room for a number for each row of a stretch."""
+    return np.empty(_STRETCH, np.uint32)
+
+
+@_helper
+def _look_up_people(subjects: UInt32s, people: UInt32s, profiles: UInt32sOut, folds: UInt32sOut) -> None:
+    """Write the profile and the fold of each of some subjects, given each subject's `profile * FOLDS + fold`."""
+    rows = _checked_length(len(subjects), min(len(profiles), len(folds)))
+    for row in range(rows):
+        profiles[row] = people[_checked(subjects[row], len(people))]
+    for row in range(rows):
+        folds[row] = profiles[row] & (FOLDS - 1)
+    for row in range(rows):
+        profiles[row] >>= _FOLD_BITS
+
+
+@_helper
+def _add_squares(scores: Float64s, kinds: UInt32s, centre: float, squares: Float64sOut) -> tuple[float, float]:
+    """Add the square of each `score - centre` to one of its kind's lanes, and return the lowest and highest score."""
+    lanes = np.uint64(LANES)
+    lowest, highest = np.inf, -np.inf
+    for row in range(_checked_length(len(scores), len(kinds))):
+        lowest, highest = min(lowest, scores[row]), max(highest, scores[row])
+        centred = scores[row] - centre
+        squares[_checked(kinds[row] * lanes + row % lanes, len(squares))] += centred * centred
+    return lowest, highest
+
+
+@_helper
+def _cells(rows: UInt32s, columns: UInt32s, width: int, keys: Int64sOut) -> Int64s:
+    """Return the keys of some cells of a table that has `width` columns. They are written to the start of `keys`."""
+    for place in range(_checked_length(len(rows), min(len(columns), len(keys)))):
+        keys[place] = rows[place] * width + columns[place]
+    return keys[: len(rows)]
+
+
+@_helper
+def _add_to_sums(keys: Int64s, scores: Float64s, centre: float, sums: Float64sOut) -> None:
+    """Add each `score - centre` to the sum of its key."""
+    for row in range(_checked_length(len(keys), len(scores))):
+        sums[_checked(keys[row], len(sums))] += scores[row] - centre
+
+
+@_helper
+def _list_step_keys(
+    probes: UInt32s,
+    references: UInt32s,
+    subjects: int,
+    steps: UInt32s,
+    patterns: UInt32s,
+    pattern_count: int,
+    keys: Int64sOut,
+) -> int:
+    """List both people's keys, in a table of last step by pattern by subject, for each trial that reaches a step.
+
+    Return how many keys there are.
+    """
+    rows = _checked_length(len(probes), min(len(references), len(steps), len(patterns), len(keys) // 2))
+    count = np.uint64(0)
+    for row in range(rows):
+        first_subject = ((steps[row] - 1) * pattern_count + patterns[row]) * subjects
+        keys[count] = first_subject + probes[row]
+        keys[count + np.uint64(1)] = first_subject + references[row]
+        count += np.uint64(2 * (steps[row] > 0))
+    return int(count)
+
+
 @compiled
 def add_scores(
     probe: Int64s,
     reference: Int64s,
     scores: Float64s,
-    bins: UInt32s,
     keep: Mask,
     mated: Bool,
     people: UInt32s,
     profile_count: Int,
     kind_table: UInt32s,
+    edges: Float64s,
+    cells_per_unit: Float,
+    first_cell: Float,
+    grid: UInt32s,
     pattern_of_kind: UInt32s,
     pattern_count: Int,
     floors: Float64s,
@@ -255,84 +328,63 @@ def add_scores(
     carried: Int64sOut,
     step_keys: Int64sOut,
 ) -> tuple[int, int, float, float]:
-    """Add the kept trials to the tables of scores.
+    """Add the kept trials to the tables of scores, which are flattened, and which `PackTables` describes.
 
-    The first five arguments have an item for each trial. `people` holds `profile * FOLDS + fold` for each subject. A
+    The first four arguments have an item for each trial. `people` holds `profile * FOLDS + fold` for each subject. A
     `mated` trial has one person, and its kind is that person's profile. `steps_of_bin` says how many steps each bin
-    reaches. The tables are flattened, and `PackTables` describes them.
-
-    `step_keys` gets two keys for each trial that reaches a step, in a table of last step reached by pattern by subject.
+    reaches. `step_keys` gets two keys for each trial that reaches a step, in a table of its last step by pattern by
+    subject.
 
     Return how many of `fold_counts` wrapped, how many `step_keys` there are, and the lowest and the highest score.
     """
-    _checked_length(len(scores), min(len(probe), len(reference), len(bins), len(keep)))
+    _checked_length(len(scores), min(len(probe), len(reference), len(keep)))
     bin_count = _checked_length(len(floors), min(len(coarse_of_bin), len(steps_of_bin)))
-    kind_count = _checked_length(len(pattern_of_kind), len(squares) // LANES)
-    _checked_length(2 * len(pattern_of_kind) * len(floors), len(histograms))
-    subjects, patterns, folds, one = np.uint64(len(people)), np.uint64(pattern_count), np.uint64(FOLDS), np.uint64(1)
-    rows = np.empty(_STRETCH, np.uint64)
-    probes, references = np.empty(_STRETCH, np.uint32), np.empty(_STRETCH, np.uint32)
-    probe_profiles, reference_profiles = np.empty(_STRETCH, np.uint32), np.empty(_STRETCH, np.uint32)
-    kinds = probe_profiles if mated else np.empty(_STRETCH, np.uint32)
-    fold_keys = np.empty(2 * _STRETCH, np.int64)
-    matches = np.empty(_STRETCH, np.uint64)
-    carries = 0
-    step_key_count = np.uint64(0)
+    kind_count = _checked_length(len(pattern_of_kind), len(histograms) // (2 * len(floors)))
+    # These have an item for each kept trial of a stretch.
+    probes, probe_profiles, probe_folds = _work_space(), _work_space(), _work_space()
+    references, reference_profiles, reference_folds = _work_space(), _work_space(), _work_space()
+    kinds = probe_profiles if mated else _work_space()
+    patterns, bins, coarse_cells, steps = _work_space(), _work_space(), _work_space(), _work_space()
+    kept_scores, excess, keys = np.empty(_STRETCH), np.empty(_STRETCH), np.empty(_STRETCH, np.int64)
+    carries = step_key_count = 0
     lowest, highest = np.inf, -np.inf
 
     # Each of the short loops touches one large table, so that the processor can work on many rows at once.
     for start in range(0, len(scores), _STRETCH):
         count = np.uint64(0)
         for row in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(scores)))):
-            rows[count] = row
-            probes[count] = people[_checked(probe[row], subjects)]
-            references[count] = people[_checked(reference[row], subjects)]
+            probes[count] = _checked(probe[row], len(people))
+            references[count] = _checked(reference[row], len(people))
+            kept_scores[count] = scores[row]
             count += np.uint64(keep[row])
-        for place in range(count):
-            probe_profiles[place] = probes[place] // folds
-            reference_profiles[place] = references[place] // folds
+
+        _look_up_people(probes[:count], people, probe_profiles, probe_folds)
         if not mated:
+            _look_up_people(references[:count], people, reference_profiles, reference_folds)
             look_up_kinds(probe_profiles, reference_profiles, profile_count, kind_table, kinds[:count])
+        find_bins(kept_scores[:count], edges, cells_per_unit, first_cell, grid, bins)
+        for row in range(count):
+            kind, score_bin = _checked(kinds[row], kind_count), _checked(bins[row], bin_count)
+            patterns[row] = pattern_of_kind[kind]
+            excess[row] = kept_scores[row] - floors[score_bin]
+            coarse_cells[row] = kind * np.uint64(coarse_count) + coarse_of_bin[score_bin]
+            steps[row] = steps_of_bin[score_bin]
 
-        match_count = np.uint64(0)
-        for place in range(count):
-            score_bin = _checked(bins[rows[place]], bin_count)
-            first_fold = (
-                _checked(kinds[place], kind_count) * np.uint64(coarse_count) + coarse_of_bin[score_bin]
-            ) * folds
-            fold_keys[place] = first_fold + probes[place] % folds
-            fold_keys[count + place] = first_fold + references[place] % folds
-            matches[match_count] = place
-            match_count += np.uint64(steps_of_bin[score_bin] > 0)
-        carries = _count_in_bytes(fold_keys[: count if mated else count + count], fold_counts, carried, carries)
-
-        for place in range(count):
-            row = rows[place]
-            _add_to_histogram(histograms, kinds[place] * bin_count + bins[row], scores[row] - floors[bins[row]])
-
-        for place in range(count):
-            score = scores[rows[place]]
-            lowest, highest = min(lowest, score), max(highest, score)
-            centred = score - centre
-            squares[kinds[place] * np.uint64(LANES) + place % np.uint64(LANES)] += centred * centred
-
-        for place in range(count):
-            row = rows[place]
-            pattern = pattern_of_kind[kinds[place]]
-            centred = scores[row] - centre
-            subject_sums[_checked(np.uint64(probe[row]) * patterns + pattern, len(subject_sums))] += centred
-            if not mated:
-                subject_sums[_checked(np.uint64(reference[row]) * patterns + pattern, len(subject_sums))] += centred
-
-        _checked_length(step_key_count + match_count + match_count, len(step_keys))
-        for match in range(match_count):
-            row = rows[matches[match]]
-            last_step = steps_of_bin[bins[row]] - one
-            first_subject = (last_step * patterns + pattern_of_kind[kinds[matches[match]]]) * subjects
-            step_keys[step_key_count] = first_subject + np.uint64(probe[row])
-            step_keys[step_key_count + one] = first_subject + np.uint64(reference[row])
-            step_key_count += one + one
-    return carries, int(step_key_count), lowest, highest
+        for row in range(count):
+            _add_to_histogram(histograms, kinds[row] * bin_count + bins[row], excess[row])
+        lowest_here, highest_here = _add_squares(kept_scores[:count], kinds, centre, squares)
+        lowest, highest = min(lowest, lowest_here), max(highest, highest_here)
+        for subjects, folds in ((probes, probe_folds), (references, reference_folds)):
+            carries = _count_in_bytes(_cells(coarse_cells[:count], folds, FOLDS, keys), fold_counts, carried, carries)
+            _add_to_sums(_cells(subjects[:count], patterns, pattern_count, keys), kept_scores, centre, subject_sums)
+            if mated:
+                break
+        if len(step_keys):
+            room = step_keys[step_key_count:]
+            step_key_count += _list_step_keys(
+                probes[:count], references, len(people), steps, patterns, pattern_count, room
+            )
+    return carries, step_key_count, lowest, highest
 
 
 @_summing_helper

@@ -16,7 +16,7 @@ class Limits:
     dense_cells: int = 1 << 27
     """The most cells in a counter that is an array. A larger counter lists only the keys that occur."""
     exact_pairs: int = 2_000_000
-    """The most ordered pairs of people whose non-mated trials are counted pair by pair, for the variance of FMR."""
+    """About the most ordered pairs of people whose non-mated trials are counted pair by pair, for FMR's variance."""
     sampled_pairs: int = 250_000
     """The most pairs in the sample that is counted instead, where there are more than `exact_pairs`."""
     error_pairs: int = 10_000_000

@@ -5,6 +5,7 @@ by their subject numbers. Where trials are broken down by conditions, such as th
 of its site, and `level` is None where they are not. A `SparseCounter` holds counts as a sorted list of integer keys.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,60 +50,47 @@ class Side(NamedTuple):
 class PairTable:
     """Counts by ordered pair of subjects and, if the trials have conditions, by their level.
 
-    Once there are more than `most_pairs` pairs, the table keeps a sample of at most `sample_size` of them. If
-    `sample_size` is None it *gives up* instead, and keeps nothing. A pair is in the sample if the hashes of its two
-    people agree in the bits of a mask. Each further bit thus halves the sample, and the order of the trials does not
-    matter.
+    Once there are more than about `most_pairs` pairs, the table has only a sample of at most `sample_size` of them. If
+    `sample_size` is None it *gives up* instead, and has nothing. The order of the trials does not matter.
 
-    The bits of a pair's key are, from the highest: its level, the lower of its two subjects, the higher one, and a last
-    bit that is 1 if the probe is the higher. The two orders of a pair thus have neighbouring keys.
+    The sample is kept from the start, beside the whole list. It shows that the pairs are too many before the whole list
+    has to be sorted.
     """
 
     def __init__(self, subjects: int, most_pairs: int, sample_size: int | None) -> None:
-        self._subject_bits = subjects.bit_length()
+        hashes = scramble(np.arange(subjects)).astype(np.uint32)
         self._most_pairs = most_pairs
-        self._sample_size = sample_size
-        self._counter: SparseCounter | None = SparseCounter(backlog=most_pairs)
-        """None once the table has given up."""
-        self._mask = 0
-        """The bits in which the hashes of a sampled pair's people must agree. It is 0 for as long as every pair is
-        kept."""
-        self._hashes = scramble(np.arange(subjects)).astype(np.uint32)
-        """Each subject's hash."""
+        self._whole: _PairList | None = _PairList(hashes, mask=0, backlog=most_pairs + most_pairs // 2)
+        self._sample_size = sample_size or 0
+        self._sample = None
+        if sample_size:
+            # With this mask, the sample is full when there are about `most_pairs` pairs.
+            self._first_mask = 2 ** max(1, math.ceil(math.log2(most_pairs / sample_size))) - 1
+            self._sample = _PairList(hashes, self._first_mask, backlog=0)
 
     def add(self, probe: Ints, reference: Ints, keep: Bools, level: Ints | None) -> None:
         """Count the trials that `keep` marks, given the subjects and the level of each."""
-        if self._counter is None:
-            return
-        rows = np.empty_like(probe)
-        rows = rows[: kernel.list_sampled_rows(probe, reference, keep, self._hashes, self._mask, rows)]
-        self._count(probe[rows], reference[rows], None if level is None else level[rows], amounts=None)
+        for pairs in self._lists():
+            pairs.add(probe, reference, keep, level)
+        self._shrink()
 
     def add_all_pairings(self, probes: Side, references: Side, levels: Ints) -> None:
         """Count the trials of a full matrix. `levels` has the level of each probe's setting with each reference's."""
-        probe_bits = self._hashes[probes.subjects] & np.uint32(self._mask)
-        reference_bits = self._hashes[references.subjects] & np.uint32(self._mask)
-        rows, columns = np.divmod(np.flatnonzero(probe_bits[:, None] == reference_bits), len(reference_bits))
-        self._count(
-            probes.subjects[rows],
-            references.subjects[columns],
-            level=levels[probes.settings[rows], references.settings[columns]],
-            amounts=probes.samples[rows] * references.samples[columns],
-        )
+        for pairs in self._lists():
+            pairs.add_all_pairings(probes, references, levels)
+        self._shrink()
 
     def merge(self, other: Self, levels: Ints | None) -> None:
-        """Add another table's counts. If either table has given up, so does the result.
+        """Add another table's counts.
 
         `levels[k]` is this table's number for the other's level k. None means that both number their levels alike.
         """
-        if self._counter is None or other._counter is None:
-            self._counter = None
-            return
-        keys, counts = other._counter.items()
-        keys_per_level = 2 << (2 * self._subject_bits)
-        self._counter.add(with_levels_renumbered(keys, keys_per_level, levels), counts)
-        self._counter.sort_in_backlog()
-        self._shrink(least_mask=max(self._mask, other._mask))
+        if other._whole is None:
+            self._whole = None
+        for pairs, other_pairs in ((self._sample, other._sample), (self._whole, other._whole)):
+            if pairs is not None and other_pairs is not None:
+                pairs.merge(other_pairs, levels)
+        self._shrink()
 
     def listed(self, less: Self | None = None) -> CountedPairs | None:
         """Return the pairs and their counts, or None if the table gave up.
@@ -110,14 +98,13 @@ class PairTable:
         `less` is another table, whose counts are subtracted. It must have counted a subset of this table's trials. Its
         own sample of pairs is then at least as inclusive as this table's, so none of the counts to subtract is missing.
         """
-        if self._counter is not None:
-            self._counter.sort_in_backlog()
-            self._shrink()
-        if self._counter is None:
+        pairs = self._fullest_list()
+        if pairs is None:
             return None
-        keys, counts = self._counter.items()
-        if less is not None and less._counter is not None:
-            counts = counts - values_at(*less._counter.items(), keys)
+        keys, counts = pairs.counter.items()
+        to_subtract = None if less is None else less._fullest_list()
+        if to_subtract is not None:
+            counts = counts - values_at(*to_subtract.counter.items(), keys)
 
         # Each pair's count with the roles swapped. The keys of the two orders differ only in their last bit.
         reverse = np.zeros_like(counts)
@@ -125,27 +112,98 @@ class PairTable:
         reverse[first_of_both_orders] = counts[first_of_both_orders + 1]
         reverse[first_of_both_orders + 1] = counts[first_of_both_orders]
 
-        level, lower, higher = self._unpacked(keys)
+        level, lower, higher = pairs.unpacked(keys)
         swapped = (keys & 1).astype(bool)
         return CountedPairs(
             probe=np.where(swapped, higher, lower),
             reference=np.where(swapped, lower, higher),
             count=counts,
             reverse=reverse,
-            sampled=self._mask > 0,
+            sampled=pairs.mask > 0,
             level=level,
         )
 
-    def _unpacked(self, keys: Ints) -> tuple[Ints, Ints, Ints]:
+    def _lists(self) -> list["_PairList"]:
+        """Return the sample and the whole list, or those of them that the table has."""
+        return [pairs for pairs in (self._sample, self._whole) if pairs is not None]
+
+    def _fullest_list(self) -> "_PairList | None":
+        """Return the whole list, or else the sample, once the limits have been applied to all that was counted."""
+        if self._sample is not None:
+            self._sample.counter.sort_in_backlog()
+            self._shrink()
+        if self._whole is not None:
+            self._whole.counter.sort_in_backlog()
+            self._shrink()
+        return self._sample if self._whole is None else self._whole
+
+    def _shrink(self) -> None:
+        """Thin the sample if it is too large, and drop the whole list if the pairs are too many."""
+        if self._sample is not None:
+            self._sample.thin_to(self._sample_size)
+            if self._sample.mask > self._first_mask:
+                self._whole = None
+        if self._whole is not None and len(self._whole.counter) > self._most_pairs:
+            self._whole = None
+
+
+class _PairList:
+    """The counts of the pairs whose two people's hashes agree in the bits of `mask`. Each bit halves those pairs.
+
+    The bits of a pair's key are, from the highest: its level, the lower of its two subjects, the higher one, and a last
+    bit that is 1 if the probe is the higher. The two orders of a pair thus have neighbouring keys.
+    """
+
+    def __init__(self, hashes: Ints, mask: int, backlog: int) -> None:
+        """Start with no pairs. `hashes` has an item for each subject."""
+        self.mask = mask
+        self.counter = SparseCounter(backlog)
+        self._hashes = hashes
+        self._subject_bits = len(hashes).bit_length()
+
+    def add(self, probe: Ints, reference: Ints, keep: Bools, level: Ints | None) -> None:
+        """Count the trials that `keep` marks."""
+        rows = np.empty_like(probe)
+        rows = rows[: kernel.list_sampled_rows(probe, reference, keep, self._hashes, self.mask, rows)]
+        self.counter.add(self._keys(probe[rows], reference[rows], None if level is None else level[rows]))
+
+    def add_all_pairings(self, probes: Side, references: Side, levels: Ints) -> None:
+        """Count the trials of a full matrix."""
+        probe_bits = self._hashes[probes.subjects] & np.uint32(self.mask)
+        reference_bits = self._hashes[references.subjects] & np.uint32(self.mask)
+        cells = np.flatnonzero(probe_bits[:, None] == reference_bits)
+        rows = cells // len(reference_bits)
+        columns = cells - rows * len(reference_bits)
+        level = levels[probes.settings[rows], references.settings[columns]] if levels.any() else None
+        keys = self._keys(probes.subjects[rows], references.subjects[columns], level)
+        self.counter.add(keys, amounts=probes.samples[rows] * references.samples[columns])
+
+    def merge(self, other: Self, levels: Ints | None) -> None:
+        """Add another list's counts, and keep the pairs that both would keep."""
+        keys, counts = other.counter.items()
+        self.counter.add(with_levels_renumbered(keys, 2 << (2 * self._subject_bits), levels), counts)
+        if other.mask != self.mask:
+            self._keep_within(max(self.mask, other.mask))
+
+    def thin_to(self, size: int) -> None:
+        """Widen the mask until at most `size` pairs are left, of those that have been sorted in."""
+        while len(self.counter) > size and self.mask < _WIDEST_MASK:
+            self._keep_within(2 * self.mask + 1)
+
+    def unpacked(self, keys: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the level, the lower subject and the higher subject of each key."""
         bits = self._subject_bits
         last_bits = (1 << bits) - 1
         return keys >> (2 * bits + 1), (keys >> (bits + 1)) & last_bits, (keys >> 1) & last_bits
 
-    def _count(self, probe: Ints, reference: Ints, level: Ints | None, amounts: Ints | None) -> None:
-        """Add `amounts`, or 1 if that is None, to the counts of some pairs that are known to be in the sample."""
-        if self._counter is None:
-            return
+    def _keep_within(self, mask: int) -> None:
+        """Take a mask that is at least as wide, and drop the pairs that it leaves out."""
+        self.mask = mask
+        _, lower, higher = self.unpacked(self.counter.items()[0])
+        self.counter.keep((self._hashes.take(lower) ^ self._hashes.take(higher)) & np.uint32(mask) == 0)
+
+    def _keys(self, probe: Ints, reference: Ints, level: Ints | None) -> Ints:
+        """Return the key of each trial's pair."""
         keys = np.minimum(probe, reference)
         if level is not None:
             keys |= level << self._subject_bits
@@ -153,33 +211,4 @@ class PairTable:
         keys |= np.maximum(probe, reference)
         keys <<= 1
         keys |= probe > reference
-        self._counter.add(keys, amounts)
-        self._shrink()
-
-    def _shrink(self, least_mask: int = 0) -> None:
-        """If there are too many pairs, widen the mask until the sample is small enough, or else give up.
-
-        A `least_mask` is applied whatever the size, as is needed after merging a table that was sampled by it.
-        """
-        if self._counter is None:
-            return
-        limit = self._most_pairs
-        if self._sample_size and self._mask:
-            limit = self._sample_size
-        if len(self._counter) <= limit and not least_mask:
-            return
-        if self._sample_size is None:
-            self._counter = None
-            return
-
-        keys, _ = self._counter.items()
-        _, lower, higher = self._unpacked(keys)
-        differing_bits = self._hashes[lower] ^ self._hashes[higher]
-        self._mask = max(least_mask, self._mask, 1)
-        in_sample = differing_bits & np.uint32(self._mask) == 0
-        while np.count_nonzero(in_sample) > self._sample_size and self._mask < _WIDEST_MASK:
-            self._mask = 2 * self._mask + 1
-            in_sample = differing_bits & np.uint32(self._mask) == 0
-        self._counter.keep(in_sample)
-        # The table now holds only a sample, so its counter need no longer let `most_pairs` keys wait unsorted.
-        self._counter.backlog = 0
+        return keys

@@ -39,7 +39,7 @@ from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate, thre
 from evenmatch.tally.runner import InMemory, Runner
 from evenmatch.tally.scales import Scales
 from evenmatch.tally.scores import ScoreTally
-from evenmatch.tally.sources import TrialSources
+from evenmatch.tally.sources import TrialSources, starts_of
 from evenmatch.tally.tail import Tail, TailSpan
 from evenmatch.tally.target import TargetPool, search_for_threshold
 from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
@@ -160,6 +160,7 @@ class Passes:
         # Only embeddings have these two shortcuts: the mated trials alone, and all the trials without their scores.
         self._mated_source = sources.mated
         self._unscored_source = sources.unscored
+        self._starts = sources.starts
         # Only the first pass notes which samples each person gave (the "facts"), so later passes read the files without
         # them, which is quicker. A small input is held in memory, and serves every pass.
         self._file_source = without_facts(sources.trials)
@@ -352,9 +353,10 @@ class Passes:
         compute, and so are always sampled from all the mated trials.
         """
         rows = self.layout.limits.pilot_rows
-        pilot = quick_pilot(self._runner, self._later_source, self._pool, rows)
-        if pilot.fair:
-            return pilot
+        if self._later_source.rows is not None and self._later_source.rows <= rows:
+            return self._draw_fair_pilot()
+        pilot = quick_pilot(self._runner, self._starts or starts_of(self._later_source, rows), self._pool, rows)
+        self._starts = None
         if self._mated_source is None:
             # Files often hold the mated trials first, or last.
             if pilot.in_order_of_score or (needs_mated and not len(pilot.mated)):

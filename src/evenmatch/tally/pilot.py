@@ -9,25 +9,19 @@ for each trial) or a `Block` (a matrix of non-mated scores). `runner.run_pass` a
 tally, here a `_PilotTally`. The *pool* is the set of non-mated trials on which a target FMR is to be met.
 """
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.embeddings.grid import MatrixTile
-from evenmatch.read.formats.container import in_short_batches
-from evenmatch.read.trials.model import NON_MATED, Block, Reader, Source, Trials
+from evenmatch.read.trials.model import NON_MATED, Block, Source, Trials
 from evenmatch.tally.batches import CHUNK, chunks
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.runner import Runner
 from evenmatch.tally.target import TargetPool
 
-_MOST_PARTS = 32
-"""The most parts of the input that a quick sample looks into."""
 _FEWEST_FOR_DECILES = 50
 _HASH_BITS = 32
 
@@ -50,16 +44,8 @@ class PilotSample:
     score. Only a fair sample of such an input is of any use."""
 
 
-def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
-    """Sample about `rows` trials from the starts of a few evenly spaced parts, or from all of a small source."""
-    if source.rows is not None and source.rows <= rows:
-        return fair_pilot(runner, source, pool, rows)
-    available = len(source.parts)
-    # The input is cut into equal stretches, and each gives its middle part.
-    count = min(available, _MOST_PARTS)
-    parts = [source.parts[(2 * index + 1) * available // (2 * count)] for index in range(count)]
-    reader = _StartReader(source.reader, rows=max(1, rows // max(1, count)))
-    starts: Source[Any] = Source(reader, parts, source.name, rows)
+def quick_pilot(runner: Runner, starts: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
+    """Sample about `rows` trials from the `starts` of some parts of an input (see `sources.py`)."""
     return runner.run_pass(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
 
 
@@ -69,35 +55,6 @@ def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool,
     The sample is the same for any number of threads or workers.
     """
     return runner.run_pass(source, partial(_PilotTally, pool, rows), "Sampling").sample(fair=True)
-
-
-@dataclass(frozen=True)
-class _StartReader:
-    """A reader that gives only about the first `rows` trials of a part. A larger batch is thinned evenly."""
-
-    reader: Reader[Trials | Block]
-    rows: int
-
-    def read(self, part: object) -> Iterator[Trials | Block]:
-        """Yield the first batches of a part, until `rows` trials have been read."""
-        wanted = self.rows
-        for batch in self.reader.read(start_of_part(part, self.rows)):
-            if isinstance(batch, Trials) and len(batch) > wanted:
-                yield batch.take(slice(None, None, math.ceil(len(batch) / wanted)))
-            else:
-                yield batch
-            wanted -= len(batch)
-            if wanted <= 0:
-                break
-
-
-def start_of_part(part: object, rows: int) -> object:
-    """Return a part whose first batches have about `rows` trials of this one, and cost little to read."""
-    if isinstance(part, MatrixTile):
-        return part.corner(rows)
-    if type(part) is tuple and isinstance(part[-1], MatrixTile):  # A tile among the parts of several inputs.
-        return *part[:-1], part[-1].corner(rows)
-    return in_short_batches(part, rows)
 
 
 @lru_cache(1)

@@ -64,7 +64,7 @@ class BinFinder:
     def bins_of(self, scores: Floats) -> Ints:
         """Return how many of the edges each score reaches."""
         bins = np.empty(len(scores), np.uint32)
-        kernel.find_bins(scores, *self.kernel_arguments, bins)
+        kernel.find_bins(np.ascontiguousarray(scores, np.float64), *self.kernel_arguments, bins)
         return bins
 
 

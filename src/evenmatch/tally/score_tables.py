@@ -68,8 +68,8 @@ class PackTables:
         self.fold_counts = DenseCounter(kind_count * binning.coarse_count * FOLDS)
         """A flattened table of kind by coarse bin by fold."""
 
-    def add_rows(self, trials: Trials, bins: Ints, keep: Bools) -> tuple[float, float]:
-        """Count the trials that `keep` marks, given the bin of each, and return their lowest and highest score."""
+    def add_rows(self, trials: Trials, keep: Bools) -> tuple[float, float]:
+        """Count the trials that `keep` marks, and return their lowest and highest score."""
         pack, binning = self._pack, self._binning
         fold_counts, carried = self.fold_counts.bytes_to_fill(2 * len(trials))
         step_keys = np.empty(2 * len(trials) if binning.step_count else 0, np.int64)
@@ -77,12 +77,12 @@ class PackTables:
             trials.probe,
             trials.reference,
             trials.score,
-            bins,
             keep,
             self._mated,
             pack.profiles_and_folds,
             pack.count,
             pack.kinds.table,
+            *binning.finder.kernel_arguments,
             self._pattern_of_kind,
             self._pattern_count,
             binning.floors,

@@ -82,9 +82,8 @@ class ScoreClassTally:
             keep = np.ones(len(trials), np.bool_)
         if not keep.any():
             return
-        bins = self._binning.finder.bins_of(trials.score)
         for tables in self._tables:
-            lowest, highest = tables.add_rows(trials, bins, keep)
+            lowest, highest = tables.add_rows(trials, keep)
             self._note_range(lowest, highest)
 
     def add_block(self, block: Block) -> None:

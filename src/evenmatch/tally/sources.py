@@ -5,10 +5,16 @@ trial, or a `Block`, which is a matrix of non-mated scores. Where the input is e
 scores are computed each time that the source is read.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evenmatch.read.trials.model import Block, Source, Trials
+from evenmatch.read.embeddings.grid import MatrixTile
+from evenmatch.read.formats.container import in_short_batches
+from evenmatch.read.trials.model import Block, Reader, Source, Trials, without_facts
 from evenmatch.tally.runner import Runner
+
+_MOST_STARTS = 32
 
 
 @dataclass(frozen=True)
@@ -21,17 +27,57 @@ class TrialSources:
     unscored: Source[Trials | Block] | None = None
     """For embeddings, the trials without scores, which need no matrix product."""
     held: Source[Trials | Block] | None = None
-    """For a small table, all the trials, already read into memory. None until `holding` has read them."""
+    """For a small table, all the trials, already read into memory. None until `read_ahead` has read them."""
+    starts: Source[Trials | Block] | None = None
+    """For a large table, the first rows of some of its parts, which serve as a sample. `read_ahead` reads them too."""
 
-    def holding(self, runner: Runner, rows: int) -> "TrialSources":
-        """Return these sources with `held` filled in, if the trials are a table of at most `rows` rows.
+    def read_ahead(self, runner: Runner, rows: int) -> "TrialSources":
+        """Return these sources with about `rows` trials read into memory: all of a small table, or else its `starts`.
 
-        The `runner` reads the table now. A larger table, embeddings, and any input on a cluster are left as they are.
+        Embeddings, whose scores are cheaper to compute again than to hold, and any input on a cluster, are not read.
         """
         is_embeddings = self.mated is not None
         if is_embeddings:
-            return self  # Scores of embeddings are cheaper to compute again than to hold.
-        source = runner.read_into_memory(self.trials, rows)
-        if source is self.trials:
             return self
-        return replace(self, held=source)
+        if self.trials.rows is None or self.trials.rows > rows:
+            return replace(self, starts=runner.read_into_memory(starts_of(without_facts(self.trials), rows), rows))
+        source = runner.read_into_memory(self.trials, rows)
+        return self if source is self.trials else replace(self, held=source)
+
+
+def starts_of(source: Source[Trials | Block], rows: int) -> Source[Trials | Block]:
+    """Return a source of about `rows` trials, from the starts of some evenly spaced parts of an input."""
+    available = len(source.parts)
+    # The input is cut into equal stretches, and each gives its middle part.
+    count = min(available, _MOST_STARTS)
+    parts = [source.parts[(2 * index + 1) * available // (2 * count)] for index in range(count)]
+    return Source(_StartReader(source.reader, rows=max(1, rows // max(1, count))), parts, source.name, rows)
+
+
+@dataclass(frozen=True)
+class _StartReader:
+    """A reader that gives only about the first `rows` trials of a part. A larger batch is thinned evenly."""
+
+    reader: Reader[Trials | Block]
+    rows: int
+
+    def read(self, part: object) -> Iterator[Trials | Block]:
+        """Yield the first batches of a part, until `rows` trials have been read."""
+        wanted = self.rows
+        for batch in self.reader.read(_start_of_part(part, self.rows)):
+            if isinstance(batch, Trials) and len(batch) > wanted:
+                yield batch.take(slice(None, None, math.ceil(len(batch) / wanted)))
+            else:
+                yield batch
+            wanted -= len(batch)
+            if wanted <= 0:
+                break
+
+
+def _start_of_part(part: object, rows: int) -> object:
+    """Return a part whose first batches have about `rows` trials of this one, and cost little to read."""
+    if isinstance(part, MatrixTile):
+        return part.corner(rows)
+    if type(part) is tuple and isinstance(part[-1], MatrixTile):  # A tile among the parts of several inputs.
+        return *part[:-1], part[-1].corner(rows)
+    return in_short_batches(part, rows)

@@ -33,6 +33,7 @@ from evenmatch.stats.rates import PairSums, RateDesigns, Rates
 from evenmatch.tally.counters import run_starts, sum_by_key, values_at
 from evenmatch.tally.pair_list import CountedPairs
 from evenmatch.tally.people import PairCounts
+from evenmatch.tally.scales import BinFinder
 from evenmatch.tally.tail import Tail
 
 FEWEST_REMEMBERED_SPLITS = 8
@@ -276,22 +277,28 @@ class RepeatedFalseMatches:
         steps = len(thresholds)
         self._in_tail = thresholds >= tail.lowest
         trials, _mated_trials = tail.trials()
-        loosest = thresholds[self._in_tail].min(initial=np.inf)
-        trials = trials.where((trials.kind == NON_MATED) & (trials.score >= loosest))
+        is_match = (trials.kind == NON_MATED) & (trials.score >= thresholds[self._in_tail].min(initial=np.inf))
+        probe, reference = trials.probe[is_match], trials.reference[is_match]
 
         # `unreached` is the number of thresholds above a trial's score. Packing it with the number of the unordered
-        # pair into one integer sorts the trials by pair, and within a pair from the highest score down.
-        pair = np.minimum(trials.probe, trials.reference) * subject_count + np.maximum(trials.probe, trials.reference)
-        unreached = steps - np.searchsorted(thresholds, trials.score, "right")
-        pair, unreached = np.divmod(np.sort(pair * steps + unreached), steps)
+        # pair into one integer sorts the trials by pair, and within a pair from the highest score down. There may be
+        # millions, so the work is done in place.
+        packed = np.minimum(probe, reference)
+        packed *= subject_count
+        packed += np.maximum(probe, reference, out=probe)
+        packed *= steps
+        packed += steps - BinFinder(thresholds, usual_scores=thresholds).bins_of(trials.score[is_match])
+        packed.sort()
+        pair = np.floor_divide(packed, steps, out=probe)
 
-        starts = run_starts(pair)
-        earlier_in_pair = np.arange(len(pair)) - starts.repeat(np.diff(starts, append=len(pair)))
-        is_repeat = earlier_in_pair > 0
-        self._first_person, self._second_person = np.divmod(pair[is_repeat], subject_count)
-        self._unreached = unreached[is_repeat]
+        repeats = np.flatnonzero(pair[1:] == pair[:-1]) + 1
+        repeated_pair = pair[repeats]
+        starts = run_starts(repeated_pair)
+        earlier_in_pair = np.arange(1, len(repeats) + 1) - starts.repeat(np.diff(starts, append=len(repeats)))
+        self._first_person, self._second_person = np.divmod(repeated_pair, subject_count)
+        self._unreached = packed[repeats] - steps * repeated_pair
         """How many of the thresholds are too strict for each false match."""
-        self._excess = 2.0 * earlier_in_pair[is_repeat]
+        self._excess = 2.0 * earlier_in_pair
 
     def curves(self, split: Split, groups: Ints, errors: Ints) -> dict[str, Curve]:
         """Return each group's false matches at each threshold, with the sums of their squares over pairs.
