@@ -182,7 +182,8 @@ def _lone_recurring_values(scores: SeenScores) -> list[float]:
     values, counts = values[is_inner], counts[is_inner]
     if len(values) < _FEWEST_VALUES:
         return []
-    *commonest, third = np.argsort(-counts, kind="stable")[:3]
+    frequent = np.flatnonzero(counts >= np.partition(counts, -3)[-3])
+    *commonest, third = frequent[np.argsort(-counts[frequent], kind="stable")[:3]]
     found = []
     for position in commonest:
         value = float(values[position])

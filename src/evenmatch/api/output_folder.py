@@ -221,7 +221,10 @@ def _folder_for_earlier(folder: Path) -> Path:
 def _has_content(path: Path, content: bytes) -> bool:
     """Return whether a file can be read and holds exactly these bytes."""
     try:
-        return path.stat().st_size == len(content) and path.read_bytes() == content
+        with path.open("rb") as file:
+            # The time of a run stands near the start, so the rest of a large file seldom has to be read.
+            start = file.read(_BYTES_WITH_MARK)
+            return content.startswith(start) and start + file.read() == content
     except OSError:
         return False
 

@@ -16,7 +16,7 @@ The draws are made in single precision, whose seven digits are far more than a t
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -163,9 +163,9 @@ class _Bootstrap:
         """`widths` are the distances between the centres of neighbouring coarse bins."""
         self._cdfs = cdfs
         self._widths = widths
-        self._normals = _normal_numbers(seed, max(len(cdf.residuals) for cdf in cdfs.values()))
+        normals = _normal_numbers(seed, max(len(cdf.residuals) for cdf in cdfs.values()))
         # Few groups' draws are kept, since those of a thousand groups would take hundreds of megabytes.
-        self._draws = lru_cache(2 * MAX_GROUPS_FOR_ALL_PAIRS)(self._make_draws)
+        self._draws = lru_cache(2 * MAX_GROUPS_FOR_ALL_PAIRS)(partial(_draws_of_cdf, cdfs, normals))
         self._gap_errors = np.empty((len(widths) + 1, DRAWS), np.float32)
 
     def error_sizes(self, first: str, second: str) -> tuple[Floats, float]:
@@ -188,11 +188,12 @@ class _Bootstrap:
         denominator = first_variance**2 / self._cdfs[first].freedom + second_variance**2 / self._cdfs[second].freedom
         return sizes, (first_variance + second_variance) ** 2 / denominator if denominator else 1.0
 
-    def _make_draws(self, label: str, side: int) -> tuple[Floats, float]:
-        """Return a CDF's errors, with a row for each bin and a column for each draw, and the sum of their squares."""
-        residuals = self._cdfs[label].residuals
-        draws = residuals.T @ self._normals[: len(residuals), side]
-        return draws, float(np.vdot(draws, draws))
+
+def _draws_of_cdf(cdfs: Mapping[str, SampledCdf], normals: Floats, label: str, side: int) -> tuple[Floats, float]:
+    """Return a CDF's errors, with a row for each bin and a column for each draw, and the sum of their squares."""
+    residuals = cdfs[label].residuals
+    draws = residuals.T @ normals[: len(residuals), side]
+    return draws, float(np.vdot(draws, draws))
 
 
 @lru_cache(8)

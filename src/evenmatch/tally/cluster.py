@@ -81,7 +81,7 @@ class ClusterRunner:
         self._sent_readers: dict[int, tuple[object, Any]] = {}
         """By its `id`, each reader and its copy on the cluster. The reader is kept so that its `id` is not reused."""
 
-    def read_into_memory(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+    def read_into_memory(self, source: Source[BatchT], rows: int, label: str = "Reading") -> Source[BatchT]:
         """Return the source as it is. A local runner would read a small one into memory, but workers read their own."""
         return source
 

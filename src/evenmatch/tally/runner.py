@@ -62,7 +62,7 @@ class Runner(Protocol):
         `make_empty` must be picklable, and its tally takes about `size` bytes. `label` names the pass.
         """
 
-    def read_into_memory(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+    def read_into_memory(self, source: Source[BatchT], rows: int, label: str = "Reading") -> Source[BatchT]:
         """Return a copy of the source that is held in memory, so that later passes need not read its files.
 
         Return the source itself if it has more than `rows` rows, or if this runner would gain nothing by the copy.
@@ -84,12 +84,12 @@ class LocalRunner:
     def here(self) -> Runner:
         return self
 
-    def read_into_memory(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+    def read_into_memory(self, source: Source[BatchT], rows: int, label: str = "Reading") -> Source[BatchT]:
         """Return a copy of the source in memory if it is known to have at most `rows` rows, or else the source."""
         if source.rows is None or source.rows > rows:
             return source
         numbered = Source(_WholePartReader(source.reader), list(enumerate(source.parts)), source.name, source.rows)
-        batches_of_part = self.run_pass(numbered, _WholeParts, label="Reading").batches_of_part
+        batches_of_part = self.run_pass(numbered, _WholeParts, label).batches_of_part
         parts = [batches_of_part[number] for number in sorted(batches_of_part)]
         return replace(source, reader=InMemory(), parts=parts)
 

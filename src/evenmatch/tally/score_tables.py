@@ -49,8 +49,10 @@ class Binning:
 class PackTables:
     """The tables that one class of scores is added to, for one pack of variables."""
 
-    def __init__(self, pack: VariablePack, binning: Binning, mated: bool, step_counts: LevelCounter | None) -> None:
-        """Start with no scores. `step_counts` is the table of `GridErrors` that is to be filled too, if any."""
+    def __init__(
+        self, pack: VariablePack, binning: Binning, mated: bool, rows: int, step_counts: LevelCounter | None
+    ) -> None:
+        """Make room for up to about `rows` scores. `step_counts` is any table of `GridErrors` to fill too."""
         self._pack = pack
         self._binning = binning
         self._mated = mated
@@ -59,7 +61,7 @@ class PackTables:
         self._pattern_of_kind = np.zeros(pack.count, np.uint32) if mated else pack.kinds.patterns
         self._pattern_count = 1 if mated else pack.kinds.pattern_count
         kind_count = len(self._pattern_of_kind)
-        self.histograms = _zeros_in_small_pages((kind_count, len(binning.floors), 2))
+        self.histograms = _zeros((kind_count, len(binning.floors), 2), rows)
         """For each kind and fine bin: the count, and the sum of the excess over the bin's lower edge."""
         self.squares = np.zeros((kind_count, LANES))
         """For each kind, some numbers that add up to the sum of the squares of the centred scores."""
@@ -167,11 +169,13 @@ class PackTables:
         self.fold_counts.merge(other.fold_counts)
 
 
-def _zeros_in_small_pages(shape: tuple[int, ...]) -> Floats:
-    """Return an array of zeros that takes memory only where it is written to.
+def _zeros(shape: tuple[int, ...], additions: int) -> Floats:
+    """Return an array of zeros. If it has more cells than it will get additions, it takes memory only where it does.
 
     Most bins of a small group stay empty. `np.zeros` asks for pages so large that a few scores would claim them all.
     """
+    if math.prod(shape) < additions:
+        return np.zeros(shape)
     memory = mmap.mmap(-1, math.prod(shape) * np.dtype(np.float64).itemsize, access=mmap.ACCESS_COPY)
     return np.frombuffer(memory, np.float64).reshape(shape)
 

@@ -25,13 +25,15 @@ from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import LevelCounter
 from evenmatch.tally.kernel import FOLDS
-from evenmatch.tally.profiles import VariablePack, index_of_pack
+from evenmatch.tally.profiles import index_of_pack
 from evenmatch.tally.request import TallyLayout, TallyPart
 from evenmatch.tally.scales import Scale, Scales
 from evenmatch.tally.score_tables import Binning, PackTables
 
 _LARGEST_SUMMED = 1e70
 """The largest score whose sums are usable. A regression takes fourth powers of the scores."""
+_MANY_PACKS = 4
+"""So many packs' tables outgrow the processor's cache, and it pays to sort the trials before they are counted."""
 
 
 class Steps(NamedTuple):
@@ -61,7 +63,7 @@ class ScoreClassTally:
     """
 
     def __init__(
-        self, packs: Sequence[VariablePack], scale: Scale, shared: Scale, mated: bool, steps: Steps | None = None
+        self, layout: TallyLayout, scale: Scale, shared: Scale, mated: bool, steps: Steps | None = None
     ) -> None:
         self.scale = scale
         self.shared = shared
@@ -69,11 +71,13 @@ class ScoreClassTally:
         self.lowest = np.inf
         """The lowest score so far. Like `highest`, it is infinite until there is a score."""
         self.highest = -np.inf
-        self._packs = packs
+        self._packs = layout.packs
         self._binning = Binning(shared, scale, steps=np.empty(0) if steps is None else steps.thresholds)
         self._tables = [
-            PackTables(pack, self._binning, mated, step_counts=None if steps is None else steps.counters[index])
-            for index, pack in enumerate(packs)
+            PackTables(
+                pack, self._binning, mated, layout.rows, step_counts=None if steps is None else steps.counters[index]
+            )
+            for index, pack in enumerate(layout.packs)
         ]
 
     def add(self, trials: Trials, keep: Bools | None = None) -> None:
@@ -82,6 +86,8 @@ class ScoreClassTally:
             keep = np.ones(len(trials), np.bool_)
         if not keep.any():
             return
+        if len(self._tables) >= _MANY_PACKS:
+            trials, keep = self._in_order_of_bins(trials, keep)
         for tables in self._tables:
             lowest, highest = tables.add_rows(trials, keep)
             self._note_range(lowest, highest)
@@ -99,6 +105,13 @@ class ScoreClassTally:
         for tables, other_tables in zip(self._tables, other._tables, strict=True):
             tables.merge(other_tables)
         self._note_range(other.lowest, other.highest)
+
+    def _in_order_of_bins(self, trials: Trials, keep: Bools) -> tuple[Trials, Bools]:
+        """Return some trials and their marks roughly sorted by score. Each table is then filled from end to end."""
+        bins = self._binning.finder.bins_of(trials.score)
+        order = np.argsort(bins.astype(np.uint16), kind="stable")  # NumPy sorts such short integers in linear time.
+        people = trials.probe.take(order), trials.reference.take(order)
+        return Trials(*people, trials.score.take(order), trials.kind.take(order)), keep.take(order)
 
     def _note_range(self, lowest: float, highest: float) -> None:
         self.lowest = min(self.lowest, lowest)
@@ -179,8 +192,8 @@ class ScoreTally(TallyPart):
         self.scales = scales
         mated_counted_on = scales.mated if scales.apart else scales.shared
         non_mated_counted_on = scales.non_mated if scales.apart else scales.shared
-        self.mated = ScoreClassTally(layout.packs, scales.mated, mated_counted_on, mated=True)
-        self.non_mated = ScoreClassTally(layout.packs, scales.non_mated, non_mated_counted_on, mated=False, steps=steps)
+        self.mated = ScoreClassTally(layout, scales.mated, mated_counted_on, mated=True)
+        self.non_mated = ScoreClassTally(layout, scales.non_mated, non_mated_counted_on, mated=False, steps=steps)
 
     def add_batch(self, batch: Trials | Block) -> None:
         """Count a block as a whole. All other trials come through `add`."""

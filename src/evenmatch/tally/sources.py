@@ -40,7 +40,8 @@ class TrialSources:
         if is_embeddings:
             return self
         if self.trials.rows is None or self.trials.rows > rows:
-            return replace(self, starts=runner.read_into_memory(starts_of(without_facts(self.trials), rows), rows))
+            starts = starts_of(without_facts(self.trials), rows)
+            return replace(self, starts=runner.read_into_memory(starts, rows, label="Sampling"))
         source = runner.read_into_memory(self.trials, rows)
         return self if source is self.trials else replace(self, held=source)
 
