@@ -5,11 +5,15 @@ the columns do not fit side by side, it has a second *part*. What does not fit a
 holds the result's tables, look-ups into them, and the findings.
 """
 
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import MetricEntry, metric_entry
@@ -17,7 +21,6 @@ from evenmatch.errors import printable
 from evenmatch.findings.coverage import lacking_by_system
 from evenmatch.findings.index import HasInterval, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
-from evenmatch.report.terminal_columns import SPACE_BETWEEN_COLUMNS, in_columns
 from evenmatch.report.view import View
 from evenmatch.report.wording import EVERYONE, NO_VALUE, capital, counted, listed, paragraph, short_threshold
 
@@ -30,6 +33,7 @@ _MOST_PARTS = 2
 _MOST_GROUPS = 12
 _MOST_THRESHOLDS = 6
 _WIDEST_LABEL = 32
+_SPACE_BETWEEN_COLUMNS = 2
 _WITHHELD_MARK = "*"
 
 _Row = list[str]
@@ -195,17 +199,23 @@ def _width(rows: Sequence[_Row]) -> int:
     """Return the width that these rows need. A long label is wrapped, and so are the columns' titles."""
     width = min(_WIDEST_LABEL, max(cell_len(row[0]) for row in rows))
     for position in range(1, len(rows[0])):
-        width += SPACE_BETWEEN_COLUMNS + max(cell_len(row[position]) for row in rows if len(row) > 1)
+        width += _SPACE_BETWEEN_COLUMNS + max(cell_len(row[position]) for row in rows if len(row) > 1)
     return width
 
 
 def _laid_out(titles: _Row, rows: Sequence[_Row], width: int) -> list[str]:
     """Return the lines of one part. A text that is too long for its column is wrapped, and none is cut."""
     spare = max(0, width - _width(rows)) // (len(titles) - 1)
-    most = [_WIDEST_LABEL]
-    for position in range(1, len(titles)):
-        most.append(spare + max(cell_len(row[position]) for row in rows if len(row) > 1))
-    return in_columns(titles, rows, most, width)
+    columns = [Column(overflow="fold", max_width=_WIDEST_LABEL)]
+    for position, title in enumerate(titles[1:], 1):
+        widest_figure = max(cell_len(row[position]) for row in rows if len(row) > 1)
+        columns.append(Column(Text(title), overflow="fold", max_width=widest_figure + spare))
+    table = Table(*columns, box=None, padding=(0, _SPACE_BETWEEN_COLUMNS, 0, 0), pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    output = io.StringIO()
+    Console(file=output, width=width, color_system=None, force_jupyter=False, legacy_windows=False).print(table)
+    return [line.rstrip() for line in output.getvalue().splitlines()]
 
 
 # ---- The note beneath
