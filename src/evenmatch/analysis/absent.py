@@ -29,6 +29,7 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import System
 from evenmatch.questions import Answer, Question
+from evenmatch.read.trials.facts import distinct_facts
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.sanity import ScoreCheck
 
@@ -146,12 +147,12 @@ def _detail(read: _ReadList) -> ListDetail:
     mated, non_mated = read.draw_scores()
     if not read.facts:
         return ListDetail(mated, non_mated, share_of_pairs=None, share_of_mated_pairs=None)
-    facts = pl.concat(read.facts).unique()
+    facts = distinct_facts(read.facts)
     probes = facts.filter(pl.col("fact") == "probe_sample").height
     references = facts.filter(pl.col("fact") == "reference_sample").height
     if not probes or not references:
         return ListDetail(mated, non_mated, share_of_pairs=None, share_of_mated_pairs=None)
-    samples = facts.select("subject", "value").unique()
+    samples = distinct_facts([facts.select("subject", "value")])
     scored = read.sums.mated.scored + read.sums.non_mated.scored
     if samples.height == probes + references:
         return ListDetail(mated, non_mated, scored / (probes * references), share_of_mated_pairs=None)

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 import numpy as np
-import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.balance import balance_rows
 from evenmatch.analysis.study import Measurements, Study, ledger_rows
 from evenmatch.read.people.population import Population
+from evenmatch.read.trials.facts import distinct_facts
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import DemographicChangeRow, PopulationRow, Role
 from evenmatch.result.study import GroupRow, NoteRow, nameless_notice
@@ -103,6 +103,6 @@ def _samples_per_person(population: Population, system: Measurements, role: str)
     """Return each person's number of distinct samples in a role, or None if the input names none."""
     if role not in _SAMPLE_FACTS or not system.facts:
         return None
-    samples = [facts.filter(fact=_SAMPLE_FACTS[role]) for facts in system.facts]
-    subjects = pl.concat(samples, how="vertical_relaxed").unique()["subject"].to_numpy()
+    samples = [facts.filter(fact=_SAMPLE_FACTS[role]).drop("fact") for facts in system.facts]
+    subjects = distinct_facts(samples)["subject"].to_numpy()
     return np.bincount(subjects, minlength=len(population)) if len(subjects) else None

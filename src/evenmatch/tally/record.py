@@ -18,6 +18,7 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.read.trials.decisions import DecisionBounds
+from evenmatch.read.trials.facts import distinct_facts
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Levels, Trials
 from evenmatch.read.trials.spot_check import SpotCheck
 from evenmatch.tally.batches import Chunk
@@ -84,7 +85,7 @@ class InputRecord(TallyPart):
             return
         waiting_rows = sum(len(frame) for frame in self.facts[1:])
         if waiting_rows > max(len(self.facts[0]), _LEAST_WAITING_FACTS):
-            self.facts = [pl.concat(self.facts).unique()]
+            self.facts = [distinct_facts(self.facts)]
 
 
 class LevelPresence(TallyPart):

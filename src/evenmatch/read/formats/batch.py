@@ -203,6 +203,26 @@ class Batch:
         dictionaries = {name: values for name, values in encoded.dictionaries.items() if name not in added_names}
         return replace(self, frame=EncodedFrame(encoded.stored.with_columns(added), dictionaries))
 
+    def with_codes(self, columns: Sequence[str]) -> "Batch":
+        """Return the batch with those of some columns that hold plain text dictionary-encoded, with one dictionary.
+
+        Whatever is then worked out from their cells is worked out once for each distinct one.
+        """
+        encoded = self._encoded_frame
+        plain = [encoded.stored[name] for name in columns if encoded.stored.schema[name] == pl.String]
+        if not plain:
+            return self
+        cells = pl.concat(plain, rechunk=True)
+        first_rows, codes = distinct_rows(cells)
+        if len(first_rows) > len(self):  # `encoded` would not give so long a dictionary.
+            return self
+        dictionary = cells[first_rows] + ""  # The copy does not keep all the cells alive.
+        stored, dictionaries = [], dict(encoded.dictionaries)
+        for column, own_codes in zip(plain, np.split(codes.astype(np.uint32), len(plain)), strict=True):
+            stored.append(pl.Series(column.name, own_codes))
+            dictionaries[column.name] = dictionary.alias(column.name)
+        return replace(self, frame=EncodedFrame(encoded.stored.with_columns(stored), dictionaries))
+
     def blanked(self, columns: Sequence[str], values: Sequence[str | float]) -> "Batch":
         """Return the batch with these columns as text, and blank where they hold one of `values`, ignoring case."""
         words = [str(value).strip().lower().removesuffix(".0") for value in values]

@@ -50,7 +50,7 @@ from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Levels, Source
 from evenmatch.read.trials.repeats.listings import ListedColumns, conditions_and_times
 from evenmatch.read.trials.repeats.once import repeats_note
 from evenmatch.read.trials.results import ResultReader
-from evenmatch.read.trials.samples import SampleColumn, TrialSamples
+from evenmatch.read.trials.samples import SampleColumn, TrialSamples, hashes_of_ids
 from evenmatch.read.trials.sides import TrialTable, open_trial_tables
 from evenmatch.read.trials.spare_columns import spare_columns
 from evenmatch.read.trials.spot_check import TrialLister, without_repeats
@@ -378,7 +378,12 @@ class TrialTableReader:
         """Return which samples the rows of a batch compare, or None if no sample ids are read."""
         if not self._sample_columns:
             return None
-        columns = {side: SampleColumn(*batch.encoded(column)) for side, column in self._sample_columns.items()}
+        columns = {}
+        for side, column in self._sample_columns.items():
+            codes, values = batch.encoded(column)
+            # A table whose samples are counted is small enough for each entry of a dictionary to be hashed.
+            hashes = hashes_of_ids(values) if codes is not None and self._counts_samples else None
+            columns[side] = SampleColumn(codes, values, hashes)
         return TrialSamples(columns.get("probe"), columns.get("reference"), len(batch))
 
     def _species_levels(self, batch: Batch, is_attack: Bools, conditions: dict[str, Levels]) -> dict[str, Levels]:

@@ -7,7 +7,7 @@
   facts are made only for inputs that are held in memory whole: searches, vectors and transaction logs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -58,6 +58,12 @@ def sample_facts_of_trials(batch: Batch, column: str, subjects: Ints, side: Side
     sample_ids = as_text(batch.untidied_text(column, rows))
     facts = pl.DataFrame({"subject": subjects[rows].astype(np.int64)})
     return facts.with_columns(fact=pl.lit(f"{side}_sample"), value=copied_text(sample_ids)).drop_nulls()
+
+
+def distinct_facts(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Return the different rows of some frames of facts. Their hashes tell them apart far sooner than their text."""
+    facts = pl.concat(frames, how="vertical_relaxed", rechunk=True)
+    return facts[facts.hash_rows().arg_unique()]
 
 
 def condition_facts(
