@@ -10,14 +10,12 @@ has a histogram (see `stats.distance_intervals`). A `Family` chooses the pairs o
 
 import math
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch._machine import usable_cores
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.histograms import ClassScores, GroupScores
 from evenmatch.result.rates import DifferentialRow
@@ -28,7 +26,6 @@ from evenmatch.stats.means import Means
 
 TOLERANCE = 0.001
 """The largest error that binning may cause: in KS, and in EMD as a multiple of the two groups' pooled SD."""
-_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -96,22 +93,13 @@ def measure_distances(
     return Distances(pairs, values, shortfalls, trial_ks_p_values(values[:, KS], *trials.T), cdfs, scores.coarse_means)
 
 
-def distance_rows(families: Sequence[tuple[Family, Distances]]) -> list[list[DifferentialRow]]:
-    """Return, for each family, its distances with their intervals, p-values and usual sizes between equal groups."""
-    # Nearly all the time of the intervals is spent in NumPy and SciPy, which let other threads run.
-    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-        uncertainties = list(pool.map(_uncertainty, families))
-    return [_rows(*family, uncertainty) for family, uncertainty in zip(families, uncertainties, strict=True)]
-
-
-def _uncertainty(family_distances: tuple[Family, Distances]) -> DistanceIntervals:
-    """Return the intervals and tests of one family's distances."""
-    family, distances = family_distances
+def uncertainty_of(family: Family, distances: Distances) -> DistanceIntervals:
+    """Return the intervals of one family's distances, their p-values and their usual sizes between equal groups."""
     seed = family.plan.analysis.seed
     return distance_intervals(distances.cdfs, distances.pairs, distances.values, distances.centres, family.alpha, seed)
 
 
-def _rows(family: Family, distances: Distances, uncertainty: DistanceIntervals) -> list[DifferentialRow]:
+def distance_rows(family: Family, distances: Distances, uncertainty: DistanceIntervals) -> list[DifferentialRow]:
     """Return the rows of one family's distances."""
     figures = np.stack((distances.values, distances.shortfalls, *uncertainty), axis=-1).tolist()
 

@@ -20,7 +20,7 @@ conditions (such as each site) or at other thresholds. `Results` holds the table
 appends each row to the table of its type.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -46,6 +46,7 @@ from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.suspects import Suspects, suspect_rows
 from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
+from evenmatch.analysis.threads import background_threads
 from evenmatch.analysis.unscored import guarded_differentials
 from evenmatch.catalogue.metrics import METRICS
 from evenmatch.catalogue.outcomes import CoveredStage
@@ -82,6 +83,7 @@ class MeasuredSystem:
     """For a 1:N system."""
     suspects: Suspects | None = None
     """For a 1:1 system that has scores."""
+    compared_scores: Sequence[scores.ComparedScores] = ()
 
 
 def analyse(
@@ -99,10 +101,14 @@ def analyse(
 
         check_quality(study)
     # The statistics' matrices are so small that BLAS threads wait for each other longer than they work.
-    with threadpool_limits(1, "blas"):
-        systems = measure_systems(study)
+    with threadpool_limits(1, "blas"), background_threads() as background:
+        systems, score_rows = [], {}
+        for name in study.plan.systems:
+            systems.append(measure_system(study, name))
+            score_rows[name] = scores.PendingScoreRows(systems[-1].compared_scores, background)
+        systems = _taken_together(study, systems)
         measurements = [system.measurements for system in systems]
-        _add_main_tables(study, results, measurements)
+        _add_main_tables(study, results, measurements, score_rows)
         results.add(list(criteria(results)))
         rates = grouped(results.rates, attrgetter("system"))
         differentials = grouped(results.differentials, attrgetter("system"))
@@ -116,7 +122,11 @@ def analyse(
 
 def measure_systems(study: Study) -> list[MeasuredSystem]:
     """Run the first round for every system. It has every check of how the data were read, so `init` runs it too."""
-    systems = [measure_system(study, name) for name in study.plan.systems]
+    return _taken_together(study, [measure_system(study, name) for name in study.plan.systems])
+
+
+def _taken_together(study: Study, systems: Sequence[MeasuredSystem]) -> list[MeasuredSystem]:
+    """Return the systems after the steps of the first round that need all of them to have been measured."""
     check_own_people(study, [system.measurements for system in systems])
     measurements = with_lacking_trials(study, [system.measurements for system in systems])
     measurements = [sample_variables.with_sample_variables(study, own) for own in measurements]
@@ -182,13 +192,15 @@ def measure_system(study: Study, name: str, compare_scores: bool = True) -> Meas
 
     trials = searches = None
     presences: sample_census.Presences = {}
+    compared_scores: list[scores.ComparedScores] = []
     if inputs.trials is not None:
         setup = _set_up_trials(study, name, inputs.trials, measurements.conditions)
         presences = sample_census.request_presences(study, setup.passes)
         trials, trial_measurements = _measure_trials(study, setup, needs)
         measurements = measurements.merged_with(trial_measurements)
-        if compare_scores:
-            measurements = measurements.merged_with(_measure_scores(study, trials, measurements))
+        if compare_scores and measurements.scores.histograms is not None and "scores" not in study.plan.analysis.skip:
+            of_scores, compared_scores = scores.measure_scores(study, measurements, trials.passes.count_histograms)
+            measurements = measurements.merged_with(of_scores)
     if inputs.searches is not None:
         searches, search_measurements = _measure_searches(study, name, inputs.searches)
         measurements = measurements.merged_with(search_measurements)
@@ -210,7 +222,7 @@ def measure_system(study: Study, name: str, compare_scores: bool = True) -> Meas
     in_memory_breakdowns = event_breakdowns(study, measurements, needs)
     notes = too_many_levels_notes(name, in_memory_breakdowns, measurements.breakdowns, study.limits.levels)
     measurements = measurements.merged_with(Measurements(name, breakdowns=in_memory_breakdowns, rows=notes))
-    return MeasuredSystem(measurements, trials, searches, suspects)
+    return MeasuredSystem(measurements, trials, searches, suspects, compared_scores)
 
 
 def _check_plan(study: Study, conditions: ConditionLevels) -> None:
@@ -263,17 +275,6 @@ def _has_room_to_hold(study: Study, rows: int | None) -> bool:
     most_rows = study.limits.pilot_rows
     held_rows = most_rows if rows is None else min(rows, most_rows)
     return held_rows * len(study.plan.systems) <= _MOST_HELD_INPUTS * most_rows
-
-
-def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measurements) -> Measurements:
-    """Return the measurements that compare the groups' 1:1 scores.
-
-    They are empty if there are no histograms, or if the plan skips this analysis. If the histograms' bins are too wide
-    to give accurate distances between groups, the scores are counted again in finer ones.
-    """
-    if measurements.scores.histograms is None or "scores" in study.plan.analysis.skip:
-        return Measurements(measurements.system)
-    return scores.measure_scores(study, measurements, count_again=trials.passes.count_histograms)
 
 
 def _measure_discard(
@@ -342,7 +343,9 @@ def _with_log_and_attempts(
     return measurements.merged_with(Measurements(name, rows=rows))
 
 
-def _add_main_tables(study: Study, results: Results, systems: Sequence[Measurements]) -> None:
+def _add_main_tables(
+    study: Study, results: Results, systems: Sequence[Measurements], score_rows: Mapping[str, scores.PendingScoreRows]
+) -> None:
     """Add the rates and differentials of every system, in all and by condition, and compare the systems."""
     plan = study.plan
     results.add(group_rows(study))
@@ -351,6 +354,7 @@ def _add_main_tables(study: Study, results: Results, systems: Sequence[Measureme
     for measurements in systems:
         for _ in measurements.metrics:
             results.add(next(rows_of_each_metric))
+        results.add(score_rows[measurements.system].rows())
         results.add(measurements.rows)
         results.add(suspect_rows(study, measurements))
         results.add(sweep.sweep_rows(plan, measurements))

@@ -9,26 +9,21 @@ have a score. A group is *withheld* if it enters no differential, as when it has
 rows of one system, metric and variable, and adjusts their p-values together.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.differentials import (
-    Family,
-    FamilyGroups,
-    mean_differentials,
-    reason_code,
-    why_withheld,
-)
-from evenmatch.analysis.distances import Distances, distance_rows, measure_distances
+from evenmatch.analysis.differentials import Family, mean_differentials, reason_code, why_withheld
+from evenmatch.analysis.distances import Distances, distance_rows, measure_distances, uncertainty_of
 from evenmatch.analysis.histograms import ClassScores
 from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.rows import many_rows
 from evenmatch.analysis.study import Measurements, Study, Totals
+from evenmatch.analysis.threads import results_of
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
@@ -74,10 +69,40 @@ class _Distributions:
     """The further bin edges that the distances need. It is empty if they are all within the tolerance."""
 
 
+class ComparedScores(NamedTuple):
+    """All that the rows about one class of scores need, for a variable's groups or for everyone."""
+
+    groups: _GroupMeans
+    plot_bins: list[list[float]]
+    plot_shares: dict[str, Floats]
+    distances: Distances
+
+
+class PendingScoreRows:
+    """The rows about a system's scores, whose costliest part is being worked out in the background."""
+
+    def __init__(self, compared: Sequence[ComparedScores], background: Executor) -> None:
+        """Start on the distances' intervals. Their time is spent in NumPy and SciPy, which let other threads run."""
+        self._compared = compared
+        self._uncertainties = [
+            background.submit(uncertainty_of, scores.groups.family, scores.distances) for scores in compared
+        ]
+
+    def rows(self) -> Iterator[Row]:
+        """Yield the means, the plots and the differentials, waiting for the intervals if need be."""
+        for groups, plot_bins, plot_shares, _ in self._compared:
+            yield from _mean_rows(groups)
+            yield from many_rows(ScoreBinRow, _plot_columns(groups.family, plot_bins, plot_shares))
+        mean_gaps = mean_differentials([(scores.groups.family, scores.groups.means) for scores in self._compared])
+        for scores, gaps, uncertainty in zip(self._compared, mean_gaps, results_of(self._uncertainties), strict=True):
+            yield from gaps
+            yield from distance_rows(scores.groups.family, scores.distances, uncertainty)
+
+
 def measure_scores(
     study: Study, measurements: Measurements, count_again: Callable[["Scales"], "ScoreTally"]
-) -> Measurements:
-    """Return the rows about a system's scores, with each subject's total of mated scores for regression.
+) -> tuple[Measurements, list[ComparedScores]]:
+    """Return each subject's total of mated scores for regression, and the comparisons of a system's scores.
 
     `count_again` makes another pass over the trials, and is called if some bins prove too wide. If the scores are too
     large or too small for their squares to be summed, return only a warning.
@@ -92,7 +117,7 @@ def measure_scores(
             "There are no score differentials: some scores are too large, or all are too small, to be squared. "
             "Rescale them, or list the ones that mean a failure in failure_values."
         )
-        return Measurements(system, rows=[NoteRow(system=system, text=text)])
+        return Measurements(system, rows=[NoteRow(system=system, text=text)]), []
 
     classes = _classes(tally, sign)
     totals = _totals_by_subject(classes[0], histograms.scored[0].overall, len(study.population))
@@ -114,8 +139,11 @@ def measure_scores(
         for position in edges:
             distributions[position] = _distributions(classes[position], means[position])
 
-    rows = _rows([(means[position], distributions[position]) for position in means])
-    return Measurements(system, totals={"mated_score": totals}, rows=rows)
+    compared = []
+    for position, found in distributions.items():
+        for groups, plot_shares, distances in zip(means[position], found.plot_shares, found.distances, strict=True):
+            compared.append(ComparedScores(groups, found.plot_bins, plot_shares, distances))
+    return Measurements(system, totals={"mated_score": totals}), compared
 
 
 def _classes(tally: "ScoreTally", sign: float) -> tuple[ClassScores, ClassScores]:
@@ -160,23 +188,6 @@ def _distributions(scores: ClassScores, by_variable: Sequence[_GroupMeans]) -> _
             measure_distances(groups.family, groups.means, histograms, scores, groups.of_pairs, too_wide_by)
         )
     return _Distributions(scores.plot_bins, plot_shares, distances, scores.finer_edges(too_wide_by))
-
-
-def _rows(classes: Sequence[tuple[Sequence[_GroupMeans], _Distributions]]) -> list[Row]:
-    """Return the rows of each class: those of everyone, and then those of each variable."""
-    of_means: list[FamilyGroups] = []
-    of_distances: list[tuple[Family, Distances]] = []
-    group_rows: list[Iterable[Row]] = []
-    for by_variable, found in classes:
-        for groups, plot_shares, distances in zip(by_variable, found.plot_shares, found.distances, strict=True):
-            of_means.append((groups.family, groups.means))
-            of_distances.append((groups.family, distances))
-            plot_columns = _plot_columns(groups.family, found.plot_bins, plot_shares)
-            group_rows.append([*_mean_rows(groups), *many_rows(ScoreBinRow, plot_columns)])
-    rows: list[Row] = []
-    for parts in zip(group_rows, mean_differentials(of_means), distance_rows(of_distances), strict=True):
-        rows += chain(*parts)
-    return rows
 
 
 def _plot_columns(
