@@ -212,9 +212,11 @@ class ScoreHistograms:
         mated_failures = non_mated_failures = None
         if self._with_failures is not None:
             # Groups are asked for variable by variable, so only the latest variable's failures are kept.
-            if variable not in self._remembered_failures:
-                self._remembered_failures = {variable: self._failures_by_fold(self._with_failures, variable)}
-            mated_by_group, non_mated_by_group = self._remembered_failures[variable]
+            failures = self._remembered_failures.get(variable)
+            if failures is None:
+                failures = self._failures_by_fold(self._with_failures, variable)
+                self._remembered_failures = {variable: failures}
+            mated_by_group, non_mated_by_group = failures
             mated_failures, non_mated_failures = mated_by_group[index], non_mated_by_group[index]
         return BothClasses(
             _shared_bins(self.tally.mated, variable, index, mated_failures),

@@ -46,7 +46,7 @@ from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.suspects import Suspects, suspect_rows
 from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
-from evenmatch.analysis.threads import background_threads
+from evenmatch.analysis.threads import background_threads, results_of
 from evenmatch.analysis.unscored import guarded_differentials
 from evenmatch.catalogue.metrics import METRICS
 from evenmatch.catalogue.outcomes import CoveredStage
@@ -108,12 +108,15 @@ def analyse(
             score_rows[name] = scores.PendingScoreRows(systems[-1].compared_scores, background)
         systems = _taken_together(study, systems)
         measurements = [system.measurements for system in systems]
+        # `accuracy.rows` is a generator, so all its work is done by the thread that lists it.
+        accuracy_rows = [background.submit(list, accuracy.rows(study.plan, own)) for own in measurements]
         _add_main_tables(study, results, measurements, score_rows)
         results.add(list(criteria(results)))
         rates = grouped(results.rates, attrgetter("system"))
         differentials = grouped(results.differentials, attrgetter("system"))
-        for system in systems:
+        for system, figures in zip(systems, results_of(accuracy_rows), strict=True):
             name = system.measurements.system
+            results.add(figures)
             _follow_up(study, results, system, rates.get(name, []), differentials.get(name, []))
         if may_be_published:
             _prepare_public_edition(study, results, systems, criteria)
@@ -386,7 +389,6 @@ def _follow_up(
     # were spread alike over the levels of a condition) reads the table `strata`.
     results.confounding = imbalance.confounding_with_unequal_use(plan, results, measurements.system)
     results.add(adjusted.rows(study, measurements, differentials))
-    results.add(accuracy.rows(plan, measurements))
     results.add(accuracy.rate_spread_rows(measurements.system, rates))
     results.add(projections.rows(study, measurements, results.cross_group))
 

@@ -36,6 +36,7 @@ from evenmatch.analysis.differentials import (
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.shared_people import correlations_of_gaps, residual_correlations
 from evenmatch.analysis.summaries import GroupsToSummarise, summaries_of_families, zero_rule_rows
+from evenmatch.analysis.threads import for_each_variable
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
@@ -218,15 +219,19 @@ def _rates_and_comparisons(plan: Plan, metric: Metric) -> tuple[list[Row], list[
     rows: list[Row] = list(_rate_rows(plan, metric, None, {None: metric.overall}, overall))
     rows += overall_differentials(family_of(variable=None), overall[0])
 
-    comparisons = []
-    for variable in plan.variable_names:
+    def of_variable(variable: str) -> tuple[list[RateRow], RateComparison]:
         split = metric.split(variable)
         counts: dict[str | None, Counts] = {None: split.pool}
         counts.update(split.groups.items())
         rates = rates_of(plan, list(counts.values()))
-        rows += _rate_rows(plan, metric, variable, counts, rates)
+        rate_rows = list(_rate_rows(plan, metric, variable, counts, rates))
         by_label = {label: rates[position] for position, label in enumerate(split.groups, start=1)}
-        comparisons.append(RateComparison.of(family_of(variable), split, metric.overall, by_label))
+        return rate_rows, RateComparison.of(family_of(variable), split, metric.overall, by_label)
+
+    comparisons = []
+    for rate_rows, comparison in for_each_variable(of_variable, plan.variable_names, len(metric.overall.subjects)):
+        rows += rate_rows
+        comparisons.append(comparison)
     return rows, comparisons
 
 

@@ -23,7 +23,7 @@ from evenmatch.analysis.histograms import ClassScores
 from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.rows import many_rows
 from evenmatch.analysis.study import Measurements, Study, Totals
-from evenmatch.analysis.threads import results_of
+from evenmatch.analysis.threads import for_each_variable, results_of
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
@@ -161,8 +161,8 @@ def _totals_by_subject(scores: ClassScores, trials: Counts, subject_count: int) 
 
 def _group_means(plan: Plan, scores: ClassScores, trials: Metric) -> list[_GroupMeans]:
     """Return the means of one class for everyone, and then for each variable."""
-    by_variable = []
-    for variable in (None, *plan.person_variable_names):
+
+    def means_of(variable: str | None) -> _GroupMeans:
         family = Family(plan, trials.system, trials.name, variable, independent=trials.overall.independent)
         counts = {EVERYONE: trials.overall} if variable is None else trials.split(variable).groups
         together = scores.means(variable, list(counts.values()))
@@ -170,8 +170,9 @@ def _group_means(plan: Plan, scores: ClassScores, trials: Metric) -> list[_Group
         shown = {EVERYONE} if variable is None else set(family.eligible(means))
         limits = intervals(together, family.alpha).each()
         repetitions = [counts[label].repetition_columns() if mean.trials else {} for label, mean in means.items()]
-        by_variable.append(_GroupMeans(family, trials.overall.pairs is not None, means, limits, repetitions, shown))
-    return by_variable
+        return _GroupMeans(family, trials.overall.pairs is not None, means, limits, repetitions, shown)
+
+    return for_each_variable(means_of, (None, *plan.person_variable_names), len(trials.overall.subjects))
 
 
 def _distributions(scores: ClassScores, by_variable: Sequence[_GroupMeans]) -> _Distributions:

@@ -9,7 +9,8 @@ Internally, distances are negated so that higher is always more alike. Rows give
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +23,7 @@ from evenmatch.analysis.needs import AtThresholds, Breakdowns
 from evenmatch.analysis.rows import many_rows
 from evenmatch.analysis.study import Measurements
 from evenmatch.analysis.summaries import STAND_IN_IS_LARGEST
+from evenmatch.analysis.threads import for_each_variable
 from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.plan.model import Plan
@@ -79,19 +81,18 @@ def rows_at(
         curves_of = breakdowns.curves.get((metric.name, counted))
         if curves_of is None or not len(metric.overall.subjects):
             continue
-        overall: list[_Points] = []
-        for variable in (None, *plan.person_variable_names):
-            curves = curves_of(variable)
-            if len(kept) < len(thresholds):
-                curves = {group: _at_steps(curve, steps) for group, curve in curves.items()}
-            points = _variable_points(plan, metric, variable, curves, overall)
-            if variable is None:
-                overall = points
+        points_of = partial(_variable_points, plan, metric, curves_of, steps)
+        overall = points_of(variable=None, overall=[])
+        variables = plan.person_variable_names
+        by_variable = for_each_variable(partial(points_of, overall=overall), variables, len(metric.overall.subjects))
+        for variable, points in zip((None, *variables), (overall, *by_variable), strict=True):
             yield from many_rows(SweepRow, _sweep_columns(metric, variable, points, kept))
 
 
 def _at_steps(curve: Curve, steps: list[int]) -> Curve:
     """Return a curve with only these of its thresholds, given by their positions."""
+    if len(steps) == curve.errors.shape[1]:
+        return curve
     errors_squared = None if curve.errors_squared is None else curve.errors_squared[steps]
     return Curve(curve.counts, curve.errors[:, steps], errors_squared)
 
@@ -110,14 +111,20 @@ def with_further_thresholds(table: Sequence[_SweptRow], further: Iterable[_Swept
 
 
 def _variable_points(
-    plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], overall: list[_Points]
+    plan: Plan,
+    metric: Metric,
+    curves_of: Callable[[str | None], Mapping[str, Curve]],
+    steps: list[int],
+    variable: str | None,
+    overall: list[_Points],
 ) -> list[_Points]:
-    """Return the sweep of a variable's pool, and then of each group that has trials.
+    """Return the sweep of a variable's pool, and then of each group that has trials, at the thresholds in `steps`.
 
-    If `variable` is None, `group_curves` has only the curve of everyone, and only that is returned. `overall` is what
-    was returned then.
+    If `variable` is None, only the sweep of everyone is returned. `overall` is what was returned then.
     """
-    with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
+    with_trials = {
+        label: _at_steps(curve, steps) for label, curve in curves_of(variable).items() if len(curve.counts.subjects)
+    }
     if not with_trials:
         return []
     curves = list(with_trials.values())

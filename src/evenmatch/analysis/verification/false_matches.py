@@ -14,6 +14,7 @@ random sample, and the list of errors is None.
   `values_at(keys, counts, wanted)` looks up the count of each wanted key, which is 0 if the key is absent.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -25,6 +26,7 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.metric import EVERYONE, Counts, Curve, Split, errors_of, pooled_pair_sums
 from evenmatch.analysis.rates import interval_cautions, uses_published_interval
 from evenmatch.analysis.rows import many_rows
+from evenmatch.analysis.threads import for_each_variable
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import NON_MATED
@@ -39,6 +41,8 @@ from evenmatch.tally.tail import Tail
 FEWEST_REMEMBERED_SPLITS = 8
 _MOST_REMEMBERED_PEOPLE = 1 << 22
 """Further splits are remembered while those of all the systems together hold at most this many people's counts."""
+_REMEMBERING = threading.Lock()
+"""Several threads may ask for splits at once."""
 
 
 def splits_to_remember(system_count: int, subject_count: int) -> int:
@@ -62,14 +66,17 @@ class NonMatedCounts:
 
         If `variable` is None, every partner counts.
         """
-        if variable not in self._remembered:
+        within = self._remembered.get(variable)
+        if within is None:
             keys, counts = self.counts.within(variable)
             if self._left_out is not None:
                 counts = counts - values_at(*self._left_out.within(variable), keys)
-            # To bound the memory, only the answers for None and for the latest variable are kept.
-            self._remembered = {name: kept for name, kept in self._remembered.items() if name is None}
-            self._remembered[variable] = keys[counts > 0], counts[counts > 0]
-        return self._remembered[variable]
+            within = keys[counts > 0], counts[counts > 0]
+            # To bound the memory, only the answers for None and for the latest variable are kept. The dictionary is
+            # replaced and not changed, since another thread may be reading it.
+            of_everyone = {name: kept for name, kept in self._remembered.items() if name is None}
+            self._remembered = {**of_everyone, variable: within}
+        return within
 
     @cached_property
     def pairs_to_square(self) -> CountedPairs | None:
@@ -109,12 +116,15 @@ class FalseMatches:
     def split(self, variable: str | None) -> Split:
         """Return the counts within each group of a variable. With no variable, everyone is one group."""
         remembered = self._remembered
-        if variable not in remembered:
-            if len(remembered) >= self.remembered_splits:
-                # Every analysis takes the variables in the same order, so the earliest are the ones to keep.
-                remembered.popitem()
-            remembered[variable] = self.splits_by_level(self._grouping(variable), level_count=1)[0]
-        return remembered[variable]
+        split = remembered.get(variable)
+        if split is None:
+            split = self.splits_by_level(self._grouping(variable), level_count=1)[0]
+            with _REMEMBERING:
+                if len(remembered) >= self.remembered_splits:
+                    # Every analysis takes the variables in the same order, so the earliest are the ones to keep.
+                    remembered.popitem()
+                remembered[variable] = split
+        return split
 
     @cached_property
     def _remembered(self) -> dict[str | None, Split]:
@@ -331,17 +341,24 @@ class _CrossGroupCells(NamedTuple):
     rates: Rates
 
 
-def cross_group_rows(
-    plan: Plan, system: str, false_matches: FalseMatches, variable: str, ordered: bool
-) -> Iterator[CrossGroupRow]:
-    """Yield the FMR for each pairing of a probe's group with a reference's group.
+def cross_group_rows(plan: Plan, system: str, false_matches: FalseMatches, ordered: bool) -> Iterator[CrossGroupRow]:
+    """Yield, for each variable, the FMR for each pairing of a probe's group with a reference's group.
 
     If the pairs are not `ordered` into probe and reference, the matrix is symmetric.
     """
-    grouping = false_matches.population.groupings[variable]
+    groupings = [false_matches.population.groupings[variable] for variable in plan.person_variable_names]
+    rows_of = partial(_cross_group_rows, plan, system, false_matches, ordered=ordered)
+    for rows in for_each_variable(rows_of, groupings, len(false_matches.population)):
+        yield from rows
+
+
+def _cross_group_rows(
+    plan: Plan, system: str, false_matches: FalseMatches, grouping: Grouping, ordered: bool
+) -> list[CrossGroupRow]:
+    """Return the rows of one variable's matrix."""
     cells = _cross_group_cells(plan, false_matches, grouping, ordered)
     if cells is None:
-        return
+        return []
     probe_groups, reference_groups = np.divmod(cells.numbers, len(grouping.labels))
     positions = np.arange(len(cells.numbers))
     if not ordered:
@@ -378,7 +395,7 @@ def cross_group_rows(
         }
         for probe_group, reference_group, position in in_order.tolist()
     )
-    yield from many_rows(CrossGroupRow, columns)
+    return list(many_rows(CrossGroupRow, columns))
 
 
 def _cross_group_cells(

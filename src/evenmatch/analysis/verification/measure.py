@@ -283,8 +283,7 @@ def measure_trials(
     roles = _roles(outcomes)
     condition_facts, condition_notes = _condition_facts(name, trial_tallies.conditions)
     rows: list[Row] = [*_reading_notes(study, setup, first_pass), *_ledger_rows(study, first_pass, outcomes, tables)]
-    for variable in study.plan.person_variable_names:
-        rows += cross_group_rows(study.plan, name, outcomes.false_matches, variable, ordered)
+    rows += cross_group_rows(study.plan, name, outcomes.false_matches, ordered)
     rows += _no_mated_trial_notes(study, name, roles)
     rows += too_many_levels_notes(name, breakdowns, earlier=Breakdowns(), most_levels=study.limits.levels)
     rows += condition_notes
