@@ -20,7 +20,7 @@ conditions (such as each site) or at other thresholds. `Results` holds the table
 appends each row to the table of its type.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -46,7 +46,7 @@ from evenmatch.analysis.rates import rows_of_metrics
 from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.suspects import Suspects, suspect_rows
 from evenmatch.analysis.system_inputs import SystemInputs, open_inputs
-from evenmatch.analysis.threads import background_threads, results_of
+from evenmatch.analysis.threads import background_threads, result_of
 from evenmatch.analysis.unscored import guarded_differentials
 from evenmatch.catalogue.metrics import METRICS
 from evenmatch.catalogue.outcomes import CoveredStage
@@ -102,10 +102,10 @@ def analyse(
         check_quality(study)
     # The statistics' matrices are so small that BLAS threads wait for each other longer than they work.
     with threadpool_limits(1, "blas"), background_threads() as background:
-        systems, score_rows = [], {}
+        systems, score_rows = [], scores.PendingScoreRows(background)
         for name in study.plan.systems:
             systems.append(measure_system(study, name))
-            score_rows[name] = scores.PendingScoreRows(systems[-1].compared_scores, background)
+            score_rows.add(systems[-1].compared_scores)
         systems = _taken_together(study, systems)
         measurements = [system.measurements for system in systems]
         # `accuracy.rows` is a generator, so all its work is done by the thread that lists it.
@@ -114,9 +114,9 @@ def analyse(
         results.add(list(criteria(results)))
         rates = grouped(results.rates, attrgetter("system"))
         differentials = grouped(results.differentials, attrgetter("system"))
-        for system, figures in zip(systems, results_of(accuracy_rows), strict=True):
+        for system, figures in zip(systems, accuracy_rows, strict=True):
             name = system.measurements.system
-            results.add(figures)
+            results.add(result_of(figures))
             _follow_up(study, results, system, rates.get(name, []), differentials.get(name, []))
         if may_be_published:
             _prepare_public_edition(study, results, systems, criteria)
@@ -347,17 +347,18 @@ def _with_log_and_attempts(
 
 
 def _add_main_tables(
-    study: Study, results: Results, systems: Sequence[Measurements], score_rows: Mapping[str, scores.PendingScoreRows]
+    study: Study, results: Results, systems: Sequence[Measurements], score_rows: scores.PendingScoreRows
 ) -> None:
     """Add the rates and differentials of every system, in all and by condition, and compare the systems."""
     plan = study.plan
     results.add(group_rows(study))
     metrics = [(plan, metric) for measurements in systems for metric in measurements.metrics]
     rows_of_each_metric = iter(rows_of_metrics(metrics, resample=True))
+    score_rows_of = score_rows.by_system()
     for measurements in systems:
         for _ in measurements.metrics:
             results.add(next(rows_of_each_metric))
-        results.add(score_rows[measurements.system].rows())
+        results.add(score_rows_of.get(measurements.system, []))
         results.add(measurements.rows)
         results.add(suspect_rows(study, measurements))
         results.add(sweep.sweep_rows(plan, measurements))

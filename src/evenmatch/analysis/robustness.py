@@ -34,6 +34,7 @@ from evenmatch.analysis.rates import (
     with_analysis,
 )
 from evenmatch.analysis.study import Measurements, Study, WithoutSuspects
+from evenmatch.analysis.threads import for_each_variable
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
@@ -117,9 +118,12 @@ def needs(cases: Sequence[RobustnessCase]) -> Needs:
 
 def rows(study: Study, cases: Sequence[RobustnessCase], breakdowns: Breakdowns) -> Iterator[RobustnessRow]:
     """Yield each check of each finding. The differentials of all the checks are worked out together."""
+    by_case = for_each_variable(
+        lambda case: list(_checks_of_case(study, case, breakdowns)), cases, len(study.population)
+    )
     checks: list[_Check] = []
-    for case in cases:
-        checks += _checks_of_case(study, case, breakdowns)
+    for case, checks_of_case in zip(cases, by_case, strict=True):
+        checks += checks_of_case
         yield from _rows_with_no_suspects(case)
     if not checks:
         return

@@ -10,7 +10,7 @@ rows of one system, metric and variable, and adjusts their p-values together.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,11 +23,12 @@ from evenmatch.analysis.histograms import ClassScores
 from evenmatch.analysis.metric import EVERYONE, Counts, Metric
 from evenmatch.analysis.rows import many_rows
 from evenmatch.analysis.study import Measurements, Study, Totals
-from evenmatch.analysis.threads import for_each_variable, results_of
+from evenmatch.analysis.threads import for_each_variable, result_of
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
 from evenmatch.result.study import NoteRow
+from evenmatch.stats.distance_intervals import DistanceIntervals
 from evenmatch.stats.estimate import Interval, intervals
 from evenmatch.stats.means import Means
 
@@ -79,24 +80,31 @@ class ComparedScores(NamedTuple):
 
 
 class PendingScoreRows:
-    """The rows about a system's scores, whose costliest part is being worked out in the background."""
+    """The rows about every system's scores, whose costliest part is worked out in the background."""
 
-    def __init__(self, compared: Sequence[ComparedScores], background: Executor) -> None:
-        """Start on the distances' intervals. Their time is spent in NumPy and SciPy, which let other threads run."""
-        self._compared = compared
-        self._uncertainties = [
-            background.submit(uncertainty_of, scores.groups.family, scores.distances) for scores in compared
-        ]
+    def __init__(self, background: Executor) -> None:
+        self._background = background
+        self._compared: list[ComparedScores] = []
+        self._uncertainties: list[Future[DistanceIntervals]] = []
 
-    def rows(self) -> Iterator[Row]:
-        """Yield the means, the plots and the differentials, waiting for the intervals if need be."""
-        for groups, plot_bins, plot_shares, _ in self._compared:
-            yield from _mean_rows(groups)
-            yield from many_rows(ScoreBinRow, _plot_columns(groups.family, plot_bins, plot_shares))
+    def add(self, compared: Sequence[ComparedScores]) -> None:
+        """Start on the intervals of some distances. That is work for NumPy and SciPy, which let other threads run."""
+        for scores in compared:
+            self._compared.append(scores)
+            self._uncertainties.append(self._background.submit(uncertainty_of, scores.groups.family, scores.distances))
+
+    def by_system(self) -> dict[str, list[Row]]:
+        """Return the means, the plots and the differentials of each system that has any. This may have to wait."""
         mean_gaps = mean_differentials([(scores.groups.family, scores.groups.means) for scores in self._compared])
-        for scores, gaps, uncertainty in zip(self._compared, mean_gaps, results_of(self._uncertainties), strict=True):
-            yield from gaps
-            yield from distance_rows(scores.groups.family, scores.distances, uncertainty)
+        rows: dict[str, list[Row]] = {}
+        for scores, gaps, uncertainty in zip(self._compared, mean_gaps, self._uncertainties, strict=True):
+            family = scores.groups.family
+            of_system = rows.setdefault(family.system, [])
+            of_system += _mean_rows(scores.groups)
+            of_system += many_rows(ScoreBinRow, _plot_columns(family, scores.plot_bins, scores.plot_shares))
+            of_system += gaps
+            of_system += distance_rows(family, scores.distances, result_of(uncertainty))
+        return rows
 
 
 def measure_scores(

@@ -32,6 +32,9 @@ from evenmatch.result.rates import GAP_KEY, DifferentialRow, RateRow, SweepDiffe
 from evenmatch.stats import summaries
 
 _UNDEFINED = "Undefined for want of errors."
+_PEOPLE_AT_ONCE = 1 << 15
+"""Variables are swept together until their curves hold about this many people, so that they share the fixed costs."""
+_key_of_gap = attrgetter(*GAP_KEY)
 
 _SweptRow = TypeVar("_SweptRow", bound=SweepRow | SweepDifferentialRow)
 
@@ -55,10 +58,11 @@ class _Points(NamedTuple):
 
 
 class _SweptRate(NamedTuple):
-    """One rate's rows of the sweep, and their estimates as an array."""
+    """One rate's rows of the sweep, with two of their columns."""
 
     rows: list[SweepRow]
     estimates: Floats
+    thresholds: list[float]
 
 
 def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
@@ -81,12 +85,17 @@ def rows_at(
         curves_of = breakdowns.curves.get((metric.name, counted))
         if curves_of is None or not len(metric.overall.subjects):
             continue
-        points_of = partial(_variable_points, plan, metric, curves_of, steps)
-        overall = points_of(variable=None, overall=[])
-        variables = plan.person_variable_names
-        by_variable = for_each_variable(partial(points_of, overall=overall), variables, len(metric.overall.subjects))
-        for variable, points in zip((None, *variables), (overall, *by_variable), strict=True):
-            yield from many_rows(SweepRow, _sweep_columns(metric, variable, points, kept))
+        points_of = partial(_points_by_variable, plan, metric, curves_of, steps)
+        points = points_of([None])
+        people, variables = len(metric.overall.subjects), plan.person_variable_names
+        at_once = max(1, _PEOPLE_AT_ONCE // people)
+        batches = [variables[start : start + at_once] for start in range(0, len(variables), at_once)]
+        for of_batch in for_each_variable(points_of, batches, people):
+            points |= of_batch
+        for variable, own_points in points.items():
+            if variable is not None and metric.overall.pairs is None:  # Trials of one person are all in the pool.
+                yield from many_rows(SweepRow, _sweep_columns(metric, variable, points.get(None, []), kept))
+            yield from many_rows(SweepRow, _sweep_columns(metric, variable, own_points, kept))
 
 
 def _at_steps(curve: Curve, steps: list[int]) -> Curve:
@@ -110,30 +119,35 @@ def with_further_thresholds(table: Sequence[_SweptRow], further: Iterable[_Swept
     return rows
 
 
-def _variable_points(
+def _points_by_variable(
     plan: Plan,
     metric: Metric,
     curves_of: Callable[[str | None], Mapping[str, Curve]],
     steps: list[int],
-    variable: str | None,
-    overall: list[_Points],
-) -> list[_Points]:
-    """Return the sweep of a variable's pool, and then of each group that has trials, at the thresholds in `steps`.
+    variables: Sequence[str | None],
+) -> dict[str | None, list[_Points]]:
+    """Return the sweep of each variable's groups that have trials, at the thresholds whose positions are `steps`.
 
-    If `variable` is None, only the sweep of everyone is returned. `overall` is what was returned then.
+    For trials of pairs, that of the variable's pool comes first. The variable None has only the sweep of everyone.
     """
-    with_trials = {
-        label: _at_steps(curve, steps) for label, curve in curves_of(variable).items() if len(curve.counts.subjects)
-    }
-    if not with_trials:
-        return []
-    curves = list(with_trials.values())
-    if variable is None:
-        return _points_of([None], curve_rates(plan, curves))
-    if metric.overall.pairs is None:  # Trials of one person are all in the pool.
-        return overall + _points_of(list(with_trials), curve_rates(plan, curves))
-    pool = pooled_curve(curves, metric.split(variable).pool)
-    return _points_of([None, *with_trials], curve_rates(plan, [pool, *curves]))
+    curves: dict[_WhoseRate, Curve] = {}
+    for variable in variables:
+        with_trials = {}
+        for label, curve in curves_of(variable).items():
+            if len(curve.counts.subjects):
+                with_trials[_WhoseRate(variable, None if variable is None else label)] = _at_steps(curve, steps)
+        if with_trials and variable is not None and metric.overall.pairs is not None:
+            pool = pooled_curve(list(with_trials.values()), metric.split(variable).pool)
+            curves[_WhoseRate(variable, group=None)] = pool
+        curves |= with_trials
+    if not curves:
+        return {}
+
+    rates = curve_rates(plan, list(curves.values()))
+    by_variable = defaultdict(list)
+    for whose, points in zip(curves, _points_of([whose.group for whose in curves], rates), strict=True):
+        by_variable[whose.variable].append(points)
+    return by_variable
 
 
 def _points_of(groups: Sequence[str | None], rates: CurveRates) -> list[_Points]:
@@ -178,10 +192,10 @@ def _differential_columns(
     plan: Plan, sweep: Sequence[SweepRow], rates: Sequence[RateRow], differentials: Sequence[DifferentialRow]
 ) -> Iterator[dict[str, Any]]:
     """Yield the columns of each of the `sweep_differential_rows`."""
-    swept = {
-        rate: _SweptRate(rows, np.array([row.estimate for row in rows], np.float64))
-        for rate, rows in grouped(sweep, attrgetter("system", "metric", "variable", "group")).items()
-    }
+    swept = {}
+    for key, rows in grouped(sweep, attrgetter("system", "metric", "variable", "group")).items():
+        estimates = np.array([row.estimate for row in rows], np.float64)
+        swept[key] = _SweptRate(rows, estimates, [row.threshold for row in rows])
     compared_groups: dict[tuple[str, str, str | None], list[_WhoseRate]] = defaultdict(list)
     for rate in rates:
         if rate.group is not None and not rate.withheld:
@@ -198,13 +212,17 @@ def _differential_columns(
         if not keys or not all(key in swept for key in keys):
             continue
         curves = [swept[key] for key in keys]
-        identifying_columns = {column: getattr(gap, column) for column in GAP_KEY}
+        # Each row's columns start as a copy of these, which is quicker than making a dictionary anew.
+        of_gap = dict(zip(GAP_KEY, _key_of_gap(gap), strict=True), threshold=None, estimate=None, note=None)
         replaces_zeros = measure.computed_from == "summary" and summaries.summary_of(measure.key).replaces_zeros
+        thresholds = curves[0].thresholds
         for step, estimate in enumerate(_estimates(plan, measure, curves).tolist()):
-            columns = {**identifying_columns, "threshold": curves[0].rows[step].threshold, "estimate": estimate}
-            if not math.isfinite(estimate):
+            columns = of_gap.copy()
+            columns["threshold"] = thresholds[step]
+            if math.isfinite(estimate):
+                columns["estimate"] = estimate
+            else:
                 stand_in_is_largest = replaces_zeros and any(curve.rows[step].errors for curve in curves)
-                columns["estimate"] = None
                 columns["note"] = STAND_IN_IS_LARGEST if stand_in_is_largest else _UNDEFINED
             yield columns
 

@@ -33,13 +33,10 @@ def background_threads() -> Iterator[Executor]:
         yield pool
 
 
-def results_of(futures: Sequence[Future[_Result]]) -> list[_Result]:
-    """Wait for each future in turn and return their results, or raise the error of the first that failed."""
-    results = []
-    for future in futures:
-        wait_for([future])
-        results.append(future.result())
-    return results
+def result_of(future: Future[_Result]) -> _Result:
+    """Wait for a future in a way that Ctrl-C can end, and return its result or raise its error."""
+    wait_for([future])
+    return future.result()
 
 
 def for_each_variable(
@@ -49,7 +46,8 @@ def for_each_variable(
 
     So `work` must change nothing that another variable's work reads.
     """
-    if people < _FEWEST_PEOPLE_FOR_THREADS:
+    if people < _FEWEST_PEOPLE_FOR_THREADS or len(variables) < 2:
         return [work(variable) for variable in variables]
     with _pool(usable_cores()) as pool:
-        return results_of([pool.submit(work, variable) for variable in variables])
+        futures = [pool.submit(work, variable) for variable in variables]
+        return [result_of(future) for future in futures]

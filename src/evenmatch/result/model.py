@@ -10,6 +10,7 @@ is a circumstance of a trial, such as the device. An *intersection* crosses seve
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, field_serializer, model_validator
@@ -135,12 +136,14 @@ class Results(
 
     def add(self, rows: Iterable[Row]) -> None:
         """Append each row to the table for its type."""
-        table_of_type = {row_type: table for table, row_type in row_types().items()}
-        for row in rows:
-            # Pydantic keeps for each row the set of fields that it was given. Those sets would be half of a large
-            # result's memory, and nothing reads them, so all rows share one empty set.
-            object.__setattr__(row, "__pydantic_fields_set__", _NO_FIELDS)
-            getattr(self, table_of_type[type(row)]).append(row)
+        # Pydantic keeps for each row the set of fields that it was given. Those sets would be half of a large result's
+        # memory, and nothing reads them, so all rows share one empty set.
+        set_attribute = object.__setattr__
+        for row_type, of_type in groupby(rows, type):
+            table = getattr(self, _table_of_type()[row_type])
+            for row in of_type:
+                set_attribute(row, "__pydantic_fields_set__", _NO_FIELDS)
+                table.append(row)
 
     @property
     def has_findings(self) -> bool:
@@ -224,6 +227,12 @@ def _json_of_table(rows: Sequence[Row], row_type: type[Row]) -> Iterator[bytes]:
         yield b"," if start else b"["
         yield nested.removeprefix(b"[\n [").removesuffix(b"\n ]\n]")
     yield b"\n ]"
+
+
+@cache
+def _table_of_type() -> dict[type[Row], str]:
+    """Return the name of the table that holds each type of row."""
+    return {row_type: table for table, row_type in row_types().items()}
 
 
 @cache

@@ -9,7 +9,7 @@ estimates. For the intervals, people are dealt into *folds*, and each fold is co
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from evenmatch.analysis.decide.unscored import unscored_comparisons, unscored_note
 from evenmatch.analysis.histograms import ScoreHistograms, SharedBins
-from evenmatch.analysis.metric import Counts
+from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.rates import uses_published_interval
 from evenmatch.analysis.study import Measurements
 from evenmatch.catalogue.metrics import metric_entry
@@ -37,6 +37,7 @@ _NO_SUBJECT_IDS = "The trials name nobody, so the interval takes them as indepen
 _UNDEFINED = AccuracyFigure(math.nan, math.nan, math.nan)
 _GROUPS_AT_ONCE = 32
 """The limits of so many groups are worked out together. That shares the fixed costs and bounds the memory."""
+_PEOPLE_AT_ONCE = 1 << 18
 
 
 class _GroupTrials(NamedTuple):
@@ -70,20 +71,33 @@ def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
     fmr, fnmr = rates
     histograms = measurements.scores.histograms
     unscored = unscored_note(unscored_comparisons(plan, measurements))
-    rows_of = partial(_rows_of_groups, plan, measurements.system, histograms, unscored)
-    everyone = _GroupTrials(variable=None, label=None, position=0, mated=fnmr.overall, non_mated=fmr.overall)
-    yield from rows_of([everyone])
+    figures: list[AccuracyRow] = []
+    for groups in _in_batches(_all_groups(plan, fnmr, fmr)):
+        figures += _rows_of_groups(plan, measurements.system, histograms, unscored, groups)
+    yield from figures
+    yield from _spread_rows(measurements.system, figures)
+
+
+def _all_groups(plan: Plan, fnmr: Metric, fmr: Metric) -> Iterator[_GroupTrials]:
+    """Yield the trials of everyone, and then those of each variable's groups."""
+    yield _GroupTrials(variable=None, label=None, position=0, mated=fnmr.overall, non_mated=fmr.overall)
     for variable in plan.person_variable_names:
         mated, non_mated = fnmr.split(variable).groups, fmr.split(variable).groups
-        groups = [
-            _GroupTrials(variable, label, position, mated[label], non_mated[label])
-            for position, label in enumerate(mated)
-        ]
-        group_rows: list[AccuracyRow] = []
-        for start in range(0, len(groups), _GROUPS_AT_ONCE):
-            group_rows += rows_of(groups[start : start + _GROUPS_AT_ONCE])
-        yield from group_rows
-        yield from _spread_rows(measurements.system, group_rows)
+        for position, label in enumerate(mated):
+            yield _GroupTrials(variable, label, position, mated[label], non_mated[label])
+
+
+def _in_batches(groups: Iterable[_GroupTrials]) -> Iterator[list[_GroupTrials]]:
+    """Yield the groups in batches, each of which ends once it has `_GROUPS_AT_ONCE` groups or `_PEOPLE_AT_ONCE`."""
+    batch, people = [], 0
+    for group in groups:
+        batch.append(group)
+        people += len(group.mated.subjects) + len(group.non_mated.subjects)
+        if len(batch) == _GROUPS_AT_ONCE or people >= _PEOPLE_AT_ONCE:
+            yield batch
+            batch, people = [], 0
+    if batch:
+        yield batch
 
 
 def rate_spread_rows(system: str, rates: Sequence[RateRow]) -> Iterator[AccuracySpreadRow]:
@@ -108,10 +122,11 @@ def _rows_of_groups(
     """
     names = _figure_names(plan)
     with_both_classes = [group for group in groups if len(group.mated.subjects) and len(group.non_mated.subjects)]
-    figures_by_position = _figures_of_groups(plan, histograms, with_both_classes)
+    figures_by_group = _figures_of_groups(plan, histograms, with_both_classes)
     for group in groups:
-        if group.position in figures_by_position:
-            yield from _group_rows(plan, system, group, names, figures_by_position[group.position], unscored)
+        figures = figures_by_group.get((group.variable, group.position))
+        if figures is not None:
+            yield from _group_rows(plan, system, group, names, figures, unscored)
         elif len(group.mated.subjects) or len(group.non_mated.subjects):
             for metric in names:
                 yield AccuracyRow(
@@ -167,8 +182,8 @@ def _figure_names(plan: Plan) -> list[str]:
 
 def _figures_of_groups(
     plan: Plan, histograms: ScoreHistograms, groups: Sequence[_GroupTrials]
-) -> dict[int, _GroupFigures]:
-    """Return the figures of some groups that have both classes of trials, by the group's position.
+) -> dict[tuple[str | None, int], _GroupFigures]:
+    """Return the figures of some groups that have both classes of trials, by the group's variable and position.
 
     Failed comparisons that count as non-matches enter every figure but Cllr.
     """
@@ -189,7 +204,7 @@ def _figures_of_groups(
 
     trade_offs, have_dominant_subject = _trade_offs(plan, groups, curves)
     targets = _fmr_targets(plan)
-    by_position = {}
+    by_group = {}
     for number, group in enumerate(groups):
         figures, notes = _figures(plan, trade_offs[number], targets, curves[number].fmr.trials)
         if number in scored_curves:
@@ -197,8 +212,8 @@ def _figures_of_groups(
             notes["cllr"] = "A failed comparison has no likelihood ratio, so it is left out of this figure."
         elif plan.accuracy.llr:
             figures["cllr"] = trade_offs[number].cllr()
-        by_position[group.position] = _GroupFigures(figures, notes, have_dominant_subject[number])
-    return by_position
+        by_group[group.variable, group.position] = _GroupFigures(figures, notes, have_dominant_subject[number])
+    return by_group
 
 
 def _trade_offs(
