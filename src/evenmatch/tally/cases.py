@@ -20,6 +20,7 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch._sorting import distinct
+from evenmatch.read.formats.lookup import distinct_rows
 from evenmatch.read.trials.facts import copied_text
 from evenmatch.read.trials.model import MATED, NON_MATED, Block, Trials
 from evenmatch.read.trials.samples import NO_SAMPLE, SampleColumn, sample_keys
@@ -30,6 +31,7 @@ from evenmatch.tally.request import TallyLayout, TallyPart
 from evenmatch.tally.rules import Rule, threshold_range, thresholds_of
 
 _SIEVE_CELLS_PER_PAIR = 16
+_RECENT_KEYS = 1 << 20
 
 
 def pair_numbers(first: Ints, second: Ints, subjects: int) -> Ints:
@@ -250,12 +252,15 @@ class SampleTotals(TallyPart):
         self._rule = rule
         self._only_keys = only_keys
         self._gave_up = False
+        self._recent = _RecentKeys()
         self._start_empty()
 
     def _start_empty(self) -> None:
-        self.totals = KeyedRows(_summed_samples)
-        """Each `key`'s `subject`, its id as `sample`, the counts that `_Decided` names, and four sums over its mated
-        trials that did not fail: `mated_matches`, `mated_misses`, `mated_scores` and `mated_score_sum`."""
+        self.totals = KeyedRows(partial(summed, keys=["key"]))
+        """For each `key`, the counts that `_Decided` names, and four sums over its mated trials that did not fail:
+        `mated_matches`, `mated_misses`, `mated_scores` and `mated_score_sum`."""
+        self.names = KeyedRows(_named_once)
+        """Each `key`'s `subject`, and its id as `sample`."""
         self.closest = KeyedRows(partial(most_alike, key="key"))
         """Each `key`'s highest non-mated `score`, with the other side's person and sample as `closest` and
         `closest_key`."""
@@ -279,8 +284,13 @@ class SampleTotals(TallyPart):
     def merge(self, other: Self) -> None:
         self._gave_up |= other._gave_up
         self.totals.merge(other.totals)
+        self.names.merge(other.names)
         self.closest.merge(other.closest)
         self._give_up_if_too_many()
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the recent keys out of a finished tally that a cluster's worker sends back."""
+        return {name: value for name, value in vars(self).items() if name != "_recent"}
 
     def _give_up_if_too_many(self) -> None:
         if self._only_keys is None and self.totals.keys_so_far > self._layout.limits.listed_cases:
@@ -299,29 +309,38 @@ class SampleTotals(TallyPart):
             "mated_misses": decided.false_non_matches & ~decided.failed_comparisons,
             "mated_scores": has_mated_score,
         }
-        is_counted = (trials.kind == MATED) | (trials.kind == NON_MATED)
-        is_scored_pair = decided.non_mated_trials & ~decided.failed_comparisons
         keys, people = _keys_of(trials), (trials.probe, trials.reference)
+        # A trial counts once for a sample that is on both of its sides, and an attack counts for none.
+        is_counted = (trials.kind == MATED) | (trials.kind == NON_MATED)
+        counted_keys = np.concatenate(keys).reshape(2, -1)
+        counted_keys[:, ~is_counted] = NO_SAMPLE
+        counted_keys[1, keys[0] == keys[1]] = NO_SAMPLE
+        first_places, numbers = distinct_rows(pl.Series(counted_keys.ravel()))
+        distinct_keys, samples = counted_keys.ravel()[first_places], numbers.reshape(2, -1)
+        is_wanted = self._is_wanted(distinct_keys)
+
+        totals = {"key": distinct_keys}
+        for name, marked in counted.items():
+            totals[name] = np.bincount(samples.compress(marked, axis=1).ravel(), minlength=len(distinct_keys))
+        mated_samples, mated_scores = samples.compress(has_mated_score, axis=1), trials.score[has_mated_score]
+        score_sums = np.bincount(mated_samples.ravel(), np.tile(mated_scores, 2), len(distinct_keys))
+        frame = pl.DataFrame(totals).with_columns(mated_score_sum=score_sums.astype(np.float64))
+        self.totals.add(_with_wide_counts(frame.filter(is_wanted)))
+
+        new_places = first_places[is_wanted & self._recent.note(distinct_keys)]
+        side_of_new, row_of_new = np.divmod(new_places, len(trials))
+        for side in (0, 1):
+            rows = row_of_new[side_of_new == side]
+            self._add_names(keys[side][rows], people[side][rows], trials.samples.take(rows).ids()[side])
+
+        is_scored_pair = decided.non_mated_trials & ~decided.failed_comparisons
+        pair_scores = np.where(is_scored_pair, trials.score, -np.inf)
+        highest = np.full(len(distinct_keys), -np.inf)
+        for of_side in samples:
+            np.maximum.at(highest, of_side, pair_scores)
+        highest[~is_wanted] = np.nan
         for side, other_side in ((0, 1), (1, 0)):
-            is_wanted = is_counted & self._is_wanted(keys[side])
-            if side == 1:
-                is_wanted &= keys[0] != keys[1]  # A trial counts once for a sample that is on both of its sides.
-            rows = np.flatnonzero(is_wanted)
-            distinct_keys, sample_of_row = np.unique(keys[side][rows], return_inverse=True)
-            sample_count, scores = len(distinct_keys), trials.score[rows]
-
-            totals = {"key": distinct_keys}
-            for name, marked in counted.items():
-                totals[name] = np.bincount(sample_of_row[marked[rows]], minlength=sample_count)
-            score_sums = np.bincount(sample_of_row, np.where(has_mated_score[rows], scores, 0.0), sample_count)
-            row_of_sample = np.empty(sample_count, np.intp)
-            row_of_sample[sample_of_row] = rows
-            frame = pl.DataFrame(totals).with_columns(mated_score_sum=score_sums.astype(np.float64))
-            self._add_totals(frame, people[side][row_of_sample], trials.samples.take(row_of_sample).ids()[side])
-
-            highest = np.full(sample_count, -np.inf)
-            np.maximum.at(highest, sample_of_row, np.where(is_scored_pair[rows], scores, -np.inf))
-            best = rows[is_scored_pair[rows] & (scores == highest[sample_of_row])]
+            best = np.flatnonzero(is_scored_pair & (pair_scores == highest.take(samples[side])))
             others = people[other_side][best], keys[other_side][best]
             self.closest.add(_closest_rows(keys[side][best], trials.score[best], *others))
 
@@ -347,7 +366,9 @@ class SampleTotals(TallyPart):
                 mated_scores=0,
                 mated_score_sum=0.0,
             )
-            self._add_totals(totals.filter(is_wanted), people[side][is_wanted], ids[side].filter(is_wanted))
+            self.totals.add(_with_wide_counts(totals.filter(is_wanted)))
+            is_new = is_wanted & self._recent.note(keys[side])
+            self._add_names(keys[side][is_new], people[side][is_new], ids[side].filter(is_new))
 
             partners = block.score.argmax(axis=other_side)
             scores = np.take_along_axis(block.score, np.expand_dims(partners, other_side), other_side).ravel()
@@ -360,10 +381,23 @@ class SampleTotals(TallyPart):
             return np.asarray(keys != NO_SAMPLE)
         return np.isin(keys, self._only_keys)
 
-    def _add_totals(self, totals: pl.DataFrame, subjects: Ints, ids: pl.Series) -> None:
-        """Add the counts of some samples, given the person and the id of each."""
-        named = totals.with_columns(subject=subjects, sample=copied_text(ids))
-        self.totals.add(_with_wide_counts(named))
+    def _add_names(self, keys: Ints, subjects: Ints, ids: pl.Series) -> None:
+        """Add the person and the id of some samples."""
+        self.names.add(_with_wide_counts(pl.DataFrame({"key": keys, "subject": subjects, "sample": copied_text(ids)})))
+
+
+class _RecentKeys:
+    """The keys that were met last, one to a slot. Ids are slow to copy, and those of these keys need no second copy."""
+
+    def __init__(self) -> None:
+        self._slots = np.full(_RECENT_KEYS, NO_SAMPLE, np.int64)
+
+    def note(self, keys: Ints) -> Bools:
+        """Remember some keys, and return which of them may be new."""
+        slots = keys % _RECENT_KEYS
+        may_be_new: Bools = self._slots[slots] != keys
+        self._slots[slots] = keys
+        return may_be_new
 
 
 def _keys_and_ids(column: SampleColumn | None, subjects: Ints) -> tuple[Ints, pl.Series]:
@@ -379,9 +413,9 @@ def _closest_rows(keys: Ints, scores: Floats, other_people: Ints, other_keys: In
     return rows.cast({"score": pl.Float64, "closest": pl.Int64})
 
 
-def _summed_samples(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return a row for each sample, with the sums of its counts."""
-    return rows.group_by("key").agg(pl.exclude("subject", "sample").sum(), pl.first("subject", "sample"))
+def _named_once(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return one row for each key."""
+    return rows.unique("key")
 
 
 def _with_wide_counts(rows: pl.DataFrame) -> pl.DataFrame:

@@ -146,9 +146,10 @@ def _people(system: MeasuredSystem, failed_comparisons: Ints, suspect_people: In
 
 def _samples(trials: CountedTrials, tally: SampleTotals, suspects: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each sample that was counted. `suspects` has the `key` and the `other` of each suspect."""
-    totals = tally.totals.frame()
-    if totals is None:
+    totals, names = tally.totals.frame(), tally.names.frame()
+    if totals is None or names is None:
         return pl.DataFrame()
+    totals = totals.join(names, "key")
     closest = tally.closest.frame()
     if closest is None:
         closest = pl.DataFrame(schema={"key": int, "score": float, "closest": int, "closest_key": int})
@@ -226,10 +227,10 @@ def _pairs(trials: CountedTrials, tally: PairTotals, samples: SampleTotals, susp
 
 def _with_sample_ids(rows: pl.DataFrame, samples: SampleTotals, key_column: str, id_column: str) -> pl.DataFrame:
     """Return some rows with a column of the ids of the keys in another. A sample that was not counted has null."""
-    totals = samples.totals.frame()
-    if totals is None:
+    names = samples.names.frame()
+    if names is None:
         return rows.with_columns(pl.lit(None, pl.String).alias(id_column))
-    ids = totals.select(pl.col("key").alias(key_column), pl.col("sample").alias(id_column))
+    ids = names.select(pl.col("key").alias(key_column), pl.col("sample").alias(id_column))
     return rows.join(ids, key_column, how="left")
 
 
