@@ -45,7 +45,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     from evenmatch.report.renderers.explorer import explorer_data
     from evenmatch.report.renderers.html import to_html
     from evenmatch.report.renderers.latex import latex_tables
-    from evenmatch.report.renderers.outline import drawings, outline
+    from evenmatch.report.renderers.outline import Drawing, drawings, outline
     from evenmatch.report.renderers.pdf import to_pdf
     from evenmatch.report.renderers.word import to_word
     from evenmatch.report.side_by_side import side_by_side_tables
@@ -69,6 +69,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
             files[FORMATS["tex"].file(name)] = content
     for image_format in ("svg", "png"):
         if image_format in formats:
+            Drawing.draw_all(drawings(document), image_format)
             for drawing in drawings(document):
                 content = drawing.image(image_format)
                 if image_format == "svg":  # A PNG has the mark in its metadata.

@@ -11,7 +11,8 @@ import io
 import math
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
@@ -55,14 +56,13 @@ GUIDE_DASHES = (0, (3, 2))
 """The dashes of a line that marks a reference value."""
 MARKERS = "osD^vPX*"
 
-_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    "svg": {"metadata": dict.fromkeys(("Creator", "Date", "Format", "Type"))},
-    # A chart is mostly runs of one colour, which this way of compressing packs nearly as well in far less time.
-    "png": {"metadata": {"Software": MAKERS_MARK}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
-    "pdf": {"metadata": {"CreationDate": None}},
+_METADATA: dict[str, dict[str, Any]] = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "png": {"Software": MAKERS_MARK},
+    "pdf": {"CreationDate": None},
 }
-"""How each image format is saved. Dates and versions are left out, so that a chart always gives the same bytes."""
-IMAGE_FORMATS = tuple(_SAVE_OPTIONS)
+"""For each image format, the metadata. Dates and versions are left out, so that a chart always gives the same bytes."""
+IMAGE_FORMATS = tuple(_METADATA)
 
 # The rough widths of characters at `FONT_SIZE`.
 _LETTER_WIDTH = 0.059
@@ -126,11 +126,54 @@ _GIVEN_AXES: ContextVar[Axes | None] = ContextVar("given_axes", default=None)
 
 def image(picture: Picture, image_format: str) -> bytes:
     """Draw the picture, and return it as the content of an `svg`, `png` or `pdf` file."""
-    content = io.BytesIO()
+    return images([picture], image_format)[0]
+
+
+def images(pictures: Sequence[Picture], image_format: str) -> list[bytes]:
+    """Return the `image` of each of some pictures."""
+    if not pictures:
+        return []
     with _house_style(image_format):
-        figure = _figure_of(picture.plot(**picture.data))
-        _fix_empty_labels(figure)
-        figure.savefig(content, format=image_format, dpi=DPI, **_SAVE_OPTIONS[image_format])
+        figures = map(_drawn, pictures)
+        if image_format == "png":
+            return _as_bitmaps(figures)
+        return [_as_vectors(figure, image_format) for figure in figures]
+
+
+def _drawn(picture: Picture) -> Figure:
+    figure = _figure_of(picture.plot(**picture.data))
+    _fix_empty_labels(figure)
+    return figure
+
+
+def _as_vectors(figure: Figure, image_format: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=image_format, dpi=DPI, metadata=_METADATA[image_format])
+    return content.getvalue()
+
+
+def _as_bitmaps(figures: Iterable[Figure]) -> list[bytes]:
+    """Return each figure as a PNG file. A second thread compresses the pixels of one while the next is drawn."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    compressing: list[Future[bytes]] = []
+    with ThreadPoolExecutor(1) as executor:
+        for figure in figures:
+            figure.set_dpi(DPI)
+            pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+            wait(compressing[-1:])  # Pixels take much memory, so few may be waiting.
+            compressing.append(executor.submit(_compressed, pixels, *size))
+    return [future.result() for future in compressing]
+
+
+def _compressed(pixels: bytes, width: int, height: int) -> bytes:
+    from matplotlib.image import imsave
+
+    content = io.BytesIO()
+    rows = memoryview(pixels).cast("B", (height, width, 4))
+    # A chart is mostly runs of one colour, which this way of compressing packs nearly as well in far less time.
+    options = {"compress_type": zlib.Z_RLE}
+    imsave(content, rows, format="png", origin="upper", dpi=DPI, metadata=_METADATA["png"], pil_kwargs=options)
     return content.getvalue()
 
 

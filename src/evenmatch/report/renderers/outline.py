@@ -46,7 +46,7 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.renderers.links import Target, Targets
 from evenmatch.report.renderers.prose import passages
-from evenmatch.report.style import image
+from evenmatch.report.style import images
 from evenmatch.report.topics import Topic, clause_topic
 
 Node = dict[str, Any]
@@ -110,9 +110,16 @@ class Drawing:
 
     def image(self, image_format: str) -> bytes:
         """Return the content of the picture as "svg" or "png"."""
-        if image_format not in self._images:
-            self._images[image_format] = image(self._picture, image_format)
+        self.draw_all([self], image_format)
         return self._images[image_format]
+
+    @staticmethod
+    def draw_all(wanted: Iterable["Drawing"], image_format: str) -> None:
+        """Make the images that some drawings lack, which is quicker together than one by one."""
+        lacking = [drawing for drawing in wanted if image_format not in drawing._images]
+        contents = images([drawing._picture for drawing in lacking], image_format)
+        for drawing, content in zip(lacking, contents, strict=True):
+            drawing._images[image_format] = content
 
 
 def drawings(document: Node) -> Iterator[Drawing]:

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from evenmatch.errors import InputError
-from evenmatch.report.renderers.outline import Drawing, Node
+from evenmatch.report.renderers.outline import Drawing, Node, drawings
 from evenmatch.report.renderers.paper import for_paper
 from evenmatch.report.style import TONES
 
@@ -28,7 +28,9 @@ def to_pdf(document: Node) -> bytes:
     import typst
 
     template = files("evenmatch.report").joinpath("templates", "report.typ").read_bytes()
-    document_json = json.dumps(for_paper(document) | {"tones": TONES}, default=_as_json)
+    on_paper = for_paper(document)
+    Drawing.draw_all(drawings(on_paper), "svg")
+    document_json = json.dumps(on_paper | {"tones": TONES}, default=_as_json)
     try:
         with TemporaryDirectory(ignore_cleanup_errors=True) as font_folder:
             return typst.compile(

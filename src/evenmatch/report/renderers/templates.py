@@ -24,7 +24,11 @@ def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined  # Imported here to keep it out of start-up.
 
     environment = Environment(
-        loader=PackageLoader("evenmatch.report"), autoescape=True, trim_blocks=True, undefined=StrictUndefined
+        loader=PackageLoader("evenmatch.report"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=StrictUndefined,
+        optimized=False,  # A template is filled too seldom to repay the time.
     )
     environment.filters["data_url"] = data_url
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from evenmatch.report.renderers.outline import Node
+from evenmatch.report.renderers.outline import Drawing, Node, drawings
 from evenmatch.report.renderers.paper import for_paper
 from evenmatch.report.renderers.templates import fill_template
 from evenmatch.report.renderers.word_template import add_missing_styles, default_template, open_template
@@ -41,6 +41,7 @@ def to_word(outline: Node, template: Path | None, public: bool = False) -> bytes
 
     word_file = open_template(template, keep_headers=not public) if template else default_template()
     document = for_paper(outline)
+    Drawing.draw_all(drawings(document), "png")
     values = document | {
         "styles": add_missing_styles(word_file),
         "package": _WordPackage(word_file),
