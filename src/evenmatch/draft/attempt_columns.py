@@ -206,7 +206,8 @@ def outcome_column(table: FilePreview) -> DataColumn | None:
     possible = []
     for column in table.columns.values():
         most_codes = min(max(2 * HANDFUL, column.cells.count() // 2), _MOST_CODES)  # Codes recur, and ids do not.
-        if 0 < column.distinct_count <= most_codes and not column.is_fractional and column not in with_other_roles:
+        has_codes = column.has_at_most(most_codes) and column.distinct_count > 0 and not column.is_fractional
+        if has_codes and column not in with_other_roles:
             possible.append(column)
     usual_names = (table.column_for("outcome"), table.column_for("verdict"))
     named = [column for column in possible if column.name in usual_names or name_suggests(column.name, "outcome")]

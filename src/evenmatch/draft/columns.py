@@ -71,6 +71,7 @@ _SAMPLE_FILE = r"(?i)\.(jpe?g|jp2|png|bmp|tiff?|p[gp]m|wsq|webp|wav|flac|mp[34]|
 _FAILURE_MAGNITUDE = 3e38  # Some tools write the largest 32-bit float for a failure.
 _FEWEST_PEOPLE = 6  # Fewer different values are people only under a name that can mean nothing else.
 _MOST_LABELS = 8  # The most distinct values in a column of labels or decisions.
+_FIRST_ROWS = 1000
 _MOST_NON_NUMBERS = 5  # The most distinct words, such as "NA", in a column of numbers.
 _MOST_IDS_COMPARED = 20_000  # `share_found` looks for only this many ids, the first ones.
 
@@ -91,6 +92,10 @@ class DataColumn:
     def distinct_count(self) -> int:
         """The number of its different values."""
         return len(self.distinct)
+
+    def has_at_most(self, count: int) -> bool:
+        """Return whether it has at most so many different values. Its first rows often show that it has more."""
+        return self.cells.head(_FIRST_ROWS).drop_nulls().n_unique() <= count and self.distinct_count <= count
 
     @property
     def is_unique(self) -> bool:
@@ -154,11 +159,12 @@ class DataColumn:
     @cached_property
     def label_codes(self) -> Ints | None:
         """Each row's kind of trial, with -1 for a blank. None unless all its values are among `TRIAL_LABELS`."""
-        if not 0 < self.distinct_count <= _MOST_LABELS:
+        if not self.has_at_most(_MOST_LABELS) or not self.distinct_count:
             return None
         if not self.distinct.str.to_lowercase().is_in(list(TRIAL_LABELS)).all():
             return None
-        return self.cells.str.to_lowercase().replace_strict(TRIAL_LABELS, default=-1, return_dtype=pl.Int64).to_numpy()
+        codes = {word: TRIAL_LABELS[word.lower()] for word in self.distinct}
+        return self.cells.replace_strict(codes, default=-1, return_dtype=pl.Int64).to_numpy()
 
     @property
     def holds_yes_no(self) -> bool:
@@ -177,7 +183,7 @@ class DataColumn:
 
         It is empty if the column has too many different values to hold decisions.
         """
-        if self.distinct_count > _MOST_LABELS:
+        if not self.has_at_most(_MOST_LABELS):
             return {}
         return {word: _decision_in(word.casefold()) for word in sorted(self.distinct)}
 

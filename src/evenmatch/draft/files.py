@@ -348,19 +348,22 @@ class _Previewer:
 
     def preview(self) -> FilePreview:
         """Return the preview of the file, read in the first way that fits it."""
-        special = self._as_binary_file() or self._as_lfw_pairs()
-        if special is not None:
-            return special
+        binary = self._as_binary_file()
+        if binary is not None:
+            return binary
         try:
             table = self.inputs.table(self.spec, _PLAN_KEY, expect=_HEADER_WORDS)
             top = as_text(table.head(table.columns[:200]))
         except InputError:
             # The search for a header can fail on a file that has none.
-            headerless = self._as_headerless_list()
+            headerless = self._as_lfw_pairs() or self._as_headerless_list()
             if headerless is None:
                 raise
             return headerless
-        return self._as_table(table, top)
+        # Rows of unequal length are slow to parse, so words in the second column rule out LFW's list beforehand.
+        has_words = top.width > 2 and top[:, 1].count() > 0 and not DataColumn(top[:, 1]).is_numeric
+        pairs = None if has_words else self._as_lfw_pairs()
+        return pairs or self._as_table(table, top)
 
     def _as_binary_file(self) -> FilePreview | None:
         """Return the preview of a file of vectors or an OpenBR matrix, if the file is one."""
@@ -390,8 +393,11 @@ class _Previewer:
             if table.columns != LAYOUTS["lfw"].columns:
                 return None
             # Each of LFW's pairs starts with a name and then the number of one of that person's images.
-            image_numbers = DataColumn(table.head(table.columns).text("cell 2"))
-            if not image_numbers.is_numeric:
+            top = table.head(table.columns)
+            if not DataColumn(top.text("cell 2")).is_numeric:
+                return None
+            image_numbers = top.text("cell 2").filter(top.text("cell 3").is_not_null())
+            if not image_numbers.str.contains(r"^\d+(\.0)?$").all():  # A header, or scores.
                 return None
             pairs = self._read(layout="lfw")
             mated = pairs.rows["probe_subject"] == pairs.rows["reference_subject"]

@@ -81,6 +81,7 @@ class Lookups:
         self.sample_lists: list[SampleList] = []
         for table in tables:
             self.sample_lists += _sample_lists(table, tables)
+        self._people_by_table: dict[DataColumn, list[tuple[SampleList, pl.Series]]] = {}
 
         # The likeliest come first. A list of samples also lists their people, but is the last resort.
         self.subject_lists: list[SubjectList] = []
@@ -92,6 +93,17 @@ class Lookups:
             key=lambda subjects: (_is_log(subjects.table), not subjects.is_named_as_people, -subjects.demographic_count)
         )
         self.subject_lists += [SubjectList(samples.table, samples.subject) for samples in self.sample_lists]
+
+    def people_by_table(self, column: DataColumn) -> list[tuple[SampleList, pl.Series]]:
+        """Return each list of samples that has at least half of a column's ids, with the person of each row."""
+        # A column is tried beside every other, and is looked up only the first time.
+        if column not in self._people_by_table:
+            self._people_by_table[column] = [
+                (samples, samples.people_of(column.cells))
+                for samples in self.sample_lists
+                if share_found(column.distinct, among=samples.sample.distinct) >= 0.5
+            ]
+        return self._people_by_table[column]
 
     def subject_list_of(self, *people: pl.Series) -> SubjectList | None:
         """Return a list that has at least half of the ids in each of these series, or None if no list has.

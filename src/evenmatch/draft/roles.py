@@ -245,12 +245,7 @@ def id_columns(table: FilePreview) -> list[DataColumn]:
 
 def _may_hold_ids(column: DataColumn) -> bool:
     """Return whether nothing in a column's name or values rules out that it holds ids."""
-    if (
-        not column.distinct_count
-        or column.is_fractional
-        or is_score_name(column.name)
-        or is_attribute_name(column.name)
-    ):
+    if not column.cells.count() or column.is_fractional or is_score_name(column.name) or is_attribute_name(column.name):
         return False
     if column.has_blank_header and column.is_row_number:
         return False

@@ -45,11 +45,7 @@ class LinkedSide:
 
 def sides_by_table(column: DataColumn, lookups: Lookups) -> list[LinkedSide]:
     """Return a side for each list of samples that has at least half of the column's ids."""
-    return [
-        LinkedSide(column, people=samples.people_of(column.cells), sample_list=samples)
-        for samples in lookups.sample_lists
-        if share_found(column.distinct, among=samples.sample.distinct) >= 0.5
-    ]
+    return [LinkedSide(column, people, sample_list=samples) for samples, people in lookups.people_by_table(column)]
 
 
 def sides_by_split(column: DataColumn, split: IdSplit) -> list[LinkedSide]:
