@@ -60,7 +60,7 @@ def summary_outcomes(rates: Rates, truths: list[float], alpha: float) -> Iterato
             yield covers(name, truth, value, limits)
         if MEASURES[key].in_standard:
             for value, draws in zip(values, resampled, strict=False):
-                margin = analysis.z * summaries.trial_sd(summary.estimate(draws, zeros))
+                margin = analysis.z * float(summaries.trial_sd(summary.estimate(draws, zeros)))
                 yield covers(name, truth, value, (value - margin, value + margin), TRIAL_LEVEL)
 
 

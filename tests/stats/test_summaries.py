@@ -141,3 +141,15 @@ def test_max_over_min_keeps_its_lower_limit_over_a_rate_of_zero():
     assert np.isnan(MAX_OVER_MIN.estimate(rates.value))
     lower = float(mover.ratio(rates[2], rates[0], 0.05).lower)
     assert MAX_OVER_MIN.intervals(rates, 0.05) == pytest.approx((lower, math.inf))
+
+
+def test_chance_levels_and_trial_errors_of_many_studies_ignore_undefined_draws():
+    """The expected values are NumPy's own, from its functions that pass over NaN."""
+    draws = np.random.default_rng(5).random((6, 40))
+    draws[1, :7] = draws[2, -7:] = draws[3, ::2] = draws[4, 1:] = draws[5] = np.nan
+
+    levels, errors = summaries.chance_level(draws), summaries.trial_sd(draws)
+
+    assert levels[:5] == pytest.approx(np.nanpercentile(draws[:5], [50, 95], axis=1).T)
+    assert errors[:4] == pytest.approx(np.nanstd(draws[:4], axis=1, ddof=1))
+    assert np.isnan(levels[5]).all() and np.isnan(errors[4:]).all()

@@ -35,8 +35,8 @@ from evenmatch.analysis.differentials import (
 )
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.shared_people import correlations_of_gaps, residual_correlations
-from evenmatch.analysis.summaries import GroupsToSummarise, summaries_of_families, zero_rule_rows
-from evenmatch.analysis.threads import for_each_variable
+from evenmatch.analysis.summaries import GroupsToSummarise, Simulations, summaries_of_families, zero_rule_rows
+from evenmatch.analysis.threads import background_threads, for_each_variable
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
@@ -273,15 +273,18 @@ def rate_differentials(comparisons: Sequence[RateComparison], resample: bool = T
     that do not differ) and its interval with trials taken as independent.
     """
     families = [(comparison.family, comparison.eligible) for comparison in comparisons]
-    between, to_wholes, to_benchmark = pair_rows(families), _ratio_to_whole_rows(comparisons), benchmark_rows(families)
     to_summarise = {}
     for number, comparison in enumerate(comparisons):
         eligible = comparison.eligible
         if len(eligible) > 1:
             left_out = [label for label, rate in comparison.rates.items() if rate.trials and label not in eligible]
-            rates = Rates.joined(list(eligible.values()))
-            to_summarise[number] = GroupsToSummarise(comparison.family, rates, left_out, between[number])
-    summaries = dict(zip(to_summarise, summaries_of_families(list(to_summarise.values()), resample), strict=True))
+            to_summarise[number] = GroupsToSummarise(comparison.family, Rates.joined(list(eligible.values())), left_out)
+    with background_threads() as pool:
+        simulations = Simulations(pool, list(to_summarise.values()) if resample else [])
+        between = pair_rows(families)
+        to_wholes, to_benchmark = _ratio_to_whole_rows(comparisons), benchmark_rows(families)
+        with_pairs = [groups._replace(between=between[number]) for number, groups in to_summarise.items()]
+        summaries = dict(zip(to_summarise, summaries_of_families(with_pairs, simulations), strict=True))
     return [
         comparison.family.with_holm(
             between[number] + to_wholes[number] + to_benchmark[number] + summaries.get(number, [])

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import Family, listed_groups
+from evenmatch.analysis.threads import background_threads, result_of
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import ZeroRule
@@ -20,7 +21,7 @@ from evenmatch.stats.equal_rates import equal_group_draws, equal_rates_p_values
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import Rates
 
-_SIMULATING_THREADS = 2
+_GROUPS_SIMULATED_AT_ONCE = 64
 STAND_IN_IS_LARGEST = (
     "What the zero rule puts in place of a rate of 0 would be the largest rate, so that a group without errors would "
     "count as the worst. There is therefore no estimate."
@@ -60,42 +61,75 @@ class _Figures(NamedTuple):
     p_value: float
 
 
+class Simulations:
+    """The simulations behind some families' summaries, which run in the background until their results are wanted.
+
+    NumPy draws random numbers without Python's lock, and each family has a generator of its own.
+    """
+
+    def __init__(self, pool: Executor, families: Sequence[GroupsToSummarise]) -> None:
+        self._families = families
+        self._batches: list[list[int]] = []
+        for (group_count, _), numbers in _by_shape(families).items():
+            size = math.ceil(_GROUPS_SIMULATED_AT_ONCE / group_count)
+            self._batches += [numbers[start : start + size] for start in range(0, len(numbers), size)]
+        self._futures = [pool.submit(self._simulate, batch) for batch in self._batches]
+
+    def results(self) -> dict[int, dict[str, _ByChance]]:
+        """Return the figures of each family that has an error, by its position and then by measure."""
+        by_chance = {}
+        # The calling thread takes the batches that have not begun, from the last backwards.
+        for batch, future in zip(reversed(self._batches), reversed(self._futures), strict=True):
+            by_chance.update(self._simulate(batch) if future.cancel() else result_of(future))
+        return by_chance
+
+    def _simulate(self, batch: Sequence[int]) -> dict[int, dict[str, _ByChance]]:
+        return dict(zip(batch, _by_chance([self._families[number] for number in batch]), strict=True))
+
+
 def summary_rows(family: Family, rates: Rates, left_out: Sequence[str], resample: bool) -> list[DifferentialRow]:
-    """Return the rows of one family's summaries. For many families, `summaries_of_families` is quicker."""
-    return summaries_of_families([GroupsToSummarise(family, rates, left_out)], resample)[0]
+    """Return the rows of one family's summaries. For many families, `summaries_of_families` is quicker.
+
+    For `resample`, see `rate_differentials`.
+    """
+    families = [GroupsToSummarise(family, rates, left_out)]
+    with background_threads() as pool:
+        return summaries_of_families(families, Simulations(pool, families if resample else []))[0]
 
 
-def summaries_of_families(families: Sequence[GroupsToSummarise], resample: bool) -> list[list[DifferentialRow]]:
+def summaries_of_families(
+    families: Sequence[GroupsToSummarise], simulations: Simulations
+) -> list[list[DifferentialRow]]:
     """Return, for each family, a row for each summary of its rates, such as the Gini.
 
-    A family's rows have one p-value, that of the test that the rates are equal. For `resample`, see
-    `rate_differentials`.
+    A family's rows have one p-value, that of the test that the rates are equal. `simulations` are of the same families,
+    or of none.
 
     If no group has an error, the rows have no estimate. If only some have none, a summary that needs logarithms takes
     a small stand-in for each rate of 0, such as 1 over the group's trials. The plan's `zero_rule` chooses it.
     There is no estimate if a stand-in would be the largest rate.
     """
     families = [_as_if_independent(groups) for groups in families]
+    figures: dict[int, dict[str, _Figures]] = {}
+    for (_, measures), numbers in _by_shape(families).items():
+        figures.update(zip(numbers, _figures([families[number] for number in numbers], measures), strict=True))
+    by_chance = simulations.results()
+    return [
+        list(_rows(groups, figures.get(number), by_chance.get(number, {}))) for number, groups in enumerate(families)
+    ]
+
+
+def _by_shape(families: Sequence[GroupsToSummarise]) -> dict[tuple[int, tuple[str, ...]], list[int]]:
+    """Return the positions of the families that have an error, by their number of groups and their measures.
+
+    Families that agree in both are worked out as one array.
+    """
 
     def shape_of(number: int) -> tuple[int, tuple[str, ...]]:
         family = families[number].family
         return len(families[number].rates.value), tuple(entry.key for entry in _summaries_of(family))
 
-    # Families with equally many groups and the same measures are worked out as one array.
-    figures: dict[int, dict[str, _Figures]] = {}
-    with_errors = [number for number, groups in enumerate(families) if groups.rates.value.any()]
-    for (_, measures), numbers in grouped(with_errors, shape_of).items():
-        figures.update(zip(numbers, _figures([families[number] for number in numbers], measures), strict=True))
-
-    by_chance: dict[int, dict[str, _ByChance]] = {}
-    if resample:
-        # NumPy draws random numbers without Python's lock, and each family has a generator of its own.
-        with ThreadPoolExecutor(_SIMULATING_THREADS) as executor:
-            simulated = executor.map(_by_chance, [families[number] for number in with_errors])
-            by_chance = dict(zip(with_errors, simulated, strict=True))
-    return [
-        list(_rows(groups, figures.get(number), by_chance.get(number, {}))) for number, groups in enumerate(families)
-    ]
+    return grouped([number for number, groups in enumerate(families) if groups.rates.value.any()], shape_of)
 
 
 def _summaries_of(family: Family) -> list[MeasureEntry]:
@@ -176,18 +210,25 @@ def _rows(
         )
 
 
-def _by_chance(groups: GroupsToSummarise) -> dict[str, _ByChance]:
-    """Return what simulation says of each of a family's summaries. Some group must have an error."""
-    seed, zeros = groups.family.plan.analysis.seed, _zero_replacements(groups)
-    # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
+def _by_chance(families: Sequence[GroupsToSummarise]) -> list[dict[str, _ByChance]]:
+    """Return what simulation says of each family's summaries. The families have one shape, and each has some errors."""
+    families = [_as_if_independent(groups) for groups in families]
+    zeros = np.array([_zero_replacements(groups) for groups in families])[:, None, :]
+    # Simulated rates by family, draw and group: of groups that do not differ, and of these groups' trials resampled.
     # Sums over a few groups are far quicker if each group's draws lie together in memory.
-    if_equal = np.asfortranarray(equal_group_draws(groups.rates, summaries.RESAMPLES, seed))
-    resampled = np.asfortranarray(summaries.resampled_trials(groups.rates, seed))
-    simulated = {}
-    for entry in _summaries_of(groups.family):
+    if_equal, resampled = np.empty((2, zeros.shape[-1], len(families), summaries.RESAMPLES)).transpose(0, 2, 3, 1)
+    for number, groups in enumerate(families):
+        seed = groups.family.plan.analysis.seed
+        if_equal[number] = equal_group_draws(groups.rates, summaries.RESAMPLES, seed)
+        resampled[number] = summaries.resampled_trials(groups.rates, seed)
+
+    simulated: list[dict[str, _ByChance]] = [{} for _ in families]
+    for entry in _summaries_of(families[0].family):
         summary = summaries.summary_of(entry.key)
-        median, p95 = summaries.chance_level(summary.estimate(if_equal, zeros))
-        simulated[entry.key] = _ByChance(median, p95, summaries.trial_sd(summary.estimate(resampled, zeros)))
+        levels = summaries.chance_level(summary.estimate(if_equal, zeros))
+        errors = summaries.trial_sd(summary.estimate(resampled, zeros))
+        for of_family, figures in zip(simulated, np.column_stack((levels, errors)).tolist(), strict=True):
+            of_family[entry.key] = _ByChance(*figures)
     return simulated
 
 

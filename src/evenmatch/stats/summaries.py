@@ -16,7 +16,7 @@ Numbers such as 6.5 are clauses of ISO/IEC 19795-10.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -352,17 +352,25 @@ MAX_OVER_MIN = Summary(max_over_min, _max_over_min_limits)
 # What the summaries share
 
 
-def chance_level(draws: Floats) -> tuple[float, float]:
-    """Return the median and 95th percentile of a summary measure if the groups were truly equal.
+def chance_level(draws: Floats) -> Floats:
+    """Return the median and 95th percentile of a summary measure if the groups were truly equal, along the last axis.
 
-    `draws` holds the measure's value for each row of `equal_rates.equal_group_draws`. NaNs are ignored. The two figures
-    are for display, and are not a test.
+    The last axis of `draws` holds the measure's value for each row of `equal_rates.equal_group_draws`. NaNs are
+    ignored. The two figures are for display, and are not a test.
     """
-    defined = draws[~np.isnan(draws)]
-    if not len(defined):
-        return math.nan, math.nan
-    median, p95 = np.percentile(defined, [50, 95])
-    return float(median), float(p95)
+    levels = np.full((*draws.shape[:-1], 2), np.nan)
+    for studies, defined in _defined_draws(draws, fewest=1):
+        levels[studies] = np.percentile(defined, [50, 95], axis=-1).T
+    return levels
+
+
+def _defined_draws(draws: Floats, fewest: int) -> Iterator[tuple[Bools, Floats]]:
+    """Yield the studies that have equally many draws that are not NaN, at least `fewest`, with a row of them each."""
+    is_defined = ~np.isnan(draws)
+    counts = is_defined.sum(axis=-1)
+    for count in set(counts[counts >= fewest].tolist()):
+        studies = counts == count
+        yield studies, draws[is_defined & studies[..., None]].reshape(-1, count)
 
 
 def resampled_trials(rates: Rates, seed: int) -> Floats:
@@ -375,13 +383,15 @@ def resampled_trials(rates: Rates, seed: int) -> Floats:
     return np.asarray(errors / sizes)
 
 
-def trial_sd(draws: Floats) -> float:
+def trial_sd(draws: Floats) -> Floats:
     """Return a summary measure's standard error if trials were independent.
 
-    `draws` holds the measure's value for each row of `resampled_trials`. NaNs are ignored.
+    The last axis of `draws` holds the measure's value for each row of `resampled_trials`. NaNs are ignored.
     """
-    defined = draws[~np.isnan(draws)]
-    return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
+    errors = np.full(draws.shape[:-1], np.nan)
+    for studies, defined in _defined_draws(draws, fewest=2):
+        errors[studies] = defined.std(axis=-1, ddof=1)
+    return errors
 
 
 @np.errstate(divide="ignore")
