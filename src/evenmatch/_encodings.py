@@ -11,7 +11,9 @@ _STARTING_WITH_ZERO = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 
 def encoding_of(data: bytes) -> str | None:
     """Return the name of the codec for some bytes of UTF-8, UTF-16, UTF-32 or Windows-1252, or None for other bytes."""
-    from charset_normalizer import from_bytes  # Imported here, since a run on frames or Parquet may never need it.
+    if data.isascii() and 0 not in data[:2]:
+        return "utf_8"
+    from charset_normalizer import from_bytes  # It is slow to import, and most text is ASCII.
 
     # The threshold is how garbled a text may look. A table of codes and signs looks very garbled, so the threshold is
     # infinite, except where nothing else would tell UTF-16 from a binary file.

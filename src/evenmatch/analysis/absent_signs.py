@@ -17,7 +17,7 @@ from typing import Literal
 
 import numpy as np
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Floats, Ints
 from evenmatch.tally.sanity import ScoreCheck
 
 Sign = Literal["blank_impostors", "all_match", "impostor_tail", "few_impostors", "mated_cut", "hard_impostors"]
@@ -130,7 +130,7 @@ def abruptness(scores: Floats) -> float:
     has a mean in proportion to 1 / i. Both kinds of gap are exponential. The result is 0 if nothing can be told.
     """
     count = min(40, len(scores) // 3)
-    if count < 4 or len(np.unique(scores)) < _FEWEST_VALUES:
+    if count < 4 or _distinct_count(scores) < _FEWEST_VALUES:
         return 0.0
     gaps = np.diff(_untied(scores)[: count + 1])
     ranks = np.arange(1, count + 1)
@@ -211,7 +211,7 @@ def _has_few_impostors(summary: ListSummary, detail: ListDetail, every_score: Fl
 def _is_upper_tail(summary: ListSummary, detail: ListDetail) -> bool:
     """Return whether the non-mated scores are densest at their very lowest, and no mated score is well below them."""
     non_mated = detail.non_mated
-    if len(non_mated) < 20 or len(np.unique(non_mated)) < _FEWEST_VALUES or _piles_up(non_mated):
+    if len(non_mated) < 20 or _distinct_count(non_mated) < _FEWEST_VALUES or _piles_up(non_mated):
         return False
     bulk = _bulk(non_mated)
     lowest, width = bulk[0], bulk[-1] - bulk[0]
@@ -266,7 +266,7 @@ def _bulk(non_mated: Floats) -> Floats:
 def _mated_are_cut(summary: ListSummary, detail: ListDetail) -> bool:
     """Return whether a list without impostors has lost its low mated scores."""
     mated, threshold = detail.mated, summary.threshold
-    if len(np.unique(mated)) < _FEWEST_VALUES:
+    if _distinct_count(mated) < _FEWEST_VALUES:
         return False
     share = detail.share_of_mated_pairs
     lacks_pairs = summary.sums.mated.failed > 0 or _lacks_some_mated_pairs(detail)
@@ -287,7 +287,7 @@ def _starts_at(scores: Floats, value: float, gaps: int = 8) -> bool:
 
 def _piles_up(scores: Floats) -> bool:
     """Return whether the lowest score is far more common than the next, as where a matcher has a floor."""
-    _, counts = np.unique(scores, return_counts=True)
+    _, counts = _runs(scores)
     lowest, second, third = np.append(counts, [0, 0])[:3]
     # Coarsely rounded scores in a tail fall off by about the same factor from each value to the next.
     expected = second * min(4.0, max(1.0, second / max(1, third)))
@@ -299,15 +299,30 @@ def _has_gap(scores: Floats) -> bool:
     return bool(np.diff(scores).max() > (scores[-1] - scores[0]) / 4)
 
 
+def _runs(scores: Floats) -> tuple[Ints, Ints]:
+    """Return where each run of equal scores starts, and its length. Unlike `np.unique`, this does not sort again."""
+    is_first = np.ones(len(scores), np.bool_)
+    is_first[1:] = scores[1:] != scores[:-1]
+    starts = np.flatnonzero(is_first)
+    return starts, np.diff(starts, append=len(scores))
+
+
+def _distinct_count(scores: Floats) -> int:
+    """Return how many different values some scores have."""
+    starts, _ = _runs(scores)
+    return len(starts)
+
+
 def _rounding_step(scores: Floats) -> float:
     """Return the smallest difference between distinct scores, or 0 if all are equal."""
-    steps = np.diff(np.unique(scores))
+    starts, _ = _runs(scores)
+    steps = np.diff(scores[starts])
     return float(steps.min()) if len(steps) else 0.0
 
 
 def _untied(scores: Floats) -> Floats:
     """Return rounded scores with each run of equal ones spread evenly over the step to the next possible score."""
-    _, starts, counts = np.unique(scores, return_index=True, return_counts=True)
+    starts, counts = _runs(scores)
     place_in_run = np.arange(len(scores)) - starts.repeat(counts)
     spread: Floats = scores + _rounding_step(scores) * place_in_run / counts.repeat(counts)
     return spread

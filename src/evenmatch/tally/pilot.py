@@ -6,7 +6,7 @@ sample tells it. No error count or operating threshold that is reported comes fr
 
 A `Source` is the input, cut into *parts* that can be read independently. They give batches, which are `Trials` (a row
 for each trial) or a `Block` (a matrix of non-mated scores). `runner.run_pass` adds all of a source's batches to a
-tally, here a `_PilotTally`. The *pool* is the set of non-mated trials on which a target FMR is to be met.
+tally, here a `PilotTally`. The *pool* is the set of non-mated trials on which a target FMR is to be met.
 """
 
 from dataclasses import dataclass, replace
@@ -17,13 +17,16 @@ import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials.model import NON_MATED, Block, Source, Trials
-from evenmatch.tally.batches import CHUNK, chunks
+from evenmatch.tally.batches import CHUNK, Chunk
 from evenmatch.tally.hashing import scramble
+from evenmatch.tally.request import PassTally, TallyPart
 from evenmatch.tally.runner import Runner
 from evenmatch.tally.target import TargetPool
 
 _FEWEST_FOR_DECILES = 50
 _HASH_BITS = 32
+_MOST_DEVIATIONS_TO_A_CUT = 2.1
+"""A little more than the limit in `analysis/absent_signs.py`, since a sample's mean and deviation are not exact."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,17 @@ class PilotSample:
     """Whether some stretch of the input has far higher non-mated scores than another, as when rows are sorted by
     score. Only a fair sample of such an input is of any use."""
 
+    @property
+    @np.errstate(over="ignore", invalid="ignore")
+    def lacks_lower_tail(self) -> bool:
+        """Whether the lowest non-mated score is so near their mean that a fair sample will be searched for a cut."""
+        scores = self.non_mated
+        return len(scores) > 0 and bool(scores.mean() - scores[0] <= _MOST_DEVIATIONS_TO_A_CUT * scores.std())
+
 
 def quick_pilot(runner: Runner, starts: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
     """Sample about `rows` trials from the `starts` of some parts of an input (see `sources.py`)."""
-    return runner.run_pass(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
+    return _sampling_pass(runner, starts, pool, rows).sample(fair=False)
 
 
 def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
@@ -54,7 +64,15 @@ def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool,
 
     The sample is the same for any number of threads or workers.
     """
-    return runner.run_pass(source, partial(_PilotTally, pool, rows), "Sampling").sample(fair=True)
+    return _sampling_pass(runner, source, pool, rows).sample(fair=True)
+
+
+def _sampling_pass(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> "PilotTally":
+    """Make a pass that only samples the trials."""
+    request = [partial(PilotTally, pool, rows)]
+    (tally,) = runner.run_pass(source, partial(PassTally, request), "Sampling").parts
+    assert isinstance(tally, PilotTally)
+    return tally
 
 
 @lru_cache(1)
@@ -126,7 +144,7 @@ class _Reservoir:
             self._keep(trials, hashes)
 
 
-class _PilotTally:
+class PilotTally(TallyPart):
     """A tally that samples the mated trials and the non-mated ones separately."""
 
     def __init__(self, pool: TargetPool, rows: int) -> None:
@@ -136,15 +154,14 @@ class _PilotTally:
         self._deciles: list[Floats] = []
         """The lowest and the highest decile of the non-mated scores of each chunk."""
 
-    def add(self, batch: Trials | Block) -> None:
-        for chunk in chunks(batch):
-            self._mated.add(chunk.mated)
-            self._non_mated.add(chunk.rows, chunk.is_non_mated)
-            self._non_mated.add(chunk.failed, chunk.failed.kind == NON_MATED)
-            spread = slice(None, None, max(1, len(chunk.rows) // (16 * _FEWEST_FOR_DECILES)))
-            scores = np.sort(chunk.rows.score[spread][chunk.is_non_mated[spread]])
-            if len(scores) >= _FEWEST_FOR_DECILES:
-                self._deciles.append(scores[[len(scores) // 10, 9 * len(scores) // 10]])
+    def add(self, chunk: Chunk) -> None:
+        self._mated.add(chunk.mated)
+        self._non_mated.add(chunk.rows, chunk.is_non_mated)
+        self._non_mated.add(chunk.failed, chunk.failed.kind == NON_MATED)
+        spread = slice(None, None, max(1, len(chunk.rows) // (16 * _FEWEST_FOR_DECILES)))
+        scores = np.sort(chunk.rows.score[spread][chunk.is_non_mated[spread]])
+        if len(scores) >= _FEWEST_FOR_DECILES:
+            self._deciles.append(scores[[len(scores) // 10, 9 * len(scores) // 10]])
 
     def merge(self, other: Self) -> None:
         self._mated.merge(other._mated)

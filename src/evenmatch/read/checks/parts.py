@@ -209,7 +209,10 @@ class Ids:
                 patterns.append(f"^{first_pieces}{between}+(.+)")
         for count in range(1, min(_MOST_PIECES, self._file_names.str.len_chars().to_numpy().min())):
             patterns += [f"^(.+).{{{count}}}$", f"{starts[-1]}(.{{{count}}})", f"^.{{{count}}}(.+)"]
-        return [self.matched(pattern) for pattern in patterns]
+        # In one selection, Polars shares the patterns among its threads.
+        extracts = [pl.first().str.extract(pattern).alias(str(number)) for number, pattern in enumerate(patterns)]
+        stretches = self._ids.to_frame().select(extracts)
+        return [self._part(*sorted_codes(cells), pattern) for cells, pattern in zip(stretches, patterns, strict=True)]
 
 
 def _edges(texts: pl.Series, between: str) -> tuple[str, str]:

@@ -337,8 +337,11 @@ class TrialTableReader:
 
     def _classified(self, part: object, text: Sequence[str], numbers: Sequence[str] = ()) -> Iterator[ClassifiedRows]:
         """Return some columns of one part in batches, classified, and without the rows that repeat earlier ones."""
-        batches = map(self._classifier.classify, self.table.read(part, text, numbers))
-        return without_repeats(batches, self._repeats.get(part))
+        batches: Iterable[Batch] = self.table.read(part, text, numbers)
+        if self._with_facts and self._counts_samples:
+            # The pattern, the facts and the samples' keys all need a batch's distinct sample ids.
+            batches = (batch.with_codes(self._classifier.matched_columns) for batch in batches)
+        return without_repeats(map(self._classifier.classify, batches), self._repeats.get(part))
 
     def _trials_of(self, rows: ClassifiedRows) -> tuple[Trials, Ints | None]:
         """Return the trials in a batch of the table's rows, and their own outcomes as in `RowResults`."""
@@ -381,8 +384,9 @@ class TrialTableReader:
         columns = {}
         for side, column in self._sample_columns.items():
             codes, values = batch.encoded(column)
-            # A table whose samples are counted is small enough for each entry of a dictionary to be hashed.
-            hashes = hashes_of_ids(values) if codes is not None and self._counts_samples else None
+            hashes = None
+            if codes is not None and values.dtype == pl.String and self._counts_samples:
+                hashes = hashes_of_ids(values)  # Such a table is small enough for every entry to be hashed.
             columns[side] = SampleColumn(codes, values, hashes)
         return TrialSamples(columns.get("probe"), columns.get("reference"), len(batch))
 

@@ -95,7 +95,7 @@ class TrialClassifier:
             )
             for side, id_reader in id_readers.items()
         }
-        self._matched_columns = sorted({reader.column for reader in id_readers.values() if reader.pattern is not None})
+        self.matched_columns = sorted({reader.column for reader in id_readers.values() if reader.pattern is not None})
         """The columns of sample ids out of which a pattern takes the people."""
         # If neither side names anybody, a side's combination of groups, such as (F, north), serves as its subject id.
         self._group_columns: dict[Side, dict[str, str]] = {}
@@ -124,7 +124,6 @@ class TrialClassifier:
         A trial is mated if its two subject numbers are equal, and a label that says otherwise is an error. If neither
         side names anybody, the labels alone give the kinds. Attacks are always known from the labels.
         """
-        batch = batch.with_codes(self._matched_columns)
         namings = self._sided.namings
         labels = self._sided.labels.kinds(batch)
         if self._attack_type_columns:
