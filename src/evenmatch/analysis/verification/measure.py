@@ -25,6 +25,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools
+from evenmatch._waiting import meanwhile
 from evenmatch.analysis import absent
 from evenmatch.analysis.histograms import ScoreHistograms
 from evenmatch.analysis.metric import Counts, Metric
@@ -213,14 +214,15 @@ def check_first_pass(study: Study, setup: TrialSetup, first_pass: FirstPass) -> 
     if not usable_rows:
         reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in unusable_by_reason.items())
         raise InputError(f"{source}: no trial is left (set aside: {reasons or 'none'}). Check the subject ids.")
-    check_trial_rows(study, setup.system, first_pass.record.spot_check)
-    checkers = table_checkers(study.plan, setup.system, study.inputs, study.population, first_pass.drawn.tables)
-    # A column that marks the failures tells them apart better than their score does.
-    for checker in checkers:
-        checker.check_failures()
-    check_trial_scores(study.plan, setup.system, source, setup.passes, first_pass)
-    for checker in checkers:
-        checker.check_reading()
+    # The checks of the rows and of the scores work on long arrays, so they can use a second core.
+    with meanwhile(partial(check_trial_rows, study, setup.system, first_pass.record.spot_check)):
+        checkers = table_checkers(study.plan, setup.system, study.inputs, study.population, first_pass.drawn.tables)
+        # A column that marks the failures tells them apart better than their score does.
+        for checker in checkers:
+            checker.check_failures()
+        with meanwhile(partial(check_trial_scores, study.plan, setup.system, source, setup.passes, first_pass)):
+            for checker in checkers:
+                checker.check_reading()
     absent.check_list(study, setup.system, source, setup.passes, first_pass)
     for checker in checkers:
         checker.check_unexplained()
