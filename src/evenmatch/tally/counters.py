@@ -4,6 +4,7 @@ A *key* is the index of a cell in a flattened table of counts, such as `subject 
 an array is *dense*, and one that is a list is *sparse*.
 """
 
+import threading
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,8 @@ _LEAST_BACKLOG = 1 << 18
 _BYTE_WRAP = 256
 _FEW_RUNS = 8
 """Keys in up to about this many ascending runs are quickest to sort by merging the runs."""
+_SETTLING = threading.Lock()
+"""Reading a counter settles what it still holds apart, and several threads may read one at once."""
 
 
 class SparseCounter:
@@ -62,7 +65,8 @@ class SparseCounter:
 
     def items(self) -> tuple[Ints, Ints]:
         """Return the distinct keys, ascending, and their counts."""
-        self.sort_in_backlog()
+        with _SETTLING:
+            self.sort_in_backlog()
         return self._keys, self._counts
 
     def keep(self, chosen: Bools) -> None:
@@ -139,10 +143,11 @@ class DenseCounter:
         """Return every key's count. The array's type may be as narrow as a byte, so widen it before adding to it."""
         if self._wide is None:
             return self._bytes
-        if not self._bytes_are_empty:
-            self._wide += self._bytes
-            self._bytes[:] = 0
-            self._bytes_are_empty = True
+        with _SETTLING:
+            if not self._bytes_are_empty:
+                self._wide += self._bytes
+                self._bytes[:] = 0
+                self._bytes_are_empty = True
         return self._wide
 
     def items(self) -> tuple[Ints, Ints]:

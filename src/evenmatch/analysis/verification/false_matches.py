@@ -59,9 +59,6 @@ class NonMatedCounts:
         self.pairs = counts.pairs.listed(left_out.pairs if left_out else None)
         """Each pair of people with its count. Of very many pairs, it is a sample for trials, and None for errors."""
         self._left_out = left_out
-        _settle(counts)
-        if left_out is not None:
-            _settle(left_out)
         self._remembered: dict[str | None, tuple[Ints, Ints]] = {}
 
     def within_groups(self, variable: str | None) -> tuple[Ints, Ints]:
@@ -87,15 +84,6 @@ class NonMatedCounts:
         if self.pairs is None or self.pairs.sampled:
             return self.pairs
         return self.pairs.where(self.pairs.count + self.pairs.reverse > 1)
-
-
-def _settle(counts: PairCounts) -> None:
-    """Read each counter once. The first reading changes a counter, so it must not be left to several threads."""
-    for counter in counts.counters:
-        if counter.dense is None:
-            counter.items()
-        else:
-            counter.dense.counts()
 
 
 class _WithinGroups(NamedTuple):

@@ -14,7 +14,6 @@ score, and attack that failed. A tally of errors has the same form.
 """
 
 import math
-import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -370,8 +369,6 @@ class _CurveMaker:
         self._thresholds = np.array(need.thresholds)
         self._subject_count = len(trials.outcomes.population)
         self._single_person_errors: dict[str, Ints] = {}
-        self._reading_grid = threading.Lock()
-        """Several threads may ask for curves at once, and the first reading of a counter changes it."""
 
     def fmr_curves(self, variable: str | None) -> dict[str, Curve]:
         """Return the curve of false matches within each group of a variable, or among everyone."""
@@ -379,8 +376,7 @@ class _CurveMaker:
         split = false_matches.split(variable)
         at_operating = np.zeros(self._subject_count, np.int64)
         at_operating[split.pool.subjects] = split.pool.errors
-        with self._reading_grid:
-            errors = self._at_thresholds(self._grid_errors.false_matches(variable), at_operating, split.pool.trials)
+        errors = self._at_thresholds(self._grid_errors.false_matches(variable), at_operating, split.pool.trials)
         return self._repeats.curves(split, false_matches.group_codes(variable), errors)
 
     def single_person_curves(self, name: str, variable: str | None) -> dict[str, Curve]:
