@@ -160,7 +160,7 @@ def _as_bitmaps(figures: Iterable[Figure]) -> list[bytes]:
     with ThreadPoolExecutor(1) as executor:
         for figure in figures:
             figure.set_dpi(DPI)
-            pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+            pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
             wait(compressing[-1:])  # Pixels take much memory, so few may be waiting.
             compressing.append(executor.submit(_compressed, pixels, *size))
     return [future.result() for future in compressing]

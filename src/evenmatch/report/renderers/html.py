@@ -4,7 +4,7 @@ The document comes as an *outline*: its blocks as nested dictionaries (`Node`). 
 in which a reader moves the threshold and sees each group's rates change.
 """
 
-from evenmatch.report.renderers.outline import Node, outline
+from evenmatch.report.renderers.outline import Drawing, Node, drawings, outline
 from evenmatch.report.renderers.templates import fill_template, script_values
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
@@ -13,6 +13,7 @@ from evenmatch.result.model import Results
 
 def to_html(document: Node, explorer: Node | None) -> bytes:
     """Return the content of report.html, given an outline with its "cover", and the explorer's data if it has any."""
+    Drawing.draw_all(drawings(document), "svg")
     values = (
         document | {"explorer": explorer} | script_values("links.js", "sorting.js", "explorer_tables.js", "explorer.js")
     )
