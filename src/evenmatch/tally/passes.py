@@ -32,7 +32,7 @@ from evenmatch.tally.drawn import DrawnByTable
 from evenmatch.tally.edges import sweep_grid
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.people import ErrorCounts, Strata, TrialCounts
-from evenmatch.tally.pilot import PilotSample, fair_pilot, quick_pilot
+from evenmatch.tally.pilot import PilotSample, PilotTally, fair_pilot, quick_pilot
 from evenmatch.tally.record import InputRecord
 from evenmatch.tally.request import PassTally, TallyLayout, TallyPart
 from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate, threshold_range
@@ -161,6 +161,8 @@ class Passes:
         self._mated_source = sources.mated
         self._unscored_source = sources.unscored
         self._starts = sources.starts
+        self._fair_sample: PilotSample | None = None
+        """A sample of all the trials, if the first pass draws one."""
         # Only the first pass notes which samples each person gave (the "facts"), so later passes read the files without
         # them, which is quicker. A small input is held in memory, and serves every pass.
         self._file_source = without_facts(sources.trials)
@@ -211,7 +213,13 @@ class Passes:
         record = self.request(partial(InputRecord, self.layout.subjects))
         drawn = self.request(DrawnByTable)
         attempts = self.request_attempts()
+        sampled = None
+        if pilot is not None and not pilot.fair and self._mated_source is None and pilot.lacks_lower_tail:
+            # The check for a list that was cut off will want a fair sample, which would cost a pass of its own.
+            sampled = self.request(partial(PilotTally, self._pool, self.layout.limits.pilot_rows))
         pilot_tallies = self._count_with_tail(scope, pilot)
+        if sampled is not None:
+            self._fair_sample = sampled.tally.sample(fair=True)
         sanity = record.tally.sanity
         can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
         if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
@@ -369,7 +377,9 @@ class Passes:
         return pilot
 
     def _draw_fair_pilot(self) -> PilotSample:
-        """Draw a pilot from all the trials, which costs a pass."""
+        """Draw a pilot from all the trials, which costs a pass unless the first pass has sampled them."""
+        if self._fair_sample is not None:
+            return self._fair_sample
         return fair_pilot(self._runner, self._later_source, self._pool, self.layout.limits.pilot_rows)
 
     def _request_pilot_tallies(self, scope: FirstPassScope, pilot: PilotSample | None) -> _PilotTallies:

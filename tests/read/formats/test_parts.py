@@ -100,6 +100,16 @@ def test_parquet_batches_cover_the_rows_however_they_are_stored(tmp_path, option
     assert found[1].place(0).endswith(f"row {len(found[0]) + 1}")
 
 
+def test_row_groups_that_each_hold_every_category_are_not_all_held_at_once(tmp_path):
+    ids = pa.array([f"{number:0200}" for number in range(20_000)])  # These take 4 MB in each of 20 row groups.
+    codes = np.random.default_rng(0).integers(len(ids), size=2000, dtype=np.int32)
+    pq.write_table(pa.table({"id": pa.DictionaryArray.from_arrays(codes, ids)}), tmp_path / "a.parquet", 100)
+    table = Inputs(tmp_path).table(TableFile(path="a.parquet"), "key")
+    batches = list(table.batches(["id"]))
+    assert max(map(len, batches)) <= 900
+    assert pl.concat(batch.text("id") for batch in batches).to_list() == ids.take(codes).to_pylist()
+
+
 def test_small_row_groups_make_one_batch_with_their_own_dictionaries_and_blanks(tmp_path):
     ids = np.random.default_rng(0).choice(["a", "b", "c", None], 18_000).tolist()
     ids[6_000:12_000] = ["d", "a"] * 3_000

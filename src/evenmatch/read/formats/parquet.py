@@ -47,6 +47,9 @@ _MOST_CODED_BYTES_PER_ROW = 8
 stored without its dictionary, so making codes for it would cost more than looking each row up."""
 _MOST_BLOCK_ROWS = BATCH_ROWS * 1.1
 """Row groups are joined while the block stays within this size. A single group may be larger."""
+_MOST_BLOCK_BYTES = 1 << 25
+"""Nor may joined groups pass this size, unpacked. pandas writes all of a column's categories into each row group, so
+that few rows can take much room."""
 _BUFFER_BYTES = 1 << 16
 """The least that is read from disk at a time. A page of the file is mostly larger, and is then read whole."""
 
@@ -73,13 +76,14 @@ class ParquetRowGroups(Container):
             self.columns = tuple(schema.names)
             self.nested = {field.name: holds_objects(field.type) for field in schema if field.type.num_fields}
             group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+            group_bytes = [metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)]
             if min(group_rows, default=0) < 0 or sum(group_rows) != metadata.num_rows:
                 raise OSError("its row groups do not add up to its rows")
         self.rows = sum(group_rows)
         self._is_worth_coding: dict[str, bool] = {}  # This is found out for a column when it is first read.
         check_declared_rows(self.rows, self.name)
         self._group_starts = list(accumulate(group_rows, initial=0))
-        self._block_edges = _block_edges(self._group_starts)
+        self._block_edges = _block_edges(self._group_starts, list(accumulate(group_bytes, initial=0)))
         blocks = len(self._block_edges) - 1
         self.spans = split_into_spans(0, blocks, batch_size=1, most_batches=3) if self.rows else []
 
@@ -153,10 +157,10 @@ class ParquetRowGroups(Container):
         return False
 
 
-def _block_edges(group_starts: Sequence[int]) -> list[int]:
+def _block_edges(group_starts: Sequence[int], bytes_before: Sequence[int]) -> list[int]:
     """Return the first row group of each block, and then the number of groups.
 
-    `group_starts` holds the first row of each group, and then the number of rows.
+    `group_starts` holds the first row of each group, and then the number of rows. `bytes_before` is alike, for bytes.
 
     So block i holds the row groups from `edges[i]` up to, but not including, `edges[i + 1]`.
     """
@@ -164,7 +168,8 @@ def _block_edges(group_starts: Sequence[int]) -> list[int]:
     edges = [0]
     for group in range(1, groups):
         rows_with_this_group = group_starts[group + 1] - group_starts[edges[-1]]
-        if rows_with_this_group > _MOST_BLOCK_ROWS:
+        bytes_with_this_group = bytes_before[group + 1] - bytes_before[edges[-1]]
+        if rows_with_this_group > _MOST_BLOCK_ROWS or bytes_with_this_group > _MOST_BLOCK_BYTES:
             edges.append(group)
     return [*edges, groups]
 
