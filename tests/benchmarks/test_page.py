@@ -29,7 +29,10 @@ def test_the_page_has_one_table_for_each_job(job):
 
 @pytest.mark.parametrize(
     ("headline", "row"),
-    [("| 100 million trials", "| evenmatch, nothing skipped |"), ("| 500 million trials", "| evenmatch, nothing skipped |")],
+    [
+        ("| 100 million trials", "| evenmatch, nothing skipped |"),
+        ("| 500 million trials", "| evenmatch, nothing skipped |"),
+    ],
 )
 def test_the_readme_repeats_the_tables(headline, row):
     def line(path, start):

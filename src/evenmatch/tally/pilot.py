@@ -77,8 +77,8 @@ def _sampling_pass(runner: Runner, source: Source[Trials | Block], pool: TargetP
 
 @lru_cache(1)
 def _hashes_of_places() -> Ints:
-    """Return a random-looking number for each row that a chunk can have."""
-    return scramble(np.arange(2 * CHUNK)).astype(np.uint32)
+    """Return a random-looking number for each row that a chunk can have, which is under twice `CHUNK`."""
+    return np.random.PCG64(0).random_raw(CHUNK).view(np.uint32)
 
 
 class _Reservoir:

@@ -20,8 +20,9 @@ from evenmatch._arrays import Ints
 class Tiling(NamedTuple):
     """The sizes into which the matrix is cut."""
 
-    side: int = 2048
-    """How many vectors lie along the side of a tile."""
+    side: int = 2880
+    """How many vectors lie along the side of a tile. Larger tiles count more quickly, and the scores of this one take
+    just under 32 MB, past which memory is no longer reused."""
     leaf: int = 96
     """A piece with no more rows than this is listed pair by pair, and not split again."""
     batch: int = 1 << 18
