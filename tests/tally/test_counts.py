@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import evenmatch
 from tests.analysis import helpers
@@ -187,3 +188,17 @@ def test_too_many_pairs_with_errors_only_widen_the_interval(tmp_path):
     exact, rough = (analysed(plan, **limits).rates.row(0, named=True) for limits in ({}, {"error_pairs": 100}))
     assert rough["lower"] < exact["lower"] < exact["upper"] < rough["upper"]
     assert "wider" in rough["note"]
+
+
+def test_where_only_the_mated_bins_are_too_wide_both_classes_have_their_distances(tmp_path):
+    trials, subjects = study(6, people=40, rows=6000, digits=6, gap=0.5)
+    mated = pl.col("probe_subject") == pl.col("reference_subject")
+    trials = trials.with_columns(score=pl.when(mated).then("score").otherwise(pl.col("score").round(0)))
+    passes = []
+    result = analysed(plan_for(tmp_path, trials, subjects, {"value": 1.5}), passes, fine_bins=64)
+    assert "Counting again" in passes
+    for metric, of_class in (("mated_score", mated), ("non_mated_score", ~mated)):
+        rows = trials.filter(of_class).rows()
+        women, men = ([score for *_, score in in_cell(rows, groups_of(subjects), "sex", sex)] for sex in "FM")
+        found = result.differentials.filter(metric=metric, variable="sex", measure="emd")["estimate"].item()
+        assert found == pytest.approx(stats.wasserstein_distance(women, men), abs=0.001)
