@@ -73,8 +73,7 @@ class LocalRunner:
     """A `Runner` that uses a thread for each core, or fewer where their tallies would not fit in memory."""
 
     def __init__(self, progress: Progress = no_progress, threads: int | None = None) -> None:
-        self._cores = usable_cores()
-        self._threads = threads or self._cores
+        self._threads = threads or usable_cores()
         self._spare_bytes = int(usable_memory() * _SHARE_OF_MEMORY)
         self._progress = progress
         self._libraries = ThreadpoolController()
@@ -106,8 +105,8 @@ class LocalRunner:
         work = _SharedParts(source)
         with (
             self._progress(label, source.rows) as advance,
-            # Each thread multiplies its own block of embeddings, so BLAS must not start as many again.
-            self._libraries.limit(limits=max(1, self._cores // threads), user_api="blas"),
+            # Each thread multiplies its own block of embeddings. Threads within BLAS would also change how sums round.
+            self._libraries.limit(limits=1, user_api="blas"),
             ThreadPoolExecutor(threads) as pool,
         ):
             try:

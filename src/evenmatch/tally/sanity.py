@@ -76,7 +76,7 @@ class ScoreCheck:
             return
         sums.scored += len(scores)
         sums.total += float(scores.sum())
-        sums.squares += float(np.einsum("i,i", scores, scores))  # `@` would wake the threads of BLAS, which then spin.
+        sums.squares += float(scores @ scores)
         sums.lowest = min(sums.lowest, float(lowest))
         self._note_extremes(scores, lowest, highest)
 
