@@ -190,13 +190,15 @@ def test_too_many_pairs_with_errors_only_widen_the_interval(tmp_path):
     assert "wider" in rough["note"]
 
 
-def test_where_only_the_mated_bins_are_too_wide_both_classes_have_their_distances(tmp_path):
+@pytest.mark.parametrize("fits_tail", [True, False])
+def test_where_only_the_mated_bins_are_too_wide_both_classes_have_their_distances(tmp_path, fits_tail):
     trials, subjects = study(6, people=40, rows=6000, digits=6, gap=0.5)
     mated = pl.col("probe_subject") == pl.col("reference_subject")
     trials = trials.with_columns(score=pl.when(mated).then("score").otherwise(pl.col("score").round(0)))
     passes = []
-    result = analysed(plan_for(tmp_path, trials, subjects, {"value": 1.5}), passes, fine_bins=64)
-    assert "Counting again" in passes
+    limits = {"fine_bins": 64} | ({} if fits_tail else {"pilot_rows": 6000})
+    result = analysed(plan_for(tmp_path, trials, subjects, {"value": 1.5}), passes, **limits)
+    assert ("Counting again" not in passes) == fits_tail
     for metric, of_class in (("mated_score", mated), ("non_mated_score", ~mated)):
         rows = trials.filter(of_class).rows()
         women, men = ([score for *_, score in in_cell(rows, groups_of(subjects), "sex", sex)] for sex in "FM")

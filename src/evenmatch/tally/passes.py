@@ -269,7 +269,11 @@ class Passes:
 
     def count_histograms(self, scales: Scales) -> ScoreTally:
         """Count each group's histograms of scores on these edges, with whatever else is pending."""
-        histograms = self.request(partial(ScoreTally, self.layout, scales), needs_scores=not scales.only_mated)
+        # At an infinite threshold the errors are just the mated trials, so the tail serves if it has them all.
+        error_range = (math.inf, math.inf) if scales.only_mated else None
+        histograms = self.request(
+            partial(ScoreTally, self.layout, scales), error_range, needs_scores=not scales.only_mated
+        )
         self.run_pending()
         return histograms.tally
 
