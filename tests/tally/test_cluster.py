@@ -33,7 +33,7 @@ def local(request, tmp_path_factory):
         plan = plan_for(folder, *study(0, people=90, rows=20_000, failed=0.01, gap=0.8), {"target_fmr": 0.02}, files=9)
         plan["discard"] = {"quality": "score"}  # Any column of numbers serves as a quality.
     else:
-        sizes = {"embeddings": (700, 2800), "searches": (600, 30_000)}[request.param]
+        sizes = {"embeddings": (800, 3200), "searches": (600, 30_000)}[request.param]
         options = {"subjects": sizes[0], "rows": sizes[1], "groups": 4, "fmr": 0.02, "fnmr": 0.05, "ratio": 4}
         plan = evenmatch.simulate(folder, request.param, **options).plan
     return plan, evenmatch.evaluate(plan)
