@@ -144,6 +144,22 @@ def test_the_usual_run_is_one_pass(tmp_path, rule):
     assert {"looser_threshold", "without_top_subjects"} <= set(result.robustness["check"]) and len(result.advice)
 
 
+def test_a_neighbouring_threshold_with_too_many_errors_to_keep_costs_no_pass(tmp_path):
+    trials, subjects = study(3, people=80, rows=20_000, gap=1.5)
+    trials = trials.filter((pl.col("probe_subject") != pl.col("reference_subject")) | (pl.int_range(pl.len()) < 2000))
+    trials = trials.sample(fraction=1, shuffle=True, seed=0)
+    plan, passes = plan_for(tmp_path, trials, subjects, {"value": 2.0}, 4, analysis={"skip": ["scores"]}), []
+    short = analysed(plan, passes, pilot_rows=2000, tail_rows=800)
+    assert passes == ["Counting"]
+    looser = short.robustness.filter(check="looser_threshold", variable="sex", metric="fnmr", measure="difference")
+    (row,) = looser.to_dicts()
+    rates = []
+    for sex in row["group"], row["versus"]:
+        counted = outcomes(in_cell(trials.rows(), groups_of(subjects), "sex", sex), row["threshold"], "fnmr")
+        rates.append(np.mean([error for _, error in counted]))
+    assert row["estimate"] == pytest.approx(rates[0] - rates[1])
+
+
 def test_scores_in_order_are_counted_once(tmp_path):
     trials, subjects = study(3, people=80, rows=20_000, gap=1.5)
     passes, settings = [], {"threshold": {"target_fmr": 0.01}, "files": 8}

@@ -22,16 +22,16 @@ at which rates are reported, besides the *operating* threshold that the plan set
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from evenmatch._arrays import Floats
 from evenmatch.analysis.metric import Curve, Metric, Split
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.read.people.population import Grouping
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.study import NoteRow
+from evenmatch.tally.edges import Neighbour
 from evenmatch.tally.levels import Level
 
 
@@ -90,7 +90,6 @@ class Needs:
         return cls(list(dict.fromkeys(by_level)), list(dict.fromkeys(at_thresholds)), nearby)
 
 
-Neighbour = Literal["looser_threshold", "stricter_threshold"]
 CurvesByVariable: TypeAlias = Callable[[str | None], Mapping[str, Curve]]
 """A function from a variable to the curve of each of its groups, or from None to the one curve of `EVERYONE`."""
 
@@ -165,26 +164,6 @@ def too_many_levels_notes(system: str, new: Breakdowns, earlier: Breakdowns, mos
 
 
 @np.errstate(over="ignore")
-def neighbouring_thresholds(operating: float | Floats, grid: Floats) -> dict[Neighbour, float | Floats]:
-    """Return the nearest looser and stricter thresholds of the grid that are over half a step from the operating one.
-
-    The grid is ascending, higher is stricter, and a step is the grid's smallest spacing. If the grid has no such
-    threshold on one side, the operating threshold is moved by one step. If `operating` is an array, with a threshold
-    for each group, all are moved by one step. A grid of fewer than two thresholds gives an empty result.
-    """
-    if len(grid) < 2:
-        return {}
-    step = float(np.diff(grid).min())
-    if isinstance(operating, np.ndarray):
-        return {"looser_threshold": operating - step, "stricter_threshold": operating + step}
-    below = grid[grid < operating - step / 2]
-    above = grid[grid > operating + step / 2]
-    return {
-        "looser_threshold": float(below[-1]) if len(below) else operating - step,
-        "stricter_threshold": float(above[0]) if len(above) else operating + step,
-    }
-
-
 def in_level_order(
     splits: Mapping[int, Split], levels: Sequence[Level], orders: Sequence[Sequence[str] | None]
 ) -> dict[Level, Split]:

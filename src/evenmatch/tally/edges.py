@@ -7,6 +7,7 @@ which the system is evaluated (ISO/IEC 19795-10, 7.4.4). A higher score means mo
 import math
 import sys
 from decimal import Decimal
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,8 @@ WIDEST_RANGE = 1e300
 """Arithmetic on a range of scores overflows if the range is wider than this, and underflows if it is narrower than 1
 over this."""
 _ROUND_STEPS = ("1", "1.5", "2", "2.5", "3", "4", "5", "6", "8", "10")
+
+Neighbour = Literal["looser_threshold", "stricter_threshold"]
 
 
 def quantile_edges(ascending: Floats, count: int, rounded: bool = False) -> Floats:
@@ -80,6 +83,26 @@ def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:
     first = math.floor(low / float(step))
     last = math.ceil(high / float(step))
     return np.unique([float(step * index) for index in range(first, last + 1)])
+
+
+def neighbouring_thresholds(operating: float | Floats, grid: Floats) -> dict[Neighbour, float | Floats]:
+    """Return the nearest looser and stricter thresholds of the grid that are over half a step from the operating one.
+
+    The grid is ascending, higher is stricter, and a step is the grid's smallest spacing. If the grid has no such
+    threshold on one side, the operating threshold is moved by one step. If `operating` is an array, with a threshold
+    for each group, all are moved by one step. A grid of fewer than two thresholds gives an empty result.
+    """
+    if len(grid) < 2:
+        return {}
+    step = float(np.diff(grid).min())
+    if isinstance(operating, np.ndarray):
+        return {"looser_threshold": operating - step, "stricter_threshold": operating + step}
+    below = grid[grid < operating - step / 2]
+    above = grid[grid > operating + step / 2]
+    return {
+        "looser_threshold": float(below[-1]) if len(below) else operating - step,
+        "stricter_threshold": float(above[0]) if len(above) else operating + step,
+    }
 
 
 def _range_of_interest(mated: Floats, non_mated: Floats) -> tuple[float, float]:

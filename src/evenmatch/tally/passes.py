@@ -25,14 +25,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Floats
 from evenmatch.read.trials.model import Source, without_facts
 from evenmatch.tally.batches import CHUNK
 from evenmatch.tally.drawn import DrawnByTable
-from evenmatch.tally.edges import sweep_grid
+from evenmatch.tally.edges import neighbouring_thresholds, sweep_grid
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.people import ErrorCounts, Strata, TrialCounts
 from evenmatch.tally.pilot import PilotSample, PilotTally, fair_pilot, quick_pilot
+from evenmatch.tally.pilot_bias import pilot_was_biased
 from evenmatch.tally.record import InputRecord
 from evenmatch.tally.request import PassTally, TallyLayout, TallyPart
 from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate, threshold_range
@@ -45,8 +46,6 @@ from evenmatch.tally.target import TargetPool, search_for_threshold
 from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
 
 PartT = TypeVar("PartT", bound=TallyPart)
-_MOST_PILOT_BIAS = 0.1
-"""The Kolmogorov-Smirnov distance between a pilot and all the scores past which the pilot is drawn again."""
 _LARGEST_USABLE_THRESHOLD = 1e300
 """A guessed threshold of this size or more is not used, since arithmetic on it could overflow."""
 
@@ -161,6 +160,8 @@ class Passes:
         self._mated_source = sources.mated
         self._unscored_source = sources.unscored
         self._starts = sources.starts
+        self._foreseen_errors: dict[Rule, PendingTally[ErrorCounts]] = {}
+        """The errors that the first pass counted in case they should be requested."""
         self._fair_sample: PilotSample | None = None
         """A sample of all the trials, if the first pass draws one."""
         # Only the first pass notes which samples each person gave (the "facts"), so later passes read the files without
@@ -188,6 +189,8 @@ class Passes:
 
     def request_errors(self, rule: Rule, strata: Strata | None = None) -> PendingTally[ErrorCounts]:
         """Request each person's errors under a rule: in total or, given `strata`, at each level of their conditions."""
+        if strata is None and rule in self._foreseen_errors:
+            return self._foreseen_errors[rule]
         return self.request(partial(ErrorCounts, self.layout, rule, strata), threshold_range(rule))
 
     def request_grid_errors(self, thresholds: Floats) -> PendingTally[GridErrors]:
@@ -222,7 +225,11 @@ class Passes:
             self._fair_sample = sampled.tally.sample(fair=True)
         sanity = record.tally.sanity
         can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
-        if pilot is not None and can_check_pilot and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
+        if (
+            pilot is not None
+            and can_check_pilot
+            and pilot_was_biased(pilot, attempts.tally, pilot_tallies.histograms, pilot_tallies.sweep_errors)
+        ):
             del pilot_tallies  # There may be no room for two sets.
             pilot = self._draw_fair_pilot()
             pilot_tallies = self._count_with_tail(scope, pilot)
@@ -302,10 +309,20 @@ class Passes:
         self.tail = None
         pilot_tallies = self._request_pilot_tallies(scope, pilot)
         pool = self._pool if isinstance(scope.goal, TargetRate) else None
-        tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, pilot_tallies.grid), pool))
+        span = self._tail_span(scope, pilot, pilot_tallies.grid)
+        tail = self.request(partial(Tail, self.layout, span, pool))
+        if pilot is not None and scope.nearby_thresholds and not isinstance(scope.goal, GroupRule):
+            for operating in _expected_thresholds(scope.goal, pilot).tolist():
+                self._foresee_errors_beside(operating, pilot_tallies.grid, span)
         self._count(self._runner, self._first_source, self._take_pending(), "Counting")
         self.tail = tail.tally
         return pilot_tallies
+
+    def _foresee_errors_beside(self, operating: float, grid: Floats, span: TailSpan) -> None:
+        """Request the errors at the neighbours of a threshold that lie outside the tail, and so would cost a pass."""
+        for threshold in map(float, neighbouring_thresholds(operating, grid).values()):
+            if span.top == math.inf and not span.floor <= threshold <= span.ceiling:
+                self._foreseen_errors[threshold] = self.request_errors(threshold)
 
     def _take_pending(self) -> list[PendingTally[Any]]:
         """Return the pending requests, and start a new list."""
@@ -461,42 +478,3 @@ def _two_steps_around(grid: Floats, operating: Floats) -> tuple[float, float]:
     loosest = float(grid[low - 2]) if low >= 2 else -math.inf
     strictest = float(grid[high + 2]) if high + 2 < len(grid) else math.inf
     return loosest, strictest
-
-
-def _pilot_was_biased(pilot: PilotSample, attempts: TrialCounts, pilot_tallies: _PilotTallies) -> bool:
-    """Return whether the pilot's mated or non-mated scores are distributed unlike those that the pass then counted.
-
-    The two cumulative distributions are compared at the histograms' edges or, without histograms, at the sweep's
-    thresholds. If neither was counted, the pilot placed nothing that could be wrong, and the result is False.
-    """
-    mated_shares: Floats | None = None
-    non_mated_shares: Floats | None = None
-    if pilot_tallies.histograms is not None:
-        histograms = pilot_tallies.histograms
-        # These are the edges that both kinds of score share. Without a variable, a histogram is of all the trials.
-        edges = histograms.scales.shared.edges
-        mated_shares = _shares_below_edges(histograms.mated.on_shared_edges(variable=None).counts)
-        non_mated_shares = _shares_below_edges(histograms.non_mated.on_shared_edges(variable=None).counts)
-    elif pilot_tallies.sweep_errors is not None:
-        errors = pilot_tallies.sweep_errors
-        edges = errors.thresholds
-        mated_trials, non_mated_trials = attempts.totals()
-        if mated_trials:
-            mated_shares = errors.false_non_matches().sum(axis=0) / mated_trials
-        if non_mated_trials:
-            # A false match is counted for both of its people.
-            non_mated_shares = 1 - errors.false_matches(variable=None).sum(axis=0) / 2 / non_mated_trials
-    else:
-        return False
-
-    for shares, sample in ((mated_shares, pilot.mated), (non_mated_shares, pilot.non_mated)):
-        if shares is not None:
-            sample_shares = np.searchsorted(sample, edges) / max(1, len(sample))
-            if np.abs(shares - sample_shares).max() > _MOST_PILOT_BIAS:
-                return True
-    return False
-
-
-def _shares_below_edges(counts: Ints) -> Floats | None:
-    """Return the share of a histogram's scores that lies below each inner edge, or None if it is empty."""
-    return np.cumsum(counts)[:-1] / counts.sum() if counts.any() else None

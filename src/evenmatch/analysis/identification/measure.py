@@ -42,7 +42,6 @@ from evenmatch.analysis.needs import (
     CurvesByVariable,
     NearbyRate,
     Needs,
-    neighbouring_thresholds,
 )
 from evenmatch.analysis.repeats import check_candidate_rows
 from evenmatch.analysis.sanity import check_codes, direction_notes
@@ -58,7 +57,7 @@ from evenmatch.read.searches.model import Searches
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.base import Row
 from evenmatch.result.study import NoteRow
-from evenmatch.tally.edges import sweep_grid
+from evenmatch.tally.edges import neighbouring_thresholds, sweep_grid
 from evenmatch.tally.rules import UNKNOWN, GroupRule
 from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
 

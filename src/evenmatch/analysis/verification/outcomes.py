@@ -40,9 +40,7 @@ from evenmatch.analysis.needs import (
     CurvesByVariable,
     NearbyRate,
     Needs,
-    Neighbour,
     in_level_order,
-    neighbouring_thresholds,
 )
 from evenmatch.analysis.study import ConditionLevels
 from evenmatch.analysis.thresholds import on_own_scale
@@ -55,6 +53,7 @@ from evenmatch.analysis.verification.false_matches import (
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.outcomes import SPECIES
 from evenmatch.read.people.population import Population
+from evenmatch.tally.edges import Neighbour, neighbouring_thresholds
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.passes import FirstPass, Passes, PendingTally
 from evenmatch.tally.people import ATTACK_SCORED, MATED_SCORED, ErrorCounts, Strata, TrialCounts
