@@ -146,8 +146,6 @@ def test_the_usual_run_is_one_pass(tmp_path, rule):
 
 def test_a_neighbouring_threshold_with_too_many_errors_to_keep_costs_no_pass(tmp_path):
     trials, subjects = study(3, people=80, rows=20_000, gap=1.5)
-    trials = trials.filter((pl.col("probe_subject") != pl.col("reference_subject")) | (pl.int_range(pl.len()) < 2000))
-    trials = trials.sample(fraction=1, shuffle=True, seed=0)
     plan, passes = plan_for(tmp_path, trials, subjects, {"value": 2.0}, 4, analysis={"skip": ["scores"]}), []
     short = analysed(plan, passes, pilot_rows=2000, tail_rows=800)
     assert passes == ["Counting"]
