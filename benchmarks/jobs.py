@@ -133,16 +133,17 @@ def release():
     jobs = {
         "VoxCeleb, to JSON": (_voxceleb_plan(), "json", 5),
         "VoxCeleb, to HTML": (_voxceleb_plan(), "html", 5),
-        "1,000 groups": (simulated(225_000, groups=1000), "json", 1),
-        "50 systems": (many_systems(50), "json", 1),
-        "100 variables": (altered(10 * MILLION, "variables", 100), "json", 1),
-        "100 million sorted scores": (altered(100 * MILLION, "sorted"), "json", 1),
+        "1,000 groups": (simulated(225_000, groups=1000), "json", 3),
+        "50 systems": (many_systems(50), "json", 3),
+        "100 variables": (altered(10 * MILLION, "variables", 100), "json", 3),
+        "100 million sorted scores": (altered(100 * MILLION, "sorted"), "json", 3),
     }
     rows = []
     for name, (plan, formats, rounds) in jobs.items():
         command = [EVENMATCH, "evaluate", plan, "--format", formats, "--out"]
-        runs = in_turns({when: partial(run, [*command, HOME / when], sources[when]) for when in sources}, rounds)
-        if counts_of_rates(HOME / "then") != counts_of_rates(HOME / "now"):
+        folders = {when: HOME / "releases" / name / when for when in sources}
+        runs = in_turns({when: partial(run, [*command, folders[when]], sources[when]) for when in sources}, rounds)
+        if counts_of_rates(folders["then"]) != counts_of_rates(folders["now"]):
             raise SystemExit(f"the releases disagree on {name}")
         then, now = runs["then"], runs["now"]
         rows.append([name, _seconds(then), _seconds(now), f"{now.gigabytes:.2f}", f"{now.seconds / then.seconds:.2f}"])

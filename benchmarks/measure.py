@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,7 +62,15 @@ def check_equal(plan, other, name):
 
 
 def counts_of_rates(folder):
-    """The trials and errors of each FMR and FNMR in a folder's result."""
+    """The trials and errors of each FMR and FNMR in a folder's result.
+
+    Another process reads it, since a large result would raise the peak memory of every later child of this one.
+    """
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(_counts_of_rates, folder).result()
+
+
+def _counts_of_rates(folder):
     rates = json.loads((folder / "results.json").read_bytes())["rates"]
     return {
         (row["system"], row["metric"], row["variable"], row["group"]): (row["trials"], row["errors"])

@@ -1,6 +1,7 @@
 """Every count and interval against plain loops over the trials."""
 
 import math
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -151,9 +152,9 @@ def test_a_neighbouring_threshold_with_too_many_errors_to_keep_costs_no_pass(tmp
     assert passes == ["Counting"]
     looser = short.robustness.filter(check="looser_threshold", variable="sex", metric="fnmr", measure="difference")
     (row,) = looser.to_dicts()
-    rates = []
+    threshold, rates = float(re.search(r"\d\.\d+", row["note"])[0]), []
     for sex in row["group"], row["versus"]:
-        counted = outcomes(in_cell(trials.rows(), groups_of(subjects), "sex", sex), row["threshold"], "fnmr")
+        counted = outcomes(in_cell(trials.rows(), groups_of(subjects), "sex", sex), threshold, "fnmr")
         rates.append(np.mean([error for _, error in counted]))
     assert row["estimate"] == pytest.approx(rates[0] - rates[1])
 
