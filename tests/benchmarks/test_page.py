@@ -28,15 +28,14 @@ def test_the_page_has_one_table_for_each_job(job):
 
 
 @pytest.mark.parametrize(
-    ("headline", "row"),
-    [
-        ("| 100 million trials", "| evenmatch, nothing skipped |"),
-        ("| 500 million trials", "| evenmatch, nothing skipped |"),
-    ],
+    ("headline", "job"), [("| 100 million trials", "parquet"), ("| 500 million trials", "half-billion")]
 )
-def test_the_readme_repeats_the_tables(headline, row):
-    def line(path, start):
-        return next(line for line in path.read_text(encoding="utf-8").splitlines() if line.startswith(start))
+def test_the_readme_repeats_the_tables(headline, job):
+    def line(text, start):
+        return next(line for line in text.splitlines() if line.startswith(start))
 
-    figures = re.findall(r"\d[\d.]*", line(PAGE.parents[1] / "README.md", headline).split("|")[2])
-    assert len(figures) == 2 and set(figures) <= set(line(PAGE, row).replace(" ", "").split("|"))
+    readme = (PAGE.parents[1] / "README.md").read_text(encoding="utf-8")
+    table = PAGE.read_text(encoding="utf-8").partition(f"<!-- {job} -->")[2]
+    figures = re.findall(r"\d[\d.]*", line(readme, headline).split("|")[2])
+    cells = line(table, "| evenmatch, nothing skipped |").replace(" ", "").split("|")
+    assert len(figures) == 2 and set(figures) <= set(cells)
