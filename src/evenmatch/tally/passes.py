@@ -224,10 +224,10 @@ class Passes:
         if sampled is not None:
             self._fair_sample = sampled.tally.sample(fair=True)
         sanity = record.tally.sanity
-        can_check_pilot = pilot is not None and not pilot.fair and not sanity.decided
         if (
             pilot is not None
-            and can_check_pilot
+            and not pilot.fair
+            and not sanity.decided
             and pilot_was_biased(pilot, attempts.tally, pilot_tallies.histograms, pilot_tallies.sweep_errors)
         ):
             del pilot_tallies  # There may be no room for two sets.

@@ -12,7 +12,7 @@ A *level* is a combination of one value of each condition, known by a number. A 
 counts, repeated for each level, and a *key* is the index of one of its cells. It is *dense* if it is an array, and
 otherwise lists only the keys that occur. The *layout* holds the packs, the number of subjects and the limits on memory.
 
-Trials arrive as `Chunk`s, which hold each kind of trial apart, or as a `Block`, which is a matrix of non-mated scores.
+Trials arrive as `Chunk`s, which tell the kinds of trial apart, or as a `Block`, which is a matrix of non-mated scores.
 A tally's `floor` is the lowest score of a block that it needs to be given as a chunk too.
 """
 

@@ -5,7 +5,7 @@ thread made. The tally of a pass is made up of several `TallyPart`s, each of whi
 histograms.
 
 A batch is either `Trials`, with a row for each trial, or a `Block`, which is a matrix of non-mated scores. Every batch
-is cut once into `Chunk`s, which list the trials one by one and sorted by kind, and every part is given the same chunks.
+is cut once into `Chunk`s, which list the trials and tell their kinds apart, and every part is given the same chunks.
 
 A `VariablePack` is some demographic variables that are counted together. A person's *profile* is their combination of
 groups in those variables, and a pair's *pattern* says on which of them its two people agree (see `profiles.py`).

@@ -1,7 +1,7 @@
 """Tallies for a system whose trials are of several kinds, or lie in several tables.
 
 A *tally* is filled in one reading of the trials. It sees each batch whole (`add_batch`), and then cut into chunks that
-hold each kind of trial apart (`add`). A `Block` is a batch that is a matrix of non-mated scores.
+tell the kinds of trial apart (`add`). A `Block` is a batch that is a matrix of non-mated scores.
 
 The *species* of a presentation attack, such as a print or a mask, is the condition `SPECIES`. Only attacks have one, so
 the tallies by species pass over all other trials, which may be a billion.
